@@ -1,0 +1,200 @@
+//! Each event's parents: one by nesting and one by a link. Together they never form a cycle.
+
+use foldhash::HashMap;
+
+use super::links::{self, Edge};
+use super::rules::{DEFAULT_RULES, Rule};
+use crate::xspace::{Event, Flags, Stat, Str, Trace, names};
+
+/// Parents are stored as one more than their index, so that fresh zeroed memory means none.
+#[derive(Clone, Default)]
+pub struct Forest {
+    enclosing: Vec<u32>,
+    /// Empty if the trace has no links, as is `order`.
+    producers: Vec<u32>,
+    /// Parents before children.
+    order: Vec<u32>,
+    /// Each link that is in force.
+    pub(super) edges: Vec<Edge>,
+    /// Further producers of a consumer that has many, as (producer, consumer). They relate groups but decide none.
+    pub(super) other_producers: Vec<(u32, u32)>,
+}
+
+#[inline]
+fn stored(parents: &[u32], event: usize) -> Option<usize> {
+    (*parents.get(event)? as usize).checked_sub(1)
+}
+
+impl Forest {
+    /// For a trace that came grouped, whose own rules left their links in it.
+    pub fn with_default_rules(trace: &Trace) -> Self {
+        Self::new(trace, &DEFAULT_RULES)
+    }
+
+    pub fn new(trace: &Trace, rules: &[Rule]) -> Self {
+        let mut forest = Self { enclosing: nest(trace), ..Self::default() };
+        links::find(trace, &mut forest, rules);
+        if !forest.edges.is_empty() {
+            while let Some(is_tainted) = forest.sort() {
+                forest.break_cycles(trace, &is_tainted);
+            }
+        }
+        forest
+    }
+
+    /// The event on the same line that this one lies in.
+    #[inline]
+    pub fn enclosing(&self, event: usize) -> Option<usize> {
+        stored(&self.enclosing, event)
+    }
+
+    /// The event that this one is linked from.
+    #[inline]
+    pub fn producer(&self, event: usize) -> Option<usize> {
+        stored(&self.producers, event)
+    }
+
+    /// The enclosing event, unless this one is only its guest.
+    #[inline]
+    pub fn host(&self, trace: &Trace, event: usize) -> Option<usize> {
+        self.enclosing(event).filter(|_| !trace.events[event].flags.has(Flags::GUEST) || self.is_shadow(trace, event))
+    }
+
+    /// Whether this is a start marker whose region has taken over its link.
+    #[inline]
+    pub(super) fn is_shadow(&self, trace: &Trace, event: usize) -> bool {
+        let name = |event: usize| trace.name_of(&trace.events[event]);
+        name(event) == names::START_REGION && self.enclosing(event).is_some_and(|parent| name(parent) == names::REGION)
+    }
+
+    /// The parents that an event may take its step from, the better first.
+    #[inline]
+    pub fn parents(&self, trace: &Trace, event: usize) -> impl Iterator<Item = usize> + use<> {
+        self.producer(event).into_iter().chain(self.host(trace, event))
+    }
+
+    /// Every event, each after its parents.
+    #[inline]
+    pub fn top_down(&self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.enclosing.len()).map(|position| self.order.get(position).map_or(position, |event| *event as usize))
+    }
+
+    /// Pairs of groups, sorted, where an event of the first is a parent of an event of the second.
+    pub fn group_edges(&self, trace: &Trace) -> Vec<(usize, usize)> {
+        let own =
+            (0..trace.events.len()).flat_map(|child| self.parents(trace, child).map(move |parent| (parent, child)));
+        let others = self.other_producers.iter().map(|(parent, child)| (*parent as usize, *child as usize));
+        let group = |event: usize| trace.events[event].group_index();
+        let pairs = own.chain(others).filter_map(|(parent, child)| group(parent).zip(group(child)));
+        let mut pairs: Vec<_> = pairs.filter(|(parent, child)| parent != child).collect();
+        pairs.sort_unstable();
+        pairs.dedup();
+        pairs
+    }
+
+    pub(super) fn link(&mut self, edge: Edge) {
+        if self.producers.is_empty() {
+            self.producers = vec![0; self.enclosing.len()];
+        }
+        self.producers[edge.consumer as usize] = edge.producer + 1;
+        self.edges.push(edge);
+    }
+
+    /// Fills `order` by a depth-first walk. If there are cycles, says which events are on one or below one.
+    fn sort(&mut self) -> Option<Vec<bool>> {
+        #[derive(Clone, Copy, PartialEq)]
+        enum Visit {
+            New,
+            Waiting,
+            Done,
+        }
+        let count = self.enclosing.len();
+        let (mut visits, mut is_tainted) = (vec![Visit::New; count], vec![false; count]);
+        let (mut order, mut stack) = (Vec::with_capacity(count), Vec::new());
+        for first in 0..count {
+            stack.extend((visits[first] == Visit::New).then_some(first));
+            while let Some(&event) = stack.last() {
+                visits[event] = Visit::Waiting;
+                let parents = || self.producer(event).into_iter().chain(self.enclosing(event));
+                if let Some(parent) = parents().find(|parent| visits[*parent] == Visit::New) {
+                    stack.push(parent);
+                    continue;
+                }
+                is_tainted[event] = parents().any(|parent| visits[parent] == Visit::Waiting || is_tainted[parent]);
+                visits[event] = Visit::Done;
+                order.push(event as u32);
+                stack.pop();
+            }
+        }
+        self.order = order;
+        is_tainted.contains(&true).then_some(is_tainted)
+    }
+
+    /// Nesting runs forward in time, so every cycle has a link that runs backward. One pass cuts them all.
+    fn break_cycles(&mut self, trace: &Trace, is_tainted: &[bool]) {
+        let place = |event: u32| (trace.events[event as usize].order(), event);
+        self.edges.retain(|edge| {
+            let is_cut = is_tainted[edge.producer as usize] && place(edge.producer) >= place(edge.consumer);
+            if is_cut {
+                self.producers[edge.consumer as usize] = 0;
+            }
+            !is_cut
+        });
+    }
+}
+
+fn nest(trace: &Trace) -> Vec<u32> {
+    let mut enclosing = vec![0; trace.events.len()];
+    let mut open: Vec<(u32, i64)> = Vec::new();
+    for line in &trace.lines {
+        open.clear();
+        for (index, event) in line.events.clone().zip(&trace.events[line.events.clone()]) {
+            if !event.flags.has(Flags::ASYNC | Flags::COUNTER) {
+                enclosing[index] = enter(&mut open, index, event);
+            }
+        }
+    }
+    enclosing
+}
+
+/// `open` holds the events that have not ended, the innermost last, so their ends descend.
+#[inline(always)]
+fn enter(open: &mut Vec<(u32, i64)>, index: usize, event: &Event) -> u32 {
+    let has_ended = |(_, end): &mut (u32, i64)| *end < event.start || *end == event.start && event.duration > 0;
+    while open.pop_if(has_ended).is_some() {}
+    if open.last().is_some_and(|(_, end)| *end < event.end()) {
+        // It outlasts the event that it starts in. That one stays open for its own children.
+        return open[..open.partition_point(|(_, end)| *end >= event.end())].last().map_or(0, |(parent, _)| *parent);
+    }
+    let parent = open.last().map_or(0, |(parent, _)| *parent);
+    open.push((index as u32 + 1, event.end()));
+    parent
+}
+
+/// Looks one stat up on an event or its nearest ancestor, and walks no path twice.
+pub struct Inherited {
+    key: Str,
+    known: HashMap<usize, Option<Stat>>,
+    path: Vec<usize>,
+}
+
+impl Inherited {
+    pub fn new(key: Str) -> Self {
+        Self { key, known: HashMap::default(), path: Vec::new() }
+    }
+
+    pub fn get(&mut self, trace: &Trace, event: usize, parent: impl Fn(usize) -> Option<usize>) -> Option<Stat> {
+        let own = |event: usize| trace.stat(&trace.events[event], self.key);
+        let (mut found, mut next) = (own(event), parent(event));
+        while let (None, Some(ancestor)) = (found, next) {
+            if let Some(known) = self.known.get(&ancestor) {
+                found = *known;
+                break;
+            }
+            self.path.push(ancestor);
+            (found, next) = (own(ancestor), parent(ancestor));
+        }
+        self.known.extend(self.path.drain(..).map(|ancestor| (ancestor, found)));
+        found
+    }
+}

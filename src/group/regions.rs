@@ -1,0 +1,70 @@
+//! Joins the thread-pool listener's start and stop markers into regions.
+
+use crate::xspace::encode::free_ids;
+use crate::xspace::{Event, EventType, Flags, Stat, Trace, names};
+
+pub fn join(trace: &mut Trace) {
+    let mut has_markers = vec![false; trace.planes.len()];
+    trace.types.iter().for_each(|ty| has_markers[ty.plane as usize] |= ty.name == names::START_REGION);
+    let mut regions = Vec::new();
+    for plane in (0..trace.planes.len()).filter(|plane| has_markers[*plane]) {
+        let mut pairs = Vec::new();
+        trace
+            .lines_of(&trace.planes[plane])
+            .iter()
+            .for_each(|line| pair_markers(trace, line.events.clone(), &mut pairs));
+        if !pairs.is_empty() {
+            let ty = region_type(trace, plane as u32);
+            pairs.sort_unstable();
+            regions.extend(pairs.into_iter().map(|(start, stop)| (start, region(trace, ty, start, stop))));
+        }
+    }
+    if regions.is_empty() {
+        return;
+    }
+    trace.insert_events(&regions);
+    for line in &trace.lines {
+        let events = &mut trace.events[line.events.clone()];
+        // In other tracers' files, a job's first event may start on the same tick as its marker.
+        if !events.is_sorted_by_key(Event::order) {
+            events.sort_by_key(Event::order);
+        }
+    }
+}
+
+fn pair_markers(trace: &Trace, line: std::ops::Range<usize>, pairs: &mut Vec<(usize, usize)>) {
+    // Each start, or `None` for one that has its region already.
+    let mut open = Vec::new();
+    let mut joined_at = None;
+    for (index, event) in line.clone().zip(&trace.events[line]) {
+        match trace.name_of(event) {
+            names::REGION => joined_at = Some(event.start),
+            names::START_REGION if joined_at == Some(event.start) => open.push(None),
+            names::START_REGION if event.flags.has(Flags::CONSUMER) => open.push(Some(index)),
+            names::STOP_REGION => pairs.extend(open.pop().flatten().map(|start| (start, index))),
+            _ => {}
+        }
+    }
+}
+
+fn region_type(trace: &mut Trace, plane: u32) -> u32 {
+    let known = trace.types.iter().position(|ty| ty.plane == plane && ty.name == names::REGION);
+    known.unwrap_or_else(|| {
+        let id = free_ids(trace.types.iter().filter(|ty| ty.plane == plane).map(|ty| ty.id)).next().unwrap_or_default();
+        trace.types.push(EventType { id, name: names::REGION, plane, details: None });
+        trace.types.len() - 1
+    }) as u32
+}
+
+fn region(trace: &mut Trace, ty: u32, start: usize, stop: usize) -> Event {
+    let (start, stop) = (trace.events[start], trace.events[stop]);
+    let mut region = Event { start: start.start, duration: stop.end() - start.start, ty, ..Event::default() };
+    let id = trace.stat(&start, names::CONSUMER_ID).map(|stat| Stat::uint(stat.key, stat.bits));
+    let stats = [
+        Some(Stat::int(names::CONSUMER_TYPE, names::link_type::THREAD_POOL)),
+        id,
+        trace.stat(&stop, names::UNFINISHED),
+    ];
+    stats.into_iter().flatten().for_each(|stat| _ = trace.set_stat_of(&mut region, stat));
+    region
+}

@@ -1,0 +1,75 @@
+//! Spreads each root's group down the forest, and names the groups.
+
+use std::fmt::Write;
+
+use super::forest::{Forest, Inherited};
+use super::roots::Candidate;
+use crate::xspace::{Flags, Group, Stat, Trace, names, stored_groups};
+
+pub fn assign(trace: &mut Trace, forest: &Forest, roots: Vec<Candidate>) {
+    if roots.is_empty() {
+        return;
+    }
+    // Until they are renumbered, events' `group` counts in `roots`.
+    for (root, number) in roots.iter().zip(1..) {
+        root.adopted.iter().flatten().chain([&root.event]).for_each(|event| trace.events[*event].group = number);
+    }
+    let mut is_step = vec![true; roots.len()];
+    for index in forest.top_down() {
+        let inherited = forest.parents(trace, index).find_map(|parent| trace.events[parent].group_index());
+        let own = trace.events[index].group_index();
+        let group = match (inherited, own) {
+            (Some(outer), Some(inner)) if absorbs(trace, &roots[outer], &roots[inner]) => {
+                is_step[inner] = false;
+                inherited
+            }
+            _ => own.or(inherited),
+        };
+        if let Some(group) = group {
+            let event = &mut trace.events[index];
+            (event.group, event.flags) = (group as u32 + 1, event.flags | Flags::IMPLIED_GROUP);
+        }
+    }
+    if is_step.contains(&false) {
+        let count = |steps: &mut u32, is_step: &bool| Some(*steps + u32::from(*is_step)).inspect(|next| *steps = *next);
+        let numbers: Vec<_> = [0].into_iter().chain(is_step.iter().scan(0, count)).collect();
+        trace.events.iter_mut().for_each(|event| event.group = numbers[event.group as usize]);
+    }
+    name(trace, forest, roots.iter().zip(is_step).filter(|(_, is_step)| *is_step).map(|(root, _)| root.event));
+    stored_groups::widen_virtual_roots(trace);
+}
+
+fn absorbs(trace: &Trace, outer: &Candidate, inner: &Candidate) -> bool {
+    let (outer_event, inner_event) = (&trace.events[outer.event], &trace.events[inner.event]);
+    // A step whose guard was leaked seems to last for ever, but must not swallow the steps after it.
+    let is_successor = outer_event.flags.has(Flags::UNFINISHED) && outer_event.ty == inner_event.ty;
+    inner.adopted.is_none() && outer.level >= inner.level && !is_successor
+}
+
+fn name(trace: &mut Trace, forest: &Forest, roots: impl Iterator<Item = usize>) {
+    let mut context = [names::GRAPH_TYPE, names::ITER_NUM, names::STEP_NUM].map(Inherited::new);
+    let mut text = String::new();
+    for (root, id) in roots.zip(0..) {
+        let parent = |child| forest.parents(trace, child).next();
+        let [graph_type, iteration, step] = context.each_mut().map(|key| key.get(trace, root, parent));
+        let event = trace.events[root];
+        let own_name = Some(trace.name_of(&event)).filter(|name| !is_runtime_root(*name));
+        text.clear();
+        if let Some(prefix) = graph_type.or(own_name.map(|name| Stat::text(names::EMPTY, name))) {
+            trace.value(prefix).into_iter().for_each(|prefix| _ = write!(text, "{prefix} "));
+        }
+        let number = iteration.or(step);
+        let _ = match number.and_then(|number| trace.value(number)) {
+            Some(number) => write!(text, "{number}"),
+            None => write!(text, "{id}"),
+        };
+        let (name, number) = (trace.strings.intern(&text), number.and_then(|number| trace.integer(number)));
+        trace.set_stat(root, Stat::text(names::STEP_NAME, name));
+        trace.groups.push(Group { id, name, number, root, start: event.start, end: event.end() });
+    }
+}
+
+/// TensorFlow's own root kinds, whose names say nothing about the step.
+fn is_runtime_root(name: crate::xspace::Str) -> bool {
+    (names::TRACE_CONTEXT..=names::EAGER_KERNEL_EXECUTE).contains(&name)
+}

@@ -1,0 +1,75 @@
+//! A tracing runtime that lives inside your process and is cheap enough to leave in production code.
+//!
+//! Wrap code in scopes, start and stop a [`HostTracer`], and get a [`Profile`]: events grouped into steps, in the
+//! format that XProf and TensorBoard open.
+//!
+//! ```
+//! use traceme::{HostTracer, Options, ThreadPool, trace_me, trace_step};
+//!
+//! let pool = ThreadPool::new("worker", 4)?;
+//! let tracer = HostTracer::start(Options::default())?;
+//! for step in 0..10 {
+//!     trace_step!("train", step);
+//!     trace_me!("load", rows = 64, file = "a.csv");
+//!     pool.spawn(|| {
+//!         trace_me!("decode"); // belongs to this step, on whichever thread
+//!     });
+//! }
+//! drop(pool); // waits for the jobs
+//! let profile = tracer.stop();
+//!
+//! let step = profile.steps().nth(3).unwrap();
+//! assert_eq!(step.name(), "train 3");
+//! assert!(step.events().any(|event| event.name() == "decode"));
+//! # let directory = tempfile::tempdir().unwrap();
+//! # let logs = directory.path();
+//! profile.save_to_logdir(logs)?;
+//! # Ok::<(), traceme::Error>(())
+//! ```
+
+mod atomic_file;
+mod error;
+pub mod group;
+mod parallel;
+mod profile;
+mod record;
+pub mod threadpool;
+mod tracer;
+mod wire;
+pub mod xspace;
+
+pub use error::{Error, Result};
+pub use profile::{Event, Profile, Step};
+pub use record::capture::enabled;
+pub use record::{Arg, Link, Span, TraceMe, annotation};
+pub use threadpool::ThreadPool;
+/// Records a scope round each call of a function.
+///
+/// It takes what [`trace_me!`] takes, and the name defaults to the function's.
+///
+/// ```
+/// #[traceme::trace]
+/// fn warm_up() {}
+///
+/// #[traceme::trace(level: 2, "matrix sum", len = values.len())]
+/// fn sum(values: &[f32]) -> f32 {
+///     values.iter().sum()
+/// }
+///
+/// let tracer = traceme::HostTracer::start(Default::default())?;
+/// warm_up();
+/// assert_eq!(sum(&[1.0, 2.0]), 3.0);
+/// assert!(tracer.stop().events().map(|event| event.name()).eq(["warm_up", "matrix sum"]));
+/// # Ok::<(), traceme::Error>(())
+/// ```
+pub use traceme_macros::trace;
+pub use tracer::{HostTracer, Options};
+pub use xspace::Value;
+
+/// What the macros expand to. Not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::record::emit::begin;
+    pub use crate::record::layout::Kind;
+    pub use crate::record::site::Site;
+}

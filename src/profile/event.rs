@@ -1,0 +1,123 @@
+//! A view of one event.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::{Profile, Step};
+use crate::xspace::{self, Flags, Value, names};
+
+/// One event of a [`Profile`]: a scope, span, instant, counter value, or marker of the thread-pool listener.
+#[derive(Clone, Copy)]
+pub struct Event<'a> {
+    profile: &'a Profile,
+    index: usize,
+}
+
+impl<'a> Event<'a> {
+    pub(crate) fn new(profile: &'a Profile, index: usize) -> Self {
+        Self { profile, index }
+    }
+
+    fn raw(self) -> &'a xspace::Event {
+        &self.profile.trace.events[self.index]
+    }
+
+    /// The name, exactly as it was given.
+    pub fn name(self) -> &'a str {
+        &self.profile.trace.strings[self.profile.trace.name_of(self.raw())]
+    }
+
+    /// The name of its line: a thread's, `spans N`, `_counters_`, or a device's stream.
+    pub fn thread(self) -> &'a str {
+        let trace = &self.profile.trace;
+        &trace.strings[trace.lines[trace.line_index(self.index)].label()]
+    }
+
+    /// The id of its line, which tells apart threads of the same name.
+    pub fn thread_id(self) -> i64 {
+        self.profile.trace.lines[self.profile.trace.line_index(self.index)].id
+    }
+
+    /// The name of its plane: `/host:CPU`, or a device's.
+    pub fn plane(self) -> &'a str {
+        &self.profile.trace.plane_of(self.raw()).name
+    }
+
+    /// Its start, in picoseconds from [`Profile::start_time`].
+    pub fn start_ps(self) -> i64 {
+        self.raw().start
+    }
+
+    /// Its end, in picoseconds from [`Profile::start_time`].
+    pub fn end_ps(self) -> i64 {
+        self.raw().end()
+    }
+
+    /// Its length in picoseconds; 0 for an instant.
+    pub fn duration_ps(self) -> i64 {
+        self.raw().duration
+    }
+
+    /// Its length, to the nearest nanosecond.
+    pub fn duration(self) -> Duration {
+        super::duration(self.raw().duration)
+    }
+
+    /// Its arguments in order, without the stats that the format reserves.
+    pub fn args(self) -> impl Iterator<Item = (&'a str, Value<'a>)> {
+        let trace = &self.profile.trace;
+        let own = trace.stats_of(self.raw()).iter().filter(|stat| !names::is_reserved_key(stat.key));
+        own.filter_map(|stat| Some((&trace.strings[stat.key], trace.value(*stat)?)))
+    }
+
+    /// One argument, or a reserved stat such as `_p` or `group_id`. A counter's value is `value`.
+    ///
+    /// An argument that was given a reserved key is kept as `user.KEY`.
+    pub fn arg(self, key: &str) -> Option<Value<'a>> {
+        let trace = &self.profile.trace;
+        match trace.strings.find(key)? {
+            names::GROUP_ID => self.step().map(|step| Value::Int(step.id())),
+            names::TF_OP if self.raw().flags.has(Flags::IMPLIED_OP) => Some(Value::Str(self.name())),
+            key => trace.value(trace.stat(self.raw(), key)?),
+        }
+    }
+
+    /// The step that it belongs to.
+    pub fn step(self) -> Option<Step<'a>> {
+        self.raw().group_index().map(|index| Step::new(self.profile, index))
+    }
+
+    /// The event that it is linked from, or else the scope that it is nested in. A pool job is never the child of a
+    /// scope that it only happened to run under.
+    pub fn parent(self) -> Option<Self> {
+        self.profile.forest().parents(&self.profile.trace, self.index).next().map(|index| Self { index, ..self })
+    }
+
+    /// Whether it was still open when the trace ended, and is cut there.
+    pub fn is_unfinished(self) -> bool {
+        self.raw().flags.has(Flags::UNFINISHED)
+    }
+
+    /// Whether it is a [`trace_wait!`](crate::trace_wait) scope.
+    pub fn is_wait(self) -> bool {
+        self.raw().flags.has(Flags::WAIT)
+    }
+
+    /// Whether it is a span, or a scope whose guard outlived the scope around it. Neither holds a thread's time.
+    pub fn is_async(self) -> bool {
+        self.raw().flags.has(Flags::ASYNC)
+    }
+}
+
+impl PartialEq for Event<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.profile, other.profile) && self.index == other.index
+    }
+}
+
+impl fmt::Debug for Event<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:?} on {:?} at {}..{} ps ", self.name(), self.thread(), self.start_ps(), self.end_ps())?;
+        f.debug_map().entries(self.args()).finish()
+    }
+}

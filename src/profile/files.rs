@@ -1,0 +1,110 @@
+//! Saving and loading a profile.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use prost::Message;
+
+use super::Profile;
+use crate::xspace::write::Writer;
+use crate::xspace::{XSpace, parts, read};
+use crate::{Error, Result};
+
+impl Profile {
+    /// Saves the trace as an XSpace file, by custom named `*.xplane.pb`.
+    ///
+    /// Protobuf cannot read 2 GiB, so a larger trace goes on in `*.part2.xplane.pb` and so on, which
+    /// [`load`](Self::load) reads with the first.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be written. An existing one is then left whole, and the save can be tried again.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        parts::save(&self.trace, path.as_ref(), parts::LARGEST_FILE)
+    }
+
+    /// Saves the trace as a new run, `logdir/plugins/profile/TIME/HOST.xplane.pb`, and returns that path. See it with
+    /// `xprof server --logdir LOGDIR`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`save`](Self::save).
+    pub fn save_to_logdir(&self, logdir: impl AsRef<Path>) -> Result<PathBuf> {
+        let runs = logdir.as_ref().join("plugins").join("profile");
+        let run = new_run(&runs).map_err(|cause| Error::Write { path: runs, cause })?;
+        let host = self.hostname().filter(|host| !host.is_empty()).unwrap_or("localhost");
+        let host = host.replace(|c: char| !c.is_alphanumeric() && !"-._".contains(c), "_");
+        let path = run.join(host + parts::SUFFIX);
+        // XProf would list an empty run.
+        self.save(&path).inspect_err(|_| _ = fs::remove_dir(&run))?;
+        Ok(path)
+    }
+
+    /// Writes the trace as one XSpace. It needs no buffering.
+    ///
+    /// # Errors
+    ///
+    /// The writer's own; or, with nothing written, if the trace would take 2 GiB.
+    pub fn write_to(&self, mut out: impl Write) -> io::Result<()> {
+        let writer = Writer::new(&self.trace);
+        let layout = writer.layout(0..self.trace.events.len(), None);
+        if layout.size > parts::LARGEST_FILE {
+            let cause = "the trace takes 2 GiB or more, which protobuf cannot read; `save` splits it into files";
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, cause));
+        }
+        layout.write(&mut out)
+    }
+
+    /// Reads an XSpace file as it is stored. If it is not grouped, call [`group`](Self::group) to get steps.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or is not a whole XSpace.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        parts::load(path.as_ref()).map(Self::new)
+    }
+
+    /// As [`load`](Self::load), from the bytes of a file.
+    ///
+    /// # Errors
+    ///
+    /// If they are not a whole XSpace.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        read::read(&[bytes]).map(Self::new).map_err(|cause| Error::Invalid(format!("cannot read the trace: {cause}")))
+    }
+
+    /// The trace as prost's structs.
+    pub fn to_xspace(&self) -> XSpace {
+        let (writer, mut bytes) = (Writer::new(&self.trace), Vec::new());
+        writer.layout(0..self.trace.events.len(), None).write(&mut bytes).expect("writing to memory cannot fail");
+        XSpace::decode(&bytes[..]).expect("the writer writes valid XSpaces")
+    }
+
+    /// As [`load`](Self::load), from prost's structs.
+    ///
+    /// # Errors
+    ///
+    /// If the XSpace is empty, or an event lies more than 53 days from its start.
+    pub fn from_xspace(space: &XSpace) -> Result<Self> {
+        Self::from_bytes(&space.encode_to_vec())
+    }
+}
+
+/// XProf caches what it computes beside a trace and trusts that later, so no run directory is used twice.
+fn new_run(runs: &Path) -> io::Result<PathBuf> {
+    fs::create_dir_all(runs)?;
+    let now = humantime::format_rfc3339_seconds(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string();
+    let time = now.trim_end_matches('Z').replace(['-', 'T', ':'], "_");
+    let mut run = runs.join(&time);
+    for attempt in 2.. {
+        match fs::create_dir(&run) {
+            Err(taken) if taken.kind() == io::ErrorKind::AlreadyExists => {
+                run = runs.join(format!("{time}_{attempt:03}"))
+            }
+            other => return other.map(|()| run),
+        }
+    }
+    unreachable!("the attempts are endless")
+}

@@ -1,0 +1,117 @@
+//! A finished trace, as users see it.
+
+mod event;
+mod files;
+mod step;
+
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+pub use event::Event;
+use once_cell::sync::OnceCell;
+pub use step::Step;
+
+use crate::group::{self, Forest, Grouping};
+use crate::xspace::{Trace, names};
+
+/// One host's trace: what a [`HostTracer`](crate::HostTracer) collected, or any XSpace file.
+///
+/// ```
+/// use traceme::{HostTracer, Options, trace_me};
+///
+/// let tracer = HostTracer::start(Options::default())?;
+/// {
+///     trace_me!("outer");
+///     trace_me!("inner");
+/// }
+/// let profile = tracer.stop();
+/// let inner = profile.events().find(|event| event.name() == "inner").unwrap();
+/// assert_eq!(inner.parent().unwrap().name(), "outer");
+/// assert_eq!(profile.dropped(), 0);
+/// # Ok::<(), traceme::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Profile {
+    pub(crate) trace: Trace,
+    forest: OnceCell<Forest>,
+    members: OnceCell<step::Members>,
+    group_edges: OnceCell<Vec<(usize, usize)>>,
+}
+
+impl Profile {
+    pub(crate) fn new(trace: Trace) -> Self {
+        Self { trace, forest: OnceCell::new(), members: OnceCell::new(), group_edges: OnceCell::new() }
+    }
+
+    pub(crate) fn forest(&self) -> &Forest {
+        self.forest.get_or_init(|| Forest::with_default_rules(&self.trace))
+    }
+
+    /// Groups the events into steps by the default rules, unless they are grouped already.
+    pub fn group(&mut self) -> &mut Self {
+        if self.trace.is_grouped { self } else { self.regroup(&Grouping::default()) }
+    }
+
+    /// Groups the events into steps, replacing any groups that they have.
+    pub fn regroup(&mut self, grouping: &Grouping) -> &mut Self {
+        self.forest = group::group(&mut self.trace, grouping).into();
+        (self.members, self.group_edges) = Default::default();
+        self
+    }
+
+    /// Whether the events have been grouped, even if no step was found.
+    pub fn is_grouped(&self) -> bool {
+        self.trace.is_grouped
+    }
+
+    /// All events, thread by thread, each thread's in order of their start.
+    pub fn events(&self) -> impl ExactSizeIterator<Item = Event<'_>> + DoubleEndedIterator + Clone {
+        (0..self.trace.events.len()).map(|index| Event::new(self, index))
+    }
+
+    /// The steps, by their ids, which follow start time.
+    pub fn steps(&self) -> impl ExactSizeIterator<Item = Step<'_>> + DoubleEndedIterator + Clone {
+        (0..self.trace.groups.len()).map(|index| Step::new(self, index))
+    }
+
+    /// How many events found no room under the memory limit.
+    pub fn dropped(&self) -> u64 {
+        self.trace.plane_total(names::DROPPED_EVENTS)
+    }
+
+    /// How many events a [flight recorder](crate::Options::keep_latest) has replaced with newer ones.
+    pub fn overwritten(&self) -> u64 {
+        self.trace.plane_total(names::OVERWRITTEN_EVENTS)
+    }
+
+    /// What the trace lacks, in sentences.
+    pub fn warnings(&self) -> &[String] {
+        &self.trace.warnings
+    }
+
+    /// The name of the host that recorded the trace, if the trace says.
+    pub fn hostname(&self) -> Option<&str> {
+        self.trace.hostnames.first().map(String::as_str)
+    }
+
+    /// The wall-clock time that events' times count from, if the trace says.
+    pub fn start_time(&self) -> Option<SystemTime> {
+        SystemTime::UNIX_EPOCH.checked_add(Duration::from_nanos(self.trace.origin_ns?.try_into().ok()?))
+    }
+}
+
+impl fmt::Debug for Profile {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (events, steps) = (self.trace.events.len(), self.trace.groups.len());
+        f.debug_struct("Profile")
+            .field("events", &events)
+            .field("steps", &steps)
+            .field("warnings", &self.warnings())
+            .finish()
+    }
+}
+
+/// To the nearest nanosecond.
+fn duration(ps: i64) -> Duration {
+    Duration::from_nanos((ps.max(0) as u64 + 500) / 1000)
+}

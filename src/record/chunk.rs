@@ -1,0 +1,172 @@
+//! One block of records, and the state word that says who may touch it.
+//!
+//! ```text
+//! free ─claim─► writing ─seal─► sealed ─sweep, once its capture is over and nothing in it is open─► free
+//!                  ▲               │
+//!                  └─ preparing ◄──┘ reuse, in a ring
+//! ```
+
+use std::ops::Deref;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+use super::layout::{OPEN, records};
+use super::platform::{AtomicU64, AtomicUsize, CHUNK_WORDS, fence, yield_now};
+
+/// A thread appends to it.
+const WRITING: u64 = 1;
+/// Its contents are being replaced.
+const PREPARING: u64 = 2;
+/// The collector reads it in place, so a ring may not reuse it.
+const FROZEN: u64 = 4;
+const FLAGS: u64 = 7;
+const GENERATIONS: u64 = 0xffff_fff8;
+
+/// From the low bit: 3 flags, 29 bits that count reuses, and the number of the capture (0 when free).
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct State(u64);
+
+impl State {
+    fn capture(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    fn reused(self, capture: u32, flags: u64) -> u64 {
+        u64::from(capture) << 32 | (self.0 | FLAGS).wrapping_add(1) & GENERATIONS | flags
+    }
+}
+
+/// All zeros is a free chunk. Aligned so that two threads' lengths never share a cache line.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Status {
+    state: AtomicU64,
+    len: AtomicUsize,
+    /// The last writer's serial and segment number.
+    pub owner: AtomicU64,
+    pub sealed_ticks: AtomicU64,
+    pub sealed_turn: AtomicU64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Chunk {
+    pub status: &'static Status,
+    pub words: &'static [AtomicU64; CHUNK_WORDS],
+}
+
+/// What a chunk held at one moment: the chunk itself once frozen, or a copy.
+pub struct Contents {
+    /// Where the words were written, which is how late arguments name their event.
+    pub address: usize,
+    pub words: Box<dyn Deref<Target = [AtomicU64]> + Send + Sync>,
+}
+
+impl Chunk {
+    /// For the writer, which alone changes the length.
+    #[inline(always)]
+    pub fn used(self) -> usize {
+        self.status.len.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn publish(self, len: usize) {
+        // Pairs with `published`: a reader that sees the length sees the words.
+        self.status.len.store(len, Release);
+    }
+
+    pub fn published(self) -> &'static [AtomicU64] {
+        &self.words[..self.status.len.load(Acquire)]
+    }
+
+    fn state(self) -> State {
+        State(self.status.state.load(Acquire))
+    }
+
+    fn change(self, from: State, to: u64) -> bool {
+        let changed = self.status.state.compare_exchange(from.0, to, AcqRel, Relaxed).is_ok();
+        // Pairs with the fence in `copy`: one who sees a word written after this sees the new state too.
+        fence(Release);
+        changed
+    }
+
+    pub fn claim(self, capture: u32) -> bool {
+        let state = self.state();
+        state.0 & !GENERATIONS == 0 && self.change(state, state.reused(capture, WRITING))
+    }
+
+    pub fn seal(self) {
+        self.status.state.fetch_and(!WRITING, Release);
+    }
+
+    /// The state, if this is a sealed chunk of `capture` that may be appended to or reused.
+    pub fn sealed(self, capture: u32) -> Option<State> {
+        Some(self.state()).filter(|state| state.capture() == capture && state.0 & FLAGS == 0)
+    }
+
+    /// Goes on appending to a sealed chunk.
+    pub fn adopt(self, capture: u32) -> bool {
+        self.sealed(capture).is_some_and(|state| self.change(state, state.reused(capture, WRITING)))
+    }
+
+    /// If the chunk is still as `sealed` saw it, runs `rewrite` and leaves the caller as its writer.
+    pub fn reuse(self, sealed: State, rewrite: impl FnOnce()) -> bool {
+        let won = self.change(sealed, sealed.reused(sealed.capture(), WRITING | PREPARING));
+        if won {
+            rewrite();
+            self.status.state.fetch_and(!PREPARING, Release);
+        }
+        won
+    }
+
+    /// The state once no reuse is under way. The wait is bounded, as the child of a `fork` has lost that thread.
+    fn settled(self, capture: u32) -> Option<State> {
+        for _ in 0..1_000_000 {
+            let state = self.state();
+            if state.capture() != capture || state.0 & PREPARING == 0 {
+                return Some(state).filter(|state| state.capture() == capture);
+            }
+            yield_now();
+        }
+        None
+    }
+
+    /// Keeps what is published now in place until the next sweep.
+    pub fn freeze(self, capture: u32) -> Option<Contents> {
+        if self.state().capture() != capture {
+            return None;
+        }
+        self.status.state.fetch_or(FROZEN, AcqRel);
+        self.settled(capture)?;
+        Some(Contents { address: self.words.as_ptr().addr(), words: Box::new(self.published()) })
+    }
+
+    /// Copies what is published now without holding up its writer. Starts again if the chunk is reused meanwhile.
+    pub fn copy(self, capture: u32) -> Option<Contents> {
+        (0..8).find_map(|_| {
+            let before = self.settled(capture)?;
+            let words: Vec<_> = self.published().iter().map(|word| AtomicU64::new(word.load(Relaxed))).collect();
+            fence(Acquire);
+            let unchanged = (self.state().0 ^ before.0) & !FLAGS == 0;
+            unchanged.then(|| Contents { address: self.words.as_ptr().addr(), words: Box::new(words) })
+        })
+    }
+
+    /// Between captures: empties the chunk and keeps others out until `reopen`. Refuses while a thread may still
+    /// append to it or a guard may still write an end into it.
+    pub fn clear(self) -> bool {
+        let state = self.state();
+        let has_open = || records(self.published()).any(|record| record.kind().is_event() && record.end() == OPEN);
+        let cleared = state.0 & WRITING == 0 && !has_open() && self.change(state, state.reused(0, PREPARING));
+        if cleared {
+            self.publish(0);
+        }
+        cleared
+    }
+
+    pub fn reopen(self) {
+        self.status.state.fetch_and(!PREPARING, Release);
+    }
+
+    pub fn is_free(self) -> bool {
+        self.state().capture() == 0
+    }
+}

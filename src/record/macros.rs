@@ -1,0 +1,198 @@
+//! The recording macros. All share one grammar, which `__event!` parses.
+
+/// Records a scope from here to the end of the block.
+///
+/// ```text
+/// trace_me!([option: value,]... name [, argument]...)
+/// ```
+///
+/// | Part | Forms |
+/// |---|---|
+/// | name | a string literal, or any `&str`, `String` or `format_args!` |
+/// | argument | `key = value` (see [`Arg`](crate::Arg)), `key = %display`, `key = ?debug`, `"any key" = value`, or `key` alone for a variable |
+/// | `level:` | 1 (the default) for what always matters, 2 for costly operations, 3 and up for detail |
+/// | `produces:`, `consumes:` | a [`Link`](crate::Link) to or from another event |
+/// | `step:` | a step number, which makes this the root of a step |
+///
+/// Nothing but the level is evaluated unless a capture of that level or higher is running.
+///
+/// ```
+/// use traceme::{HostTracer, Options, Value, trace_me};
+///
+/// let tracer = HostTracer::start(Options::default())?;
+/// {
+///     let shape = [2, 3];
+///     trace_me!("load", rows = 64, file = "a.csv", shape = ?shape);
+///     trace_me!(level: 3, format!("row {}", 1)); // above the default level of 2, so not even formatted
+/// }
+/// let profile = tracer.stop();
+/// let [load] = profile.events().collect::<Vec<_>>()[..] else { panic!() };
+/// assert_eq!(load.arg("rows"), Some(Value::Int(64)));
+/// assert_eq!(load.arg("shape"), Some(Value::Str("[2, 3]")));
+/// # Ok::<(), traceme::Error>(())
+/// ```
+#[macro_export]
+macro_rules! trace_me {
+    ($($event:tt)+) => {
+        let _scope = $crate::trace_guard!($($event)+);
+    };
+}
+
+/// As [`trace_me!`], but gives the [`TraceMe`](crate::TraceMe) guard, to end the scope early or add arguments.
+///
+/// ```
+/// let mut scope = traceme::trace_guard!("parse", file = "a.csv");
+/// let rows = "1\n2\n3".lines().count();
+/// scope.arg("rows", rows);
+/// scope.end();
+/// ```
+#[macro_export]
+macro_rules! trace_guard {
+    ($($event:tt)+) => {
+        $crate::TraceMe::__new($crate::__event!(@options plain (Scope) 1, [] $($event)+))
+    };
+}
+
+/// Records the root of a step, to the end of the block. Everything inside it or linked from it is in the step.
+///
+/// The step is named for the scope and the number; without a number, steps are counted from 0. Options and arguments
+/// are as for [`trace_me!`].
+///
+/// ```
+/// use traceme::{HostTracer, Options, trace_step};
+///
+/// let tracer = HostTracer::start(Options::default())?;
+/// for step in 3..5 {
+///     trace_step!("train", step, batch = 32);
+/// }
+/// let profile = tracer.stop();
+/// assert!(profile.steps().map(|step| step.name()).eq(["train 3", "train 4"]));
+/// # Ok::<(), traceme::Error>(())
+/// ```
+#[macro_export]
+macro_rules! trace_step {
+    ($($event:tt)+) => {
+        let _scope = $crate::TraceMe::__new($crate::__event!(@options step (Scope) 1, [("\0_r", 1_i64)] $($event)+));
+    };
+}
+
+/// As [`trace_me!`], for a scope in which the thread waits for other work. It counts as waiting, not as self time.
+///
+/// ```
+/// let worker = std::thread::spawn(|| 6 * 7);
+/// traceme::trace_wait!("join worker");
+/// assert_eq!(worker.join().unwrap(), 42);
+/// ```
+#[macro_export]
+macro_rules! trace_wait {
+    ($($event:tt)+) => {
+        let _scope = $crate::TraceMe::__new($crate::__event!(@options plain (Wait) 1, [] $($event)+));
+    };
+}
+
+/// Starts a [`Span`](crate::Span), which may end on another thread. It takes what [`trace_me!`] takes.
+///
+/// ```
+/// let span = traceme::trace_span!("download", bytes = 4096);
+/// std::thread::spawn(move || span.end()).join().unwrap();
+/// ```
+#[macro_export]
+macro_rules! trace_span {
+    ($($event:tt)+) => {
+        $crate::Span::__new($crate::__event!(@options plain (Span) 1, [] $($event)+))
+    };
+}
+
+/// Records a point in time. It takes what [`trace_me!`] takes.
+///
+/// ```
+/// traceme::trace_instant!("cache miss", key = "user:7");
+/// ```
+#[macro_export]
+macro_rules! trace_instant {
+    ($($event:tt)+) => {{
+        let _ = $crate::__event!(@options plain (Instant) 1, [] $($event)+);
+    }};
+}
+
+/// Records the value that a named number has from now on.
+///
+/// ```
+/// traceme::trace_counter!("queue length", 12);
+/// traceme::trace_counter!(level: 2, "loss", 0.25);
+/// ```
+#[macro_export]
+macro_rules! trace_counter {
+    ($($event:tt)+) => {{
+        let _ = $crate::__event!(@options counter (Counter) 1, [] $($event)+);
+    }};
+}
+
+/// Parses options, then the name, then what the form puts after the name, then arguments, into `(key, value)` pairs.
+/// A key that starts with NUL is the library's own.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __event {
+    (@options $form:tt $sink:tt $old:expr, $pairs:tt level: $level:expr, $($rest:tt)+) => {
+        $crate::__event!(@options $form $sink $level, $pairs $($rest)+)
+    };
+    (@options $form:tt $sink:tt $level:expr, [$($pair:tt)*] produces: $link:expr, $($rest:tt)+) => {
+        $crate::__event!(@options $form $sink $level, [$($pair)* ("\0_p", $crate::Link::id($link))] $($rest)+)
+    };
+    (@options $form:tt $sink:tt $level:expr, [$($pair:tt)*] consumes: $link:expr, $($rest:tt)+) => {
+        $crate::__event!(@options $form $sink $level, [$($pair)* ("\0_c", $crate::Link::id($link))] $($rest)+)
+    };
+    (@options $form:tt $sink:tt $level:expr, [$($pair:tt)*] step: $number:expr, $($rest:tt)+) => {
+        $crate::__event!(@options $form $sink $level, [$($pair)* ("\0_r", 1_i64) ("step_num", $number)] $($rest)+)
+    };
+    (@options $form:tt $sink:tt $level:expr, $pairs:tt $option:ident : $($rest:tt)*) => {
+        ::core::compile_error!(::core::concat!(
+            "`", ::core::stringify!($option), ":` is not an option here, or no name follows it; ",
+            "the options are `level:`, `produces:`, `consumes:` and `step:`"
+        ))
+    };
+    (@options $form:tt $sink:tt $level:expr, $pairs:tt $name:literal $(, $($rest:tt)*)?) => {
+        $crate::__event!(@$form ($sink $level, $name) $pairs $($($rest)*)?)
+    };
+    (@options $form:tt $sink:tt $level:expr, [$($pair:tt)*] $name:expr $(, $($rest:tt)*)?) => {
+        $crate::__event!(@$form ($sink $level, "") [("\0", $name) $($pair)*] $($($rest)*)?)
+    };
+
+    (@step $head:tt $pairs:tt $($key:tt = $($rest:tt)+)?) => {
+        $crate::__event!(@plain $head $pairs $($key = $($rest)+)?)
+    };
+    (@step $head:tt [$($pair:tt)*] $number:expr $(, $($rest:tt)*)?) => {
+        $crate::__event!(@plain $head [$($pair)* ("step_num", $number)] $($($rest)*)?)
+    };
+    (@counter $head:tt [$($pair:tt)*] $value:expr $(,)?) => {
+        $crate::__event!(@plain $head [$($pair)* ("value", $value)])
+    };
+
+    (@plain $head:tt $pairs:tt $key:tt = % $value:expr $(, $($rest:tt)*)?) => {
+        $crate::__event!(@plain $head $pairs $key = ::core::format_args!("{}", $value) $(, $($rest)*)?)
+    };
+    (@plain $head:tt $pairs:tt $key:tt = ? $value:expr $(, $($rest:tt)*)?) => {
+        $crate::__event!(@plain $head $pairs $key = ::core::format_args!("{:?}", $value) $(, $($rest)*)?)
+    };
+    (@plain $head:tt [$($pair:tt)*] $key:ident = $value:expr $(, $($rest:tt)*)?) => {
+        $crate::__event!(@plain $head [$($pair)* (::core::stringify!($key), $value)] $($($rest)*)?)
+    };
+    (@plain $head:tt [$($pair:tt)*] $key:literal = $value:expr $(, $($rest:tt)*)?) => {
+        $crate::__event!(@plain $head [$($pair)* ($key, $value)] $($($rest)*)?)
+    };
+    (@plain $head:tt [$($pair:tt)*] $key:ident $(, $($rest:tt)*)?) => {
+        $crate::__event!(@plain $head [$($pair)* (::core::stringify!($key), $key)] $($($rest)*)?)
+    };
+    (@plain (($kind:ident) $level:expr, $name:literal) [$(($key:expr, $value:expr))*]) => {
+        if $crate::enabled($level) {
+            static __TRACEME_SITE: $crate::__private::Site =
+                $crate::__private::Site::new($crate::__private::Kind::$kind, $name, &[$($key),*]);
+            $crate::__private::begin(&__TRACEME_SITE, $crate::__event!(@values $($value,)*))
+        } else {
+            ::core::option::Option::None
+        }
+    };
+
+    (@values) => { () };
+    (@values $first:expr, $($rest:expr,)*) => { (&$first, $crate::__event!(@values $($rest,)*)) };
+}

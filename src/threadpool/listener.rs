@@ -1,0 +1,33 @@
+//! The two calls that a pool makes for each job.
+
+use crate::record::unique_id;
+use crate::{TraceMe, enabled};
+
+/// Stands for one queued job. Send it to the worker along with the job.
+#[derive(Clone, Copy, Debug)]
+#[must_use = "call `start_region` on the worker, or the job will look as if it never started"]
+pub struct Ticket(u64);
+
+/// Notes that a job is being queued, as `ThreadpoolListener::Record`.
+#[inline]
+pub fn record() -> Ticket {
+    if enabled(1) { record_now() } else { Ticket(0) }
+}
+
+fn record_now() -> Ticket {
+    let id = unique_id();
+    crate::trace_instant!("ThreadpoolListener::Record", "\0_p:15" = id);
+    Ticket(id)
+}
+
+impl Ticket {
+    /// Notes that the job runs from now until the guard is dropped, as `ThreadpoolListener::StartRegion` and
+    /// `StopRegion`. A job queued before the capture began gets a region too, and is in no step.
+    #[inline]
+    pub fn start_region(self) -> TraceMe {
+        // One record stands for both markers.
+        TraceMe::__new(
+            crate::__event!(@options plain (Region) 1, [] "ThreadpoolListener::StartRegion", "\0_c:15" = self.0),
+        )
+    }
+}

@@ -1,0 +1,112 @@
+//! A first look through a file, which finds its planes and lines and counts its events.
+
+use super::Fault;
+use crate::wire::{Damage, Field, Fields, text};
+use crate::xspace::{Line, Trace};
+
+/// Each costs some hundred bytes however little of the file it takes.
+const MOST_PLANES: usize = 10_000;
+const MOST_LINES: usize = 4_000_000;
+/// Leaves half of the 32-bit indices for what grouping adds.
+const MOST_EVENTS: usize = 1 << 31;
+
+#[derive(Default)]
+pub struct Outline<'a> {
+    pub planes: Vec<PlaneOutline<'a>>,
+    pub events: usize,
+    lines: usize,
+}
+
+#[derive(Default)]
+pub struct PlaneOutline<'a> {
+    pub id: i64,
+    pub name: &'a str,
+    /// The plane's bytes in each part.
+    pub bodies: Vec<&'a [u8]>,
+    /// Each line, whose range of events has only its length yet, with its bytes in each part.
+    pub lines: Vec<(Line, Vec<&'a [u8]>)>,
+}
+
+/// The item at `index`, which is at most one past the end.
+fn entry<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
+    items.resize_with(items.len().max(index + 1), T::default);
+    &mut items[index]
+}
+
+impl<'a> Outline<'a> {
+    /// Every part of a trace has the same planes and lines, in the same order.
+    pub fn of(files: &[&'a [u8]], trace: &mut Trace) -> Result<Self, Fault> {
+        let mut outline = Self::default();
+        for (part, file) in files.iter().enumerate() {
+            let (mut fields, mut planes) = (Fields(file), 0);
+            while let Some(field) = fields.read()? {
+                match field {
+                    (1, Field::Bytes(body)) => {
+                        outline.read_plane(planes, body, trace)?;
+                        planes += 1;
+                    }
+                    (2..=4, Field::Bytes(_)) if part > 0 => {}
+                    (2, Field::Bytes(error)) => trace.errors.push(text(error)?.into()),
+                    (3, Field::Bytes(warning)) => trace.warnings.push(text(warning)?.into()),
+                    (4, Field::Bytes(host)) => trace.hostnames.push(text(host)?.into()),
+                    (1..=4, _) => return Err(Damage::Malformed.into()),
+                    _ => {}
+                }
+            }
+        }
+        if outline.planes.is_empty() && trace.errors.is_empty() && trace.hostnames.is_empty() {
+            return Err(Damage::Malformed.into());
+        }
+        Ok(outline)
+    }
+
+    fn read_plane(&mut self, index: usize, body: &'a [u8], trace: &mut Trace) -> Result<(), Fault> {
+        if index >= MOST_PLANES {
+            return Err(Fault::Limit("it has more than 10,000 planes, so it may be another kind of protobuf file"));
+        }
+        let plane = entry(&mut self.planes, index);
+        plane.bodies.push(body);
+        let (mut fields, mut lines) = (Fields(body), 0);
+        while let Some(field) = fields.read()? {
+            match field {
+                (1, Field::Number(id)) => plane.id = id as i64,
+                (2, Field::Bytes(name)) => plane.name = text(name)?,
+                (3, Field::Bytes(body)) => {
+                    self.lines += usize::from(lines == plane.lines.len());
+                    let (line, bodies) = entry(&mut plane.lines, lines);
+                    bodies.reserve_exact(1);
+                    bodies.push(body);
+                    self.events += read_line(line, body, trace)?;
+                    lines += 1;
+                }
+                (4..=6, Field::Bytes(_)) => {}
+                (1..=6, _) => return Err(Damage::Malformed.into()),
+                _ => {}
+            }
+            if self.lines > MOST_LINES || self.events > MOST_EVENTS {
+                return Err(Fault::Limit("it has more than 4 million lines or 2 billion events"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reads all but the events, and returns their number.
+fn read_line(line: &mut Line, body: &[u8], trace: &mut Trace) -> Result<usize, Damage> {
+    let (mut fields, mut events) = (Fields(body), 0);
+    while let Some(field) = fields.read()? {
+        match field {
+            (4, Field::Bytes(_)) => events += 1,
+            (1, Field::Number(id)) => line.id = id as i64,
+            (2, Field::Bytes(name)) => line.name = trace.strings.intern(text(name)?),
+            (3, Field::Number(time)) => line.timestamp_ns = time as i64,
+            (9, Field::Number(duration)) => line.duration_ps = duration as i64,
+            (10, Field::Number(id)) => line.display_id = id as i64,
+            (11, Field::Bytes(name)) => line.display_name = trace.strings.intern(text(name)?),
+            (1..=4, _) => return Err(Damage::Malformed),
+            _ => {}
+        }
+    }
+    line.events.end += events;
+    Ok(events)
+}

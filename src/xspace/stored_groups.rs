@@ -1,0 +1,58 @@
+//! Builds the table of groups from what events say of themselves.
+
+use super::{Event, Flags, Group, Trace, names};
+
+/// For a file that came grouped. Events' `group` counts in `ids`, which are in no order.
+pub fn index(trace: &mut Trace, ids: &[i64]) {
+    let mut order: Vec<_> = (0..ids.len()).collect();
+    order.sort_by_key(|position| ids[*position]);
+    let mut numbers = vec![0; ids.len() + 1];
+    order.iter().zip(1..).for_each(|(position, number)| numbers[position + 1] = number);
+    if !order.is_sorted() {
+        trace.events.iter_mut().for_each(|event| event.group = numbers[event.group as usize]);
+    }
+
+    // The root is a named event on the host if there is one; of equals, the outermost.
+    let on_device = trace.by_type(|ty| trace.planes[ty.plane as usize].is_device());
+    let rank = |event: &Event| {
+        let is_named = trace.stat(event, names::STEP_NAME).is_some();
+        (!is_named, on_device[event.ty as usize], !event.flags.has(Flags::ROOT), event.order())
+    };
+    let mut roots = vec![None; ids.len()];
+    for (index, event) in trace.events.iter().enumerate() {
+        if let Some(root) = event.group_index().map(|group| &mut roots[group]) {
+            let candidate = (rank(event), index);
+            *root = Some(root.map_or(candidate, |best| candidate.min(best)));
+        }
+    }
+    for (position, (_, root)) in order.iter().zip(roots.into_iter().flatten()) {
+        let (id, event) = (ids[*position], trace.events[root]);
+        let stored = trace.stat(&event, names::STEP_NAME).and_then(|stat| stat.as_text());
+        let name = stored.unwrap_or_else(|| trace.strings.intern(&id.to_string()));
+        // A number that is not the root's own was inherited, and then only the name tells it.
+        let in_name = trace.strings[name].rsplit(' ').next().and_then(|last| last.parse().ok());
+        let own = trace.int(&event, names::ITER_NUM).or_else(|| trace.int(&event, names::STEP_NUM));
+        let number = own.or(in_name.filter(|number| *number != id));
+        trace.groups.push(Group { id, name, number, root, start: event.start, end: event.end() });
+    }
+    widen_virtual_roots(trace);
+}
+
+/// A loop iteration or an async executor's call has no event that spans it. The first of its events stands in as the
+/// root, and the step lasts as long as all of them.
+pub fn widen_virtual_roots(trace: &mut Trace) {
+    let stands_in = |group: &Group| {
+        let root = &trace.events[group.root];
+        let name = trace.name_of(root);
+        !root.flags.has(Flags::ROOT)
+            && matches!(name, names::EXECUTOR_PROCESS | names::EAGER_KERNEL_EXECUTE | names::EAGER_EXECUTE)
+    };
+    let is_virtual: Vec<_> = trace.groups.iter().map(stands_in).collect();
+    if is_virtual.contains(&true) {
+        for event in &trace.events {
+            if let Some(group) = event.group_index().filter(|group| is_virtual[*group]) {
+                trace.groups[group].end = trace.groups[group].end.max(event.end());
+            }
+        }
+    }
+}
