@@ -1,0 +1,154 @@
+//! Runs each node of a graph on a pool as soon as its inputs are ready.
+//!
+//! No step id is passed around for the tracer's sake: the pool keeps each job in the step that queued it.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::AcqRel;
+use std::sync::{Arc, OnceLock, mpsc};
+
+use traceme::{ThreadPool, trace_me, trace_span, trace_wait};
+
+use crate::graph::{Graph, Inputs, Kernel, KernelResult, NodeId};
+use crate::matrix::Matrix;
+
+/// A node's output, or the error of the node that failed: itself, or one that it depends on.
+pub type Output = Result<Arc<Matrix>, String>;
+
+pub struct Executor {
+    graph: Arc<Graph>,
+    pool: Arc<ThreadPool>,
+}
+
+impl Executor {
+    pub fn new(graph: Graph, pool: ThreadPool) -> Self {
+        Self { graph: Arc::new(graph), pool: Arc::new(pool) }
+    }
+
+    /// Runs the graph once, and waits until no node is left running.
+    pub fn run(&self, batch: Matrix) -> Output {
+        let nodes = self.graph.nodes();
+        let (result, results) = mpsc::channel();
+        let run = Arc::new(Run {
+            graph: Arc::clone(&self.graph),
+            pool: Arc::clone(&self.pool),
+            batch: Arc::new(batch),
+            missing_inputs: nodes.iter().map(|node| AtomicUsize::new(node.inputs.len())).collect(),
+            outputs: nodes.iter().map(|_| OnceLock::new()).collect(),
+            result,
+        });
+        (0..nodes.len()).filter(|id| nodes[*id].inputs.is_empty()).for_each(|id| run.schedule(id));
+        drop(run);
+
+        trace_wait!("wait for graph");
+        // The channel closes when the last job or callback lets go of the run, so a lost node cannot hang the step.
+        results.iter().last().unwrap_or_else(|| Err("no output: a kernel panicked or dropped its callback".to_owned()))
+    }
+}
+
+/// The state of one step, shared by its jobs and callbacks.
+struct Run {
+    graph: Arc<Graph>,
+    pool: Arc<ThreadPool>,
+    batch: Arc<Matrix>,
+    missing_inputs: Vec<AtomicUsize>,
+    outputs: Vec<OnceLock<Output>>,
+    /// Dropped last, so that the executor is the only owner of the graph and the pool when `run` returns.
+    result: mpsc::Sender<Output>,
+}
+
+impl Run {
+    fn schedule(self: &Arc<Self>, id: NodeId) {
+        let run = Arc::clone(self);
+        self.pool.spawn(move || run.process(id));
+    }
+
+    /// A node ends in one of three ways, and each calls `finish` once.
+    fn process(self: &Arc<Self>, id: NodeId) {
+        let node = &self.graph.nodes()[id];
+        trace_me!(node.name, op = node.op);
+
+        let inputs = match self.inputs(id) {
+            Ok(inputs) => inputs,
+            // 1. An input failed, so the kernel does not run.
+            Err(error) => return self.finish(id, Err(error)),
+        };
+        match &node.kernel {
+            // 2. The kernel finishes inline.
+            Kernel::Inline(kernel) => self.finish(id, self.output(id, kernel(inputs))),
+            // 3. The kernel finishes in a callback. A scope cannot follow it to another thread, but a span can.
+            Kernel::Async(kernel) => {
+                let in_flight = trace_span!(format_args!("{} in flight", node.name));
+                let run = Arc::clone(self);
+                let callback = move |result| {
+                    in_flight.end();
+                    trace_me!(format_args!("{} done", run.graph.nodes()[id].name));
+                    run.finish(id, run.output(id, result));
+                };
+                kernel(inputs, Box::new(callback));
+            }
+        }
+    }
+
+    fn inputs(&self, id: NodeId) -> Result<Inputs, String> {
+        let output = |input: &NodeId| self.outputs[*input].get().expect("a node runs after its inputs").clone();
+        match &self.graph.nodes()[id].inputs[..] {
+            [] => Ok(vec![Arc::clone(&self.batch)]),
+            inputs => inputs.iter().map(output).collect(),
+        }
+    }
+
+    fn output(&self, id: NodeId, result: KernelResult) -> Output {
+        result.map(Arc::new).map_err(|cause| format!("{}: {cause}", self.graph.nodes()[id].name))
+    }
+
+    /// Stores a node's output, and schedules the nodes that were waiting only for it.
+    fn finish(self: &Arc<Self>, id: NodeId, output: Output) {
+        let output = self.outputs[id].get_or_init(|| output);
+        for &consumer in &self.graph.nodes()[id].consumers {
+            if self.missing_inputs[consumer].fetch_sub(1, AcqRel) == 1 {
+                self.schedule(consumer);
+            }
+        }
+        if id == self.outputs.len() - 1 {
+            self.result.send(output.clone()).expect("the driving thread listens until the run is dropped");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::Device;
+
+    fn scalar(value: f32) -> Matrix {
+        Matrix::from_fn(1, 1, |_| value)
+    }
+
+    /// Runs `2x + right(x)` for x = 5.
+    fn run_diamond(right: Kernel) -> Output {
+        let mut graph = Graph::default();
+        let left = graph.add("left", "Add", &[], Kernel::inline(|inputs| inputs[0].add(&inputs[0])));
+        let right = graph.add("right", "Test", &[], right);
+        graph.add("sum", "Add", &[left, right], Kernel::inline(|inputs| inputs[0].add(&inputs[1])));
+        Executor::new(graph, ThreadPool::new("test", 2).unwrap()).run(scalar(5.0))
+    }
+
+    #[test]
+    fn a_node_waits_for_its_inline_and_asynchronous_inputs() {
+        let device = Device::start().unwrap();
+        let square = move |inputs: Inputs, done| device.submit(move || inputs[0].multiply(&inputs[0]), done);
+        assert_eq!(*run_diamond(Kernel::asynchronous(square)).unwrap(), scalar(35.0));
+    }
+
+    #[test]
+    fn a_failure_reaches_the_caller_with_the_name_of_its_node() {
+        let output = run_diamond(Kernel::inline(|inputs| inputs[0].multiply(&Matrix::random(2, 3, 0))));
+        assert_eq!(output.unwrap_err(), "right: cannot multiply 1x1 by 2x3");
+    }
+
+    #[test]
+    fn a_dropped_callback_fails_the_step_instead_of_hanging_it() {
+        let error = run_diamond(Kernel::asynchronous(|_, done| drop(done))).unwrap_err();
+        assert!(error.contains("dropped its callback"), "{error}");
+    }
+}
