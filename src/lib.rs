@@ -28,6 +28,8 @@
 //! ```
 
 mod atomic_file;
+#[cfg(doctest)]
+mod doc_tests;
 mod error;
 pub mod group;
 mod parallel;

@@ -1,0 +1,7 @@
+//! Runs the Rust samples of the manual as doctests.
+
+#[doc = include_str!("../README.md")]
+struct Readme;
+
+#[doc = include_str!("../docs/recording.md")]
+struct Recording;
