@@ -18,7 +18,8 @@ impl Tally {
     const BITS: u32 = 48;
 
     fn reset(&self, capture: u32) {
-        self.0.store(u64::from(capture) << Self::BITS, Relaxed);
+        // A swap, as loom cannot order a plain store against a slow thread's `add_one`.
+        self.0.swap(u64::from(capture) << Self::BITS, Relaxed);
     }
 
     /// Returns the count before.
@@ -109,8 +110,9 @@ impl Arena {
     /// A chunk for the caller to write, and its index. In a ring it may start with records carried over.
     pub fn take(&self, capture: u32) -> Option<(usize, Chunk)> {
         let (capacity, length) = (self.capacity.load(Relaxed), self.ring_length.load(Relaxed));
-        // Two laps age every sealed chunk enough to be reused.
-        for _ in 0..=2 * capacity {
+        // Two laps age every sealed chunk enough to be reused. If open scopes pin all but the threads' shares, a
+        // third takes from those, or the ring would never move again.
+        for attempt in 0..3 * capacity {
             let turn = self.hand.add_one(capture)?;
             if length == 0 && turn >= capacity as u64 {
                 break;
@@ -128,7 +130,7 @@ impl Arena {
                 }
                 return Some((index, chunk));
             }
-            if !is_first_lap && self.ring.recycle(chunk, capture, turn, length) {
+            if !is_first_lap && self.ring.recycle(chunk, capture, turn, length, attempt < 2 * capacity) {
                 return Some((index, chunk));
             }
         }
@@ -178,13 +180,10 @@ impl Arena {
     pub fn losses(&self) -> Losses {
         let refused = (self.first_refusal.load(Relaxed), self.last_refusal.load(Relaxed));
         let (overwritten, horizon) = self.ring.losses();
-        Losses {
-            dropped: self.dropped.iter().map(Tally::get).sum(),
-            dropped_args: self.dropped_args.get(),
-            refused: (refused.0 <= refused.1).then_some(refused),
-            overwritten,
-            horizon,
-        }
+        let (dropped, dropped_args) = (self.dropped.iter().map(Tally::get).sum(), self.dropped_args.get());
+        // A thread still in the last capture is refused too, but the tallies know better than to count it.
+        let refused = (refused.0 <= refused.1 && dropped + dropped_args > 0).then_some(refused);
+        Losses { dropped, dropped_args, refused, overwritten, horizon }
     }
 
     /// Everything that `capture` holds, in place. For a capture that has been closed.

@@ -76,17 +76,22 @@ pub fn reserve_slowly(words: usize, loss: Loss) -> Option<Slot> {
         local.writer.reserve(capture, words)
     });
     if slot.is_none() {
-        count(loss);
+        count_in(capture, loss);
     }
     slot
 }
 
 #[cold]
 pub fn count(loss: Loss) {
+    count_in(capture::running(), loss);
+}
+
+/// The loss is that of the capture which refused, though another may be running by now.
+fn count_in(capture: u32, loss: Loss) {
     let Some(arena) = capture::arena() else { return };
     match loss {
-        Loss::Event => arena.count_dropped(capture::running(), LOCAL.with(|local| local.serial.get())),
-        Loss::Argument => arena.count_dropped_arg(capture::running()),
+        Loss::Event => arena.count_dropped(capture, LOCAL.with(|local| local.serial.get())),
+        Loss::Argument => arena.count_dropped_arg(capture),
     }
 }
 

@@ -55,10 +55,10 @@ impl Ring {
     }
 
     /// Makes the caller the writer of `chunk`, unless it is recent, within its thread's share, or has an open scope.
-    pub fn recycle(&self, chunk: Chunk, capture: u32, turn: u64, length: usize) -> bool {
+    pub fn recycle(&self, chunk: Chunk, capture: u32, turn: u64, length: usize, spares_shares: bool) -> bool {
         let Some(sealed) = chunk.sealed(capture) else { return false };
         let age = turn.saturating_sub(chunk.status.sealed_turn.load(Relaxed));
-        if age < length as u64 * 3 / 4 || self.is_within_share(chunk, length) {
+        if age < length as u64 * 3 / 4 || spares_shares && self.is_within_share(chunk, length) {
             return false;
         }
         let sealed_ticks = chunk.status.sealed_ticks.load(Relaxed);

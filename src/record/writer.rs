@@ -64,13 +64,14 @@ impl Writer {
     /// Moves to a chunk with room for `words`, if the arena has one.
     pub fn roll_over(&self, arena: &Arena, capture: u32, words: usize, thread: (u32, &str), now: u64) {
         let (serial, name) = thread;
-        self.seal(arena, now);
+        let had_chunk = self.seal(arena, now);
         if self.capture.replace(capture) != capture {
             self.segments.set(0);
             self.backoff.set(0);
         }
         let lead = FIXED_WORDS + text_words(name.len());
-        let inherited = (self.segments.get() == 0).then(|| arena.inherit(serial, capture)).flatten();
+        // A retired thread comes here for each record, and takes back the chunk that it has just left.
+        let inherited = (self.segments.get() == 0 || !had_chunk).then(|| arena.inherit(serial, capture)).flatten();
         let inherited = inherited.filter(|(_, chunk)| {
             let has_room = chunk.used() + lead + words <= CHUNK_WORDS;
             if !has_room {

@@ -1,0 +1,51 @@
+//! A global allocator that traces, which takes a binary of its own.
+#![cfg(not(feature = "off"))]
+#![allow(unsafe_code)]
+
+#[path = "../recording/child.rs"]
+mod child;
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::hint::black_box;
+use std::thread;
+
+use traceme::{HostTracer, Options, Value, trace_me};
+
+struct Traced;
+
+// SAFETY: every call is passed on to the system's allocator as it is.
+unsafe impl GlobalAlloc for Traced {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        trace_me!("alloc", size = layout.size(), align = %layout.align());
+        // SAFETY: as the caller promises.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        trace_me!("free");
+        // SAFETY: as the caller promises.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Traced = Traced;
+
+#[test]
+fn r7_an_allocator_traces_through_first_events_rollovers_snapshots_and_thread_exits() {
+    const SIZE: usize = 1237;
+
+    child::alone(|| {
+        let tracer = HostTracer::start(Options::default()).unwrap();
+        let work = || (0..5000).for_each(|_| drop(black_box(Vec::<u8>::with_capacity(SIZE))));
+        for worker in [(); 4].map(|()| thread::Builder::new().name("worker".into()).spawn(work).unwrap()) {
+            worker.join().unwrap();
+        }
+        for profile in [tracer.snapshot(), tracer.stop()] {
+            let on_workers = || profile.events().filter(|event| event.thread() == "worker");
+            assert_eq!(on_workers().filter(|e| e.arg("size") == Some(Value::Uint(SIZE as u64))).count(), 20_000);
+            assert!(on_workers().all(|event| event.parent().is_none()), "recording allocated");
+            assert_eq!(profile.dropped(), 0);
+        }
+    });
+}

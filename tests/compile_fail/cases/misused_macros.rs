@@ -1,0 +1,6 @@
+#[traceme::trace]
+const fn constant() {}
+
+fn main() {
+    traceme::trace_me!(lvl: 2, "load");
+}

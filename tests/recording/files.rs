@@ -1,0 +1,103 @@
+//! Saving what was recorded, and loading it again.
+
+use std::fs;
+
+use traceme::{Options, Profile, ThreadPool, trace_counter, trace_me, trace_span, trace_step, trace_wait};
+
+use crate::child::alone;
+use crate::support::*;
+
+fn workload() {
+    let pool = ThreadPool::new("worker", 2).unwrap();
+    for step in 0..50 {
+        trace_step!("train", step);
+        let _span = trace_span!("fetch", big = u64::MAX, ratio = 0.5, bytes = b"\xff", text = "\"é\"\n");
+        trace_counter!("queue", step);
+        trace_wait!("wait");
+        pool.spawn(|| {
+            trace_me!("job");
+        });
+    }
+    std::mem::forget(trace_span!("open"));
+}
+
+/// All that a user can see of each event.
+fn facts(profile: &Profile) -> Vec<String> {
+    let fact = |e| format!("{e:?} {:?} {:?}", step_name(e), [e.is_wait(), e.is_async(), e.is_unfinished()]);
+    profile.events().map(fact).chain(profile.warnings().iter().cloned()).collect()
+}
+
+#[test]
+fn every_way_out_and_back_keeps_the_profile() {
+    alone(|| {
+        let (profile, directory) = (capture(workload), tempfile::tempdir().unwrap());
+        let (path, mut bytes) = (directory.path().join("a.xplane.pb"), Vec::new());
+        profile.save(&path).unwrap();
+        profile.write_to(&mut bytes).unwrap();
+        let runs = [(); 2].map(|()| profile.save_to_logdir(directory.path()).unwrap());
+        assert!(runs[0] != runs[1] && runs[0].starts_with(directory.path().join("plugins/profile")));
+        let from_structs = Profile::from_xspace(&profile.to_xspace());
+        for copy in [Profile::load(&path), Profile::load(&runs[1]), Profile::from_bytes(&bytes), from_structs] {
+            let copy = copy.unwrap();
+            assert_eq!(facts(&copy), facts(&profile));
+            assert_eq!((copy.hostname(), copy.start_time()), (profile.hostname(), profile.start_time()));
+        }
+    });
+}
+
+#[test]
+fn an_ungrouped_file_can_be_grouped_later() {
+    alone(|| {
+        let ungrouped = capture_with(Options::default().group(false), workload);
+        let mut profile = Profile::from_xspace(&ungrouped.to_xspace()).unwrap();
+        assert_eq!((profile.is_grouped(), profile.steps().len()), (false, 0));
+        assert_eq!(profile.group().steps().len(), 50);
+        assert!(profile.steps().all(|step| step.events().filter(|event| event.name() == "job").count() == 1));
+    });
+}
+
+#[test]
+fn r13_a_bad_path_is_named_and_the_save_can_be_repeated() {
+    alone(|| {
+        let (profile, directory) = (capture(workload), tempfile::tempdir().unwrap());
+        let path = directory.path().join("missing").join("a.xplane.pb");
+        let error = profile.save(&path).unwrap_err().to_string();
+        assert!(error.contains(path.to_str().unwrap()) && error.contains("os error"), "{error}");
+        fs::create_dir(path.parent().unwrap()).unwrap();
+        profile.save(&path).unwrap();
+        assert_eq!(facts(&Profile::load(&path).unwrap()), facts(&profile));
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[allow(unsafe_code)]
+fn r13_a_full_disk_is_named_and_leaves_the_old_file_whole() {
+    fn limit_files_to(bytes: libc::rlim_t) -> libc::rlim_t {
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: the pointers are to live values, and this process runs no other test.
+        unsafe {
+            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+            assert_eq!(libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit), 0);
+            assert_eq!(libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: bytes, ..limit }), 0);
+        }
+        limit.rlim_cur
+    }
+
+    alone(|| {
+        let (profile, directory) = (capture(workload), tempfile::tempdir().unwrap());
+        let full = fs::File::options().write(true).open("/dev/full").unwrap();
+        assert_eq!(profile.write_to(full).unwrap_err().kind(), std::io::ErrorKind::StorageFull);
+
+        let path = directory.path().join("a.xplane.pb");
+        fs::write(&path, "the old trace").unwrap();
+        let usual = limit_files_to(4096);
+        let saved = profile.save(&path);
+        limit_files_to(usual);
+        assert!(saved.unwrap_err().to_string().contains("a.xplane.pb: File too large"));
+        assert_eq!(fs::read_to_string(&path).unwrap(), "the old trace");
+        assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 1);
+        profile.save(&path).unwrap();
+        assert_eq!(facts(&Profile::load(&path).unwrap()), facts(&profile));
+    });
+}

@@ -1,0 +1,21 @@
+//! Recording, through the public API. A process has one capture at a time, so each test runs in its own.
+
+#[cfg(not(feature = "off"))]
+mod arguments;
+#[cfg(not(feature = "off"))]
+mod captures;
+mod child;
+#[cfg(not(feature = "off"))]
+mod files;
+#[cfg(not(feature = "off"))]
+mod macros;
+#[cfg(feature = "off")]
+mod off;
+#[cfg(not(feature = "off"))]
+mod pool;
+#[cfg(not(feature = "off"))]
+mod ring;
+#[cfg(not(feature = "off"))]
+mod support;
+#[cfg(not(feature = "off"))]
+mod threads;

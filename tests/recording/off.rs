@@ -1,0 +1,32 @@
+//! The `off` feature.
+
+use traceme::{HostTracer, Options, ThreadPool, annotate, annotation, trace_counter, trace_guard, trace_step};
+
+use crate::child::alone;
+
+#[test]
+fn nothing_is_evaluated_or_recorded_and_the_profile_says_why() {
+    fn never() -> i32 {
+        panic!("evaluated")
+    }
+
+    #[traceme::trace(n = never())]
+    fn answer() -> i32 {
+        42
+    }
+
+    alone(|| {
+        let tracer = HostTracer::start(Options::default()).unwrap();
+        annotation::set_enabled(true);
+        annotate!(never());
+        trace_step!("train", never());
+        trace_counter!("n", never());
+        assert!(!traceme::enabled(1) && !trace_guard!("load").is_recording());
+        let (send, receive) = std::sync::mpsc::channel();
+        ThreadPool::new("worker", 1).unwrap().spawn(move || send.send(answer()).unwrap());
+        assert_eq!(receive.recv(), Ok(42));
+        let profile = tracer.stop();
+        assert_eq!(profile.events().len(), 0);
+        assert!(profile.warnings()[0].contains("`off` feature"));
+    });
+}

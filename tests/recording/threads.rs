@@ -1,0 +1,127 @@
+//! Threads that park, end, overrun the limit, or fork.
+
+use std::collections::HashSet;
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use traceme::{Options, Profile, trace_guard, trace_instant, trace_me, trace_step};
+
+use crate::child::alone;
+use crate::support::*;
+
+#[test]
+fn r1_stop_collects_from_ended_and_parked_threads() {
+    alone(|| {
+        let work = || (0..1000).for_each(|_| trace_guard!("scope").end());
+        let profile = capture(|| {
+            for _ in 0..4 {
+                on_thread("ends", work);
+                let (done, is_done) = mpsc::channel();
+                thread::spawn(move || {
+                    work();
+                    done.send(()).unwrap();
+                    loop {
+                        thread::park();
+                    }
+                });
+                is_done.recv().unwrap();
+            }
+        });
+        assert_eq!((profile.events().len(), profile.dropped()), (8000, 0));
+        assert_eq!(profile.events().map(|event| event.thread_id()).collect::<HashSet<_>>().len(), 8);
+    });
+}
+
+#[test]
+fn r2_at_the_limit_every_event_is_kept_or_counted() {
+    alone(|| {
+        let work = || {
+            trace_step!("step");
+            (0..10_000).for_each(|i| trace_guard!("scope", i).end());
+            thread::sleep(Duration::from_millis(20));
+        };
+        let limited = Options::default().memory_limit(24 * CHUNK);
+        let profile = capture_with(limited, || thread::scope(|scope| (0..16).for_each(|_| _ = scope.spawn(work))));
+        assert!(profile.dropped() > 0 && profile.steps().len() > 0);
+        assert_eq!(profile.events().len() as u64 + profile.dropped(), 16 * 10_001);
+        for step in profile.steps() {
+            assert!(step.duration() > Duration::from_millis(19) && !step.root().is_unfinished(), "{step:?}");
+            assert!(step.is_partial() || step.events().len() == 10_001);
+            assert!(step.events().skip(1).zip(0..).all(|(e, i)| contains(step.root(), e) && number(e, "i") == i));
+        }
+        let file = profile.to_xspace();
+        assert!(file.warnings[0].starts_with(&format!("{} events were dropped", profile.dropped())));
+        assert_eq!(Profile::from_xspace(&file).unwrap().dropped(), profile.dropped());
+    });
+}
+
+#[test]
+fn r5_a_thread_locals_destructor_traces_in_either_order_without_wasting_the_limit() {
+    struct Noisy;
+
+    impl Drop for Noisy {
+        fn drop(&mut self) {
+            trace_me!("destructor");
+            (0..100).for_each(|i| trace_instant!("freed", i));
+        }
+    }
+
+    thread_local!(static NOISY: Noisy = const { Noisy });
+
+    alone(|| {
+        let profile = capture_with(Options::default().memory_limit(8 * CHUNK), || {
+            on_thread("before", || NOISY.with(|_| trace_instant!("body")));
+            on_thread("after", || {
+                trace_instant!("body");
+                NOISY.with(|_| ());
+            });
+            on_thread("only", || NOISY.with(|_| ()));
+        });
+        assert_eq!((profile.events().len(), profile.dropped()), (2 + 3 * 101, 0));
+        assert!(named(&profile, "destructor").map(|event| event.thread()).eq(["before", "after", "only"]));
+        assert!(named(&profile, "freed").all(|event| event.parent().unwrap().name() == "destructor"));
+    });
+}
+
+#[test]
+fn r11_short_lived_threads_keep_their_own_lines_and_share_buffers() {
+    alone(|| {
+        // A chunk for each would take 30 times the limit.
+        let profile = capture_with(Options::default().memory_limit(32 * CHUNK), || {
+            (0..1000).for_each(|i| on_thread(&format!("brief-{i}"), move || trace_instant!("e", i)));
+        });
+        assert_eq!(profile.events().map(|event| event.thread_id()).collect::<HashSet<_>>().len(), 1000);
+        assert!(profile.events().all(|event| event.thread() == format!("brief-{}", number(event, "i"))));
+    });
+}
+
+#[cfg(unix)]
+#[test]
+#[allow(unsafe_code)]
+fn r8_a_forked_child_never_blocks_and_leaves_the_parents_trace_whole() {
+    alone(|| {
+        let burst = |name| (0..5000).for_each(|_| trace_guard!(name).end());
+        let profile = capture(|| {
+            trace_me!("parent");
+            let busy = thread::spawn(move || (0..20).for_each(|_| burst("busy")));
+            for _ in 0..20 {
+                let mut status = -1;
+                // SAFETY: the child only records, which neither locks nor allocates, and leaves by `_exit`.
+                unsafe {
+                    let child = libc::fork();
+                    if child == 0 {
+                        libc::alarm(60);
+                        burst("child");
+                        libc::_exit(0);
+                    }
+                    assert_eq!(libc::waitpid(child, &mut status, 0), child);
+                }
+                assert_eq!(status, 0);
+            }
+            busy.join().unwrap();
+        });
+        assert_eq!((named(&profile, "busy").count(), profile.events().len()), (100_000, 100_001));
+        assert!(!only(&profile, "parent").is_unfinished());
+    });
+}
