@@ -1,0 +1,76 @@
+//! Prints traceme's costs as Markdown tables. A section is one module and one subcommand.
+
+mod latency;
+mod measure;
+mod memory;
+#[cfg(feature = "peers")]
+mod peers;
+mod record;
+mod scopes;
+mod stop;
+mod table;
+
+use clap::{Parser, Subcommand};
+
+use scopes::Shape;
+
+/// Measures traceme. Without a section, runs record, stop, latency and memory.
+#[derive(Parser)]
+struct Arguments {
+    #[command(subcommand)]
+    section: Option<Section>,
+}
+
+#[derive(Subcommand)]
+enum Section {
+    /// What a scope and a pool job cost the thread that records them
+    Record,
+    /// What it costs to stop, group and save
+    Stop,
+    /// The slowest scopes
+    Latency,
+    /// Resident memory during and after a capture (Linux only)
+    Memory,
+    /// The same scopes in other tracers
+    #[cfg(feature = "peers")]
+    Peers,
+    /// Prints the figures of one measurement that needs a fresh process
+    #[command(subcommand, hide = true)]
+    Child(Child),
+}
+
+#[derive(Subcommand)]
+enum Child {
+    Record { shape: Shape },
+    Stop { shape: Shape },
+    Latency { shape: Shape },
+    Memory { shape: Shape },
+    Threads,
+    Kept,
+}
+
+fn main() {
+    match Arguments::parse().section {
+        Some(section) => run(section),
+        None => [Section::Record, Section::Stop, Section::Latency, Section::Memory].into_iter().for_each(run),
+    }
+}
+
+fn run(section: Section) {
+    match section {
+        Section::Record => record::print(),
+        Section::Stop => stop::print(),
+        Section::Latency => latency::print(),
+        Section::Memory => memory::print(),
+        #[cfg(feature = "peers")]
+        Section::Peers => peers::print(),
+        Section::Child(child) => measure::reply(&match child {
+            Child::Record { shape } => vec![record::capture(shape, 1)],
+            Child::Stop { shape } => stop::stop_and_save(shape).into(),
+            Child::Latency { shape } => [latency::capture(shape), latency::capture(shape)].concat(),
+            Child::Memory { shape } => memory::capture(shape).into(),
+            Child::Threads => vec![memory::live_threads()],
+            Child::Kept => memory::kept().into(),
+        }),
+    }
+}
