@@ -42,6 +42,12 @@ pub fn in_child<const N: usize>(arguments: &[&str]) -> [f64; N] {
     figures.try_into().expect("as many figures as were asked for")
 }
 
+/// A virtual machine may give idle memory back to its host, which makes the next fault on it far dearer. The first
+/// run meets memory as it comes; the second gets what the first has just freed.
+pub fn twice_in_child<const N: usize>(arguments: &[&str]) -> [[f64; N]; 2] {
+    [in_child(arguments), in_child(arguments)]
+}
+
 pub fn reply(figures: &[f64]) {
     figures.iter().for_each(|figure| println!("{figure}"));
 }

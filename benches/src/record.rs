@@ -6,18 +6,19 @@ use std::thread;
 
 use traceme::threadpool;
 
-use crate::measure::{in_child, ns_each};
+use crate::measure::{ns_each, twice_in_child};
 use crate::scopes::{Driver, Loop, SCOPES, Shape, assert_holds, start};
 use crate::table::print_against_floor;
 
 pub fn print() {
     // Faults the buffers in, which makes every capture below a later one.
     capture(Shape::Arguments, 2);
-    print_against_floor("ns per scope", 9, |table| {
+    print_against_floor("ns per scope", 7, |table| {
         for shape in Shape::ALL {
-            let [first] = in_child(&["record", shape.argument()]);
+            let [[first], [again]] = twice_in_child(&["record", shape.argument()]);
             table.add("disabled", shape.label(), ns_each(SCOPES, || shape.record()));
             table.add("first capture in a process", shape.label(), first);
+            table.add("the same, straight after another process's", shape.label(), again);
             table.add("later capture", shape.label(), capture(shape, 1));
             table.add("later capture, 2 threads", shape.label(), capture(shape, 2));
             table.add("added to a small workload", shape.label(), added_to_workload(shape));
@@ -46,7 +47,7 @@ pub fn capture(shape: Shape, threads: usize) -> f64 {
 #[inline(never)]
 fn workload(seed: usize) {
     let mut lanes = black_box([seed as u64; 4]);
-    for round in 0..black_box(32) {
+    for round in 0..black_box(8) {
         lanes = lanes.map(|lane| (lane ^ lane >> 29 ^ round).wrapping_mul(0x9e37_79b9_7f4a_7c15));
     }
     black_box(lanes);

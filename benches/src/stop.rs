@@ -2,18 +2,19 @@
 
 use traceme::Profile;
 
-use crate::measure::{in_child, ns_each};
+use crate::measure::{ns_each, twice_in_child};
 use crate::scopes::{SCOPES, SCOPES_PER_STEP, Shape, assert_holds, start};
 use crate::table::print_against_floor;
 
 pub fn print() {
-    print_against_floor("ns per scope", 9, |table| {
+    print_against_floor("ns per scope", 5, |table| {
         for shape in Shape::ALL {
             // A fresh process, as most stops are in one: the allocator has no warm pages to offer.
-            let [stop, save] = in_child(&["stop", shape.argument()]);
-            table.add("stop and group", shape.label(), stop);
-            table.add("save", shape.label(), save);
-            table.add("stop, group and save", shape.label(), stop + save);
+            let [first, [stop, save]] = twice_in_child(&["stop", shape.argument()]);
+            table.add("stop, group and save", shape.label(), first.iter().sum());
+            table.add("the same, straight after another process's", shape.label(), stop + save);
+            table.add("of that, stop and group", shape.label(), stop);
+            table.add("of that, save", shape.label(), save);
         }
     });
 }
