@@ -35,8 +35,8 @@ mod platform {
 
     pub(super) use super::memory::Slabs;
 
-    /// 32 KiB: little for a quiet thread to hold, and a rollover for under one plain scope in a thousand.
-    pub(super) const CHUNK_WORDS: usize = 4096;
+    /// 64 KiB: little for a quiet thread to hold, and a rollover for under one usual scope in a thousand.
+    pub(super) const CHUNK_WORDS: usize = 8192;
     pub(super) const THREAD_SLOTS: usize = 256;
     pub(super) const LOSS_SHARDS: usize = 16;
 }

@@ -32,7 +32,7 @@ impl Options {
     /// The most bytes that all threads' buffers may hold, run-time names and arguments included. The default is
     /// 1 GiB, and only what is used is taken. Events that do not fit are [counted](crate::Profile::dropped).
     ///
-    /// Memory is handed out in chunks of 32 KiB, and each thread that records needs one. The limit is rounded down
+    /// Memory is handed out in chunks of 64 KiB, and each thread that records needs one. The limit is rounded down
     /// to whole chunks, and is at least one and at most 32 GiB.
     pub fn memory_limit(self, bytes: usize) -> Self {
         Self { memory_limit: bytes, ..self }
