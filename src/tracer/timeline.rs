@@ -58,22 +58,24 @@ impl<'a, 'n> Timeline<'a, 'n> {
         let (first, mut last_start) = (self.written, 0);
         (self.last_time, self.window_start) = (-1, window_start);
         for slot in slots {
-            let mut event = self.names.trace.events[slot];
-            let note = Note(std::mem::take(&mut event.group));
+            let decoded = self.names.trace.events[slot];
+            let note = Note(decoded.group);
             if !note.has(Note::EVENT) {
                 continue;
             }
             // A counter that steps back must not put events out of order.
-            let (start, end) = (event.start.max(last_start), event.end().max(last_start));
-            (event.start, event.duration, last_start) = (start, end - start, start);
+            let (start, end) = (decoded.start.max(last_start), decoded.end().max(last_start));
+            last_start = start;
+            // Built where it is used: a copy of a struct that was just patched in memory stalls the processor.
+            let event = || Event { start, duration: end - start, group: 0, ..decoded };
             while self.open.last().is_some_and(|open| open.end < start || open.end == start && end > start) {
                 self.close(false);
             }
             let outlives_parent = self.open.last().is_some_and(|open| open.end < end);
-            if outlives_parent || event.flags.has(Flags::ASYNC | Flags::COUNTER | Flags::UNFINISHED) {
-                self.add_unusual(event, note, outlives_parent);
+            if outlives_parent || decoded.flags.has(Flags::ASYNC | Flags::COUNTER | Flags::UNFINISHED) {
+                self.add_unusual(event(), note, outlives_parent);
             } else {
-                self.add(event, note);
+                self.add(event(), note);
             }
         }
         while !self.open.is_empty() {
@@ -89,10 +91,9 @@ impl<'a, 'n> Timeline<'a, 'n> {
     }
 
     #[inline(always)]
-    fn add(&mut self, mut event: Event, note: Note) {
+    fn add(&mut self, event: Event, note: Note) {
         let (index, end, has_producer) = (self.written, event.end(), event.flags.has(Flags::PRODUCER));
-        (event.start, event.duration) = (self.next_time(event.start), 0);
-        self.names.trace.events[index] = event;
+        self.names.trace.events[index] = Event { start: self.next_time(event.start), duration: 0, ..event };
         self.written += 1;
         if !note.has(Note::INSTANT) {
             self.open.push(Open { index, end, is_region: note.has(Note::REGION), has_producer });
