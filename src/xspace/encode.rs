@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::{Event, EventType, Flags, Line, Plane, Stat, StatKind, StatType, Str, Trace, names};
-use crate::wire::Sink;
+use crate::wire::{Sink, Snippet};
 
 /// The ids that a plane gives to stat keys, and to the strings that values refer to.
 #[derive(Default)]
@@ -78,7 +78,13 @@ pub fn referent(stat: Stat) -> Option<Str> {
 pub struct Encoder<'a> {
     pub trace: &'a Trace,
     pub ids: &'a StatIds,
+    /// By event type, what `implied_op` gives.
+    pub ops: &'a [Snippet],
 }
+
+/// The `group_id` stat that was last needed, and its events' `group`. Neighbours nearly always share it.
+#[derive(Default)]
+pub struct LastGroup(u32, Snippet);
 
 impl Encoder<'_> {
     #[inline(always)]
@@ -103,15 +109,24 @@ impl Encoder<'_> {
         );
     }
 
+    /// The `tf_op` stat of those events of this type that imply one.
+    pub fn implied_op(self, ty: &EventType) -> Snippet {
+        self.event_stat(Stat { key: names::TF_OP, kind: StatKind::Ref, bits: ty.name.0.into() })
+    }
+
+    #[inline(never)]
+    fn event_stat(self, stat: Stat) -> Snippet {
+        Snippet::new(|out| self.stat(out, 4, stat))
+    }
+
     /// An event with a start, or with a `count` in its place.
     #[inline(always)]
-    pub fn event<S: Sink>(self, out: &mut S, line: &Line, event: &Event, count: Option<i64>) {
+    pub fn event<S: Sink>(self, out: &mut S, line: &Line, event: &Event, count: Option<i64>, last: &mut LastGroup) {
         out.message(
             4,
             #[inline(always)]
             |out| {
-                let ty = &self.trace.types[event.ty as usize];
-                out.nonzero(1, ty.id);
+                out.nonzero(1, self.trace.types[event.ty as usize].id);
                 match count {
                     Some(count) => out.number(5, count as u64),
                     None if event.flags.has(Flags::NO_OFFSET) => {}
@@ -122,10 +137,14 @@ impl Encoder<'_> {
                     self.stat(out, 4, *stat);
                 }
                 if event.flags.has(Flags::IMPLIED_OP) {
-                    self.stat(out, 4, Stat { key: names::TF_OP, kind: StatKind::Ref, bits: ty.name.0.into() });
+                    out.snippet(&self.ops[event.ty as usize]);
                 }
                 if let Some(group) = event.group_index().filter(|_| event.flags.has(Flags::IMPLIED_GROUP)) {
-                    self.stat(out, 4, Stat::int(names::GROUP_ID, self.trace.groups[group].id));
+                    if last.0 != event.group {
+                        let stat = Stat::int(names::GROUP_ID, self.trace.groups[group].id);
+                        *last = LastGroup(event.group, self.event_stat(stat));
+                    }
+                    out.snippet(&last.1);
                 }
             },
         );

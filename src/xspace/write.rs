@@ -9,10 +9,10 @@ use std::thread;
 
 use foldhash::HashSet;
 
-use super::encode::{Encoder, StatIds, referent};
+use super::encode::{Encoder, LastGroup, StatIds, referent};
 use super::{Event, Flags, Stat, Str, Trace, names};
 use crate::parallel;
-use crate::wire::{Sink, Size};
+use crate::wire::{Cursor, Sink, Size, Snippet};
 
 const BLOCK_EVENTS: usize = 8192;
 
@@ -21,6 +21,7 @@ pub struct Writer<'a> {
     trace: &'a Trace,
     ids: Vec<StatIds>,
     types: Vec<Vec<u32>>,
+    ops: Vec<Snippet>,
 }
 
 /// A run of events, with the bytes that go before it.
@@ -29,6 +30,8 @@ struct Block {
     plane: usize,
     line: usize,
     events: Range<usize>,
+    /// Of the events, in bytes.
+    size: usize,
 }
 
 /// One file, measured and ready to write.
@@ -41,8 +44,8 @@ pub struct Layout<'a> {
 
 /// The stat keys and referents, and the event types, that some events use.
 struct Used {
-    /// One bit for each well-known string and the next few, which spares most stats a hash.
-    early: [u64; 8],
+    /// For the well-known strings and the next few, which spares most stats a hash. Bits would chain the stores.
+    early: [bool; 512],
     late: HashSet<Str>,
     types: HashSet<u32>,
     last_type: Option<(u32, bool)>,
@@ -50,13 +53,13 @@ struct Used {
 
 impl Used {
     fn new() -> Self {
-        Self { early: [0; 8], late: HashSet::default(), types: HashSet::default(), last_type: None }
+        Self { early: [false; 512], late: HashSet::default(), types: HashSet::default(), last_type: None }
     }
 
     #[inline(always)]
     fn name(&mut self, name: Str) {
-        match self.early.get_mut(name.index() / 64) {
-            Some(bits) => *bits |= 1 << (name.0 % 64),
+        match self.early.get_mut(name.index()) {
+            Some(is_used) => *is_used = true,
             None => _ = self.late.insert(name),
         }
     }
@@ -88,13 +91,17 @@ impl Used {
     }
 
     fn names(&self) -> impl Iterator<Item = Str> {
-        let early = (0..512).filter(|id| self.early[id / 64] >> (id % 64) & 1 == 1).map(|id| Str(id as u32));
+        let early = (0..).zip(&self.early).filter(|(_, is_used)| **is_used).map(|(id, _)| Str(id));
         early.chain(self.late.iter().copied())
     }
 }
 
 fn blocks_of(events: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     events.clone().step_by(BLOCK_EVENTS).map(move |start| start..events.end.min(start + BLOCK_EVENTS))
+}
+
+fn size_of_blocks(blocks: &[Block]) -> usize {
+    blocks.iter().map(|block| block.before.len() + block.size).sum()
 }
 
 fn overlap(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
@@ -105,11 +112,12 @@ impl<'a> Writer<'a> {
     pub fn new(trace: &'a Trace) -> Self {
         let mut types = vec![Vec::new(); trace.planes.len()];
         trace.types.iter().zip(0..).for_each(|(ty, index)| types[ty.plane as usize].push(index));
-        let mut writer = Self { trace, ids: Vec::new(), types };
+        let mut writer = Self { trace, ids: Vec::new(), types, ops: Vec::new() };
         for (index, plane) in trace.planes.iter().enumerate() {
             let (names, _) = writer.used(index, &(0..trace.events.len()), false);
             writer.ids.push(StatIds::of(trace, plane, names.into_iter()));
         }
+        writer.ops = trace.types.iter().map(|ty| writer.encoder(ty.plane as usize).implied_op(ty)).collect();
         writer
     }
 
@@ -134,14 +142,18 @@ impl<'a> Writer<'a> {
     }
 
     fn encoder(&self, plane: usize) -> Encoder<'_> {
-        Encoder { trace: self.trace, ids: &self.ids[plane] }
+        Encoder { trace: self.trace, ids: &self.ids[plane], ops: &self.ops }
     }
 
-    fn encode(&self, out: &mut impl Sink, block: &Block) {
+    /// Takes the sink by value, which lets the compiler keep it in registers.
+    #[inline(always)]
+    fn encode<S: Sink>(&self, mut out: S, block: &Block) -> S {
         let (encoder, line) = (self.encoder(block.plane), &self.trace.lines[block.line]);
+        let mut last_group = LastGroup::default();
         for event in &self.trace.events[block.events.clone()] {
-            encoder.event(out, line, event, None);
+            encoder.event(&mut out, line, event, None, &mut last_group);
         }
+        out
     }
 
     /// A plane's fields but for its lines. A part of a trace takes only the names that it uses, and the first part
@@ -176,17 +188,13 @@ impl<'a> Writer<'a> {
         for (plane, lines) in trace.planes.iter().map(|plane| plane.lines.clone()).enumerate() {
             for line in lines {
                 let runs = blocks_of(overlap(&trace.lines[line].events, &events));
-                blocks.extend(runs.map(|events| Block { before: Vec::new(), plane, line, events }));
+                blocks.extend(runs.map(|events| Block { before: Vec::new(), plane, line, events, size: 0 }));
             }
         }
-        let measure = |(): &mut (), block: &Block| {
-            let mut size = Size(0);
-            self.encode(&mut size, block);
-            size.0
-        };
-        let sizes = parallel::map(parallel::threads_for(events.len()), blocks.iter(), || (), measure);
+        let measure = |(): &mut (), block: &mut Block| block.size = self.encode(Size(0), block).0;
+        parallel::fold(parallel::threads_for(events.len()), blocks.iter_mut(), || (), measure);
         let mut line_sizes = vec![0; trace.lines.len()];
-        blocks.iter().zip(&sizes).for_each(|(block, size)| line_sizes[block.line] += size);
+        blocks.iter().for_each(|block| line_sizes[block.line] += block.size);
 
         let mut pending = Vec::new();
         note.into_iter().for_each(|note| pending.bytes(3, note.as_bytes()));
@@ -212,8 +220,7 @@ impl<'a> Writer<'a> {
         for (field, texts) in [(2, &trace.errors), (3, &trace.warnings), (4, &trace.hostnames)] {
             texts.iter().for_each(|text| pending.bytes(field, text.as_bytes()));
         }
-        let size = blocks.iter().zip(&sizes).map(|(block, size)| block.before.len() + size).sum::<usize>();
-        Layout { writer: self, blocks, size: size + pending.len(), after: pending }
+        Layout { writer: self, size: size_of_blocks(&blocks) + pending.len(), blocks, after: pending }
     }
 
     /// All of a line that goes before its `events_size` bytes of timed events.
@@ -222,7 +229,7 @@ impl<'a> Writer<'a> {
         let (mut head, mut fields) = (Vec::new(), Vec::new());
         encoder.line(&mut fields, line);
         for (event, count) in line.aggregates.iter().filter(|_| with_aggregates) {
-            encoder.event(&mut fields, line, event, Some(*count));
+            encoder.event(&mut fields, line, event, Some(*count), &mut LastGroup::default());
         }
         head.head(3, fields.len() + events_size);
         head.raw(&fields);
@@ -242,11 +249,14 @@ impl Layout<'_> {
             })
             .collect();
         let encode = |batch: &[Block], mut bytes: Vec<u8>| {
-            bytes.clear();
+            bytes.resize(size_of_blocks(batch) + Cursor::SLACK, 0);
+            let mut out = Cursor::new(&mut bytes);
             for block in batch {
-                bytes.raw(&block.before);
-                self.writer.encode(&mut bytes, block);
+                out.raw(&block.before);
+                out = self.writer.encode(out, block);
             }
+            let len = out.position();
+            bytes.truncate(len);
             bytes
         };
         // More would only queue behind the one thread that writes.
