@@ -4,7 +4,7 @@ use std::thread;
 
 use traceme::{Event, HostTracer, Options, Profile};
 
-pub const CHUNK: usize = 32 << 10;
+pub const CHUNK: usize = 64 << 10;
 
 pub fn capture(work: impl FnOnce()) -> Profile {
     capture_with(Options::default(), work)
