@@ -2,7 +2,7 @@
 
 use quanta::Clock;
 
-use crate::measure::{in_child, median};
+use crate::measure::{in_child, median, ns_each};
 use crate::scopes::{Driver, SCOPES, Shape, assert_holds, start};
 use crate::table::Table;
 
@@ -22,6 +22,20 @@ pub fn print() {
         add("no scope: the machine's own stalls", &quantiles(|stopwatch| stopwatch.run(|_| ())));
     }
     table.print("ns for one scope", |samples| format!("{:.0}", median(samples)));
+
+    let mut starts = Table::default();
+    for _ in 0..21 {
+        let [first, later] = in_child(&["start"]);
+        starts.add("first in a process", "median, worst", first);
+        starts.add("later", "median, worst", later);
+    }
+    let worst = |samples: &[f64]| samples.iter().copied().fold(0.0, f64::max);
+    starts.print("µs to start a capture", |samples| format!("{:.0}, {:.0}", median(samples), worst(samples)));
+}
+
+pub fn start_microseconds() -> f64 {
+    let mut tracer = None;
+    ns_each(1, || tracer = Some(start())) / 1000.0
 }
 
 pub fn capture(shape: Shape) -> [f64; 4] {

@@ -27,11 +27,11 @@ enum Section {
     Record,
     /// What it costs to stop, group and save
     Stop,
-    /// The slowest scopes
+    /// The slowest scopes, and the time to start a capture
     Latency,
     /// Resident memory during and after a capture (Linux only)
     Memory,
-    /// The same scopes in other tracers
+    /// The same scopes in other tracers. Tracy starts with the process, so run other sections without this feature
     #[cfg(feature = "peers")]
     Peers,
     /// Prints the figures of one measurement that needs a fresh process
@@ -45,6 +45,7 @@ enum Child {
     Stop { shape: Shape },
     Latency { shape: Shape },
     Memory { shape: Shape },
+    Start,
     Threads,
     Kept,
 }
@@ -69,6 +70,7 @@ fn run(section: Section) {
             Child::Stop { shape } => stop::stop_and_save(shape).into(),
             Child::Latency { shape } => [latency::capture(shape), latency::capture(shape)].concat(),
             Child::Memory { shape } => memory::capture(shape).into(),
+            Child::Start => vec![latency::start_microseconds(), latency::start_microseconds()],
             Child::Threads => vec![memory::live_threads()],
             Child::Kept => memory::kept().into(),
         }),
