@@ -136,6 +136,6 @@ fn memory_stays_level_and_open_scopes_survive_a_thousand_wraps() {
         assert_grows_less_than(4 << 20, || wrap(1000));
         let profile = tracer.stop();
         assert_eq!(only(&profile, "inner").parent(), Some(only(&profile, "outer")));
-        assert_eq!((accounted(&profile), profile.dropped()), (2 + 1010 * 256, 0));
+        assert_eq!((accounted(&profile), profile.dropped()), (2 + 1010 * 4 * CHUNK as i64 / 512, 0));
     });
 }
