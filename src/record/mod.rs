@@ -27,7 +27,7 @@ pub(crate) use chunk::Contents;
 pub use guard::{Span, TraceMe};
 pub use link::Link;
 pub(crate) use link::unique_id;
-pub(crate) use memory::prefer_huge_pages;
+pub(crate) use memory::{CHUNK_BYTES, prefer_huge_pages};
 
 mod platform {
     pub(super) use std::sync::atomic::{AtomicU64, AtomicUsize, fence};

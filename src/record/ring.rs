@@ -71,8 +71,8 @@ impl Ring {
     }
 }
 
-/// The scopes that ended after their chunk was sealed, each after its `Thread` record. They enclose events in newer
-/// chunks, which would lose their step without them, so they stay for one more lap.
+/// The scopes that ended after their chunk was sealed, with their `Thread` records and late arguments. They enclose
+/// events in newer chunks, which would lose their step without them, so they stay for one more lap.
 struct Survivors {
     /// Offset and length in words.
     spans: [(u16, u16); MOST_CARRIED_RECORDS],
@@ -85,7 +85,7 @@ impl Survivors {
     /// `None` if a scope is open: its guard will write into this chunk.
     fn of(chunk: Chunk, sealed_ticks: u64) -> Option<Self> {
         let mut survivors = Self { spans: [(0, 0); MOST_CARRIED_RECORDS], count: 0, words: 0, lost: 0 };
-        let mut thread = None;
+        let (mut thread, mut has_room_for_args) = (None, true);
         for record in records(chunk.published()) {
             if record.kind().is_event() {
                 let end = record.end();
@@ -96,9 +96,16 @@ impl Survivors {
                 survivors.lost += u64::from(!is_kept);
             } else if record.kind() == Kind::Thread {
                 thread = Some(record);
+            } else if has_room_for_args && survivors.has_start(chunk, record.end()) {
+                // After one piece is left behind, a later one would leave a hole in the text.
+                has_room_for_args = survivors.keep(&mut thread, record);
             }
         }
         Some(survivors)
+    }
+
+    fn has_start(&self, chunk: Chunk, start: u64) -> bool {
+        self.spans[..self.count].iter().any(|&(offset, _)| chunk.words[usize::from(offset) + 1].load(Relaxed) == start)
     }
 
     #[cold]

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use super::decode::{Note, number_kind};
 use super::segments::Segment;
 use super::sites::{Key, Names};
+use crate::record::CHUNK_BYTES;
 use crate::record::layout::{Kind, Record, Tag, records};
 use crate::xspace::{Flags, Stat, StatKind};
 
@@ -20,10 +21,26 @@ struct Unfinished {
     bytes: Vec<u8>,
 }
 
+/// The events that a ring has moved within their chunk, by chunk and start. `None` where two share both.
+type Carried = HashMap<(usize, u64), Option<usize>>;
+
+fn carried(segments: &[(&Segment, usize)]) -> Carried {
+    let mut carried = Carried::default();
+    for &(segment, mut slot) in segments.iter().filter(|(segment, _)| segment.is_remnant) {
+        for record in records(segment.words).filter(|record| record.kind().is_event()) {
+            let key = (segment.address / CHUNK_BYTES, record.start());
+            carried.entry(key).and_modify(|tied| *tied = None).or_insert(Some(slot));
+            slot += 1 + usize::from(record.kind() == Kind::Region);
+        }
+    }
+    carried
+}
+
 struct Attacher<'a, 'n> {
     names: &'a mut Names<'n>,
     /// Each segment with the index of its first event, by address.
     segments: Vec<(&'a Segment<'a>, usize)>,
+    carried: Carried,
     unfinished: HashMap<usize, Unfinished>,
     refused: u64,
 }
@@ -36,7 +53,8 @@ pub fn attach<'a>(names: &'a mut Names, segments: &'a [Segment<'a>]) -> u64 {
     let firsts = segments.iter().scan(0, |next, segment| Some(std::mem::replace(next, *next + segment.slots)));
     let mut by_address: Vec<_> = segments.iter().zip(firsts).collect();
     by_address.sort_by_key(|(segment, _)| segment.address);
-    let mut attacher = Attacher { names, segments: by_address, unfinished: HashMap::default(), refused: 0 };
+    let carried = carried(&by_address);
+    let mut attacher = Attacher { names, segments: by_address, carried, unfinished: HashMap::default(), refused: 0 };
     let mut scratch = Vec::new();
     for segment in segments.iter().filter(|segment| segment.has_late_args) {
         records(segment.words)
@@ -53,14 +71,18 @@ impl Attacher<'_, '_> {
     /// The event that the record is for, if this capture still holds it.
     fn target(&self, late: Record) -> Option<usize> {
         let (address, start) = (late.start() as usize, late.end());
+        let event = self.written_at(address, start).or_else(|| *self.carried.get(&(address / CHUNK_BYTES, start))?);
+        event.filter(|event| Note(self.names.trace.events[*event].group).has(Note::EVENT))
+    }
+
+    fn written_at(&self, address: usize, start: u64) -> Option<usize> {
         let after = self.segments.partition_point(|(segment, _)| segment.address <= address);
         let (segment, first) = self.segments[after.checked_sub(1)?];
         let offset = (address - segment.address) / 8;
         segment.words.get(offset + 1).filter(|word| word.load(Relaxed) == start)?;
         let slots = &self.names.trace.events[first..first + segment.slots];
         let slot = slots.partition_point(|event| Note(event.group).offset() < offset);
-        let note = Note(slots.get(slot)?.group);
-        (note.offset() == offset && note.has(Note::EVENT)).then_some(first + slot)
+        (Note(slots.get(slot)?.group).offset() == offset).then_some(first + slot)
     }
 
     fn add(&mut self, late: Record, scratch: &mut Vec<u8>) {

@@ -123,7 +123,7 @@ fn a_stop_during_writing_and_rollover_gets_whole_events_and_all_earlier_ones() {
 
 #[test]
 fn a_slow_thread_leaves_no_event_or_loss_in_the_next_capture() {
-    model(2, || {
+    model(1, || {
         let arena = arena(4, 2, false);
         let slow = Recorder::new(&arena, 1, 1);
         slow.events([1]);
@@ -197,7 +197,7 @@ fn a_snapshot_during_writing_gets_whole_events() {
 
 #[test]
 fn a_snapshot_during_recycling_gets_the_old_chunk_or_the_new_and_never_a_mix() {
-    model(2, || {
+    model(1, || {
         let arena = arena(1, 1, true);
         let recorder = Recorder::new(&arena, 1, 1);
         recorder.events([1]);

@@ -107,6 +107,24 @@ fn a_step_is_partial_if_and_only_if_it_lost_events() {
 }
 
 #[test]
+fn a_long_step_keeps_its_formatted_name_and_late_arguments_when_its_chunk_is_reused() {
+    alone(|| {
+        let tracer = ring(8);
+        trace_instant!("before");
+        let mut step = trace_guard!(step: 1, format_args!("request {}", 'a'), user = %"ann");
+        spin(30);
+        step.arg("rows", 2);
+        step.end();
+        // The hand comes round to the step's chunk meanwhile.
+        for _ in 0..7 {
+            let tree = tree(&tracer.snapshot());
+            assert_eq!(tree.lines().nth(1), Some("  request a step_num=1 user=ann rows=2"));
+            spin(1);
+        }
+    });
+}
+
+#[test]
 fn kept_dropped_and_overwritten_add_up_however_small_the_ring() {
     alone(|| {
         for chunks in [1, 2, 3, 8, 40] {
