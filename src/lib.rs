@@ -35,6 +35,7 @@ pub mod group;
 mod parallel;
 mod profile;
 mod record;
+pub mod stats;
 pub mod threadpool;
 mod tracer;
 mod wire;

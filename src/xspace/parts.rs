@@ -48,6 +48,15 @@ fn part_path(first: &Path, number: usize) -> PathBuf {
     }
 }
 
+/// Whether this file is read along with a first part beside it.
+pub fn is_later_part(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let split = name.strip_suffix(SUFFIX).and_then(|stem| stem.rsplit_once(".part"));
+    split.is_some_and(|(stem, number)| {
+        number.parse::<usize>().is_ok() && path.with_file_name(format!("{stem}{SUFFIX}")).exists()
+    })
+}
+
 /// Runs of events that each make a file of at most `limit` bytes.
 fn split(writer: &Writer, events: Range<usize>, limit: usize, runs: &mut Vec<Range<usize>>) -> io::Result<()> {
     let size = writer.layout(events.clone(), None).size + NOTE_ROOM;

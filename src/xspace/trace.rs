@@ -94,12 +94,25 @@ impl Plane {
         ["/device", "#Chip", "/custom:"].iter().any(|prefix| self.name.starts_with(prefix))
     }
 
+    pub fn is_gpu(&self) -> bool {
+        self.name.starts_with("/device:GPU:")
+    }
+
+    pub fn is_tpu(&self) -> bool {
+        self.name.starts_with("/device:TPU:")
+    }
+
     pub fn stat(&self, key: Str) -> Option<Stat> {
         self.stats.iter().find(|stat| stat.key == key).copied()
     }
 }
 
 impl Line {
+    /// Whether an analysis made this line from the others, so that it only repeats them.
+    pub fn is_derived(&self) -> bool {
+        (self.id as u32).wrapping_sub(0xdead_beef) <= 389
+    }
+
     pub fn label(&self) -> Str {
         if self.display_name == names::EMPTY { self.name } else { self.display_name }
     }
