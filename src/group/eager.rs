@@ -12,6 +12,8 @@ pub fn mark(trace: &mut Trace, forest: &Forest) {
     if !is_op.contains(&true) && !on_device.contains(&true) {
         return;
     }
+    // A file from before `is_func` has marks of its own that could not be made again.
+    let keeps_marks = !trace.planes.iter().flat_map(|plane| &plane.stat_types).any(|ty| ty.name == names::IS_FUNC);
     // What the nearest `EagerExecute` above says, if there is one.
     let mut verdicts = vec![None; trace.events.len()];
     for index in forest.top_down() {
@@ -21,14 +23,15 @@ pub fn mark(trace: &mut Trace, forest: &Forest) {
             _ => forest.parents(trace, index).find_map(|parent| verdicts[parent]),
         };
         let is_kernel = on_device[event.ty as usize] && trace.stat(&event, names::CORRELATION_ID).is_some();
-        // A file from before `is_func` has marks of its own that could not be made again.
-        if (is_op[event.ty as usize] || is_kernel) && trace.stat(&event, names::IS_EAGER).is_none() {
+        if is_op[event.ty as usize] || is_kernel {
+            let kept = trace.stat(&event, names::IS_EAGER).filter(|_| keeps_marks);
+            trace.remove_stats(index, |stat| stat.key == names::IS_EAGER);
             // TensorFlow puts the group before the mark.
             if let Some(group) = event.group_index() {
                 trace.set_stat(index, Stat::int(names::GROUP_ID, trace.groups[group].id));
                 trace.events[index].flags = event.flags.without(Flags::IMPLIED_GROUP);
             }
-            trace.set_stat(index, Stat::int(names::IS_EAGER, verdicts[index].unwrap_or(false).into()));
+            trace.set_stat(index, kept.unwrap_or(Stat::int(names::IS_EAGER, verdicts[index].unwrap_or(false).into())));
         }
     }
 }

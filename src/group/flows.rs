@@ -27,9 +27,12 @@ pub fn write(trace: &mut Trace, forest: &Forest) {
                     link_type::GENERIC
                 }
             };
-            // XProf draws an async event that has an arrow as a lone marker.
-            let is_async = |event: u32| trace.events[event as usize].flags.has(Flags::ASYNC);
-            if !is_async(edge.producer) && !is_async(edge.consumer) {
+            // XProf draws an async event that has an arrow as a lone marker, and the file's own arrows stay.
+            let takes_arrow = |event: u32| {
+                let event = &trace.events[event as usize];
+                !event.flags.has(Flags::ASYNC) && trace.stat(event, names::FLOW).is_none_or(is_ours)
+            };
+            if takes_arrow(edge.producer) && takes_arrow(edge.consumer) {
                 let flow = direction | (OUR_ID | u64::from(edge.producer)) << 2 | (ty as u64) << 58;
                 trace.set_stat(event, Stat::uint(names::FLOW, flow));
             }
@@ -37,8 +40,12 @@ pub fn write(trace: &mut Trace, forest: &Forest) {
     }
 }
 
+fn is_ours(stat: Stat) -> bool {
+    stat.key == names::FLOW && stat.bits >> 34 & 0xff_ffff == OUR_ID >> 32
+}
+
 pub fn remove(trace: &mut Trace) {
     for index in 0..trace.events.len() {
-        trace.remove_stats(index, |stat| stat.key == names::FLOW && stat.bits >> 34 & 0xff_ffff == OUR_ID >> 32);
+        trace.remove_stats(index, is_ours);
     }
 }

@@ -1,5 +1,7 @@
 //! Each event's parents: one by nesting and one by a link. Together they never form a cycle.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 
 use super::links::{self, Edge};
@@ -132,7 +134,7 @@ impl Forest {
 
     /// Nesting runs forward in time, so every cycle has a link that runs backward. One pass cuts them all.
     fn break_cycles(&mut self, trace: &Trace, is_tainted: &[bool]) {
-        let place = |event: u32| (trace.events[event as usize].order(), event);
+        let place = |event: u32| (trace.events[event as usize].order(), position(trace, event as usize));
         self.edges.retain(|edge| {
             let is_cut = is_tainted[edge.producer as usize] && place(edge.producer) >= place(edge.consumer);
             if is_cut {
@@ -143,32 +145,59 @@ impl Forest {
     }
 }
 
+/// Breaks ties between events of equal span, whatever order the file has its planes and lines in.
+pub fn position(trace: &Trace, event: usize) -> impl Ord {
+    let plane = trace.plane_of(&trace.events[event]);
+    (plane.name.as_str(), plane.id, trace.lines[trace.line_index(event)].id, event)
+}
+
 fn nest(trace: &Trace) -> Vec<u32> {
     let mut enclosing = vec![0; trace.events.len()];
-    let mut open: Vec<(u32, i64)> = Vec::new();
     for line in &trace.lines {
-        open.clear();
+        let mut open = Open::default();
         for (index, event) in line.events.clone().zip(&trace.events[line.events.clone()]) {
             if !event.flags.has(Flags::ASYNC | Flags::COUNTER) {
-                enclosing[index] = enter(&mut open, index, event);
+                enclosing[index] = open.enter(index, event);
             }
         }
     }
     enclosing
 }
 
-/// `open` holds the events that have not ended, the innermost last, so their ends descend.
-#[inline(always)]
-fn enter(open: &mut Vec<(u32, i64)>, index: usize, event: &Event) -> u32 {
-    let has_ended = |(_, end): &mut (u32, i64)| *end < event.start || *end == event.start && event.duration > 0;
-    while open.pop_if(has_ended).is_some() {}
-    if open.last().is_some_and(|(_, end)| *end < event.end()) {
-        // It outlasts the event that it starts in. That one stays open for its own children.
-        return open[..open.partition_point(|(_, end)| *end >= event.end())].last().map_or(0, |(parent, _)| *parent);
+/// The events of a line that have not ended, as (end, stored index).
+#[derive(Default)]
+struct Open {
+    /// The innermost last, so their ends descend.
+    nested: Vec<(i64, u32)>,
+    /// Those that outlast the event that they start in. Both stay open, each for its own children.
+    overhanging: BTreeSet<(i64, u32)>,
+}
+
+impl Open {
+    /// Returns the event's parent: of the open events that contain it, the one that ends first.
+    #[inline(always)]
+    fn enter(&mut self, index: usize, event: &Event) -> u32 {
+        let has_ended = |end: i64| end < event.start || end == event.start && event.duration > 0;
+        while self.nested.pop_if(|(end, _)| has_ended(*end)).is_some() {}
+        let own = (event.end(), index as u32 + 1);
+        let fits = self.nested.last().is_none_or(|(end, _)| *end >= own.0);
+        let depth = if fits { self.nested.len() } else { self.nested.partition_point(|(end, _)| *end >= own.0) };
+        let mut parent = self.nested[..depth].last().copied();
+        if !self.overhanging.is_empty() {
+            while self.overhanging.first().is_some_and(|(end, _)| has_ended(*end)) {
+                self.overhanging.pop_first();
+            }
+            let first_end = self.overhanging.range((own.0, 0)..).next();
+            let innermost = first_end.and_then(|(end, _)| self.overhanging.range(..=(*end, u32::MAX)).next_back());
+            parent = parent.into_iter().chain(innermost.copied()).min_by_key(|(end, index)| (*end, !*index));
+        }
+        if fits {
+            self.nested.push(own);
+        } else {
+            self.overhanging.insert(own);
+        }
+        parent.map_or(0, |(_, parent)| parent)
     }
-    let parent = open.last().map_or(0, |(parent, _)| *parent);
-    open.push((index as u32 + 1, event.end()));
-    parent
 }
 
 /// Looks one stat up on an event or its nearest ancestor, and walks no path twice.

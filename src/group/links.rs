@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::forest::{Forest, Inherited};
+use super::forest::{Forest, Inherited, position};
 use super::rules::{Events, Rule};
 use crate::xspace::names::{self, link_type};
 use crate::xspace::{Event, Flags, Stat, StatKind, Str, Trace};
@@ -27,7 +27,6 @@ pub struct Edge {
 }
 
 /// One side of a possible link. Sorted, those with one key come together in time order, the producer first on a tie.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct End<K> {
     key: K,
     start: i64,
@@ -41,6 +40,10 @@ impl<K> End<K> {
         let (start, longer_first) = trace.events[event].order();
         Self { key, start, is_consumer, longer_first, event: event as u32 }
     }
+
+    fn order(&self) -> (&K, i64, bool, i64) {
+        (&self.key, self.start, self.is_consumer, self.longer_first)
+    }
 }
 
 pub fn find(trace: &Trace, forest: &mut Forest, rules: &[Rule]) {
@@ -53,9 +56,10 @@ pub fn find(trace: &Trace, forest: &mut Forest, rules: &[Rule]) {
 
 /// Gives each consumer the latest producer of its key that started before it. If none did, clocks differ: it takes
 /// the first.
-fn connect<K: Ord>(forest: &mut Forest, mut ends: Vec<End<K>>, cause: impl Fn(&K) -> Cause) {
+fn connect<K: Ord>(trace: &Trace, forest: &mut Forest, mut ends: Vec<End<K>>, cause: impl Fn(&K) -> Cause) {
     // Each line's ends come in order, which this sort is quick to merge.
-    ends.sort();
+    let position = |end: &End<K>| position(trace, end.event as usize);
+    ends.sort_by(|a, b| a.order().cmp(&b.order()).then_with(|| position(a).cmp(&position(b))));
     let mut unconsumed = Vec::new();
     for bucket in ends.chunk_by(|a, b| a.key == b.key) {
         let Some(first) = bucket.iter().find(|end| !end.is_consumer) else { continue };
@@ -104,8 +108,8 @@ fn from_stats(trace: &Trace, forest: &mut Forest) {
             }
         }
     }
-    connect(forest, ends, |(_, ty, _)| Cause::Stats(*ty));
-    connect(forest, stored_rule_ends, |_| Cause::CustomRule);
+    connect(trace, forest, ends, |(_, ty, _)| Cause::Stats(*ty));
+    connect(trace, forest, stored_rule_ends, |_| Cause::CustomRule);
 }
 
 /// A value as rules compare it: integers by their bits, whether signed or not, and strings by their text.
@@ -123,6 +127,8 @@ struct Candidates<'a> {
     trace: &'a Trace,
     named: HashMap<Str, Vec<usize>>,
     inherited: HashMap<Str, Inherited>,
+    /// Each plane's process, if all that have events say theirs.
+    processes: Option<Vec<i64>>,
 }
 
 impl<'a> Candidates<'a> {
@@ -136,7 +142,11 @@ impl<'a> Candidates<'a> {
                 named.entry(trace.name_of(event)).or_default().push(index);
             }
         }
-        Self { trace, named, inherited: HashMap::default() }
+        let process = |plane| match trace.events_of(plane).len() {
+            0 => Some(0),
+            _ => trace.integer(plane.stat(names::PROCESS_ID)?),
+        };
+        Self { trace, named, inherited: HashMap::default(), processes: trace.planes.iter().map(process).collect() }
     }
 
     fn name(trace: &Trace, side: &Events) -> Option<Str> {
@@ -151,7 +161,12 @@ impl<'a> Candidates<'a> {
     fn select(&self, side: &Events, keys: &[Str]) -> Vec<usize> {
         let trace = self.trace;
         let mut events = Self::name(trace, side).and_then(|name| self.named.get(&name)).cloned().unwrap_or_default();
-        let is_counter = |event: &Event| event.flags.has(Flags::COUNTER);
+        let other_side = match side {
+            Events::KernelLaunches => Some(names::KERNEL_EXECUTE),
+            Events::Kernels => Some(names::KERNEL_LAUNCH),
+            _ => None,
+        };
+        let is_excluded = |event: &Event| event.flags.has(Flags::COUNTER) || Some(trace.name_of(event)) == other_side;
         for plane in &trace.planes {
             let keys = match side {
                 Events::Any => keys,
@@ -160,17 +175,29 @@ impl<'a> Candidates<'a> {
                 _ => continue,
             };
             let has_keys =
-                |event: &Event| !is_counter(event) && keys.iter().all(|key| trace.stat(event, *key).is_some());
+                |event: &Event| keys.iter().all(|key| trace.stat(event, *key).is_some()) && !is_excluded(event);
             events.extend(trace.events_of(plane).filter(|event| has_keys(&trace.events[*event])));
         }
+        events.sort_unstable();
+        events.dedup();
         events
     }
 
-    fn values(&mut self, forest: &Forest, event: usize, keys: &[Str], values: &mut Vec<(StatKind, u64)>) -> Option<()> {
+    fn values(
+        &mut self,
+        forest: &Forest,
+        event: usize,
+        keys: &[Str],
+        per_process: bool,
+        values: &mut Vec<(StatKind, u64)>,
+    ) -> Option<()> {
         values.clear();
+        let plane = self.trace.types[self.trace.events[event].ty as usize].plane as usize;
+        let processes = self.processes.as_ref().filter(|_| per_process);
+        values.extend(processes.map(|processes| (StatKind::Int, processes[plane] as u64)));
         keys.iter().try_for_each(|key| {
             let inherited = self.inherited.entry(*key).or_insert_with(|| Inherited::new(*key));
-            let stat = inherited.get(self.trace, event, |child| forest.enclosing(child))?;
+            let stat = inherited.get(self.trace, event, |child| forest.host(self.trace, child))?;
             comparable(self.trace, stat).map(|value| values.push(value))
         })
     }
@@ -183,23 +210,25 @@ impl<'a> Candidates<'a> {
         if children.is_empty() {
             return;
         }
+        // TensorFlow's ids are counters of one process. A user's may well be shared between processes.
+        let is_default = rule.is_default();
         let parents = self.select(&rule.parent, &parent_keys);
         let (mut ends, mut numbers, mut values) = (Vec::new(), HashMap::default(), Vec::new());
         for &parent in &parents {
-            if self.values(forest, parent, &parent_keys, &mut values).is_some() {
+            if self.values(forest, parent, &parent_keys, is_default, &mut values).is_some() {
                 let fresh = numbers.len();
                 ends.push(End::new(trace, *numbers.entry(values.clone()).or_insert(fresh), parent, false));
             }
         }
         let mut outer_values = Vec::new();
         for child in children {
-            if self.values(forest, child, &child_keys, &mut values).is_none() {
+            if self.values(forest, child, &child_keys, is_default, &mut values).is_none() {
                 continue;
             }
             if rule.child == Events::Any {
                 let outer = forest
                     .host(trace, child)
-                    .and_then(|outer| self.values(forest, outer, &child_keys, &mut outer_values));
+                    .and_then(|outer| self.values(forest, outer, &child_keys, is_default, &mut outer_values));
                 if parents.binary_search(&child).is_ok() || outer.is_some() && outer_values == values {
                     continue;
                 }
@@ -207,7 +236,7 @@ impl<'a> Candidates<'a> {
             ends.extend(numbers.get(&values).map(|number| End::new(trace, *number, child, true)));
         }
         let ty = if rule.child == Events::Kernels { link_type::KERNEL_LAUNCH } else { link_type::GENERIC };
-        let cause = if rule.is_default() { Cause::DefaultRule(ty) } else { Cause::CustomRule };
-        connect(forest, ends, |_| cause);
+        let cause = if is_default { Cause::DefaultRule(ty) } else { Cause::CustomRule };
+        connect(trace, forest, ends, |_| cause);
     }
 }

@@ -29,6 +29,7 @@
 //! # Ok::<(), traceme::Error>(())
 //! ```
 
+mod derived;
 mod eager;
 mod flows;
 mod forest;
@@ -52,6 +53,7 @@ pub(crate) fn group(trace: &mut Trace, grouping: &Grouping) -> Forest {
     let forest = Forest::new(trace, &grouping.rules);
     let roots = roots::find(trace, &forest, &grouping.roots);
     steps::assign(trace, &forest, roots);
+    derived::follow_kernels(trace);
     eager::mark(trace, &forest);
     flows::write(trace, &forest);
     trace.is_grouped = true;

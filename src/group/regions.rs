@@ -58,7 +58,8 @@ fn region_type(trace: &mut Trace, plane: u32) -> u32 {
 
 fn region(trace: &mut Trace, ty: u32, start: usize, stop: usize) -> Event {
     let (start, stop) = (trace.events[start], trace.events[stop]);
-    let mut region = Event { start: start.start, duration: stop.end() - start.start, ty, ..Event::default() };
+    let mut region =
+        Event { start: start.start, duration: stop.end().max(start.end()) - start.start, ty, ..Event::default() };
     let id = trace.stat(&start, names::CONSUMER_ID).map(|stat| Stat::uint(stat.key, stat.bits));
     let stats = [
         Some(Stat::int(names::CONSUMER_TYPE, names::link_type::THREAD_POOL)),

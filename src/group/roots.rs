@@ -2,9 +2,9 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::forest::{Forest, Inherited};
+use super::forest::{Forest, Inherited, position};
 use super::rules::Root;
-use crate::xspace::{Event, Flags, Trace, names};
+use crate::xspace::{Event, Flags, Str, Trace, names};
 
 pub struct Candidate {
     pub event: usize,
@@ -25,7 +25,7 @@ pub fn find(trace: &Trace, forest: &Forest, kinds: &[Root]) -> Vec<Candidate> {
                 events.map(|event| Candidate { event, level: 1, adopted: None }).collect()
             }
             Root::LoopIterations => loop_iterations(trace, forest),
-            Root::AsyncExecutor => async_executor(trace, forest),
+            Root::AsyncExecutor => async_executor(trace),
         };
         let is_input = |root: &Candidate| {
             trace.int(&trace.events[root.event], names::ID).is_some_and(|id| input_ids.contains(&id))
@@ -38,15 +38,15 @@ pub fn find(trace: &Trace, forest: &Forest, kinds: &[Root]) -> Vec<Candidate> {
     let identity = |event: &Event| (&trace.strings[trace.name_of(event)], trace.int(event, names::STEP_NUM));
     roots.sort_by(|a, b| {
         let (first, second) = (&trace.events[a.event], &trace.events[b.event]);
-        let line = |root: &Candidate| trace.lines[trace.line_index(root.event)].id;
         (b.level, first.order())
             .cmp(&(a.level, second.order()))
-            .then_with(|| (identity(first), line(a), a.event).cmp(&(identity(second), line(b), b.event)))
+            .then_with(|| identity(first).cmp(&identity(second)))
+            .then_with(|| position(trace, a.event).cmp(&position(trace, b.event)))
     });
     roots
 }
 
-fn named(trace: &Trace, is_wanted: impl Fn(crate::xspace::Str) -> bool) -> impl Iterator<Item = usize> {
+fn named(trace: &Trace, is_wanted: impl Fn(Str) -> bool) -> impl Iterator<Item = usize> {
     let is_wanted = trace.by_type(|ty| is_wanted(ty.name));
     let searched = if is_wanted.contains(&true) { trace.events.len() } else { 0 };
     (0..searched).filter(move |event| is_wanted[trace.events[*event].ty as usize])
@@ -73,7 +73,7 @@ fn explicit(trace: &Trace) -> Vec<Candidate> {
 }
 
 fn virtual_root(trace: &Trace, mut members: Vec<usize>) -> Candidate {
-    members.sort_by_key(|event| trace.events[*event].order());
+    members.sort_by_cached_key(|event| (trace.events[*event].order(), position(trace, *event)));
     Candidate { event: members.remove(0), level: 1, adopted: Some(members) }
 }
 
@@ -81,9 +81,12 @@ fn loop_iterations(trace: &Trace, forest: &Forest) -> Vec<Candidate> {
     let mut keys = [names::ID, names::ITER_NUM].map(Inherited::new);
     let mut iterations = HashMap::<_, Vec<_>>::default();
     for event in named(trace, |name| name == names::EXECUTOR_PROCESS) {
-        let value = |key: &mut Inherited| trace.integer(key.get(trace, event, |child| forest.enclosing(child))?);
+        let value = |key: &mut Inherited| trace.integer(key.get(trace, event, |child| forest.host(trace, child))?);
         if let [Some(id), Some(iteration)] = keys.each_mut().map(value) {
-            iterations.entry((id, iteration)).or_default().push(event);
+            // Each call of a function may have the same id.
+            let is_run =
+                |run: &usize| matches!(trace.name_of(&trace.events[*run]), names::FUNCTION_RUN | names::SESSION_RUN);
+            iterations.entry(((id, forest.producer(event).filter(is_run)), iteration)).or_default().push(event);
         }
     }
     // A graph without a loop has an iteration 0 too.
@@ -91,11 +94,15 @@ fn loop_iterations(trace: &Trace, forest: &Forest) -> Vec<Candidate> {
     iterations.into_iter().filter(|((id, _), _)| loops.contains(id)).map(|(_, all)| virtual_root(trace, all)).collect()
 }
 
-fn async_executor(trace: &Trace, forest: &Forest) -> Vec<Candidate> {
-    let calls: HashSet<_> =
-        named(trace, |name| name == names::FUNCTION_RUN).filter_map(|run| forest.enclosing(run)).collect();
-    let mut ops: Vec<_> = named(trace, |name| name == names::EAGER_KERNEL_EXECUTE).collect();
-    ops.sort_by_key(|op| trace.events[*op].order());
-    let contexts = ops.chunk_by(|_, next| !calls.contains(next)).filter(|context| calls.contains(&context[0]));
-    contexts.map(|context| virtual_root(trace, context.to_vec())).collect()
+/// Each executor has a thread of its own, so a context never reaches into another line.
+fn async_executor(trace: &Trace) -> Vec<Candidate> {
+    let runs: Vec<_> = named(trace, |name| name == names::FUNCTION_RUN).collect();
+    let is_same_line = |a: usize, b: usize| trace.line_index(a) == trace.line_index(b);
+    let is_call = |op: usize| {
+        let next_run = runs.get(runs.partition_point(|run| *run < op));
+        next_run.is_some_and(|run| is_same_line(op, *run) && trace.events[*run].end() <= trace.events[op].end())
+    };
+    let ops: Vec<_> = named(trace, |name| name == names::EAGER_KERNEL_EXECUTE).collect();
+    let contexts = ops.chunk_by(|op, next| is_same_line(*op, *next) && !is_call(*next));
+    contexts.filter(|context| is_call(context[0])).map(|context| virtual_root(trace, context.to_vec())).collect()
 }

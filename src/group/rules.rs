@@ -25,8 +25,9 @@ impl From<&str> for Events {
 
 /// Links a child event to the parent event whose arguments have equal values.
 ///
-/// An event that lacks an argument inherits it from the nearest event that it is nested in. Of several parents with
-/// equal values, the child takes the latest that started before it. A child that has a link keeps it.
+/// An event that lacks an argument inherits it from the nearest event that it is nested in, but never from outside
+/// its pool job. Of several parents with equal values, the child takes the latest that started before it. A child
+/// that has a link keeps it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rule {
     /// The events that may be parents.

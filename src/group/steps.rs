@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::forest::{Forest, Inherited};
 use super::roots::Candidate;
-use crate::xspace::{Flags, Group, Stat, Trace, names, stored_groups};
+use crate::xspace::{Flags, Group, Stat, Str, Trace, names, stored_groups};
 
 pub fn assign(trace: &mut Trace, forest: &Forest, roots: Vec<Candidate>) {
     if roots.is_empty() {
@@ -58,7 +58,8 @@ fn name(trace: &mut Trace, forest: &Forest, roots: impl Iterator<Item = usize>) 
         if let Some(prefix) = graph_type.or(own_name.map(|name| Stat::text(names::EMPTY, name))) {
             trace.value(prefix).into_iter().for_each(|prefix| _ = write!(text, "{prefix} "));
         }
-        let number = iteration.or(step);
+        let own = |key| trace.stat(&event, key);
+        let number = own(names::ITER_NUM).or(own(names::STEP_NUM)).or(iteration).or(step);
         let _ = match number.and_then(|number| trace.value(number)) {
             Some(number) => write!(text, "{number}"),
             None => write!(text, "{id}"),
@@ -70,6 +71,6 @@ fn name(trace: &mut Trace, forest: &Forest, roots: impl Iterator<Item = usize>) 
 }
 
 /// TensorFlow's own root kinds, whose names say nothing about the step.
-fn is_runtime_root(name: crate::xspace::Str) -> bool {
+fn is_runtime_root(name: Str) -> bool {
     (names::TRACE_CONTEXT..=names::EAGER_KERNEL_EXECUTE).contains(&name)
 }

@@ -35,7 +35,7 @@ pub struct Profile {
     pub(crate) trace: Trace,
     forest: OnceCell<Forest>,
     members: OnceCell<step::Members>,
-    group_edges: OnceCell<Vec<(usize, usize)>>,
+    group_edges: OnceCell<[Vec<(usize, usize)>; 2]>,
 }
 
 impl Profile {
@@ -69,7 +69,7 @@ impl Profile {
         (0..self.trace.events.len()).map(|index| Event::new(self, index))
     }
 
-    /// The steps, by their ids, which follow start time.
+    /// The steps, by their ids, which follow start time within each root level.
     pub fn steps(&self) -> impl ExactSizeIterator<Item = Step<'_>> + DoubleEndedIterator + Clone {
         (0..self.trace.groups.len()).map(|index| Step::new(self, index))
     }

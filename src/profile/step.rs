@@ -73,6 +73,8 @@ impl<'a> Step<'a> {
     }
 
     /// The length of its root. Work that the root did not wait for is in the step, but may end later.
+    ///
+    /// A loop iteration or an asynchronous TensorFlow call lasts until the last of its events ends.
     pub fn duration(self) -> Duration {
         super::duration(self.raw().end - self.raw().start)
     }
@@ -89,17 +91,27 @@ impl<'a> Step<'a> {
 
     /// The steps that it works for, as a batch does for its requests.
     pub fn parents(self) -> impl Iterator<Item = Self> {
-        self.edges().iter().filter(move |edge| edge.1 == self.index).map(move |edge| Self { index: edge.0, ..self })
+        self.related(&self.edges()[1])
     }
 
     /// The steps that work for it.
     pub fn children(self) -> impl Iterator<Item = Self> {
-        let own = &self.edges()[self.edges().partition_point(|edge| edge.0 < self.index)..];
+        self.related(&self.edges()[0])
+    }
+
+    fn related(self, edges: &'a [(usize, usize)]) -> impl Iterator<Item = Self> {
+        let own = &edges[edges.partition_point(|edge| edge.0 < self.index)..];
         own.iter().take_while(move |edge| edge.0 == self.index).map(move |edge| Self { index: edge.1, ..self })
     }
 
-    fn edges(self) -> &'a [(usize, usize)] {
-        self.profile.group_edges.get_or_init(|| self.profile.forest().group_edges(&self.profile.trace))
+    /// From parent to child, and from child to parent.
+    fn edges(self) -> &'a [Vec<(usize, usize)>; 2] {
+        self.profile.group_edges.get_or_init(|| {
+            let down = self.profile.forest().group_edges(&self.profile.trace);
+            let mut up: Vec<_> = down.iter().map(|(parent, child)| (*child, *parent)).collect();
+            up.sort_unstable();
+            [down, up]
+        })
     }
 }
 

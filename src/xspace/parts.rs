@@ -52,9 +52,13 @@ fn part_path(first: &Path, number: usize) -> PathBuf {
 pub fn is_later_part(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let split = name.strip_suffix(SUFFIX).and_then(|stem| stem.rsplit_once(".part"));
-    split.is_some_and(|(stem, number)| {
-        number.parse::<usize>().is_ok() && path.with_file_name(format!("{stem}{SUFFIX}")).exists()
-    })
+    // The name alone could be a host's. If the file cannot be read, loading it will say why.
+    let has_note = || {
+        let mut start = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(NOTE_ROOM as u64).read_to_end(&mut start));
+        read.is_ok() && Part::of(&start).is_some_and(|(part, _)| part.number > 1)
+    };
+    split.is_some_and(|(stem, _)| path.with_file_name(format!("{stem}{SUFFIX}")).exists()) && has_note()
 }
 
 /// Runs of events that each make a file of at most `limit` bytes.
@@ -119,7 +123,10 @@ pub fn load(path: &Path) -> Result<Trace> {
         return read::read(&[&files[0]]).map_err(|cause| invalid(path, cause));
     };
     for number in 2..=first.count {
-        let path = part_path(path, number);
+        let (whole, path) = (path, part_path(path, number));
+        if matches!(path.try_exists(), Ok(false)) {
+            return Err(invalid(whole, format!("part {number} of {}, {}, is missing", first.count, path.display())));
+        }
         files.push(read_file(&path)?);
         if Part::of(&files[number - 1]).map(|(part, _)| part) != Some(Part { number, ..first }) {
             return Err(invalid(&path, format!("it is not part {number} of the same trace as the first part")));
@@ -127,4 +134,102 @@ pub fn load(path: &Path) -> Result<Trace> {
     }
     let bodies: Vec<_> = files.iter().filter_map(|file| Part::of(file)).map(|(_, body)| body).collect();
     read::read(&bodies).map_err(|cause| invalid(path, cause))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Profile;
+
+    const LIMIT: usize = 12_000;
+
+    fn profile() -> Profile {
+        let mut profile =
+            Profile::load(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/traces/tf_host_a.xplane.pb")).unwrap();
+        profile.group();
+        profile
+    }
+
+    fn saved(directory: &Path) -> PathBuf {
+        let path = directory.join("run.xplane.pb");
+        save(&profile().trace, &path, LIMIT).unwrap();
+        path
+    }
+
+    fn failure(path: &Path) -> String {
+        Profile::load(path).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_large_trace_becomes_valid_files_that_load_as_one() {
+        let directory = tempfile::tempdir().unwrap();
+        let (first, whole) = (saved(directory.path()), profile());
+        let files: Vec<_> = fs::read_dir(directory.path()).unwrap().map(|entry| entry.unwrap().path()).collect();
+        assert!(files.len() > 3);
+        let mut events = 0;
+        for file in &files {
+            let bytes = fs::read(file).unwrap();
+            assert!(bytes.len() <= LIMIT);
+            assert_eq!(is_later_part(file), *file != first);
+            let space: crate::xspace::XSpace = prost::Message::decode(&bytes[..]).unwrap();
+            let alone = Profile::from_xspace(&space).unwrap();
+            assert!(alone.events().len() > 0 && alone.events().all(|event| !event.name().is_empty()));
+            assert!(alone.warnings()[0].starts_with("This file is part "));
+            events += alone.events().len();
+        }
+        assert_eq!(events, whole.events().len());
+
+        let loaded = Profile::load(&first).unwrap();
+        let described = |profile: &Profile| -> Vec<_> {
+            profile
+                .events()
+                .map(|event| format!("{event:?} in {:?} under {:?}", event.step(), event.parent()))
+                .collect()
+        };
+        assert_eq!(described(&loaded), described(&whole));
+        assert_eq!((loaded.warnings(), loaded.hostname()), (whole.warnings(), whole.hostname()));
+        assert_eq!(loaded.start_time(), whole.start_time());
+    }
+
+    #[test]
+    fn a_missing_part_is_named() {
+        let directory = tempfile::tempdir().unwrap();
+        let first = saved(directory.path());
+        fs::remove_file(part_path(&first, 3)).unwrap();
+        assert!(failure(&first).ends_with("run.part3.xplane.pb, is missing"));
+    }
+
+    #[test]
+    fn a_part_of_an_earlier_save_is_refused() {
+        let directory = tempfile::tempdir().unwrap();
+        let second = part_path(&saved(directory.path()), 2);
+        let stale = fs::read(&second).unwrap();
+        let first = saved(directory.path());
+        fs::write(&second, stale).unwrap();
+        assert!(failure(&first).contains("run.part2.xplane.pb: it is not part 2 of the same trace"));
+    }
+
+    #[test]
+    fn parts_left_by_a_larger_trace_are_not_read() {
+        let directory = tempfile::tempdir().unwrap();
+        let first = saved(directory.path());
+        profile().save(&first).unwrap();
+        assert_eq!(Profile::load(&first).unwrap().events().len(), profile().events().len());
+    }
+
+    #[test]
+    fn a_host_named_like_a_part_is_a_host() {
+        let directory = tempfile::tempdir().unwrap();
+        let paths = ["rack.xplane.pb", "rack.part2.xplane.pb"].map(|name| directory.path().join(name));
+        paths.iter().for_each(|path| profile().save(path).unwrap());
+        assert!(!is_later_part(&paths[1]));
+    }
+
+    #[test]
+    fn a_limit_that_nothing_fits_is_an_error_and_leaves_no_file() {
+        let directory = tempfile::tempdir().unwrap();
+        let error = save(&profile().trace, &directory.path().join("run.xplane.pb"), 200).unwrap_err();
+        assert!(error.to_string().contains("a file can hold 200"));
+        assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 0);
+    }
 }

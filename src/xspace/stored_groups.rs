@@ -12,22 +12,24 @@ pub fn index(trace: &mut Trace, ids: &[i64]) {
         trace.events.iter_mut().for_each(|event| event.group = numbers[event.group as usize]);
     }
 
-    // The root is a named event on the host if there is one; of equals, the outermost.
+    // The root is on the host if the group has events there: the named one, or else the outermost.
     let on_device = trace.by_type(|ty| trace.planes[ty.plane as usize].is_device());
     let rank = |event: &Event| {
         let is_named = trace.stat(event, names::STEP_NAME).is_some();
-        (!is_named, on_device[event.ty as usize], !event.flags.has(Flags::ROOT), event.order())
+        (on_device[event.ty as usize], !is_named, !event.flags.has(Flags::ROOT), event.order())
     };
-    let mut roots = vec![None; ids.len()];
+    let (mut roots, mut any_names) = (vec![None; ids.len()], vec![None; ids.len()]);
+    let step_name = |trace: &Trace, event: &Event| trace.stat(event, names::STEP_NAME)?.as_text();
     for (index, event) in trace.events.iter().enumerate() {
-        if let Some(root) = event.group_index().map(|group| &mut roots[group]) {
+        if let Some(group) = event.group_index() {
+            any_names[group] = any_names[group].or_else(|| step_name(trace, event));
             let candidate = (rank(event), index);
-            *root = Some(root.map_or(candidate, |best| candidate.min(best)));
+            roots[group] = Some(roots[group].map_or(candidate, |best| candidate.min(best)));
         }
     }
-    for (position, (_, root)) in order.iter().zip(roots.into_iter().flatten()) {
+    for ((position, (_, root)), any_name) in order.iter().zip(roots.into_iter().flatten()).zip(any_names) {
         let (id, event) = (ids[*position], trace.events[root]);
-        let stored = trace.stat(&event, names::STEP_NAME).and_then(|stat| stat.as_text());
+        let stored = step_name(trace, &event).or(any_name);
         let name = stored.unwrap_or_else(|| trace.strings.intern(&id.to_string()));
         // A number that is not the root's own was inherited, and then only the name tells it.
         let in_name = trace.strings[name].rsplit(' ').next().and_then(|last| last.parse().ok());
@@ -39,13 +41,17 @@ pub fn index(trace: &mut Trace, ids: &[i64]) {
 }
 
 /// A loop iteration or an async executor's call has no event that spans it. The first of its events stands in as the
-/// root, and the step lasts as long as all of them.
+/// root, and the step lasts as long as all of them. So too with a `FunctionRun` from before `_r`, which returns as
+/// soon as it has started the function.
 pub fn widen_virtual_roots(trace: &mut Trace) {
     let stands_in = |group: &Group| {
         let root = &trace.events[group.root];
         let name = trace.name_of(root);
         !root.flags.has(Flags::ROOT)
-            && matches!(name, names::EXECUTOR_PROCESS | names::EAGER_KERNEL_EXECUTE | names::EAGER_EXECUTE)
+            && matches!(
+                name,
+                names::FUNCTION_RUN | names::EXECUTOR_PROCESS | names::EAGER_KERNEL_EXECUTE | names::EAGER_EXECUTE
+            )
     };
     let is_virtual: Vec<_> = trace.groups.iter().map(stands_in).collect();
     if is_virtual.contains(&true) {

@@ -1,3 +1,9 @@
 //! Reading, grouping and statistics, on traces with literal timestamps and on recorded ones.
 
+mod grouping;
+mod grouping_invariants;
+mod grouping_scenarios;
 mod literal;
+mod public_traces;
+mod reading;
+mod recorded_groups;

@@ -28,6 +28,8 @@ impl From<Damage> for Fault {
 
 const OUT_OF_RANGE: Fault = Fault::Limit("an event lies more than 53 days from the start of the trace");
 
+const NO_ENDING: &str = "The trace has no task environment and no host name, so the file may have been cut short";
+
 /// One file, or the parts of one trace in order. An error says what is wrong with it.
 pub fn read(files: &[&[u8]]) -> Result<Trace, String> {
     let first = files.first().copied().unwrap_or_default();
@@ -48,8 +50,10 @@ fn other_format(bytes: &[u8]) -> Option<&'static str> {
     match (bytes, text) {
         ([], _) => Some("it is empty"),
         ([0x1f, 0x8b, ..], _) => Some("it is compressed with gzip; unpack it with gunzip first"),
-        ([0x0a, ..], _) => None,
-        (_, [b'{' | b'[', ..]) => Some("it is JSON, perhaps a Chrome trace; traceme reads XSpace files (.xplane.pb)"),
+        // An XSpace starts with a line feed and a length, which may be any character. No text follows that.
+        (_, [b'{' | b'[', next, ..]) if bytes[0] != 0x0a || next.is_ascii_graphic() || *next == b'\n' => {
+            Some("it is JSON, perhaps a Chrome trace; traceme reads XSpace files (.xplane.pb)")
+        }
         _ if bytes.starts_with(b"version https://git-lfs") => Some("it is a Git LFS pointer; run `git lfs pull`"),
         _ => None,
     }
@@ -89,8 +93,19 @@ fn decode(files: &[&[u8]]) -> Result<Trace, Fault> {
     if reader.negative_durations > 0 {
         trace.warnings.push(format!("{} events had a negative duration, read as 0", reader.negative_durations));
     }
+    if lacks_ending(&trace) && !trace.warnings.iter().any(|warning| warning == NO_ENDING) {
+        trace.warnings.push(NO_ENDING.into());
+    }
     stored_groups::index(&mut trace, &reader.group_ids);
     Ok(trace)
+}
+
+/// A file cut between two planes is valid protobuf. But a profiler that gives planes a process id also ends its file
+/// with the task environment and the host name.
+fn lacks_ending(trace: &Trace) -> bool {
+    trace.hostnames.is_empty()
+        && trace.planes.iter().any(|plane| plane.stat(names::PROCESS_ID).is_some())
+        && trace.planes.iter().all(|plane| plane.name != names::ENVIRONMENT_PLANE)
 }
 
 /// The Unix time to count from: the capture's start, or else that of the earliest line in Unix time.

@@ -15,6 +15,7 @@ pub struct Outline<'a> {
     pub planes: Vec<PlaneOutline<'a>>,
     pub events: usize,
     lines: usize,
+    has_unknown_fields: bool,
 }
 
 #[derive(Default)]
@@ -50,11 +51,14 @@ impl<'a> Outline<'a> {
                     (3, Field::Bytes(warning)) => trace.warnings.push(text(warning)?.into()),
                     (4, Field::Bytes(host)) => trace.hostnames.push(text(host)?.into()),
                     (1..=4, _) => return Err(Damage::Malformed.into()),
-                    _ => {}
+                    _ => outline.has_unknown_fields = true,
                 }
             }
         }
-        if outline.planes.is_empty() && trace.errors.is_empty() && trace.hostnames.is_empty() {
+        // Protobuf does not name its message. A newer XSpace may have unknown fields too, but then it has events.
+        let is_blank = outline.planes.iter().all(|plane| plane.name.is_empty() && plane.lines.is_empty());
+        let has_notes = !trace.errors.is_empty() || !trace.hostnames.is_empty();
+        if outline.has_unknown_fields && outline.events == 0 || is_blank && !has_notes {
             return Err(Damage::Malformed.into());
         }
         Ok(outline)
@@ -81,7 +85,7 @@ impl<'a> Outline<'a> {
                 }
                 (4..=6, Field::Bytes(_)) => {}
                 (1..=6, _) => return Err(Damage::Malformed.into()),
-                _ => {}
+                _ => self.has_unknown_fields = true,
             }
             if self.lines > MOST_LINES || self.events > MOST_EVENTS {
                 return Err(Fault::Limit("it has more than 4 million lines or 2 billion events"));
