@@ -1,35 +1,6 @@
-//! Grouping events into steps, and the rules and roots that steer it.
-//!
-//! Every event may have a parent by nesting and a parent by a link. A link comes from a producer and consumer pair
-//! (see [`Link`](crate::Link)) or from a [`Rule`], and beats nesting. Each [`Root`] and all below it is one step.
-//!
-//! An executor that passes a step id around needs no links, only a rule:
-//!
-//! ```
-//! use traceme::group::{Grouping, Rule};
-//! use traceme::{HostTracer, Options, trace_me, trace_step};
-//!
-//! let tracer = HostTracer::start(Options::default())?;
-//! for step_id in [41, 42] {
-//!     trace_step!("run", step_id, step_id = step_id);
-//!     std::thread::spawn(move || {
-//!         trace_me!("node", step_id);
-//!     })
-//!     .join()
-//!     .unwrap();
-//! }
-//! let mut profile = tracer.stop();
-//!
-//! let mut grouping = Grouping::default();
-//! grouping.rules.push(Rule::new("run", "node", ["step_id"]));
-//! profile.regroup(&grouping);
-//!
-//! let nodes = profile.events().filter(|event| event.name() == "node");
-//! assert!(nodes.map(|node| node.step().unwrap().name()).eq(["run 41", "run 42"]));
-//! # Ok::<(), traceme::Error>(())
-//! ```
+#![doc = include_str!("../../docs/grouping.md")]
 
-mod derived;
+mod devices;
 mod eager;
 mod flows;
 mod forest;
@@ -53,7 +24,7 @@ pub(crate) fn group(trace: &mut Trace, grouping: &Grouping) -> Forest {
     let forest = Forest::new(trace, &grouping.rules);
     let roots = roots::find(trace, &forest, &grouping.roots);
     steps::assign(trace, &forest, roots);
-    derived::follow_kernels(trace);
+    devices::follow(trace);
     eager::mark(trace, &forest);
     flows::write(trace, &forest);
     trace.is_grouped = true;

@@ -345,3 +345,14 @@ fn derived_gpu_lines_follow_their_kernels() {
     assert_eq!(groups(profile.regroup(&Grouping::default())), "0 0 0 0 -");
     assert_eq!(profile.events().nth(3).unwrap().arg("step_name").unwrap().as_str(), Some("step 8"));
 }
+
+#[test]
+fn tpu_steps_and_ops_follow_their_modules() {
+    let mut space = xspace(
+        "step[0,10]{_r=1} DoEnqueueProgram[1,2]{P(12,1)} step[20,10]{_r=1} DoEnqueueProgram[21,2]{P(12,2)}
+         #/device:TPU:0 module[105,95]{C(12,1)} module[200,50]{C(12,2)}
+         / op[110,90] op[200,10] op[250,10] / 0[100,100]",
+    );
+    space.planes[1].lines[0].name = "XLA Modules".into();
+    assert_eq!(groups(Profile::from_xspace(&space).unwrap().group()), "0 0 1 1 0 1 0 1 - 0");
+}

@@ -49,8 +49,9 @@ fn each_kernel_is_in_the_group_of_its_launch() {
         }
     }
     kernels.retain(|(_, before, now), _| before.or(*now).is_some());
-    // Calls 0 and 3 have one id, so TensorFlow gave the work of both to the first. GPU 6 ran after call 3 began.
-    let expected = [(("/device:GPU:4", Some(0), Some(0)), 671), (("/device:GPU:6", Some(0), Some(3)), 671)];
+    // The three calls have one id, so TensorFlow gave the work of all to the first. GPU 6 ran 650 ms later.
+    let (early, late) = ("/device:GPU:4", "/device:GPU:6");
+    let expected = [((early, Some(0), Some(0)), 671), ((late, Some(0), Some(1)), 665), ((late, Some(0), Some(2)), 6)];
     assert_eq!(kernels, expected.into());
 }
 
@@ -60,14 +61,20 @@ fn steps_start_at_their_call_and_span_their_events() {
     let stored = Profile::load(path(MULTI_WORKER)).unwrap();
     let mut ours = stored.clone();
     ours.regroup(&Grouping::default());
+    let starts = |profile: &Profile, thread: &str| -> Vec<_> {
+        let roots = profile.steps().map(|step| step.root());
+        roots.filter(|root| root.thread().starts_with(thread)).map(Event::start_ps).collect()
+    };
+    assert_eq!(names(&stored), ["0", "1", "2", "3", "4", "5", "6"]);
+    // In 2020, the input pipeline's functions counted as steps too.
+    assert_eq!(starts(&stored, "tf_data").len(), 4);
+    assert_eq!((names(&ours), starts(&ours, "")), (vec!["0", "1", "2"], starts(&stored, "python")));
+    assert!(ours.steps().all(|step| (5..30).contains(&step.duration().as_millis())));
     for profile in [&stored, &ours, &reloaded(&ours)] {
-        println!("{:?}", profile.steps().collect::<Vec<_>>());
-        assert_eq!(names(profile), ["0", "1", "2", "3", "4", "5", "6"]);
-        for (step, before) in profile.steps().zip(stored.steps()) {
+        for step in profile.steps() {
             let (root, end) = (step.root(), step.events().map(Event::end_ps).max().unwrap());
-            assert_eq!((root.name(), root.start_ps()), ("FunctionRun", before.root().start_ps()));
+            assert_eq!(root.name(), "FunctionRun");
             assert_eq!(step.duration().as_nanos() as i64, (end - root.start_ps() + 500) / 1000);
         }
     }
-    assert!(ours.steps().all(|step| step.duration().as_millis() < 50));
 }

@@ -45,8 +45,15 @@ fn id(event: Event) -> Option<i64> {
     event.step().map(|step| step.id())
 }
 
-fn is_in_pool_job(event: Event) -> bool {
-    std::iter::successors(event.parent(), |event| event.parent()).any(|ancestor| ancestor.name() == REGION)
+/// Whether it ran in a pool job, or is below an event that did.
+fn is_in_pool_job(profile: &Profile, event: Event) -> bool {
+    let contains = |region: Event, event: Event| {
+        region.thread_id() == event.thread_id()
+            && region.start_ps() <= event.start_ps()
+            && event.end_ps() <= region.end_ps()
+    };
+    let mut lineage = std::iter::successors(Some(event), |event| event.parent());
+    lineage.any(|event| profile.events().any(|region| region.name() == REGION && contains(region, event)))
 }
 
 #[test]
@@ -55,7 +62,7 @@ fn groups_are_xprofs_and_only_pool_jobs_are_added() {
         let profile = grouped_by(name, &Grouping::default());
         for (event, theirs) in beside_xprof(name, &profile) {
             assert!(
-                id(event) == theirs || theirs.is_none() && is_in_pool_job(event),
+                id(event) == theirs || theirs.is_none() && is_in_pool_job(&profile, event),
                 "{name}: {event:?} in {theirs:?}"
             );
         }
@@ -68,7 +75,7 @@ fn with_loops_first_iterations_are_xprofs() {
         grouped_by("tf_function_while", &Grouping { roots: vec![Root::LoopIterations], ..Grouping::default() });
     assert_eq!(names(&profile), ["0", "1", "2", "3", "4"].repeat(3));
     for (event, theirs) in beside_xprof("tf_function_while", &profile) {
-        assert!(id(event) == theirs || theirs.is_none() && is_in_pool_job(event), "{event:?} in {theirs:?}");
+        assert!(id(event) == theirs || theirs.is_none() && is_in_pool_job(&profile, event), "{event:?} in {theirs:?}");
     }
 }
 
