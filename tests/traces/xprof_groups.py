@@ -4,8 +4,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from xprof.convert import _pywrap_profiler_plugin as converter  # type: ignore[import-untyped]
-from xprof.profile_data import ProfileData  # type: ignore[import-untyped]
+from xprof.convert import _pywrap_profiler_plugin as converter
+from xprof.profile_data import ProfileData
 
 REGION = "ThreadpoolListener::Region"
 
