@@ -7,3 +7,6 @@ mod literal;
 mod public_traces;
 mod reading;
 mod recorded_groups;
+mod op_stats;
+mod op_stats_combining;
+mod op_stats_recorded;

@@ -1,0 +1,65 @@
+//! Global core ids: each host has a block of 1000, or several if it has more cores than that.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
+
+use super::environment::host_count;
+use crate::stats::op_stats::{HostDependentJobInfo, OpStats};
+
+pub const BLOCK: u32 = 1000;
+
+/// The host of each block.
+pub type Jobs = BTreeMap<u32, HostDependentJobInfo>;
+
+/// Moves all core ids into the blocks from `first_block` on, and takes out the hosts of those blocks.
+pub fn make_global(stats: &mut OpStats, first_block: u32) -> Jobs {
+    let environment = stats.run_environment.get_or_insert_default();
+    let is_one_host = host_count(environment) == 1;
+    let mut jobs = mem::take(&mut environment.host_dependent_job_info);
+    let ids = core_ids(stats);
+    let new_ids = if is_one_host { pack_cores(&ids) } else { pack_blocks(&ids, jobs.len() as u32) };
+
+    let blocks = new_ids.values().max().map_or(0, |last| last / BLOCK) as usize + 1;
+    let filler = jobs.first().filter(|_| is_one_host).cloned().unwrap_or_default();
+    jobs.resize(jobs.len().max(blocks), filler);
+
+    let global = |id: u32| first_block.saturating_mul(BLOCK).saturating_add(new_ids[&id]);
+    rekey(&mut stats.core_id_to_details, global);
+    for step in stats.step_db.iter_mut().flat_map(|db| &mut db.step_sequence) {
+        rekey(&mut step.step_info_per_core, global);
+        rekey(&mut step.core_id_to_replica_id_map, global);
+        rekey(&mut step.all_reduce_db_per_core, global);
+    }
+    (first_block..=u32::MAX).zip(jobs).collect()
+}
+
+fn core_ids(stats: &OpStats) -> BTreeSet<u32> {
+    let mut ids: BTreeSet<_> = stats.core_id_to_details.keys().copied().collect();
+    for step in stats.steps() {
+        ids.extend(step.step_info_per_core.keys());
+        ids.extend(step.core_id_to_replica_id_map.keys());
+        ids.extend(step.all_reduce_db_per_core.keys());
+    }
+    ids
+}
+
+/// One host's ids stay as they are, but those beyond its block take the lowest free ones.
+fn pack_cores(ids: &BTreeSet<u32>) -> BTreeMap<u32, u32> {
+    let free = (0..).filter(|id| *id >= BLOCK || !ids.contains(id));
+    ids.range(..BLOCK).map(|id| (*id, *id)).chain(ids.range(BLOCK..).copied().zip(free)).collect()
+}
+
+/// Several hosts' ids stay as they are, but blocks beyond the `known` hosts close up.
+fn pack_blocks(ids: &BTreeSet<u32>, known: u32) -> BTreeMap<u32, u32> {
+    let mut moved = BTreeMap::new();
+    let new_id = |id: &u32| {
+        let (block, next) = (id / BLOCK, known + moved.len() as u32);
+        let block = if block < known { block } else { *moved.entry(block).or_insert(next) };
+        (*id, block * BLOCK + id % BLOCK)
+    };
+    ids.iter().map(new_id).collect()
+}
+
+fn rekey<T>(map: &mut BTreeMap<u32, T>, new_id: impl Fn(u32) -> u32) {
+    *map = mem::take(map).into_iter().map(|(id, value)| (new_id(id), value)).collect();
+}

@@ -1,0 +1,72 @@
+//! A device's peak rates, and costs capped by them.
+
+use super::environment::{Model, plane_number};
+use super::{OpMetrics, PerfEnv};
+use crate::xspace::{Plane, Trace};
+
+/// An estimated `amount` of work, but no more than `rate_per_ps` allows in `time_ps`. With no time it is not capped.
+///
+/// ```
+/// use traceme::stats::op_stats::capped_performance;
+///
+/// assert_eq!(capped_performance(1000.0, 10, 2.5), 25);
+/// ```
+pub fn capped_performance(amount: f64, time_ps: u64, rate_per_ps: f64) -> u64 {
+    // The cast makes 0 of what is negative.
+    (if time_ps == 0 || amount.is_nan() { amount } else { amount.min(time_ps as f64 * rate_per_ps) }) as u64
+}
+
+impl OpMetrics {
+    /// The op's flops, but no more than the device could do in its self time. An unknown peak caps nothing.
+    pub fn capped_flops(&self, device: &PerfEnv) -> u64 {
+        self.capped(self.flops, device.peak_tera_flops_per_second)
+    }
+
+    /// The op's bytes, but no more than the device could move in its self time. An unknown peak caps nothing.
+    pub fn capped_bytes(&self, device: &PerfEnv) -> u64 {
+        self.capped(self.bytes_accessed, device.hbm_bandwidth() / 1000.0)
+    }
+
+    fn capped(&self, amount: u64, rate_per_ps: f64) -> u64 {
+        if rate_per_ps > 0.0 { capped_performance(amount as f64, self.self_time_ps, rate_per_ps) } else { amount }
+    }
+}
+
+impl PerfEnv {
+    fn hbm_bandwidth(&self) -> f64 {
+        self.peak_bws_giga_bytes_per_second.first().copied().unwrap_or(self.peak_hbm_bw_giga_bytes_per_second)
+    }
+}
+
+/// The whole description of one device, so that the ridge point fits the peaks.
+pub(super) fn faster(first: PerfEnv, second: PerfEnv) -> PerfEnv {
+    // The bits of positive floats sort as the floats do.
+    let rank = |device: &PerfEnv| {
+        let main = [device.peak_tera_flops_per_second, device.hbm_bandwidth(), device.ridge_point];
+        let rates = main.iter().chain(&device.peak_bws_giga_bytes_per_second);
+        rates.map(|rate| rate.max(0.0).to_bits()).collect::<Vec<_>>()
+    };
+    std::cmp::max_by_key(first, second, rank)
+}
+
+pub(super) fn peaks(trace: &Trace) -> PerfEnv {
+    let devices = trace.planes.iter().filter(|plane| plane.is_gpu() || plane.is_tpu());
+    devices.map(|device| peaks_of(trace, device)).fold(PerfEnv::default(), faster)
+}
+
+fn peaks_of(trace: &Trace, device: &Plane) -> PerfEnv {
+    let number = |name| plane_number(trace, device, name).filter(|number| number.is_finite() && *number > 0.0);
+    let estimate = || {
+        let per_cycle = Model::of(trace, device).flops_per_cycle()? * number("core_count")?;
+        Some(per_cycle * number("clock_rate")? / 1e9)
+    };
+    let peak = number("peak_teraflops_per_second").or_else(estimate).unwrap_or(0.0);
+    let hbm = number("peak_hbm_bw_gigabytes_per_second").or_else(|| Some(number("memory_bandwidth")? / 1e9));
+    let rates = [hbm, number("peak_sram_rd_bw_gigabytes_per_second"), number("peak_sram_wr_bw_gigabytes_per_second")];
+    PerfEnv {
+        peak_tera_flops_per_second: peak,
+        ridge_point: hbm.map_or(0.0, |hbm| 1000.0 * peak / hbm),
+        peak_bws_giga_bytes_per_second: rates.map(|rate| rate.unwrap_or(0.0)).into(),
+        ..PerfEnv::default()
+    }
+}
