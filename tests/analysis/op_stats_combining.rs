@@ -189,6 +189,9 @@ fn files_combine_as_their_statistics_do() {
     let all = OpStats::of_hosts(&hosts, || _ = done.fetch_add(1, Ordering::Relaxed)).unwrap();
     assert_eq!((numbers(&all), done.into_inner()), (Vec::from_iter(19..30), 20));
     assert_eq!(all, expected);
+
+    let first = Hosts::find([&hosts.list()[0].path]).unwrap();
+    assert_eq!(OpStats::of_hosts(&first, || {}).unwrap(), save(0));
 }
 
 /// A trace with steps near each hundred, numbered or not, on two threads and perhaps two GPU streams.

@@ -24,7 +24,7 @@ pub use proto::*;
 
 use self::keys::Keys;
 use self::table::OpTable;
-use super::Hosts;
+use super::{Host, Hosts};
 use crate::xspace::{Event, Line, Plane, Trace};
 use crate::{Profile, Result};
 
@@ -44,12 +44,18 @@ impl OpStats {
     ///
     /// That of a file that cannot be loaded.
     pub fn of_hosts(hosts: &Hosts, on_host_done: impl Fn() + Sync) -> Result<Self> {
-        let parts = hosts.fold(|part: &mut Combiner, host, profile| {
+        let of_host = |host: &Host, profile: Profile| {
             let stats = Self::of_trace(&profile.trace, profile.hostname().unwrap_or(&host.name));
-            drop(profile);
-            part.add_as_host(host.index as u32, stats);
             on_host_done();
-        })?;
+            stats
+        };
+        // Combining would only index the steps and put them back as they were.
+        if hosts.list().len() == 1 {
+            return Ok(hosts.map(of_host)?.pop().unwrap_or_default());
+        }
+        let add =
+            |part: &mut Combiner, host: &Host, profile| part.add_as_host(host.index as u32, of_host(host, profile));
+        let parts = hosts.fold(add)?;
         Ok(parts.into_iter().reduce(Combiner::join).unwrap_or_default().finish())
     }
 
