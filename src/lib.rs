@@ -36,6 +36,7 @@ mod parallel;
 mod profile;
 mod record;
 pub mod stats;
+mod text;
 pub mod threadpool;
 mod tracer;
 mod wire;

@@ -9,8 +9,8 @@ use crate::xspace::{self, Flags, Value, names};
 /// One event of a [`Profile`]: a scope, span, instant, counter value, or marker of the thread-pool listener.
 #[derive(Clone, Copy)]
 pub struct Event<'a> {
-    profile: &'a Profile,
-    index: usize,
+    pub(crate) profile: &'a Profile,
+    pub(crate) index: usize,
 }
 
 impl<'a> Event<'a> {

@@ -112,6 +112,6 @@ impl fmt::Debug for Profile {
 }
 
 /// To the nearest nanosecond.
-fn duration(ps: i64) -> Duration {
+pub(crate) fn duration(ps: i64) -> Duration {
     Duration::from_nanos((ps.max(0) as u64 + 500) / 1000)
 }

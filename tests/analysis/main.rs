@@ -10,3 +10,10 @@ mod recorded_groups;
 mod op_stats;
 mod op_stats_combining;
 mod op_stats_recorded;
+mod ops;
+mod steps;
+
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases: 200, rng_seed, failure_persistence: None, ..Default::default() }
+}

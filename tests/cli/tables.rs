@@ -1,0 +1,70 @@
+//! `summary`, `ops`, `steps`, `group` and `op-stats`.
+
+use serde_json::json;
+use traceme::xspace::Message;
+
+use crate::{Desk, literal};
+
+const STEPS: &str = "train[0,50]{_r=1,step_num=7} load[0,10]{file=a} load[10,20]{file=b} train[50,50]{_r=1,step_num=8}";
+
+#[test]
+fn ops_gives_the_documented_fields() {
+    let ops =
+        Desk::new().trace("t.pb", STEPS).run("ops t.pb --json --step 7 --name load --split-by file --top 1").json();
+    let expected = json!([{
+        "name": "load", "split": "b", "on_device": false, "count": 1, "total_ns": 20, "self_ns": 20, "waiting_ns": 0,
+        "p50_ns": 20, "p99_ns": 20, "unfinished": 0, "busy_ns": 0, "polls": 0, "cancelled": 0,
+    }]);
+    assert_eq!(ops, expected);
+}
+
+#[test]
+fn a_step_that_is_not_there_is_an_error_that_says_which_are() {
+    Desk::new().trace("t.pb", STEPS).run("ops t.pb --step 9").fails_with(&["no step \"9\"", "train 7", "train 8"]);
+}
+
+#[test]
+fn two_tensorflow_hosts_share_steps_2_to_5() {
+    let desk = Desk::new();
+    let ran = desk.recorded("tf_host_a").recorded("tf_host_b").run("steps . --json");
+    assert_eq!(ran.column("name"), ["train 2", "train 3", "train 4", "train 5"]);
+    assert!(ran.err.contains("train 0, train 1, train 6, train 7"), "{}", ran.err);
+    assert_eq!(desk.run("steps . --json --all").column("name").len(), 8);
+}
+
+#[test]
+fn f5_without_steps_ops_work_and_steps_shows_the_line_to_add() {
+    let desk = Desk::new();
+    assert_eq!(desk.trace("t.pb", "load[0,10]").run("ops t.pb --json").column("self_ns"), [10]);
+    let ran = desk.run("steps t.pb");
+    assert!(ran.code == 0 && ran.err.contains("trace_step!("), "{}", ran.err);
+}
+
+#[test]
+fn r2_every_view_states_a_loss() {
+    let mut space = literal::xspace(STEPS);
+    space.warnings.push("12 events were dropped".into());
+    let desk = Desk::new();
+    desk.file("t.pb", space.encode_to_vec());
+    for view in crate::VIEWS {
+        let ran = desk.run(view);
+        assert!(ran.code == 0 && (ran.out + &ran.err).contains("12 events were dropped"), "{view}: {}", ran.err);
+    }
+}
+
+#[test]
+fn group_keeps_groups_unless_asked_and_takes_roots_and_links() {
+    let desk = Desk::new();
+    desk.trace("t.pb", "run[0,10]{step_id=1} run[10,10]{step_id=2} / node[12,3]{step_id=2}");
+    let facts = desk.run("group t.pb -o g.pb --root run --link run node step_id --json").json();
+    assert_eq!(facts, json!({ "output": "g.pb", "steps": 2, "events": 3, "grouped_events": 3 }));
+    assert_eq!(desk.run("ops g.pb --step 1 --json").column("name"), ["run", "node"]);
+    assert_eq!(desk.run("group g.pb -o g.pb --json").json()["steps"], 2);
+    assert_eq!(desk.run("group g.pb -o g.pb --regroup --json").json()["steps"], 0);
+    desk.run("group t.pb -o g.pb --root walk").fails_with(&["no event is named \"walk\""]);
+}
+
+#[test]
+fn an_output_never_replaces_a_trace() {
+    Desk::new().trace("t.pb", STEPS).run("op-stats t.pb -o t.pb").fails_with(&["would replace the trace"]);
+}
