@@ -5,3 +5,6 @@ struct Readme;
 
 #[doc = include_str!("../docs/recording.md")]
 struct Recording;
+
+#[doc = include_str!("../docs/command-line.md")]
+struct CommandLine;

@@ -59,10 +59,7 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     let profile = tracer.stop();
 
     let path = profile.save_to_logdir(&arguments.logdir)?;
-    profile.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
-    for step in profile.steps() {
-        println!("{}: {:.2?}, {} events", step.name(), step.duration(), step.events().len());
-    }
+    print!("{}", profile.summary());
     println!("\nThe trace is in {}", path.display());
     println!("To see it, run these, open http://127.0.0.1:8791 and choose the Trace Viewer:");
     println!("  pip install xprof");
