@@ -21,6 +21,12 @@ enum Sink {
 }
 
 impl AtomicFile {
+    pub fn write<T>(path: &Path, write: impl FnOnce(&mut File) -> io::Result<T>) -> Result<T> {
+        let mut file = Self::create(path)?;
+        let result = file.fill(write)?;
+        file.commit().map(|()| result)
+    }
+
     pub fn create(path: &Path) -> Result<Self> {
         let sink = Self::open(path).map_err(|cause| Error::Write { path: path.into(), cause })?;
         Ok(Self { path: path.into(), sink })

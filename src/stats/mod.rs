@@ -21,9 +21,9 @@
 
 mod durations;
 mod hosts;
-pub mod op_stats;
 mod op_query;
 mod op_row;
+pub mod op_stats;
 mod ops;
 pub(crate) mod queue;
 mod self_time;

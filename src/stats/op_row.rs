@@ -15,6 +15,9 @@ pub struct OpRow {
     /// The value of the argument that the table is split by, if these events have it.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
     pub split: Option<String>,
+    /// For a framework op, its type.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
+    pub category: Option<String>,
     /// Whether they ran on a GPU.
     pub on_device: bool,
     /// How many there are.
@@ -62,6 +65,7 @@ impl fmt::Display for OpRows<'_> {
         let some = |count: u64| (count > 0).then(|| grouped(count));
         let columns = vec![
             Column::text("op", OpRow::label),
+            Column::text("type", |row: &OpRow| row.category.clone().unwrap_or_default()),
             Column::number("count", |row: &OpRow| grouped(row.count)),
             Column::number("total", |row: &OpRow| row.total),
             Column::optional("busy", |row: &OpRow| (row.polls > 0).then_some(row.busy)),

@@ -7,6 +7,7 @@ use std::fmt;
 use foldhash::HashMap;
 
 use super::durations::Durations;
+use super::op_stats::OpStats;
 use super::{OpQuery, OpRow, OpRows, Time, self_time};
 use crate::Profile;
 use crate::xspace::{Event, Flags, Line, Stat, StatKind, Str, Trace, names};
@@ -25,7 +26,7 @@ pub(crate) fn analysed_lines(trace: &Trace) -> impl Iterator<Item = &Line> {
     let planes = trace.planes.iter().filter(|plane| !plane.is_tpu());
     let is_steps = |line: &Line| &trace.strings[line.name] == "Steps";
     planes.flat_map(move |plane| {
-        trace.lines_of(plane).iter().filter(move |line| !line.is_derived() && !(plane.is_device() && is_steps(line)))
+        trace.lines_of(plane).iter().filter(move |line| !(line.is_derived() || plane.is_device() && is_steps(line)))
     })
 }
 
@@ -102,12 +103,32 @@ impl OpTable {
         table
     }
 
+    /// The table of one host as in its [`OpStats`]: only what XProf takes for an op, under XProf's names, without
+    /// percentiles. Of the query, only the name is used.
+    pub fn of_framework_ops(profile: &Profile, query: &OpQuery) -> Self {
+        let (stats, mut table) = (OpStats::of(profile), Self::default());
+        for (db, on_device) in [(stats.host_op_metrics_db, false), (stats.device_op_metrics_db, true)] {
+            for op in
+                db.into_iter().flat_map(|db| db.metrics_db).filter(|op| !op.is_idle() && query.wants_name(&op.name))
+            {
+                let (total, self_time) = (Time::from_ps(op.time_ps), Time::from_ps(op.self_time_ps));
+                let (name, category, count) = (op.name, Some(op.category), op.occurrences.into());
+                table.add(
+                    OpRow { name, category, on_device, count, total, self_time, ..OpRow::default() },
+                    Durations::default(),
+                );
+            }
+        }
+        table
+    }
+
     fn add(&mut self, row: OpRow, durations: Durations) {
         match self.rows.entry((row.name.clone(), row.split.clone(), row.on_device)) {
             Entry::Vacant(entry) => _ = entry.insert((row, durations)),
             Entry::Occupied(entry) => {
                 let (sum, all_durations) = entry.into_mut();
                 all_durations.merge(durations);
+                sum.category = sum.category.take().max(row.category);
                 sum.count += row.count;
                 sum.total += row.total;
                 sum.self_time += row.self_time;
@@ -150,11 +171,5 @@ fn split_value(profile: &Profile, index: usize, key: Str) -> Option<(StatKind, u
 impl fmt::Display for OpTable {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         OpRows(&self.rows()).fmt(f)
-    }
-}
-impl OpTable {
-    /// tmp
-    pub fn of_framework_ops(p: &Profile, q: &OpQuery) -> Self {
-        Self::of(p, q)
     }
 }

@@ -4,13 +4,13 @@ mod grouping;
 mod grouping_invariants;
 mod grouping_scenarios;
 mod literal;
-mod public_traces;
-mod reading;
-mod recorded_groups;
 mod op_stats;
 mod op_stats_combining;
 mod op_stats_recorded;
 mod ops;
+mod public_traces;
+mod reading;
+mod recorded_groups;
 mod steps;
 
 fn seeded() -> proptest::test_runner::Config {

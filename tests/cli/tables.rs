@@ -1,6 +1,7 @@
 //! `summary`, `ops`, `steps`, `group` and `op-stats`.
 
 use serde_json::json;
+use traceme::stats::op_stats::OpStats;
 use traceme::xspace::Message;
 
 use crate::{Desk, literal};
@@ -67,4 +68,19 @@ fn group_keeps_groups_unless_asked_and_takes_roots_and_links() {
 #[test]
 fn an_output_never_replaces_a_trace() {
     Desk::new().trace("t.pb", STEPS).run("op-stats t.pb -o t.pb").fails_with(&["would replace the trace"]);
+}
+
+#[test]
+fn op_stats_combines_hosts_and_framework_ops_are_its_rows() {
+    let desk = Desk::new();
+    let facts = desk.recorded("tf_host_a").recorded("tf_host_b").run("op-stats . -o stats.pb --json").json();
+    assert_eq!([&facts["hosts"], &facts["steps"]], [2, 4]);
+    let stats = OpStats::decode(&std::fs::read(desk.path("stats.pb")).unwrap()[..]).unwrap();
+    let add = stats.host_op_metrics_db.unwrap().metrics_db.into_iter().find(|op| op.name == "Add").unwrap();
+    let rows = desk.run("ops . --framework --json").json();
+    let row = rows.as_array().unwrap().iter().find(|row| row["name"] == "Add").unwrap();
+    assert_eq!(
+        [&row["category"], &row["count"], &row["self_ns"]],
+        [&json!("AddV2"), &json!(12), &json!(add.self_time_ps / 1000)]
+    );
 }

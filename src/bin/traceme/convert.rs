@@ -6,10 +6,13 @@ use serde_json::json;
 use traceme::Profile;
 use traceme::group::{Events, Grouping, Root, Rule};
 use traceme::stats::NO_STEPS_HINT;
+use traceme::stats::op_stats::OpStats;
 
 use crate::args::{Conversion, Group, PreferredRoot};
 use crate::run::{Run, progress};
 use crate::{Failure, Outcome, output};
+
+const WARNINGS_SHOWN: usize = 20;
 
 /// Says what was written: in JSON with these `facts`, or in a sentence on standard error, which leaves standard
 /// output free to be the file.
@@ -65,5 +68,21 @@ pub fn group(args: &Group) -> Outcome {
 }
 
 pub fn op_stats(args: &Conversion) -> Outcome {
-    Run::find(&args.view.paths)?.protect(&args.output)
+    let run = Run::find(&args.view.paths)?;
+    run.protect(&args.output)?;
+    let hosts = run.hosts.list().len();
+    let bar = progress("reading", hosts);
+    let stats = OpStats::of_hosts(&run.hosts, || bar.inc(1))?;
+    drop(bar);
+    stats.save(&args.output)?;
+
+    let diagnostics = stats.diagnostics.iter().flat_map(|all| all.errors.iter().chain(&all.warnings));
+    let (shown, more): (Vec<_>, Vec<_>) = diagnostics.enumerate().partition(|(index, _)| *index < WARNINGS_SHOWN);
+    shown.iter().for_each(|(_, warning)| output::note(&format!("warning: {warning}")));
+    if !more.is_empty() {
+        output::note(&format!("warning: {} more are in the file's diagnostics", more.len()));
+    }
+    let (steps, unshared) = (stats.steps().len(), stats.unshared_steps().collect::<Vec<_>>());
+    let facts = json!({ "hosts": hosts, "steps": steps, "unshared_steps": unshared });
+    done(args.view.json, &args.output, facts, &format!("hosts: {hosts}, steps: {steps}"))
 }

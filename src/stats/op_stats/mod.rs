@@ -18,6 +18,9 @@ mod step_name;
 mod steps;
 mod table;
 
+use std::io::Write;
+use std::path::Path;
+
 pub use combine::Combiner;
 pub use performance::capped_performance;
 pub use proto::*;
@@ -25,7 +28,8 @@ pub use proto::*;
 use self::keys::Keys;
 use self::table::OpTable;
 use super::{Host, Hosts};
-use crate::xspace::{Event, Line, Plane, Trace};
+use crate::atomic_file::AtomicFile;
+use crate::xspace::{Event, Line, Message, Plane, Trace};
 use crate::{Profile, Result};
 
 /// The one core that a host's steps are stored under, as in XProf.
@@ -79,6 +83,15 @@ impl OpStats {
         };
         stats.sum_step_ops();
         stats
+    }
+
+    /// Saves the encoded message.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be written. An existing one is then left whole.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        AtomicFile::write(path.as_ref(), |file| file.write_all(&self.encode_to_vec()))
     }
 
     /// The steps: after combining, those that every host has.
