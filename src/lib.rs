@@ -27,6 +27,7 @@
 //! # Ok::<(), traceme::Error>(())
 //! ```
 
+pub mod activity;
 mod atomic_file;
 #[cfg(doctest)]
 mod doc_tests;
@@ -42,6 +43,7 @@ mod tracer;
 mod wire;
 pub mod xspace;
 
+pub use activity::{Dumps, Watchdog};
 pub use error::{Error, Result};
 pub use profile::{Event, Profile, Step};
 pub use record::capture::enabled;
@@ -73,7 +75,7 @@ pub use xspace::Value;
 /// What the macros expand to. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::record::emit::begin;
+    pub use crate::record::emit::{Open, begin};
     pub use crate::record::layout::Kind;
-    pub use crate::record::site::Site;
+    pub use crate::record::site::{Site, is_step};
 }

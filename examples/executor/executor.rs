@@ -1,12 +1,14 @@
 //! Runs each node of a graph on a pool as soon as its inputs are ready.
 //!
-//! No step id is passed around for the tracer's sake: the pool keeps each job in the step that queued it.
+//! The tracer needs no step id: the pool keeps each job in the step that queued it. The one here is for the activity
+//! watcher, which works without a capture.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::AcqRel;
 use std::sync::{Arc, OnceLock, mpsc};
 
-use traceme::{ThreadPool, trace_me, trace_span, trace_wait};
+use traceme::activity::Activity;
+use traceme::{ThreadPool, trace_me, trace_span, trace_wait, watch};
 
 use crate::graph::{Graph, Inputs, Kernel, KernelResult, NodeId};
 use crate::matrix::Matrix;
@@ -25,10 +27,11 @@ impl Executor {
     }
 
     /// Runs the graph once, and waits until no node is left running.
-    pub fn run(&self, batch: Matrix) -> Output {
+    pub fn run(&self, step_id: u32, batch: Matrix) -> Output {
         let nodes = self.graph.nodes();
         let (result, results) = mpsc::channel();
         let run = Arc::new(Run {
+            step_id,
             graph: Arc::clone(&self.graph),
             pool: Arc::clone(&self.pool),
             batch: Arc::new(batch),
@@ -47,6 +50,7 @@ impl Executor {
 
 /// The state of one step, shared by its jobs and callbacks.
 struct Run {
+    step_id: u32,
     graph: Arc<Graph>,
     pool: Arc<ThreadPool>,
     batch: Arc<Matrix>,
@@ -62,19 +66,25 @@ impl Run {
         self.pool.spawn(move || run.process(id));
     }
 
-    /// A node ends in one of three ways, and each calls `finish` once.
+    /// A node ends in one of three ways, and each hands its activity to `finish`, so that ends exactly once.
     fn process(self: &Arc<Self>, id: NodeId) {
         let node = &self.graph.nodes()[id];
         trace_me!(node.name, op = node.op);
+        let device = if matches!(node.kernel, Kernel::Async(_)) { "device" } else { "CPU" };
+        // The graph has no loops, so every node runs in iteration 0.
+        let activity = watch!(
+            level: 2, "ExecutorState::Process",
+            node_name = node.name, op = node.op, iter_num = 0, step_id = self.step_id, node_id = id, device
+        );
 
         let inputs = match self.inputs(id) {
             Ok(inputs) => inputs,
             // 1. An input failed, so the kernel does not run.
-            Err(error) => return self.finish(id, Err(error)),
+            Err(error) => return self.finish(id, activity, Err(error)),
         };
         match &node.kernel {
             // 2. The kernel finishes inline.
-            Kernel::Inline(kernel) => self.finish(id, self.output(id, kernel(inputs))),
+            Kernel::Inline(kernel) => self.finish(id, activity, self.output(id, kernel(inputs))),
             // 3. The kernel finishes in a callback. A scope cannot follow it to another thread, but a span can.
             Kernel::Async(kernel) => {
                 let in_flight = trace_span!(format_args!("{} in flight", node.name));
@@ -82,7 +92,7 @@ impl Run {
                 let callback = move |result| {
                     in_flight.end();
                     trace_me!(format_args!("{} done", run.graph.nodes()[id].name));
-                    run.finish(id, run.output(id, result));
+                    run.finish(id, activity, run.output(id, result));
                 };
                 kernel(inputs, Box::new(callback));
             }
@@ -102,8 +112,9 @@ impl Run {
     }
 
     /// Stores a node's output, and schedules the nodes that were waiting only for it.
-    fn finish(self: &Arc<Self>, id: NodeId, output: Output) {
+    fn finish(self: &Arc<Self>, id: NodeId, activity: Activity, output: Output) {
         let output = self.outputs[id].get_or_init(|| output);
+        activity.end();
         for &consumer in &self.graph.nodes()[id].consumers {
             if self.missing_inputs[consumer].fetch_sub(1, AcqRel) == 1 {
                 self.schedule(consumer);
@@ -124,13 +135,17 @@ mod tests {
         Matrix::from_fn(1, 1, |_| value)
     }
 
-    /// Runs `2x + right(x)` for x = 5.
     fn run_diamond(right: Kernel) -> Output {
+        run_diamond_as(0, right)
+    }
+
+    /// Runs `2x + right(x)` for x = 5.
+    fn run_diamond_as(step_id: u32, right: Kernel) -> Output {
         let mut graph = Graph::default();
         let left = graph.add("left", "Add", &[], Kernel::inline(|inputs| inputs[0].add(&inputs[0])));
         let right = graph.add("right", "Test", &[], right);
         graph.add("sum", "Add", &[left, right], Kernel::inline(|inputs| inputs[0].add(&inputs[1])));
-        Executor::new(graph, ThreadPool::new("test", 2).unwrap()).run(scalar(5.0))
+        Executor::new(graph, ThreadPool::new("test", 2).unwrap()).run(step_id, scalar(5.0))
     }
 
     #[test]
@@ -150,5 +165,44 @@ mod tests {
     fn a_dropped_callback_fails_the_step_instead_of_hanging_it() {
         let error = run_diamond(Kernel::asynchronous(|_, done| drop(done))).unwrap_err();
         assert!(error.contains("dropped its callback"), "{error}");
+    }
+
+    /// The attributes of the step's open `right` or `sum` node.
+    fn watched(step_id: u32) -> Vec<String> {
+        let open = traceme::activity::snapshot().activities.into_iter();
+        let own = open.filter(|open| {
+            open.attribute("step_id") == Some(&step_id.to_string()) && open.attribute("node_name") != Some("left")
+        });
+        own.map(|open| open.attributes.into_iter().map(|(_, value)| value).collect::<Vec<_>>().join(" ")).collect()
+    }
+
+    #[test]
+    fn a_node_is_watched_until_it_ends_on_each_of_the_three_paths() {
+        traceme::activity::set_level(2);
+        let tracer = traceme::HostTracer::start(traceme::Options::default()).unwrap();
+        let inline = |mut inputs: Inputs| {
+            assert_eq!(watched(101), ["right Test 0 101 1 CPU"]);
+            inputs.remove(0).add(&scalar(0.0))
+        };
+        assert!(run_diamond_as(101, Kernel::inline(inline)).is_ok());
+
+        let device = Device::start().unwrap();
+        let on_device =
+            || (watched(102) == ["right Test 0 102 1 device"]).then(|| scalar(1.0)).ok_or("not watched".into());
+        assert!(run_diamond_as(102, Kernel::asynchronous(move |_, done| device.submit(on_device, done))).is_ok());
+
+        // So the inputs of `sum` fail.
+        assert!(run_diamond_as(103, Kernel::inline(|_| Err("broken".into()))).is_err());
+
+        let profile = tracer.stop();
+        for step_id in [101, 102, 103] {
+            assert_eq!(watched(step_id), [""; 0]);
+            let spans =
+                profile.events().filter(|span| span.arg("step_id") == Some(traceme::Value::Uint(step_id.into())));
+            let mut ended: Vec<_> =
+                spans.map(|span| (span.arg("node_name").unwrap().to_string(), span.is_unfinished())).collect();
+            ended.sort();
+            assert_eq!(ended, ["left", "right", "sum"].map(|node| (node.to_string(), false)));
+        }
     }
 }

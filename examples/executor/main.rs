@@ -12,9 +12,10 @@ mod network;
 use std::error::Error;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::Parser;
-use traceme::{HostTracer, Options, ThreadPool, trace_counter, trace_step};
+use traceme::{HostTracer, Options, ThreadPool, Watchdog, activity, trace_counter, trace_step};
 
 use crate::device::Device;
 use crate::executor::Executor;
@@ -33,6 +34,9 @@ struct Arguments {
     /// Leave it to XProf to group events into steps
     #[arg(long)]
     no_group: bool,
+    /// Watch each node as an activity, and report any that is stuck for a second
+    #[arg(long)]
+    watch: bool,
 }
 
 fn main() -> ExitCode {
@@ -48,10 +52,15 @@ fn main() -> ExitCode {
 fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     let executor = Executor::new(network::build(Device::start()?), ThreadPool::new("worker", WORKERS)?);
 
+    let _watchdog = arguments.watch.then(|| Watchdog::start(Duration::from_secs(1))).transpose()?;
+    if arguments.watch {
+        activity::set_level(2);
+    }
+
     let tracer = HostTracer::start(Options::default().group(!arguments.no_group))?;
     for step in 0..arguments.steps {
         trace_step!("infer", step, batch = network::BATCH);
-        let probabilities = executor.run(network::load_batch(step))?;
+        let probabilities = executor.run(step, network::load_batch(step))?;
         trace_counter!("confidence", probabilities.mean_of_row_maxima());
     }
     // Joins the threads, so that the stop cuts no scope short.

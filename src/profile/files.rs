@@ -34,11 +34,16 @@ impl Profile {
     pub fn save_to_logdir(&self, logdir: impl AsRef<Path>) -> Result<PathBuf> {
         let runs = logdir.as_ref().join("plugins").join("profile");
         let run = new_run(&runs).map_err(|cause| Error::Write { path: runs, cause })?;
+        self.save_in_run(&run)
+    }
+
+    /// Saves under the host's name in an empty directory.
+    pub(crate) fn save_in_run(&self, run: &Path) -> Result<PathBuf> {
         let host = self.hostname().filter(|host| !host.is_empty()).unwrap_or("localhost");
         let host = host.replace(|c: char| !c.is_alphanumeric() && !"-._".contains(c), "_");
         let path = run.join(host + parts::SUFFIX);
         // XProf would list an empty run.
-        self.save(&path).inspect_err(|_| _ = fs::remove_dir(&run))?;
+        self.save(&path).inspect_err(|_| _ = fs::remove_dir(run))?;
         Ok(path)
     }
 
@@ -92,11 +97,16 @@ impl Profile {
     }
 }
 
+/// Such as `2026_01_31_23_59_59`, in UTC.
+pub fn run_name(time: SystemTime) -> String {
+    let written = humantime::format_rfc3339_seconds(time.max(SystemTime::UNIX_EPOCH)).to_string();
+    written.trim_end_matches('Z').replace(['-', 'T', ':'], "_")
+}
+
 /// XProf caches what it computes beside a trace and trusts that later, so no run directory is used twice.
 fn new_run(runs: &Path) -> io::Result<PathBuf> {
     fs::create_dir_all(runs)?;
-    let now = humantime::format_rfc3339_seconds(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string();
-    let time = now.trim_end_matches('Z').replace(['-', 'T', ':'], "_");
+    let time = run_name(SystemTime::now());
     let mut run = runs.join(&time);
     for attempt in 2.. {
         match fs::create_dir(&run) {

@@ -191,6 +191,15 @@ impl Arena {
         self.slabs.chunks().filter_map(|(_, chunk)| chunk.freeze(capture)).collect()
     }
 
+    /// A copy of only those chunks that have an open scope.
+    pub fn copy_open(&self, capture: u32) -> Vec<Contents> {
+        self.slabs
+            .chunks()
+            .filter(|(_, chunk)| chunk.has_open_scope())
+            .filter_map(|(_, chunk)| chunk.copy(capture))
+            .collect()
+    }
+
     /// A copy of what `capture` holds, and whether writers replaced over half of a ring meanwhile.
     pub fn copy(&self, capture: u32) -> (Vec<Contents>, bool) {
         let (turn, capacity) = (self.hand.get(), self.capacity.load(Relaxed) as u64);

@@ -91,3 +91,10 @@ impl Values for &[Value<'_>] {
         self.iter().copied().for_each(visit);
     }
 }
+
+impl<V: Values> Values for (&V,) {
+    #[inline(always)]
+    fn each<'a>(&'a self, visit: impl FnMut(Value<'a>)) {
+        self.0.each(visit);
+    }
+}

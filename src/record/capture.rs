@@ -114,3 +114,10 @@ pub fn snapshot(number: u32) -> Option<Held> {
         }
     }
 }
+
+/// As `snapshot`, but only as much as holds the open scopes, which is little however large the capture is.
+pub fn open_scopes(number: u32) -> Option<Held> {
+    let until = Anchor::now();
+    let held = Held { chunks: arena()?.copy_open(number), losses: Losses::default(), until, is_snapshot: true };
+    (running() == number).then_some(held)
+}

@@ -154,12 +154,16 @@ impl Chunk {
     /// append to it or a guard may still write an end into it.
     pub fn clear(self) -> bool {
         let state = self.state();
-        let has_open = || records(self.published()).any(|record| record.kind().is_event() && record.end() == OPEN);
-        let cleared = state.0 & WRITING == 0 && !has_open() && self.change(state, state.reused(0, PREPARING));
+        let cleared =
+            state.0 & WRITING == 0 && !self.has_open_scope() && self.change(state, state.reused(0, PREPARING));
         if cleared {
             self.publish(0);
         }
         cleared
+    }
+
+    pub fn has_open_scope(self) -> bool {
+        records(self.published()).any(|record| record.kind().is_event() && record.end() == OPEN)
     }
 
     pub fn reopen(self) {

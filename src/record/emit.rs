@@ -5,11 +5,11 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::args::{Value, Values};
-use super::clock;
 use super::layout::{FIXED_WORDS, Kind, OPEN, TAGS_PER_WORD, Tag, header, put_text, text_words};
 use super::local::{self, Loss};
 use super::site::{MOST_VALUES, Site};
 use super::writer::Slot;
+use super::{clock, slow_steps};
 
 /// Longer text follows its event in pieces of this size, so that no record outgrows a chunk.
 pub const PIECE_BYTES: usize = 512;
@@ -20,13 +20,7 @@ const LONGEST_LATE_KEY: usize = 4096;
 pub struct Entry(&'static [AtomicU64; FIXED_WORDS]);
 
 impl Entry {
-    #[inline(always)]
-    pub(super) fn close(self) {
-        // Pairs with `Record::end`.
-        self.0[2].store(clock::now(), Release);
-    }
-
-    pub(super) fn add(self, key: &str, value: Value) {
+    pub(crate) fn add(self, key: &str, value: Value) {
         self.target().add(key, value);
     }
 
@@ -60,7 +54,7 @@ fn begin_slowly<V: Values>(site: &Site, values: V) -> Option<Entry> {
 }
 
 fn begin_with_list(site: &Site, values: &[Value]) -> Option<Entry> {
-    let Some(id) = site.register() else {
+    let Some(id) = site.id() else {
         local::count(Loss::Event);
         return None;
     };
@@ -68,7 +62,7 @@ fn begin_with_list(site: &Site, values: &[Value]) -> Option<Entry> {
         write(slot, site.kind, id, &values).map(|entry| (entry, entry.target()))
     })??;
     // Formatting runs the user's code, which may trace or panic: the event is whole by now, and closes on unwinding.
-    let unwinding = CloseOnDrop(Some(entry).filter(|_| has_duration(site.kind)));
+    let unwinding = Open::new(Some(entry).filter(|_| has_duration(site.kind)), false);
     for (index, value) in values.iter().enumerate().filter(|(_, value)| tag(**value) == Tag::Later) {
         target.add(site.key(index), *value);
     }
@@ -77,13 +71,32 @@ fn begin_with_list(site: &Site, values: &[Value]) -> Option<Entry> {
 }
 
 /// Ends its event when dropped.
-pub(super) struct CloseOnDrop(pub Option<Entry>);
+#[doc(hidden)]
+pub struct Open {
+    pub(crate) entry: Option<Entry>,
+    /// Known at each call site, so the test of it is compiled away.
+    is_step: bool,
+}
 
-impl Drop for CloseOnDrop {
+impl Open {
+    #[inline(always)]
+    pub fn new(entry: Option<Entry>, is_step: bool) -> Self {
+        Self { entry, is_step }
+    }
+}
+
+impl Drop for Open {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(entry) = self.0 {
-            entry.close();
+        if let Some(Entry([_, start, end])) = self.entry {
+            let now = clock::now();
+            // Read first: once it has its end, the record may be reused.
+            let started = self.is_step.then(|| start.load(Relaxed));
+            // Pairs with `Record::end`.
+            end.store(now, Release);
+            if let Some(started) = started {
+                slow_steps::note_step(now.saturating_sub(started));
+            }
         }
     }
 }

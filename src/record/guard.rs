@@ -4,40 +4,40 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::args::Arg;
-use super::emit::{CloseOnDrop, Entry};
+use super::emit::Open;
 
 /// An open scope, from [`trace_guard!`](crate::trace_guard). It ends when dropped.
 ///
 /// It is not `Send`: a scope is time spent by one thread, and what that thread does meanwhile lies inside it. For
 /// work that moves between threads, use a [`Span`].
 #[must_use = "the scope ends when this guard is dropped; use `trace_me!` for one that lasts to the end of the block"]
-pub struct TraceMe(CloseOnDrop, PhantomData<*const ()>);
+pub struct TraceMe(Open, PhantomData<*const ()>);
 
 /// An open span, from [`trace_span!`](crate::trace_span). It ends when dropped, on whichever thread.
 ///
 /// A span belongs to the step it began in, is drawn on a track of its own, and holds no thread's time.
 #[must_use = "the span ends when this guard is dropped"]
-pub struct Span(CloseOnDrop, PhantomData<()>);
+pub struct Span(Open, PhantomData<()>);
 
 macro_rules! guard_methods {
     ($guard:ident) => {
         impl $guard {
             #[doc(hidden)]
             #[inline(always)]
-            pub fn __new(entry: Option<Entry>) -> Self {
-                Self(CloseOnDrop(entry), PhantomData)
+            pub fn __new(open: Open) -> Self {
+                Self(open, PhantomData)
             }
 
             /// Whether the event was recorded. Ask before computing a costly argument.
             #[inline]
             pub fn is_recording(&self) -> bool {
-                self.0.0.is_some()
+                self.0.entry.is_some()
             }
 
             /// Adds an argument, or replaces the one with this key.
             #[inline]
             pub fn arg(&mut self, key: &str, value: impl Arg) -> &mut Self {
-                if let Some(entry) = self.0.0 {
+                if let Some(entry) = self.0.entry {
                     entry.add(key, value.value());
                 }
                 self

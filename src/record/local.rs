@@ -12,8 +12,9 @@ const LONGEST_THREAD_NAME: usize = 256;
 
 struct Local {
     writer: Writer,
-    /// Unlike a system's thread id, never reused. 0 before the first event.
+    /// Unlike a system's thread id, never reused. 0 until it is needed.
     serial: Cell<u32>,
+    may_hold_chunk: Cell<bool>,
     is_rolling_over: Cell<bool>,
     has_retired: Cell<bool>,
 }
@@ -26,6 +27,7 @@ thread_local! {
         Local {
             writer: Writer::new(),
             serial: Cell::new(0),
+            may_hold_chunk: Cell::new(false),
             is_rolling_over: Cell::new(false),
             has_retired: Cell::new(false),
         }
@@ -46,6 +48,16 @@ pub fn reserve(words: usize) -> Option<Slot> {
     LOCAL.with(|local| local.writer.reserve(capture, words))
 }
 
+pub fn serial() -> u32 {
+    static LAST_SERIAL: AtomicU32 = AtomicU32::new(0);
+    LOCAL.with(|local| {
+        if local.serial.get() == 0 {
+            local.serial.set(LAST_SERIAL.fetch_add(1, Relaxed).wrapping_add(1));
+        }
+        local.serial.get()
+    })
+}
+
 /// What is lost if there is no room.
 #[derive(Clone, Copy)]
 pub enum Loss {
@@ -63,15 +75,13 @@ pub fn reserve_slowly(words: usize, loss: Loss) -> Option<Slot> {
         if local.writer.backs_off(capture) || local.is_rolling_over.replace(true) {
             return None;
         }
-        if local.serial.get() == 0 {
-            static LAST_SERIAL: AtomicU32 = AtomicU32::new(0);
-            local.serial.set(LAST_SERIAL.fetch_add(1, Relaxed).wrapping_add(1));
+        if !local.may_hold_chunk.replace(true) {
             local.has_retired.set(RETIREMENT.try_with(|_| ()).is_err());
         }
         let thread = (!local.has_retired.get()).then(current_thread).flatten();
         let name = thread.as_ref().and_then(Thread::name).unwrap_or_default();
         let name = &name[..name.floor_char_boundary(LONGEST_THREAD_NAME)];
-        local.writer.roll_over(arena, capture, words, (local.serial.get(), name), clock::now());
+        local.writer.roll_over(arena, capture, words, (serial(), name), clock::now());
         local.is_rolling_over.set(false);
         local.writer.reserve(capture, words)
     });

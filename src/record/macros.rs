@@ -49,7 +49,7 @@ macro_rules! trace_me {
 #[macro_export]
 macro_rules! trace_guard {
     ($($event:tt)+) => {
-        $crate::TraceMe::__new($crate::__event!(@options plain (Scope) 1, [] $($event)+))
+        $crate::TraceMe::__new($crate::__event!(@options plain (open Scope) 1, [] $($event)+))
     };
 }
 
@@ -72,7 +72,7 @@ macro_rules! trace_guard {
 #[macro_export]
 macro_rules! trace_step {
     ($($event:tt)+) => {
-        let _scope = $crate::TraceMe::__new($crate::__event!(@options step (Scope) 1, [("\0_r", 1_i64)] $($event)+));
+        let _scope = $crate::TraceMe::__new($crate::__event!(@options step (open Scope) 1, [("\0_r", 1_i64)] $($event)+));
     };
 }
 
@@ -86,7 +86,7 @@ macro_rules! trace_step {
 #[macro_export]
 macro_rules! trace_wait {
     ($($event:tt)+) => {
-        let _scope = $crate::TraceMe::__new($crate::__event!(@options plain (Wait) 1, [] $($event)+));
+        let _scope = $crate::TraceMe::__new($crate::__event!(@options plain (open Wait) 1, [] $($event)+));
     };
 }
 
@@ -99,7 +99,7 @@ macro_rules! trace_wait {
 #[macro_export]
 macro_rules! trace_span {
     ($($event:tt)+) => {
-        $crate::Span::__new($crate::__event!(@options plain (Span) 1, [] $($event)+))
+        $crate::Span::__new($crate::__event!(@options plain (open Span) 1, [] $($event)+))
     };
 }
 
@@ -111,7 +111,7 @@ macro_rules! trace_span {
 #[macro_export]
 macro_rules! trace_instant {
     ($($event:tt)+) => {{
-        let _ = $crate::__event!(@options plain (Instant) 1, [] $($event)+);
+        $crate::__event!(@options plain (point Instant) 1, [] $($event)+);
     }};
 }
 
@@ -124,17 +124,20 @@ macro_rules! trace_instant {
 #[macro_export]
 macro_rules! trace_counter {
     ($($event:tt)+) => {{
-        let _ = $crate::__event!(@options counter (Counter) 1, [] $($event)+);
+        $crate::__event!(@options counter (point Counter) 1, [] $($event)+);
     }};
 }
 
 /// Parses options, then the name, then what the form puts after the name, then arguments, into `(key, value)` pairs.
-/// A key that starts with NUL is the library's own.
+/// A key that starts with NUL is the library's own. The sink says what is done with the pairs, and the kind of record.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __event {
     (@options $form:tt $sink:tt $old:expr, $pairs:tt level: $level:expr, $($rest:tt)+) => {
         $crate::__event!(@options $form $sink $level, $pairs $($rest)+)
+    };
+    (@options $form:tt (watch $kind:tt) $level:expr, [$old:tt $($pair:tt)*] category: $text:expr, $($rest:tt)+) => {
+        $crate::__event!(@options $form (watch $kind) $level, [("\0_activity", $text) $($pair)*] $($rest)+)
     };
     (@options $form:tt $sink:tt $level:expr, [$($pair:tt)*] produces: $link:expr, $($rest:tt)+) => {
         $crate::__event!(@options $form $sink $level, [$($pair)* ("\0_p", $crate::Link::id($link))] $($rest)+)
@@ -183,13 +186,28 @@ macro_rules! __event {
     (@plain $head:tt [$($pair:tt)*] $key:ident $(, $($rest:tt)*)?) => {
         $crate::__event!(@plain $head [$($pair)* (::core::stringify!($key), $key)] $($($rest)*)?)
     };
-    (@plain (($kind:ident) $level:expr, $name:literal) [$(($key:expr, $value:expr))*]) => {
+    (@plain (($sink:ident $kind:ident) $level:expr, $name:literal) [$(($key:expr, $value:expr))*]) => {{
+        static __TRACEME_SITE: $crate::__private::Site =
+            $crate::__private::Site::new($crate::__private::Kind::$kind, $name, &[$($key),*]);
+        $crate::__event!(@$sink $level, &__TRACEME_SITE, $crate::__event!(@values $($value,)*), [$($key),*])
+    }};
+
+    (@point $level:expr, $site:expr, $values:expr, $keys:tt) => {
         if $crate::enabled($level) {
-            static __TRACEME_SITE: $crate::__private::Site =
-                $crate::__private::Site::new($crate::__private::Kind::$kind, $name, &[$($key),*]);
-            $crate::__private::begin(&__TRACEME_SITE, $crate::__event!(@values $($value,)*))
+            $crate::__private::begin($site, $values);
+        }
+    };
+    (@open $level:expr, $site:expr, $values:expr, $keys:tt) => {
+        $crate::__private::Open::new(
+            if $crate::enabled($level) { $crate::__private::begin($site, $values) } else { ::core::option::Option::None },
+            const { $crate::__private::is_step(&$keys) },
+        )
+    };
+    (@watch $level:expr, $site:expr, $values:expr, $keys:tt) => {
+        if $crate::activity::enabled($level) {
+            $crate::activity::__start($site, $values)
         } else {
-            ::core::option::Option::None
+            <$crate::activity::Activity as ::core::default::Default>::default()
         }
     };
 

@@ -19,6 +19,8 @@ mod macros;
 mod memory;
 mod ring;
 pub(crate) mod site;
+pub(crate) mod slow_steps;
+mod thread_label;
 mod writer;
 
 pub(crate) use arena::Losses;
@@ -28,6 +30,7 @@ pub use guard::{Span, TraceMe};
 pub use link::Link;
 pub(crate) use link::unique_id;
 pub(crate) use memory::{CHUNK_BYTES, prefer_huge_pages};
+pub(crate) use thread_label::{thread_label, unnamed_thread};
 
 mod platform {
     pub(super) use std::sync::atomic::{AtomicU64, AtomicUsize, fence};

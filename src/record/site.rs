@@ -47,12 +47,15 @@ impl Site {
         self.keys.get(index).copied().unwrap_or_default()
     }
 
-    /// `None` if the table is full. Threads that race here each add an entry, and either will do.
+    /// `None` if the table is full.
+    #[inline]
+    pub(crate) fn id(&self) -> Option<u32> {
+        Some(self.known_id()).filter(|id| *id != 0).or_else(|| self.register())
+    }
+
+    /// Threads that race here each add an entry, and either will do.
     #[cold]
-    pub(super) fn register(&self) -> Option<u32> {
-        if let known @ 1.. = self.known_id() {
-            return Some(known);
-        }
+    fn register(&self) -> Option<u32> {
         let texts = || [self.name].into_iter().chain(self.keys.iter().copied());
         let words = 1 + texts().map(|text| text_words(text.len())).sum::<usize>();
         let table = TABLE.map()?;
@@ -62,6 +65,14 @@ impl Site {
         texts().fold(&table[id + 1..], |rest, text| put_text(rest, text.as_bytes()));
         self.id.store(id as u32, Release);
         Some(id as u32)
+    }
+}
+
+/// Whether an event with these keys is the root of a step.
+pub const fn is_step(keys: &[&str]) -> bool {
+    match keys {
+        [] => false,
+        [key, rest @ ..] => matches!(key.as_bytes(), b"\0_r") || is_step(rest),
     }
 }
 

@@ -39,6 +39,12 @@ impl Time {
     }
 }
 
+impl From<std::time::Duration> for Time {
+    fn from(duration: std::time::Duration) -> Self {
+        Self(duration.as_nanos() as i128 * 1000)
+    }
+}
+
 impl Add for Time {
     type Output = Self;
 

@@ -27,7 +27,7 @@ impl Ticket {
     pub fn start_region(self) -> TraceMe {
         // One record stands for both markers.
         TraceMe::__new(
-            crate::__event!(@options plain (Region) 1, [] "ThreadpoolListener::StartRegion", "\0_c:15" = self.0),
+            crate::__event!(@options plain (open Region) 1, [] "ThreadpoolListener::StartRegion", "\0_c:15" = self.0),
         )
     }
 }

@@ -10,10 +10,12 @@ use std::{fmt, mem};
 use crossbeam_channel::{Receiver, Sender};
 
 use super::{Ticket, record};
+use crate::activity::queued::Queued;
 use crate::{Error, Result};
 
 struct Job {
     ticket: Ticket,
+    queued: Option<Queued>,
     run: Box<dyn FnOnce() + Send>,
 }
 
@@ -21,6 +23,7 @@ struct Job {
 ///
 /// A job that panics does not take its worker with it. Dropping the pool waits for all queued jobs.
 pub struct ThreadPool {
+    name: Arc<str>,
     /// Taken on drop, which lets the workers run out of jobs.
     queue: Option<Sender<Job>>,
     workers: Vec<JoinHandle<()>>,
@@ -39,7 +42,8 @@ impl ThreadPool {
             return Err(Error::Invalid(format!("thread pool {name:?} needs {need}")));
         }
         let (queue, jobs) = crossbeam_channel::unbounded();
-        let mut pool = Self { queue: Some(queue), workers: Vec::new(), panicked_jobs: Arc::default() };
+        let mut pool =
+            Self { name: name.into(), queue: Some(queue), workers: Vec::new(), panicked_jobs: Arc::default() };
         for name in (0..threads).map(|index| format!("{name}-{index}")) {
             let (jobs, panicked_jobs) = (jobs.clone(), Arc::clone(&pool.panicked_jobs));
             let worker = thread::Builder::new().name(name.clone()).spawn(move || work(&jobs, &panicked_jobs));
@@ -52,7 +56,7 @@ impl ThreadPool {
     pub fn spawn(&self, job: impl FnOnce() + Send + 'static) {
         if let Some(queue) = &self.queue {
             // The workers hold the other end for as long as this one exists.
-            let _ = queue.send(Job { run: Box::new(job), ticket: record() });
+            let _ = queue.send(Job { run: Box::new(job), queued: Queued::new(&self.name), ticket: record() });
         }
     }
 
@@ -64,6 +68,7 @@ impl ThreadPool {
 
 fn work(jobs: &Receiver<Job>, panicked_jobs: &AtomicUsize) {
     for job in jobs {
+        drop(job.queued);
         let _region = job.ticket.start_region();
         if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(job.run)) {
             panicked_jobs.fetch_add(1, Relaxed);
@@ -87,6 +92,9 @@ impl Drop for ThreadPool {
 
 impl fmt::Debug for ThreadPool {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("ThreadPool").field("threads", &self.workers.len()).finish_non_exhaustive()
+        f.debug_struct("ThreadPool")
+            .field("name", &self.name)
+            .field("threads", &self.workers.len())
+            .finish_non_exhaustive()
     }
 }

@@ -12,7 +12,7 @@ use super::timeline::{Gaps, Timeline};
 use crate::parallel;
 use crate::record::capture::Held;
 use crate::record::clock::{self, Anchor};
-use crate::record::{Losses, prefer_huge_pages};
+use crate::record::{Losses, prefer_huge_pages, unnamed_thread};
 use crate::xspace::{Plane, Stat, Trace, names};
 
 pub fn collect(held: &Held, started: Anchor) -> Trace {
@@ -72,7 +72,7 @@ fn arrange(names: &mut Names, segments: &[Segment], losses: &Losses, timebase: T
     let threads = || segments.chunk_by(|a, b| a.thread == b.thread);
     let name = |own: &[Segment]| {
         let given = own.iter().find(|segment| segment.thread_name.len > 0).map(|segment| segment.thread_name.decode());
-        let name = given.unwrap_or_else(|| format!("thread {}", own[0].thread));
+        let name = given.unwrap_or_else(|| unnamed_thread(own[0].thread));
         // XProf does not draw a line of such a name as a thread.
         let is_reserved = name.starts_with("counters_") || name == names::COUNTER_LINE;
         names.trace.strings.intern(&if is_reserved { format!("thread {name}") } else { name })

@@ -10,8 +10,10 @@ mod timebase;
 mod timeline;
 
 use std::fmt;
+use std::time::Duration;
 
 pub use options::Options;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::record::capture::{self, Capture, Held};
 use crate::record::clock::Anchor;
@@ -30,6 +32,26 @@ struct Source {
     number: u32,
     started: Anchor,
     options: Options,
+}
+
+/// The latest capture, for those who report on it without holding its tracer.
+static LATEST: Mutex<Option<Source>> = Mutex::new(None);
+
+/// The lock is only ever held for a copy. The wait is bounded for the child of a `fork`, which has lost its holder.
+fn latest() -> Option<MutexGuard<'static, Option<Source>>> {
+    LATEST.try_lock_for(Duration::from_secs(1))
+}
+
+/// A snapshot of the running capture.
+pub(crate) fn snapshot() -> Option<Profile> {
+    let source = latest().and_then(|latest| *latest)?;
+    source.snapshot()
+}
+
+/// An ungrouped profile that has at least the running capture's open scopes.
+pub(crate) fn open_scopes() -> Option<Profile> {
+    let source = latest().and_then(|latest| *latest)?;
+    capture::open_scopes(source.number).map(|held| source.collect(held))
 }
 
 impl Source {
@@ -58,6 +80,7 @@ impl HostTracer {
     pub fn start(options: Options) -> Result<Self> {
         let capture = Capture::new(options.memory_limit, options.keep_latest).ok_or(Error::AlreadyRunning)?;
         let source = Source { number: capture.number(), started: Anchor::now(), options };
+        latest().into_iter().for_each(|mut latest| *latest = Some(source));
         capture.start(options.level);
         Ok(Self { capture, source })
     }

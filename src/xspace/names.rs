@@ -29,6 +29,7 @@ well_known! {
     WAIT = "_wait",
     UNFINISHED = "_unfinished",
     PARTIAL = "_partial",
+    ACTIVITY = "_activity",
     CANCELLED = "_cancelled",
     STAGE_ID = "_ipl_stage_id",
     STAGE_NAME = "_ipl_stage_name",

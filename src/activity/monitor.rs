@@ -1,0 +1,61 @@
+//! A background thread that looks at something now and then, and a way for it to speak.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::thread::{self, JoinHandle, Thread};
+use std::time::Duration;
+
+use crate::{Error, Result};
+
+/// Dropping it stops the thread, and waits for that.
+#[derive(Debug)]
+pub struct Monitor {
+    is_stopped: Arc<AtomicBool>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Monitor {
+    /// `look` says how long to sleep after it, unless the thread is unparked.
+    pub fn start(name: &str, mut look: impl FnMut() -> Duration + Send + 'static) -> Result<Self> {
+        let is_stopped = Arc::new(AtomicBool::new(false));
+        let stop = Arc::clone(&is_stopped);
+        let run = move || {
+            while !stop.load(Acquire) {
+                thread::park_timeout(look());
+            }
+        };
+        let thread = thread::Builder::new().name(name.into()).spawn(run);
+        Ok(Self { is_stopped, thread: Some(thread.map_err(|cause| Error::Spawn { name: name.into(), cause })?) })
+    }
+
+    pub fn thread(&self) -> Option<Thread> {
+        self.thread.as_ref().map(|handle| handle.thread().clone())
+    }
+}
+
+impl Drop for Monitor {
+    fn drop(&mut self) {
+        self.is_stopped.store(true, Release);
+        // A callback may drop its own watchdog.
+        if let Some(handle) = self.thread.take().filter(|handle| handle.thread().id() != thread::current().id()) {
+            handle.thread().unpark();
+            let _ = handle.join();
+        }
+    }
+}
+
+/// Writes to standard error without its lock, which a stuck thread may hold.
+pub fn report(text: &str) {
+    #[cfg(unix)]
+    let own = std::os::fd::AsFd::as_fd(&io::stderr()).try_clone_to_owned();
+    #[cfg(windows)]
+    let own = std::os::windows::io::AsHandle::as_handle(&io::stderr()).try_clone_to_owned();
+    // With no descriptor to spare, the lock is the lesser risk. A failure has nowhere to be told.
+    let _ = match own {
+        Ok(own) => File::from(own).write_all(text.as_bytes()),
+        Err(_) => io::stderr().write_all(text.as_bytes()),
+    };
+}

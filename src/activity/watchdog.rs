@@ -1,0 +1,159 @@
+//! A thread that reports activities which stay open too long.
+
+use std::collections::HashSet;
+use std::panic::{self, AssertUnwindSafe};
+use std::time::{Duration, Instant};
+
+use super::dumps::Reason;
+use super::monitor::{Monitor, report};
+use super::{Dumps, Stall, guard, snapshot};
+use crate::{Error, Result};
+
+/// Reports when an activity has been open for longer than a deadline. Dropping it stops it.
+///
+/// It reports once per stall: an activity that was in a report gives no other while any that was late in it is open.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let _watchdog = traceme::Watchdog::start(Duration::from_secs(30))?; // reports to standard error
+/// # Ok::<(), traceme::Error>(())
+/// ```
+#[derive(Debug)]
+#[must_use = "dropping a watchdog stops it; write `let _watchdog = ...`"]
+pub struct Watchdog {
+    _monitor: Monitor,
+}
+
+/// A [`Watchdog`] that has not been started.
+#[must_use = "call `start`"]
+pub struct WatchdogOptions {
+    deadline: Duration,
+    on_stall: Box<dyn FnMut(&Stall) + Send>,
+    dumps: Option<Dumps>,
+}
+
+impl Watchdog {
+    /// Starts one that reports to standard error.
+    ///
+    /// # Errors
+    ///
+    /// As for [`WatchdogOptions::start`].
+    pub fn start(deadline: Duration) -> Result<Self> {
+        Self::options(deadline).start()
+    }
+
+    /// For one that reports elsewhere, or saves the trace.
+    pub fn options(deadline: Duration) -> WatchdogOptions {
+        WatchdogOptions { deadline, on_stall: Box::new(|stall| report(&stall.to_string())), dumps: None }
+    }
+}
+
+impl WatchdogOptions {
+    /// Gives reports to this, on the watchdog's thread, instead of to standard error.
+    pub fn on_stall(self, callback: impl FnMut(&Stall) + Send + 'static) -> Self {
+        Self { on_stall: Box::new(callback), ..self }
+    }
+
+    /// Also saves a snapshot of the running capture with each report.
+    pub fn dump_to(self, dumps: &Dumps) -> Self {
+        Self { dumps: Some(dumps.clone()), ..self }
+    }
+
+    /// Starts its thread, which looks four times per deadline, and at least once a second.
+    ///
+    /// # Errors
+    ///
+    /// If the deadline is zero, or the thread cannot be started.
+    pub fn start(mut self) -> Result<Watchdog> {
+        if self.deadline.is_zero() {
+            return Err(Error::Invalid("a watchdog's deadline must be more than zero".into()));
+        }
+        let interval = (self.deadline / 4).clamp(Duration::from_millis(1), Duration::from_secs(1));
+        let mut stalls = Stalls::default();
+        let look = move || {
+            let now = Instant::now();
+            let (open, _) = guard::list(|id, entry| (id, now - entry.started.unwrap_or(now) >= self.deadline));
+            if stalls.is_new(&open) {
+                self.report(&mut stalls);
+            }
+            interval
+        };
+        Ok(Watchdog { _monitor: Monitor::start("traceme-watchdog", look)? })
+    }
+
+    fn report(&mut self, stalls: &mut Stalls) {
+        let in_flight = snapshot();
+        let open: Vec<_> = in_flight.activities.iter().map(|open| (open.id.0, open.age >= self.deadline)).collect();
+        // It may have ended since it was seen.
+        if stalls.is_new(&open) {
+            stalls.note_report(&open);
+            let mut stall = Stall::gather(self.deadline, in_flight);
+            let dump = self.dumps.as_ref().and_then(|dumps| dumps.save_for(Reason::Stall, None).transpose());
+            stall.dump = dump.map(|dump| dump.map_err(|error| error.to_string()));
+            // The panic hook has told of a callback that panics; the next stall still gets its report.
+            let _ = panic::catch_unwind(AssertUnwindSafe(|| (self.on_stall)(&stall)));
+        }
+    }
+}
+
+impl std::fmt::Debug for WatchdogOptions {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("WatchdogOptions").field("deadline", &self.deadline).finish_non_exhaustive()
+    }
+}
+
+/// Tells a new stall from one that goes on. Open activities are given as their id and whether they are late.
+#[derive(Default)]
+struct Stalls {
+    /// All that were in the last report.
+    listed: HashSet<u64>,
+    /// Those of them that have been late.
+    late: HashSet<u64>,
+}
+
+impl Stalls {
+    fn is_new(&mut self, open: &[(u64, bool)]) -> bool {
+        if !open.iter().any(|(id, _)| self.late.contains(id)) {
+            self.listed.clear();
+        }
+        let late = || open.iter().filter(|(_, is_late)| *is_late).map(|(id, _)| *id);
+        self.late = late().filter(|id| self.listed.contains(id)).collect();
+        late().count() > self.late.len()
+    }
+
+    fn note_report(&mut self, open: &[(u64, bool)]) {
+        self.listed = open.iter().map(|(id, _)| *id).collect();
+        self.late = open.iter().filter(|(_, is_late)| *is_late).map(|(id, _)| *id).collect();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Stalls;
+
+    /// Which of the looks give a report. In a look, a letter is an open activity, in upper case if it is late.
+    fn reports(looks: &str) -> Vec<&str> {
+        let mut stalls = Stalls::default();
+        let is_reported = |look: &&str| {
+            let open: Vec<_> = look.bytes().map(|c| (c.to_ascii_lowercase().into(), c.is_ascii_uppercase())).collect();
+            stalls.is_new(&open).then(|| stalls.note_report(&open)).is_some()
+        };
+        looks.split(' ').filter(is_reported).collect()
+    }
+
+    #[test]
+    fn activities_that_become_late_one_by_one_are_one_stall() {
+        assert_eq!(reports("ab Ab AB AB B B"), ["Ab"]);
+    }
+
+    #[test]
+    fn one_that_is_stuck_for_ever_hides_no_later_stall() {
+        assert_eq!(reports("A A Ab AB AB A Ac AC"), ["A", "AB", "AC"]);
+    }
+
+    #[test]
+    fn one_that_was_young_in_a_stall_that_ended_gets_its_own_report() {
+        assert_eq!(reports("Ab b B B"), ["Ab", "B"]);
+    }
+}
