@@ -1,5 +1,6 @@
 //! Prints traceme's costs as Markdown tables. A section is one module and one subcommand.
 
+mod activity;
 mod latency;
 mod measure;
 mod memory;
@@ -31,6 +32,8 @@ enum Section {
     Latency,
     /// Resident memory during and after a capture (Linux only)
     Memory,
+    /// What activities and the flight recorder cost (Linux only)
+    Activity,
     /// The same scopes in other tracers. Tracy starts with the process, so run other sections without this feature
     #[cfg(feature = "peers")]
     Peers,
@@ -48,6 +51,7 @@ enum Child {
     Start,
     Threads,
     Kept,
+    Wraps,
 }
 
 fn main() {
@@ -63,6 +67,7 @@ fn run(section: Section) {
         Section::Stop => stop::print(),
         Section::Latency => latency::print(),
         Section::Memory => memory::print(),
+        Section::Activity => activity::print(),
         #[cfg(feature = "peers")]
         Section::Peers => peers::print(),
         Section::Child(child) => measure::reply(&match child {
@@ -72,6 +77,7 @@ fn run(section: Section) {
             Child::Memory { shape } => memory::capture(shape).into(),
             Child::Start => vec![latency::start_microseconds(), latency::start_microseconds()],
             Child::Threads => vec![memory::live_threads()],
+            Child::Wraps => activity::wraps().into(),
             Child::Kept => memory::kept().into(),
         }),
     }

@@ -9,7 +9,7 @@ use crate::measure::{in_child, median};
 use crate::scopes::{SCOPES, Shape, assert_holds, start};
 use crate::table::Table;
 
-const MIB: f64 = (1 << 20) as f64;
+pub const MIB: f64 = (1 << 20) as f64;
 const THREADS: usize = 1000;
 const LARGE_CAPTURE: usize = 8;
 
@@ -36,7 +36,7 @@ fn status_bytes(field: &str) -> f64 {
     1024.0 * value.trim().parse::<f64>().expect("a number")
 }
 
-fn resident() -> f64 {
+pub fn resident() -> f64 {
     status_bytes("VmRSS:")
 }
 

@@ -4,12 +4,19 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io, panic};
 
+use parking_lot::Mutex;
+
 use super::monitor::{Monitor, report};
 use crate::record::slow_steps;
 use crate::{Error, Result, tracer};
 
 /// After saving a slow step, rests this many times as long as that took, so that a run of them costs the program little.
 const REST_FACTOR: u32 = 10;
+
+/// Threads that panic together would otherwise each hold a snapshot in memory, and prune each other's files.
+static SAVING: Mutex<()> = Mutex::new(());
+/// After this, the thread that is saving is taken to be stuck, or lost in a `fork`.
+const LONGEST_TURN: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reason {
@@ -150,6 +157,7 @@ impl Dumps {
     }
 
     pub(super) fn save_for(&self, reason: Reason, why: Option<String>) -> Result<Option<PathBuf>> {
+        let _turn = SAVING.try_lock_for(LONGEST_TURN);
         let Some(mut profile) = tracer::snapshot() else { return Ok(None) };
         profile.trace.warnings.extend(why);
         let nanos = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
@@ -157,7 +165,8 @@ impl Dumps {
         let run = self.runs.join(format!("{time}_{:09}{}", nanos.subsec_nanos(), reason.suffix()));
         let failure = |cause| Error::Write { path: self.runs.clone(), cause };
         fs::create_dir_all(&run).map_err(failure)?;
-        let path = profile.save_in_run(&run)?;
+        // An empty run would count as a dump, and push a real one out.
+        let path = profile.save_in_run(&run).inspect_err(|_| _ = fs::remove_dir(&run))?;
         self.prune(&run).map_err(failure)?;
         Ok(Some(path))
     }

@@ -111,8 +111,8 @@ impl Drop for Activity {
 
 /// Values are copied or formatted here, so that a snapshot never runs the program's code.
 #[inline(never)]
-pub fn start<V: Values>(site: &Site, values: V) -> Activity {
-    let span = crate::enabled(1).then(|| Open::new(emit::begin(site, (&values,)), false));
+pub fn start<V: Values>(site: &Site, values: V, is_step: bool) -> Activity {
+    let span = crate::enabled(1).then(|| Open::new(emit::begin(site, (&values,)), is_step));
     let Some(site) = site.id() else { return Activity::default() };
     Activity(ActivityId(ACTIVITIES.add(span, |entry| {
         entry.reset(site);
@@ -160,7 +160,8 @@ impl Entry {
 ///
 /// The title and attributes are as the name and arguments of [`trace_me!`](crate::trace_me), and are evaluated only
 /// if the [level](crate::activity::set_level) is on. The level defaults to 1, and the category to `Miscellaneous`.
-/// During a capture, the activity is in the trace too, as a span of the step that it started in.
+/// During a capture, the activity is in the trace too, as a span of the step that it started in; a `%` or `?`
+/// attribute is then formatted twice.
 ///
 /// ```
 /// let _activity = traceme::watch!(category: "Collective", "all-reduce", peers = 8);

@@ -24,7 +24,11 @@ impl Monitor {
         let stop = Arc::clone(&is_stopped);
         let run = move || {
             while !stop.load(Acquire) {
-                thread::park_timeout(look());
+                let pause = look();
+                // `look` may have parked, and so used up the unpark that came with the stop.
+                if !stop.load(Acquire) {
+                    thread::park_timeout(pause);
+                }
             }
         };
         let thread = thread::Builder::new().name(name.into()).spawn(run);

@@ -134,7 +134,8 @@ impl<T: Default, const PAGES: usize> Table<T, PAGES> {
     /// Returns the entry's id, or 0 if the table is full. `fill` gets the contents that the slot had last.
     #[inline]
     pub fn add(&self, span: Option<Open>, fill: impl FnOnce(&mut T)) -> u64 {
-        let mut _being_read = None;
+        // Kept until the end, or the loop would be handed them again and spin for as long as their readers pause.
+        let mut being_read = Vec::new();
         loop {
             let Some((index, slot)) = self.take().and_then(|index| Some((index, self.slot(index)?))) else {
                 let _ = self.refused.fetch_update(Relaxed, Relaxed, |refused| refused.checked_add(1));
@@ -142,7 +143,7 @@ impl<T: Default, const PAGES: usize> Table<T, PAGES> {
             };
             let taken = Taken(self, index);
             let Some(mut contents) = slot.contents.try_lock() else {
-                _being_read = Some(taken);
+                being_read.push(taken);
                 continue;
             };
             fill(&mut contents);

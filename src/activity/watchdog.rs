@@ -7,11 +7,13 @@ use std::time::{Duration, Instant};
 use super::dumps::Reason;
 use super::monitor::{Monitor, report};
 use super::{Dumps, Stall, guard, snapshot};
+use crate::stats::Time;
 use crate::{Error, Result};
 
 /// Reports when an activity has been open for longer than a deadline. Dropping it stops it.
 ///
-/// It reports once per stall: an activity that was in a report gives no other while any that was late in it is open.
+/// It reports once per stall. A stall takes in all that is open whenever one of its activities becomes late, so work
+/// that piles up behind it gives no more reports. It is over when none of its activities is late.
 ///
 /// ```
 /// use std::time::Duration;
@@ -87,9 +89,12 @@ impl WatchdogOptions {
         let open: Vec<_> = in_flight.activities.iter().map(|open| (open.id.0, open.age >= self.deadline)).collect();
         // It may have ended since it was seen.
         if stalls.is_new(&open) {
-            stalls.note_report(&open);
+            stalls.take_in(&open);
+            let why = in_flight.activities.first().map(|oldest| {
+                format!("saved because of a stall; {} had been open for {}", oldest.title, Time::from(oldest.age))
+            });
             let mut stall = Stall::gather(self.deadline, in_flight);
-            let dump = self.dumps.as_ref().and_then(|dumps| dumps.save_for(Reason::Stall, None).transpose());
+            let dump = self.dumps.as_ref().and_then(|dumps| dumps.save_for(Reason::Stall, why).transpose());
             stall.dump = dump.map(|dump| dump.map_err(|error| error.to_string()));
             // The panic hook has told of a callback that panics; the next stall still gets its report.
             let _ = panic::catch_unwind(AssertUnwindSafe(|| (self.on_stall)(&stall)));
@@ -106,7 +111,7 @@ impl std::fmt::Debug for WatchdogOptions {
 /// Tells a new stall from one that goes on. Open activities are given as their id and whether they are late.
 #[derive(Default)]
 struct Stalls {
-    /// All that were in the last report.
+    /// All that were open at the last report, or when one of these last became late.
     listed: HashSet<u64>,
     /// Those of them that have been late.
     late: HashSet<u64>,
@@ -118,11 +123,16 @@ impl Stalls {
             self.listed.clear();
         }
         let late = || open.iter().filter(|(_, is_late)| *is_late).map(|(id, _)| *id);
-        self.late = late().filter(|id| self.listed.contains(id)).collect();
-        late().count() > self.late.len()
+        if late().any(|id| !self.listed.contains(&id)) {
+            return true;
+        }
+        if late().any(|id| !self.late.contains(&id)) {
+            self.take_in(open);
+        }
+        false
     }
 
-    fn note_report(&mut self, open: &[(u64, bool)]) {
+    fn take_in(&mut self, open: &[(u64, bool)]) {
         self.listed = open.iter().map(|(id, _)| *id).collect();
         self.late = open.iter().filter(|(_, is_late)| *is_late).map(|(id, _)| *id).collect();
     }
@@ -137,7 +147,7 @@ mod tests {
         let mut stalls = Stalls::default();
         let is_reported = |look: &&str| {
             let open: Vec<_> = look.bytes().map(|c| (c.to_ascii_lowercase().into(), c.is_ascii_uppercase())).collect();
-            stalls.is_new(&open).then(|| stalls.note_report(&open)).is_some()
+            stalls.is_new(&open).then(|| stalls.take_in(&open)).is_some()
         };
         looks.split(' ').filter(is_reported).collect()
     }
@@ -145,6 +155,11 @@ mod tests {
     #[test]
     fn activities_that_become_late_one_by_one_are_one_stall() {
         assert_eq!(reports("ab Ab AB AB B B"), ["Ab"]);
+    }
+
+    #[test]
+    fn work_that_piles_up_behind_a_stall_is_part_of_it() {
+        assert_eq!(reports("a Ab Abc ABcd ABCDe ABCDE f F"), ["Ab", "F"]);
     }
 
     #[test]

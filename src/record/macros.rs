@@ -205,7 +205,7 @@ macro_rules! __event {
     };
     (@watch $level:expr, $site:expr, $values:expr, $keys:tt) => {
         if $crate::activity::enabled($level) {
-            $crate::activity::__start($site, $values)
+            $crate::activity::__start($site, $values, const { $crate::__private::is_step(&$keys) })
         } else {
             <$crate::activity::Activity as ::core::default::Default>::default()
         }

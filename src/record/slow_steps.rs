@@ -38,6 +38,8 @@ pub fn wake(watcher: Option<Thread>) {
 
 pub fn unwatch() {
     wake(None);
+    // Or the next watcher would be told of a step that was slow by this one's threshold.
+    LONGEST_TICKS.store(0, Relaxed);
     THRESHOLD_TICKS.store(UNWATCHED, Relaxed);
 }
 

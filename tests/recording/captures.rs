@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, SystemTime};
 use std::{mem, thread};
 
+use traceme::stats::{OpQuery, OpTable, Time};
 use traceme::{Error, HostTracer, Options, trace_guard, trace_instant, trace_me, trace_step};
 
 use crate::child::alone;
@@ -16,16 +17,21 @@ fn r3_open_scopes_are_cut_and_marked() {
     alone(|| {
         let tracer = HostTracer::start(Options::default()).unwrap();
         trace_step!("step", 0);
-        trace_guard!("done").end();
+        trace_guard!("op").end();
         trace_me!("op");
         let profile = tracer.stop();
         let expected = "
             test:
               step step_num=0 (unfinished)
-                done
+                op
                 op (unfinished)";
         assert_tree(&profile, expected);
         assert!(profile.warnings()[0].starts_with("2 scopes were still open"));
+        let rows = OpTable::of(&profile, &OpQuery::default()).rows();
+        let [step, op] = ["step", "op"].map(|name| rows.iter().find(|row| row.name == name).unwrap());
+        assert_eq!((step.unfinished, step.p50, step.p99), (1, None, None));
+        let finished = Some(Time::from_ps(named(&profile, "op").next().unwrap().duration_ps()));
+        assert_eq!((op.count, op.unfinished, op.p50, op.p99), (2, 1, finished, finished));
     });
 }
 

@@ -1,22 +1,32 @@
 //! Runs a test in a process of its own.
 
-use std::process::Command;
+use std::path::Path;
+use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{env, fs, panic, thread};
 
-const IS_CHILD: &str = "TRACEME_TEST_CHILD";
+/// Set only in the child.
+const DIRECTORY: &str = "TRACEME_TEST_CHILD";
 const TIME_OUT: Duration = Duration::from_secs(180);
 
 /// Starts this binary again for the calling test alone, and there runs `test` on a thread named `test`.
 pub fn alone(test: impl FnOnce() + Send + 'static) {
-    if env::var_os(IS_CHILD).is_some() {
-        let thread = thread::Builder::new().name("test".into()).spawn(test).unwrap();
+    observe(
+        |_| test(),
+        |status, output, _| assert!(status.success() && output.contains(" 1 passed"), "{status}\n{output}"),
+    );
+}
+
+/// As `alone`, for a child that may die. Both get the same empty directory, and `check` also all that the child printed.
+pub fn observe(test: impl FnOnce(&Path) + Send + 'static, check: impl FnOnce(ExitStatus, &str, &Path)) {
+    if let Some(directory) = env::var_os(DIRECTORY) {
+        let thread = thread::Builder::new().name("test".into()).spawn(move || test(directory.as_ref())).unwrap();
         return thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
     }
-    let log = tempfile::NamedTempFile::new().unwrap();
+    let (log, directory) = (tempfile::NamedTempFile::new().unwrap(), tempfile::tempdir().unwrap());
     let mut child = Command::new(env::current_exe().unwrap())
         .args([thread::current().name().unwrap(), "--exact", "--nocapture", "--color=never"])
-        .env(IS_CHILD, "1")
+        .env(DIRECTORY, directory.path())
         .stdout(log.as_file().try_clone().unwrap())
         .stderr(log.as_file().try_clone().unwrap())
         .spawn()
@@ -27,5 +37,6 @@ pub fn alone(test: impl FnOnce() + Send + 'static) {
     }
     child.kill().unwrap();
     let (status, output) = (child.wait().unwrap(), fs::read_to_string(log.path()).unwrap());
-    assert!(status.success() && output.contains(" 1 passed"), "{status} after {:?}\n{output}", started.elapsed());
+    assert!(started.elapsed() < TIME_OUT, "timed out\n{output}");
+    check(status, &output, directory.path());
 }

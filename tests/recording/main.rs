@@ -1,10 +1,14 @@
 //! Recording, through the public API. A process has one capture at a time, so each test runs in its own.
 
 #[cfg(not(feature = "off"))]
+mod activities;
+#[cfg(not(feature = "off"))]
 mod arguments;
 #[cfg(not(feature = "off"))]
 mod captures;
 mod child;
+#[cfg(not(feature = "off"))]
+mod dumps;
 #[cfg(not(feature = "off"))]
 mod files;
 #[cfg(not(feature = "off"))]
@@ -19,3 +23,5 @@ mod ring;
 mod support;
 #[cfg(not(feature = "off"))]
 mod threads;
+#[cfg(not(feature = "off"))]
+mod watchdog;

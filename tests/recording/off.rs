@@ -1,5 +1,8 @@
 //! The `off` feature.
 
+use std::time::Duration;
+
+use traceme::{Dumps, Watchdog, activity, watch};
 use traceme::{HostTracer, Options, ThreadPool, annotate, annotation, trace_counter, trace_guard, trace_step};
 
 use crate::child::alone;
@@ -28,5 +31,20 @@ fn nothing_is_evaluated_or_recorded_and_the_profile_says_why() {
         let profile = tracer.stop();
         assert_eq!(profile.events().len(), 0);
         assert!(profile.warnings()[0].contains("`off` feature"));
+    });
+}
+
+#[test]
+fn nothing_is_watched_but_code_that_sets_up_a_watchdog_still_runs() {
+    alone(|| {
+        let directory = tempfile::tempdir().unwrap();
+        let dumps = Dumps::new(directory.path()).unwrap();
+        let _watchdog = Watchdog::options(Duration::from_millis(1)).dump_to(&dumps).start().unwrap();
+        let _slow_steps = dumps.on_slow_step(Duration::ZERO).unwrap();
+        activity::set_level(2);
+        let mut evaluated = 0;
+        let open = watch!("fetch", n = std::mem::replace(&mut evaluated, 1));
+        assert_eq!((evaluated, open.id(), activity::enabled(1)), (0, Default::default(), false));
+        assert_eq!(activity::snapshot().activities, []);
     });
 }

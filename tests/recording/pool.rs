@@ -2,6 +2,7 @@
 
 use std::sync::mpsc;
 
+use traceme::stats::{OpQuery, OpTable, Time};
 use traceme::{ThreadPool, threadpool, trace_guard, trace_instant, trace_me, trace_step};
 
 use crate::child::alone;
@@ -61,6 +62,11 @@ fn n2_a_stolen_job_belongs_to_its_own_step_or_to_none() {
         let ancestors = std::iter::successors(Some(only(&profile, "stolen")), |event| event.parent());
         let ancestors: Vec<_> = ancestors.map(|event| event.name()).collect();
         assert!(ancestors.ends_with(&[RECORD, "B"]) && !ancestors.contains(&"join"), "{ancestors:?}");
+        let rows = OpTable::of(&profile, &OpQuery::default().step("A 1")).rows();
+        assert!(rows.iter().all(|row| row.name != "stolen" && row.name != "stray"), "{rows:?}");
+        let others: i64 = named(&profile, REGION).chain([only(&profile, "own")]).map(|e| e.duration_ps()).sum();
+        let join = rows.iter().find(|row| row.name == "join").unwrap();
+        assert_eq!(join.self_time, Time::from_ps(only(&profile, "join").duration_ps() - others));
     });
 }
 

@@ -1,0 +1,39 @@
+"""The examples that hang and crash, as whole programs."""
+
+import json
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def cargo(*arguments: str) -> str:
+    return subprocess.run(["cargo", *arguments], cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def build_example(name: str, *rustc_flags: str) -> str:
+    messages = cargo("rustc", "--quiet", "--example", name, "--message-format=json", "--", *rustc_flags)
+    [program] = filter(None, (json.loads(line).get("executable") for line in messages.splitlines()))
+    return str(program)
+
+
+def test_the_hang_example_names_both_jobs_and_exits() -> None:
+    report = subprocess.run([build_example("hang")], check=True, capture_output=True, text=True, timeout=60).stdout
+    jobs = re.findall(r"transfer \[\w+\] from bank-\d: from=(\w+) to=(\w+)", report)
+    assert sorted(jobs) == [("checking", "savings"), ("savings", "checking")]
+    assert "1 job still queued" in report
+    assert sorted(re.findall(r"lock account=(\w+)", report)) == ["checking", "savings"]
+
+
+def test_h2_a_build_that_aborts_on_panic_saves_finished_and_open_scopes(tmp_path: Path) -> None:
+    program = build_example("crash", "-C", "panic=abort")
+    crash = subprocess.run([program, str(tmp_path)], cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert crash.returncode == -signal.SIGABRT
+    [dump] = tmp_path.glob("plugins/profile/*_panic_dump/*.xplane.pb")
+    assert str(dump) in crash.stderr
+    assert "index out of bounds" in crash.stderr
+    rows = json.loads(cargo("run", "--quiet", "--features=cli", "--", "ops", "--json", str(dump)))
+    counts = {row["name"]: (row["count"], row["unfinished"]) for row in rows}
+    assert counts == {"request": (4, 1), "query": (4, 1), "look up": (4, 1)}
