@@ -23,7 +23,7 @@ pub fn print() {
         activity::set_level(1);
         for (threads, column) in [(1, "1 thread"), (2, "2 threads")] {
             table.add("activity", column, on_threads(threads, activities));
-            assert!(activity::snapshot() == Default::default(), "all were watched, and ended");
+            assert!(activity::snapshot() == Default::default(), "none is left open, and none was refused");
             let tracer = start();
             table.add("activity during a capture", column, on_threads(threads, activities));
             assert_holds(&tracer.stop(), threads * SCOPES);

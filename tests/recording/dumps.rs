@@ -191,7 +191,7 @@ fn fast_steps_slow_scopes_and_steps_after_the_watch_save_nothing() {
         thread::sleep(2 * SLOW);
         drop((scope, strict, step));
         drop(dumps.on_slow_step(SLOW).unwrap());
-        assert_eq!(runs(logdir, ""), [Path::new(""); 0]);
+        assert_eq!(runs(logdir, ""), Vec::<PathBuf>::new());
     });
 }
 
