@@ -8,3 +8,6 @@ struct Recording;
 
 #[doc = include_str!("../docs/command-line.md")]
 struct CommandLine;
+
+#[doc = include_str!("../docs/hangs.md")]
+struct Hangs;
