@@ -29,7 +29,9 @@ def test_the_hang_example_names_both_jobs_and_exits() -> None:
 
 def test_h2_a_build_that_aborts_on_panic_saves_finished_and_open_scopes(tmp_path: Path) -> None:
     program = build_example("crash", "-C", "panic=abort")
-    crash = subprocess.run([program, str(tmp_path)], cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    crash = subprocess.run(
+        [program, str(tmp_path)], cwd=tmp_path, check=False, capture_output=True, text=True, timeout=60
+    )
     assert crash.returncode == -signal.SIGABRT
     [dump] = tmp_path.glob("plugins/profile/*_panic_dump/*.xplane.pb")
     assert str(dump) in crash.stderr
