@@ -1,6 +1,7 @@
 //! Prints traceme's costs as Markdown tables. A section is one module and one subcommand.
 
 mod activity;
+mod analysis;
 mod latency;
 mod measure;
 mod memory;
@@ -10,10 +11,15 @@ mod record;
 mod scopes;
 mod stop;
 mod table;
+mod workload;
+mod xprof;
+
+use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
 use scopes::Shape;
+use xprof::XProf;
 
 /// Measures traceme. Without a section, runs record, stop, latency and memory.
 #[derive(Parser)]
@@ -34,6 +40,12 @@ enum Section {
     Memory,
     /// What activities and the flight recorder cost (Linux only)
     Activity,
+    /// Reading, grouping and op statistics, beside XProf (Linux only)
+    Analysis(XProf),
+    /// The same for 10M events against 1M (Linux only)
+    Scaling,
+    /// The same for 1,000 hosts against one (Linux only)
+    Hosts,
     /// The same scopes in other tracers. Tracy starts with the process, so run other sections without this feature
     #[cfg(feature = "peers")]
     Peers,
@@ -52,6 +64,7 @@ enum Child {
     Threads,
     Kept,
     Wraps,
+    OpStats { path: PathBuf },
 }
 
 fn main() {
@@ -68,6 +81,9 @@ fn run(section: Section) {
         Section::Latency => latency::print(),
         Section::Memory => memory::print(),
         Section::Activity => activity::print(),
+        Section::Analysis(xprof) => analysis::print_beside(&xprof),
+        Section::Scaling => analysis::print_scaling(),
+        Section::Hosts => analysis::print_hosts(),
         #[cfg(feature = "peers")]
         Section::Peers => peers::print(),
         Section::Child(child) => measure::reply(&match child {
@@ -79,6 +95,7 @@ fn run(section: Section) {
             Child::Threads => vec![memory::live_threads()],
             Child::Wraps => activity::wraps().into(),
             Child::Kept => memory::kept().into(),
+            Child::OpStats { path } => analysis::op_stats(&path).into(),
         }),
     }
 }

@@ -34,9 +34,14 @@ pub fn median(samples: &[f64]) -> f64 {
 /// Runs this program's `child` subcommand, and returns what that passed to `reply`.
 pub fn in_child<const N: usize>(arguments: &[&str]) -> [f64; N] {
     let program = std::env::current_exe().expect("the benchmark's own path");
-    let output = Command::new(program).arg("child").args(arguments).stderr(Stdio::inherit()).output();
-    let output = output.expect("a child process");
-    assert!(output.status.success(), "child {arguments:?} failed: {}", output.status);
+    figures_of(Command::new(program).arg("child").args(arguments))
+}
+
+/// Runs a command that prints one figure on each line.
+pub fn figures_of<const N: usize>(command: &mut Command) -> [f64; N] {
+    let output = command.stderr(Stdio::inherit()).output();
+    let output = output.unwrap_or_else(|cause| panic!("cannot run {command:?}: {cause}"));
+    assert!(output.status.success(), "{command:?} failed: {}", output.status);
     let text = String::from_utf8_lossy(&output.stdout);
     let figures: Vec<f64> = text.lines().map(|line| line.parse().expect("a figure")).collect();
     figures.try_into().expect("as many figures as were asked for")

@@ -30,7 +30,7 @@ pub fn print() {
     totals.print("resident memory", |samples| format!("{:.1}", median(samples)));
 }
 
-fn status_bytes(field: &str) -> f64 {
+pub fn status_bytes(field: &str) -> f64 {
     let status = fs::read_to_string("/proc/self/status").expect("Linux's /proc/self/status");
     let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB")).expect("a size in kB");
     1024.0 * value.trim().parse::<f64>().expect("a number")
