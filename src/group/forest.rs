@@ -6,7 +6,8 @@ use foldhash::HashMap;
 
 use super::links::{self, Edge};
 use super::rules::{DEFAULT_RULES, Rule};
-use crate::xspace::{Event, Flags, Stat, Str, Trace, names};
+use crate::parallel;
+use crate::xspace::{Event, Flags, Line, Stat, Str, Trace, names};
 
 /// Parents are stored as one more than their index, so that fresh zeroed memory means none.
 #[derive(Clone, Default)]
@@ -109,27 +110,33 @@ impl Forest {
             New,
             Waiting,
             Done,
+            Tainted,
         }
         let count = self.enclosing.len();
-        let (mut visits, mut is_tainted) = (vec![Visit::New; count], vec![false; count]);
+        // By stored index, so the first stands for no parent.
+        let mut visits = vec![Visit::New; count + 1];
+        visits[0] = Visit::Done;
         let (mut order, mut stack) = (Vec::with_capacity(count), Vec::new());
         for first in 0..count {
-            stack.extend((visits[first] == Visit::New).then_some(first));
-            while let Some(&event) = stack.last() {
-                visits[event] = Visit::Waiting;
-                let parents = || self.producer(event).into_iter().chain(self.enclosing(event));
-                if let Some(parent) = parents().find(|parent| visits[*parent] == Visit::New) {
-                    stack.push(parent);
-                    continue;
-                }
-                is_tainted[event] = parents().any(|parent| visits[parent] == Visit::Waiting || is_tainted[parent]);
-                visits[event] = Visit::Done;
+            let mut next = (visits[first + 1] == Visit::New).then_some(first);
+            while let Some(event) = next {
+                let parents = [self.producers[event] as usize, self.enclosing[event] as usize];
+                visits[event + 1] = Visit::Waiting;
+                visits[event + 1] = match parents.map(|parent| visits[parent]) {
+                    [Visit::Done, Visit::Done] => Visit::Done,
+                    [producer @ Visit::New, _] | [producer, Visit::New] => {
+                        stack.push(event);
+                        next = Some(parents[usize::from(producer != Visit::New)] - 1);
+                        continue;
+                    }
+                    _ => Visit::Tainted,
+                };
                 order.push(event as u32);
-                stack.pop();
+                next = stack.pop();
             }
         }
         self.order = order;
-        is_tainted.contains(&true).then_some(is_tainted)
+        visits.contains(&Visit::Tainted).then(|| visits[1..].iter().map(|visit| *visit == Visit::Tainted).collect())
     }
 
     /// Nesting runs forward in time, so every cycle has a link that runs backward. One pass cuts them all.
@@ -153,14 +160,17 @@ pub fn position(trace: &Trace, event: usize) -> impl Ord {
 
 fn nest(trace: &Trace) -> Vec<u32> {
     let mut enclosing = vec![0; trace.events.len()];
-    for line in &trace.lines {
+    let mut rest = &mut enclosing[..];
+    let lines = trace.lines.iter().map_while(|line| Some((line, rest.split_off_mut(..line.events.len())?)));
+    let nest_line = |(): &mut (), (line, parents): (&Line, &mut [u32])| {
         let mut open = Open::default();
-        for (index, event) in line.events.clone().zip(&trace.events[line.events.clone()]) {
+        for ((index, event), parent) in line.events.clone().zip(&trace.events[line.events.clone()]).zip(parents) {
             if !event.flags.has(Flags::ASYNC | Flags::COUNTER) {
-                enclosing[index] = open.enter(index, event);
+                *parent = open.enter(index, event);
             }
         }
-    }
+    };
+    parallel::fold(parallel::threads_for(trace.events.len()), lines, || (), nest_line);
     enclosing
 }
 

@@ -1,5 +1,6 @@
 //! Joins the thread-pool listener's start and stop markers into regions.
 
+use crate::parallel;
 use crate::xspace::encode::free_ids;
 use crate::xspace::{Event, EventType, Flags, Stat, Trace, names};
 
@@ -8,14 +9,11 @@ pub fn join(trace: &mut Trace) {
     trace.types.iter().for_each(|ty| has_markers[ty.plane as usize] |= ty.name == names::START_REGION);
     let mut regions = Vec::new();
     for plane in (0..trace.planes.len()).filter(|plane| has_markers[*plane]) {
-        let mut pairs = Vec::new();
-        trace
-            .lines_of(&trace.planes[plane])
-            .iter()
-            .for_each(|line| pair_markers(trace, line.events.clone(), &mut pairs));
+        let lines = trace.lines_of(&trace.planes[plane]).iter().map(|line| line.events.clone());
+        let threads = parallel::threads_for(trace.events_of(&trace.planes[plane]).len());
+        let pairs = parallel::map(threads, lines, || (), |(), line| pair_markers(trace, line)).concat();
         if !pairs.is_empty() {
             let ty = region_type(trace, plane as u32);
-            pairs.sort_unstable();
             regions.extend(pairs.into_iter().map(|(start, stop)| (start, region(trace, ty, start, stop))));
         }
     }
@@ -23,16 +21,13 @@ pub fn join(trace: &mut Trace) {
         return;
     }
     trace.insert_events(&regions);
-    for line in &trace.lines {
-        let events = &mut trace.events[line.events.clone()];
-        // In other tracers' files, a job's first event may start on the same tick as its marker.
-        if !events.is_sorted_by_key(Event::order) {
-            events.sort_by_key(Event::order);
-        }
-    }
+    // In other tracers' files, a job's first event may start on the same tick as its marker.
+    trace.sort_lines();
 }
 
-fn pair_markers(trace: &Trace, line: std::ops::Range<usize>, pairs: &mut Vec<(usize, usize)>) {
+/// The indices of each start marker and its stop, in order.
+fn pair_markers(trace: &Trace, line: std::ops::Range<usize>) -> Vec<(usize, usize)> {
+    let mut pairs = Vec::new();
     // Each start, or `None` for one that has its region already.
     let mut open = Vec::new();
     let mut joined_at = None;
@@ -45,6 +40,8 @@ fn pair_markers(trace: &Trace, line: std::ops::Range<usize>, pairs: &mut Vec<(us
             _ => {}
         }
     }
+    pairs.sort_unstable();
+    pairs
 }
 
 fn region_type(trace: &mut Trace, plane: u32) -> u32 {

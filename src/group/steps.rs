@@ -16,7 +16,8 @@ pub fn assign(trace: &mut Trace, forest: &Forest, roots: Vec<Candidate>) {
     }
     let mut is_step = vec![true; roots.len()];
     for index in forest.top_down() {
-        let inherited = forest.parents(trace, index).find_map(|parent| trace.events[parent].group_index());
+        let group_of = |parent: Option<usize>| trace.events[parent?].group_index();
+        let inherited = group_of(forest.producer(index)).or_else(|| group_of(forest.host(trace, index)));
         let own = trace.events[index].group_index();
         let group = match (inherited, own) {
             (Some(outer), Some(inner)) if absorbs(trace, &roots[outer], &roots[inner]) => {

@@ -4,6 +4,9 @@ use super::{Event, Flags, Group, Trace, names};
 
 /// For a file that came grouped. Events' `group` counts in `ids`, which are in no order.
 pub fn index(trace: &mut Trace, ids: &[i64]) {
+    if ids.is_empty() {
+        return;
+    }
     let mut order: Vec<_> = (0..ids.len()).collect();
     order.sort_by_key(|position| ids[*position]);
     let mut numbers = vec![0; ids.len() + 1];

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::names::{self, HOST_PLANE};
 use super::{Event, Flags, Stat, StatKind, Str, Strings, Value};
+use crate::parallel;
 
 /// Planes own runs of `lines`, and lines own runs of `events`, in order and without gaps. Each line is sorted by
 /// `Event::order`. An event is known everywhere by its index.
@@ -225,6 +226,18 @@ impl Trace {
                 event.stat_count += 1;
             }
         }
+    }
+
+    /// Puts each line's events in order, keeping that of ties.
+    pub fn sort_lines(&mut self) {
+        let (threads, mut rest) = (parallel::threads_for(self.events.len()), &mut self.events[..]);
+        let lines = self.lines.iter().map_while(|line| rest.split_off_mut(..line.events.len()));
+        let sort = |(): &mut (), events: &mut [Event]| {
+            if !events.is_sorted_by_key(Event::order) {
+                events.sort_by_key(Event::order);
+            }
+        };
+        parallel::fold(threads, lines, || (), sort);
     }
 
     /// Puts each new event before the old one at its position, on the line of that one. Positions must ascend.

@@ -218,3 +218,31 @@ fn a_damaged_byte_gives_an_error_or_a_trace_that_can_be_written() {
     }
     assert!(refused > 0);
 }
+
+/// Long lines are decoded in pieces, on several threads.
+#[test]
+fn long_lines_keep_their_stats_groups_and_aggregates() {
+    let event = |n: i64| {
+        let data = if n % 5000 == 7 { XEventData::NumOccurrences(n) } else { XEventData::OffsetPs(10 * n) };
+        let step = 100 - n / 3000;
+        let group = if n % 11 == 0 { StrValue(step.to_string()) } else { Int64Value(step) };
+        let stats = vec![stat(1, StrValue(format!("text {n}"))), stat(1, BytesValue(vec![n as u8])), stat(2, group)];
+        XEvent { metadata_id: 1, data: Some(data), duration_ps: 5, stats }
+    };
+    let line = |id, events: std::ops::Range<i64>| XLine { id, events: events.map(event).collect(), ..XLine::default() };
+    let key = |id, name: &str| (id, XStatMetadata { id, name: name.into(), ..XStatMetadata::default() });
+    let mut plane = XPlane {
+        name: "/host:CPU".into(),
+        lines: vec![line(1, 0..8192), line(2, 0..0), line(3, 8192..40_000)],
+        event_metadata: [(1, XEventMetadata { id: 1, name: "op".into(), ..XEventMetadata::default() })].into(),
+        stat_metadata: [key(1, "note"), key(2, "group_id")].into(),
+        ..XPlane::default()
+    };
+    let profile = Profile::from_xspace(&XSpace { planes: vec![plane.clone()], ..XSpace::default() }).unwrap();
+
+    let steps = (0..40_000).filter(|n| n % 5000 != 7).map(|n| (100 - n / 3000).to_string());
+    assert!(profile.events().map(|event| event.step().unwrap().name().to_owned()).eq(steps));
+    let has_offset = |event: &XEvent| matches!(event.data, Some(XEventData::OffsetPs(_)));
+    plane.lines.iter_mut().for_each(|line| line.events.sort_by_key(has_offset));
+    assert!(written(&profile).planes[0].lines == plane.lines);
+}

@@ -126,8 +126,12 @@ impl Metadata {
         Ok(())
     }
 
-    /// The index of the type with this id, which has no name if the file does not describe it.
     #[inline(always)]
+    pub fn described_type(&self, id: u64) -> Option<usize> {
+        self.event_types.get(id)
+    }
+
+    /// The index of the type with this id, which has no name if the file does not describe it.
     pub fn event_type(&mut self, trace: &mut Trace, id: u64) -> u32 {
         self.event_types.get(id).unwrap_or_else(|| {
             self.event_types.insert(id, trace.types.len());
@@ -142,20 +146,24 @@ impl Metadata {
         self.stat_ids.get(id).map_or(unknown, |index| self.stat_types[index])
     }
 
+    fn stat(&self, trace: &mut Trace, body: &[u8]) -> Result<Stat, Damage> {
+        let (mut stat, content) = self.unstored_stat(body)?;
+        content.map_or(Ok(()), |content| store(trace, &mut stat, content))?;
+        Ok(stat)
+    }
+
+    /// A stat, and the text or bytes that are yet to be [stored](store) for it.
     #[inline(always)]
-    pub fn stat(&self, trace: &mut Trace, body: &[u8]) -> Result<Stat, Damage> {
-        let (mut fields, mut id, mut value) = (Fields(body), 0, (StatKind::Unset, 0));
+    pub fn unstored_stat<'a>(&self, body: &'a [u8]) -> Result<(Stat, Option<&'a [u8]>), Damage> {
+        let (mut fields, mut id, mut value, mut content) = (Fields(body), 0, (StatKind::Unset, 0), &body[..0]);
         while let Some(field) = fields.read()? {
             match field {
                 (1, Field::Number(key)) => id = key,
                 (2, Field::Fixed(bits)) => value = (StatKind::Float, bits),
                 (3, Field::Number(bits)) => value = (StatKind::Uint, bits),
                 (4, Field::Number(bits)) => value = (StatKind::Int, bits),
-                (5, Field::Bytes(bytes)) => value = (StatKind::Str, trace.strings.intern(text(bytes)?).0.into()),
-                (6, Field::Bytes(bytes)) => {
-                    value = (StatKind::Bytes, trace.byte_strings.len() as u64);
-                    trace.byte_strings.push(bytes.into());
-                }
+                (5, Field::Bytes(bytes)) => (value, content) = ((StatKind::Str, bytes.len() as u64), bytes),
+                (6, Field::Bytes(bytes)) => (value, content) = ((StatKind::Bytes, bytes.len() as u64), bytes),
                 (7, Field::Number(id)) => {
                     value = match self.stat_type(id) {
                         StatType { name: name @ (names::TRUE | names::FALSE), description: names::BOOL, .. } => {
@@ -167,6 +175,18 @@ impl Metadata {
                 _ => {}
             }
         }
-        Ok(Stat { key: self.stat_type(id).name, kind: value.0, bits: value.1 })
+        let stat = Stat { key: self.stat_type(id).name, kind: value.0, bits: value.1 };
+        Ok((stat, matches!(stat.kind, StatKind::Str | StatKind::Bytes).then_some(content)))
     }
+}
+
+/// Keeps a stat's text or bytes in the trace, and makes the stat refer to them.
+pub fn store(trace: &mut Trace, stat: &mut Stat, content: &[u8]) -> Result<(), Damage> {
+    if stat.kind == StatKind::Str {
+        stat.bits = trace.strings.intern(text(content)?).0.into();
+    } else {
+        stat.bits = trace.byte_strings.len() as u64;
+        trace.byte_strings.push(content.into());
+    }
+    Ok(())
 }

@@ -4,10 +4,9 @@ mod events;
 mod metadata;
 mod outline;
 
-use self::events::EventReader;
 use self::metadata::Metadata;
 use self::outline::{Outline, PlaneOutline};
-use super::{Event, Plane, Trace, names, stored_groups};
+use super::{Plane, Trace, names, stored_groups};
 use crate::wire::Damage;
 
 /// Events lie within 53 days after the origin or 26 before it, so that no difference of two times overflows.
@@ -61,7 +60,7 @@ fn other_format(bytes: &[u8]) -> Option<&'static str> {
 
 fn decode(files: &[&[u8]]) -> Result<Trace, Fault> {
     let mut trace = Trace::default();
-    let outline = Outline::of(files, &mut trace)?;
+    let mut outline = Outline::of(files, &mut trace)?;
     let mut metadata = Vec::new();
     for (index, plane) in outline.planes.iter().enumerate() {
         trace.planes.push(Plane { id: plane.id, name: plane.name.into(), ..Plane::default() });
@@ -69,34 +68,18 @@ fn decode(files: &[&[u8]]) -> Result<Trace, Fault> {
     }
     let origin = origin_ns(&trace, &outline.planes);
     trace.origin_ns = origin;
-    trace.events.try_reserve_exact(outline.events).map_err(|_| Fault::Limit("there is not enough memory for it"))?;
-    let mut reader = EventReader::default();
-    for (index, (plane, metadata)) in outline.planes.into_iter().zip(&mut metadata).enumerate() {
-        let first_line = trace.lines.len();
-        for (mut line, bodies) in plane.lines {
-            let from_origin = match origin {
-                Some(origin) if line.timestamp_ns >= UNIX_TIME_FROM_NS => line.timestamp_ns - origin,
-                _ => line.timestamp_ns,
-            };
-            line.base = from_origin.saturating_mul(1000);
-            line.events.start = trace.events.len();
-            bodies.iter().try_for_each(|body| reader.read_line(&mut trace, metadata, &mut line, body))?;
-            line.events.end = trace.events.len();
-            let events = &mut trace.events[line.events.clone()];
-            if !events.is_sorted_by_key(Event::order) {
-                events.sort_by_key(Event::order);
-            }
-            trace.lines.push(line);
-        }
-        trace.planes[index].lines = first_line..trace.lines.len();
+    for (line, _) in outline.planes.iter_mut().flat_map(|plane| &mut plane.lines) {
+        let from_origin = match origin {
+            Some(origin) if line.timestamp_ns >= UNIX_TIME_FROM_NS => line.timestamp_ns - origin,
+            _ => line.timestamp_ns,
+        };
+        line.base = from_origin.saturating_mul(1000);
     }
-    if reader.negative_durations > 0 {
-        trace.warnings.push(format!("{} events had a negative duration, read as 0", reader.negative_durations));
-    }
+    let group_ids = events::read(&mut trace, outline.planes, &mut metadata, outline.events)?;
     if lacks_ending(&trace) && !trace.warnings.iter().any(|warning| warning == NO_ENDING) {
         trace.warnings.push(NO_ENDING.into());
     }
-    stored_groups::index(&mut trace, &reader.group_ids);
+    stored_groups::index(&mut trace, &group_ids);
     Ok(trace)
 }
 

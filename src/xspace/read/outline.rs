@@ -9,6 +9,15 @@ const MOST_PLANES: usize = 10_000;
 const MOST_LINES: usize = 4_000_000;
 /// Leaves half of the 32-bit indices for what grouping adds.
 const MOST_EVENTS: usize = 1 << 31;
+/// Few enough to stay in a core's cache while they are decoded.
+const EVENTS_PER_PIECE: usize = 4096;
+
+/// A run of a line's fields.
+#[derive(Clone, Copy)]
+pub struct Piece<'a> {
+    pub bytes: &'a [u8],
+    pub events: usize,
+}
 
 #[derive(Default)]
 pub struct Outline<'a> {
@@ -24,8 +33,8 @@ pub struct PlaneOutline<'a> {
     pub name: &'a str,
     /// The plane's bytes in each part.
     pub bodies: Vec<&'a [u8]>,
-    /// Each line, whose range of events has only its length yet, with its bytes in each part.
-    pub lines: Vec<(Line, Vec<&'a [u8]>)>,
+    /// Each line, whose range of events has only its length yet, with the pieces that hold them.
+    pub lines: Vec<(Line, Vec<Piece<'a>>)>,
 }
 
 /// The item at `index`, which is at most one past the end.
@@ -77,10 +86,8 @@ impl<'a> Outline<'a> {
                 (2, Field::Bytes(name)) => plane.name = text(name)?,
                 (3, Field::Bytes(body)) => {
                     self.lines += usize::from(lines == plane.lines.len());
-                    let (line, bodies) = entry(&mut plane.lines, lines);
-                    bodies.reserve_exact(1);
-                    bodies.push(body);
-                    self.events += read_line(line, body, trace)?;
+                    let (line, pieces) = entry(&mut plane.lines, lines);
+                    self.events += read_line(line, pieces, body, trace)?;
                     lines += 1;
                 }
                 (4..=6, Field::Bytes(_)) => {}
@@ -96,11 +103,22 @@ impl<'a> Outline<'a> {
 }
 
 /// Reads all but the events, and returns their number.
-fn read_line(line: &mut Line, body: &[u8], trace: &mut Trace) -> Result<usize, Damage> {
-    let (mut fields, mut events) = (Fields(body), 0);
+fn read_line<'a>(
+    line: &mut Line,
+    pieces: &mut Vec<Piece<'a>>,
+    body: &'a [u8],
+    trace: &mut Trace,
+) -> Result<usize, Damage> {
+    let (mut fields, mut rest, mut events) = (Fields(body), body, 0);
     while let Some(field) = fields.read()? {
         match field {
-            (4, Field::Bytes(_)) => events += 1,
+            (4, Field::Bytes(_)) => {
+                events += 1;
+                if events % EVENTS_PER_PIECE == 0 {
+                    pieces.push(Piece { bytes: &rest[..rest.len() - fields.0.len()], events: EVENTS_PER_PIECE });
+                    rest = fields.0;
+                }
+            }
             (1, Field::Number(id)) => line.id = id as i64,
             (2, Field::Bytes(name)) => line.name = trace.strings.intern(text(name)?),
             (3, Field::Number(time)) => line.timestamp_ns = time as i64,
@@ -110,6 +128,10 @@ fn read_line(line: &mut Line, body: &[u8], trace: &mut Trace) -> Result<usize, D
             (1..=4, _) => return Err(Damage::Malformed),
             _ => {}
         }
+    }
+    if events % EVENTS_PER_PIECE > 0 {
+        pieces.reserve_exact(1);
+        pieces.push(Piece { bytes: rest, events: events % EVENTS_PER_PIECE });
     }
     line.events.end += events;
     Ok(events)
