@@ -32,6 +32,8 @@ mod atomic_file;
 #[cfg(doctest)]
 mod doc_tests;
 mod error;
+#[cfg(feature = "export")]
+pub mod export;
 pub mod group;
 mod parallel;
 mod profile;

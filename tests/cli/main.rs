@@ -1,5 +1,6 @@
 //! The `traceme` command, run as a user runs it.
 
+mod export;
 mod inputs;
 #[allow(dead_code)]
 #[path = "../analysis/literal.rs"]
@@ -79,4 +80,5 @@ impl Desk {
 }
 
 /// Every command, on `t.pb`.
-const VIEWS: &[&str] = &["summary t.pb", "ops t.pb", "steps t.pb", "group t.pb -o g.pb", "op-stats t.pb -o s.pb"];
+const VIEWS: &[&str] =
+    &["summary t.pb", "ops t.pb", "steps t.pb", "group t.pb -o g.pb", "export t.pb -o e.json", "op-stats t.pb -o s.pb"];

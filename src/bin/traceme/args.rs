@@ -17,6 +17,8 @@ pub enum Command {
     Steps(Steps),
     /// Write a trace with its events grouped into steps
     Group(Group),
+    /// Write a timeline for Chrome (.json) or Perfetto (.pftrace)
+    Export(crate::export::Arguments),
     /// Write XProf's OpStats protobuf, combined over hosts
     OpStats(Conversion),
 }

@@ -2,6 +2,7 @@
 
 mod args;
 mod convert;
+mod export;
 mod output;
 mod run;
 mod tables;
@@ -32,6 +33,7 @@ fn main() -> ExitCode {
         Command::Ops(ops) => tables::ops(&ops),
         Command::Steps(steps) => tables::steps(&steps),
         Command::Group(group) => convert::group(&group),
+        Command::Export(job) => export::run(&job),
         Command::OpStats(job) => convert::op_stats(&job),
     };
     match outcome {
