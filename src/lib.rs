@@ -35,6 +35,7 @@ mod error;
 #[cfg(feature = "export")]
 pub mod export;
 pub mod group;
+mod integrate;
 mod parallel;
 mod profile;
 mod record;
@@ -47,13 +48,21 @@ pub mod xspace;
 
 pub use activity::{Dumps, Watchdog};
 pub use error::{Error, Result};
+#[cfg(feature = "rayon")]
+pub use integrate::rayon;
+#[cfg(feature = "tokio")]
+pub use integrate::tokio;
+#[cfg(feature = "tracing")]
+pub use integrate::tracing;
+pub use integrate::whole_run::{WholeRun, trace_from_env};
 pub use profile::{Event, Profile, Step};
 pub use record::capture::enabled;
-pub use record::{Arg, Link, Span, TraceMe, annotation};
+pub use record::{Arg, Link, Span, Task, TraceMe, Traced, annotation};
 pub use threadpool::ThreadPool;
 /// Records a scope round each call of a function.
 ///
-/// It takes what [`trace_me!`] takes, and the name defaults to the function's.
+/// It takes what [`trace_me!`] takes, and the name defaults to the function's. On an `async fn`, or a function that
+/// ends in an `async` block as `async-trait` writes them, it records a [`Task`].
 ///
 /// ```
 /// #[traceme::trace]

@@ -1,10 +1,10 @@
 //! The `#[trace]` attribute. Use it as `traceme::trace`.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
-use syn::{Expr, Ident, ItemFn, LitStr, Token, parse_macro_input, parse_quote};
+use syn::{Expr, Ident, ItemFn, LitStr, ReturnType, Stmt, Token, Type, parse_macro_input, parse_quote};
 
 /// What `trace_me!` takes, but with the name optional.
 struct Arguments {
@@ -38,6 +38,50 @@ pub fn trace(arguments: proc_macro::TokenStream, item: proc_macro::TokenStream) 
     }
     let name = name.unwrap_or_else(|| LitStr::new(&signature.ident.unraw().to_string(), signature.ident.span()));
     let event = quote!(#options #name, #rest);
-    function.block.stmts.insert(0, parse_quote!(::traceme::trace_me!(#event);));
+    if signature.asyncness.is_some() {
+        let (hint, statements) = (return_type_hint(&signature.output), &function.block.stmts);
+        let body = traced(&event, quote!(async move { #hint #(#statements)* }));
+        function.block.stmts = vec![Stmt::Expr(parse_quote!(#body.await), None)];
+    } else if let Some(future) = returned_async_block(&mut function.block.stmts) {
+        let body = traced(&event, quote!(#future));
+        *future = parse_quote!(#body);
+    } else {
+        function.block.stmts.insert(0, parse_quote!(::traceme::trace_me!(#event);));
+    }
     quote!(#function).into()
+}
+
+fn traced(event: &TokenStream, future: TokenStream) -> TokenStream {
+    quote!(::traceme::Task::wrap(::traceme::trace_task!(#event), #future))
+}
+
+/// An `async` block has no written return type, which `return` needs to coerce to. This gives it one.
+fn return_type_hint(output: &ReturnType) -> Option<TokenStream> {
+    fn has_impl(tokens: TokenStream) -> bool {
+        tokens.into_iter().any(|token| match token {
+            TokenTree::Group(group) => has_impl(group.stream()),
+            TokenTree::Ident(word) => word == "impl",
+            _ => false,
+        })
+    }
+    let ReturnType::Type(_, ty) = output else { return None };
+    (!has_impl(quote!(#ty)) && !matches!(**ty, Type::Never(_))).then(|| {
+        quote! {
+            if let ::core::option::Option::Some(never) = ::core::option::Option::None::<#ty> {
+                #[allow(unreachable_code)]
+                return never;
+            }
+        }
+    })
+}
+
+/// The block in a body that ends in `async {}` or `Box::pin(async {})`.
+fn returned_async_block(statements: &mut [Stmt]) -> Option<&mut Expr> {
+    let Stmt::Expr(last, None) = statements.last_mut()? else { return None };
+    let is_pin = |function: &Expr| matches!(function, Expr::Path(path) if path.path.segments.last().is_some_and(|last| last.ident == "pin"));
+    let future = match last {
+        Expr::Call(call) => call.args.first_mut().filter(|_| is_pin(&call.func))?,
+        other => other,
+    };
+    matches!(future, Expr::Async(_)).then_some(future)
 }

@@ -25,6 +25,7 @@ pub use dumps::{Dumps, SlowSteps};
 #[doc(hidden)]
 pub use guard::start as __start;
 pub use guard::{Activity, ActivityId, enabled, end, set_level};
+pub(crate) use monitor::report;
 pub use snapshot::{InFlight, Snapshot, snapshot};
 pub use stall::{OpenScope, QueuedJob, Stall, ThreadScopes};
 pub use watchdog::{Watchdog, WatchdogOptions};

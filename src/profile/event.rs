@@ -98,12 +98,17 @@ impl<'a> Event<'a> {
         self.raw().flags.has(Flags::UNFINISHED)
     }
 
+    /// Whether it is a [task](crate::Task) that was dropped before it completed.
+    pub fn is_cancelled(self) -> bool {
+        self.profile.trace.stat(self.raw(), names::CANCELLED).is_some()
+    }
+
     /// Whether it is a [`trace_wait!`](crate::trace_wait) scope.
     pub fn is_wait(self) -> bool {
         self.raw().flags.has(Flags::WAIT)
     }
 
-    /// Whether it is a span, or a scope whose guard outlived the scope around it. Neither holds a thread's time.
+    /// Whether it is a span or task, or a scope whose guard outlived the scope around it. None holds a thread's time.
     pub fn is_async(self) -> bool {
         self.raw().flags.has(Flags::ASYNC)
     }

@@ -1,10 +1,10 @@
 //! Writes records: the path of every scope.
 
-use std::fmt::{self, Write};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::args::{Value, Values};
+use super::late::Target;
 use super::layout::{FIXED_WORDS, Kind, OPEN, TAGS_PER_WORD, Tag, header, put_text, text_words};
 use super::local::{self, Loss};
 use super::site::{MOST_VALUES, Site};
@@ -13,21 +13,10 @@ use super::{clock, slow_steps};
 
 /// Longer text follows its event in pieces of this size, so that no record outgrows a chunk.
 pub const PIECE_BYTES: usize = 512;
-const LONGEST_LATE_KEY: usize = 4096;
 
 /// The header, start and end of an event. Its chunk is not reused while the end is unset.
 #[derive(Clone, Copy)]
-pub struct Entry(&'static [AtomicU64; FIXED_WORDS]);
-
-impl Entry {
-    pub(crate) fn add(self, key: &str, value: Value) {
-        self.target().add(key, value);
-    }
-
-    fn target(self) -> Target {
-        Target { address: self.0.as_ptr().addr() as u64, start: self.0[1].load(Relaxed) }
-    }
-}
+pub struct Entry(pub(super) &'static [AtomicU64; FIXED_WORDS]);
 
 /// Records an event that starts now. The caller must close it, unless it is an instant or a counter.
 ///
@@ -59,12 +48,12 @@ fn begin_with_list(site: &Site, values: &[Value]) -> Option<Entry> {
         return None;
     };
     let (entry, target) = append(measure(&values).0, Loss::Event, |slot| {
-        write(slot, site.kind, id, &values).map(|entry| (entry, entry.target()))
+        write(slot, site.kind, id, &values).map(|entry| (entry, Target::of(entry)))
     })??;
     // Formatting runs the user's code, which may trace or panic: the event is whole by now, and closes on unwinding.
     let unwinding = Open::new(Some(entry).filter(|_| has_duration(site.kind)), false);
-    for (index, value) in values.iter().enumerate().filter(|(_, value)| tag(**value) == Tag::Later) {
-        target.add(site.key(index), *value);
+    for (key, value) in site.keys.iter().zip(values).filter(|(_, value)| tag(**value) == Tag::Later) {
+        target.add(key, *value);
     }
     std::mem::forget(unwinding);
     Some(entry)
@@ -101,7 +90,7 @@ impl Drop for Open {
     }
 }
 
-fn append<T>(words: usize, loss: Loss, write: impl FnOnce(Slot) -> T) -> Option<T> {
+pub(super) fn append<T>(words: usize, loss: Loss, write: impl FnOnce(Slot) -> T) -> Option<T> {
     if let Some(slot) = local::reserve(words) {
         return Some(write(slot));
     }
@@ -116,7 +105,7 @@ fn has_duration(kind: Kind) -> bool {
 }
 
 #[inline(always)]
-fn tag(value: Value) -> Tag {
+pub(super) fn tag(value: Value) -> Tag {
     match value {
         Value::Absent => Tag::Absent,
         Value::Int(_) => Tag::Int,
@@ -130,7 +119,7 @@ fn tag(value: Value) -> Tag {
 }
 
 #[inline(always)]
-fn value_words(value: Value) -> usize {
+pub(super) fn value_words(value: Value) -> usize {
     match (tag(value), value) {
         (Tag::Absent | Tag::Later, _) => 0,
         (_, Value::Str(text)) => text_words(text.len()),
@@ -155,7 +144,7 @@ fn measure(values: &impl Values) -> (usize, bool) {
 }
 
 #[inline(always)]
-fn put<'a>(words: &'a [AtomicU64], value: Value) -> &'a [AtomicU64] {
+pub(super) fn put<'a>(words: &'a [AtomicU64], value: Value) -> &'a [AtomicU64] {
     let bits = match value {
         _ if tag(value) == Tag::Later => return words,
         Value::Absent | Value::Display(_) => return words,
@@ -192,81 +181,4 @@ fn write(slot: Slot, kind: Kind, site: u32, values: &impl Values) -> Option<Entr
     fixed[2].store(if has_duration(kind) { OPEN } else { now }, Relaxed);
     slot.publish();
     Some(Entry(fixed))
-}
-
-/// Names an event to the collector. The start tells it from a later event at the same address.
-#[derive(Clone, Copy)]
-struct Target {
-    address: u64,
-    start: u64,
-}
-
-impl Target {
-    fn add(self, key: &str, value: Value) {
-        let key = &key[..key.floor_char_boundary(LONGEST_LATE_KEY)];
-        let mut pieces = Pieces { target: self, key: Some(key), tag: Tag::Str, buffer: [0; PIECE_BYTES], len: 0 };
-        // An error is a lost piece, which is counted, or the user's own, which leaves what was written before it.
-        let _ = match value {
-            Value::Absent => return,
-            Value::Str(text) => pieces.push(text.as_bytes()),
-            Value::Display(shown) => write!(pieces, "{shown}"),
-            Value::Bytes(bytes) => {
-                pieces.tag = Tag::Bytes;
-                pieces.push(bytes)
-            }
-            number => return self.write(Some(key), tag(number), number).unwrap_or_default(),
-        };
-        if pieces.key.is_some() || pieces.len > 0 {
-            let _ = pieces.flush();
-        }
-    }
-
-    /// A `Late` record if there is a key, else `More`.
-    fn write(self, key: Option<&str>, tag: Tag, value: Value) -> Option<()> {
-        let words = FIXED_WORDS + key.map_or(0, |key| text_words(key.len())) + value_words(value);
-        append(words, Loss::Argument, |slot| {
-            let kind = if key.is_some() { Kind::Late } else { Kind::More };
-            slot.words[0].store(header(kind, words, 0) | tag.placed(0), Relaxed);
-            slot.words[1].store(self.address, Relaxed);
-            slot.words[2].store(self.start, Relaxed);
-            let rest = &slot.words[FIXED_WORDS..];
-            put(key.map_or(rest, |key| put_text(rest, key.as_bytes())), value);
-            slot.publish();
-        })
-    }
-}
-
-/// Streams text of any length into records without allocating.
-struct Pieces<'a> {
-    target: Target,
-    /// Until the first piece is written.
-    key: Option<&'a str>,
-    tag: Tag,
-    buffer: [u8; PIECE_BYTES],
-    len: usize,
-}
-
-impl Pieces<'_> {
-    fn push(&mut self, mut bytes: &[u8]) -> fmt::Result {
-        while !bytes.is_empty() {
-            if self.len == PIECE_BYTES {
-                self.flush()?;
-            }
-            let (taken, rest) = bytes.split_at(bytes.len().min(PIECE_BYTES - self.len));
-            self.buffer[self.len..][..taken.len()].copy_from_slice(taken);
-            (self.len, bytes) = (self.len + taken.len(), rest);
-        }
-        Ok(())
-    }
-
-    fn flush(&mut self) -> fmt::Result {
-        let piece = Value::Bytes(&self.buffer[..std::mem::take(&mut self.len)]);
-        self.target.write(self.key.take(), self.tag, piece).ok_or(fmt::Error)
-    }
-}
-
-impl Write for Pieces<'_> {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.push(text.as_bytes())
-    }
 }

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 
 use super::args::Arg;
 use super::emit::Open;
+use super::late::Target;
 
 /// An open scope, from [`trace_guard!`](crate::trace_guard). It ends when dropped.
 ///
@@ -38,7 +39,7 @@ macro_rules! guard_methods {
             #[inline]
             pub fn arg(&mut self, key: &str, value: impl Arg) -> &mut Self {
                 if let Some(entry) = self.0.entry {
-                    entry.add(key, value.value());
+                    Target::of(entry).add(key, value.value());
                 }
                 self
             }

@@ -48,6 +48,7 @@ pub fn reserve(words: usize) -> Option<Slot> {
     LOCAL.with(|local| local.writer.reserve(capture, words))
 }
 
+#[inline]
 pub fn serial() -> u32 {
     static LAST_SERIAL: AtomicU32 = AtomicU32::new(0);
     LOCAL.with(|local| {

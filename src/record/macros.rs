@@ -103,6 +103,28 @@ macro_rules! trace_span {
     };
 }
 
+/// Starts a [`Task`](crate::Task), to [`wrap`](crate::Task::wrap) a future or stream in.
+///
+/// It takes what [`trace_me!`] takes, but for `produces:`. With `step:`, the task is a step.
+///
+/// ```
+/// use traceme::trace_task;
+///
+/// # async fn handle() {}
+/// async fn serve(id: u64) {
+///     trace_task!(step: id, "request", path = "/users").wrap(handle()).await
+/// }
+/// ```
+#[macro_export]
+macro_rules! trace_task {
+    ($($event:tt)+) => {{
+        let link = $crate::Link::new();
+        $crate::__event!(@options plain (task Span) 1, [
+            ("\0_p:100", link.id()) ("\0_c:15", ::core::option::Option::<u64>::None)
+        ] $($event)+).__with_link(link)
+    }};
+}
+
 /// Records a point in time. It takes what [`trace_me!`] takes.
 ///
 /// ```
@@ -138,6 +160,9 @@ macro_rules! __event {
     };
     (@options $form:tt (watch $kind:tt) $level:expr, [$old:tt $($pair:tt)*] category: $text:expr, $($rest:tt)+) => {
         $crate::__event!(@options $form (watch $kind) $level, [("\0_activity", $text) $($pair)*] $($rest)+)
+    };
+    (@options $form:tt (task $kind:tt) $level:expr, $pairs:tt produces: $($rest:tt)+) => {
+        ::core::compile_error!("a task cannot take `produces:`, as its polls are what it produces; put it on a scope inside")
     };
     (@options $form:tt $sink:tt $level:expr, [$($pair:tt)*] produces: $link:expr, $($rest:tt)+) => {
         $crate::__event!(@options $form $sink $level, [$($pair)* ("\0_p", $crate::Link::id($link))] $($rest)+)
@@ -203,6 +228,10 @@ macro_rules! __event {
             const { $crate::__private::is_step(&$keys) },
         )
     };
+    (@task $level:expr, $site:expr, $values:expr, $keys:tt) => {{
+        let level = $level;
+        $crate::Task::__new($site, level, $crate::__event!(@open level, $site, $values, $keys))
+    }};
     (@watch $level:expr, $site:expr, $values:expr, $keys:tt) => {
         if $crate::activity::enabled($level) {
             $crate::activity::__start($site, $values, const { $crate::__private::is_step(&$keys) })

@@ -11,6 +11,7 @@ mod chunk;
 pub(crate) mod clock;
 pub(crate) mod emit;
 mod guard;
+pub(crate) mod late;
 pub(crate) mod layout;
 mod link;
 mod local;
@@ -20,6 +21,7 @@ mod memory;
 mod ring;
 pub(crate) mod site;
 pub(crate) mod slow_steps;
+mod task;
 mod thread_label;
 mod writer;
 
@@ -29,7 +31,11 @@ pub(crate) use chunk::Contents;
 pub use guard::{Span, TraceMe};
 pub use link::Link;
 pub(crate) use link::unique_id;
+#[cfg(feature = "tracing")]
+pub(crate) use local::serial as thread_serial;
 pub(crate) use memory::{CHUNK_BYTES, prefer_huge_pages};
+pub(crate) use task::POLL_NAME;
+pub use task::{Task, Traced};
 pub(crate) use thread_label::{thread_label, unnamed_thread};
 
 mod platform {

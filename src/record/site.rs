@@ -23,8 +23,8 @@ pub const NAME_KEY: &str = "\0";
 pub struct Site {
     id: AtomicU32,
     pub(super) kind: Kind,
-    name: &'static str,
-    keys: &'static [&'static str],
+    pub(super) name: &'static str,
+    pub(crate) keys: &'static [&'static str],
 }
 
 impl Site {
@@ -41,10 +41,6 @@ impl Site {
     pub(super) fn known_id(&self) -> u32 {
         // Pairs with `register`: whoever passes the id on passes the table entry on with it.
         self.id.load(Acquire)
-    }
-
-    pub(super) fn key(&self, index: usize) -> &'static str {
-        self.keys.get(index).copied().unwrap_or_default()
     }
 
     /// `None` if the table is full.

@@ -6,7 +6,7 @@ use crate::{TraceMe, enabled};
 /// Stands for one queued job. Send it to the worker along with the job.
 #[derive(Clone, Copy, Debug)]
 #[must_use = "call `start_region` on the worker, or the job will look as if it never started"]
-pub struct Ticket(u64);
+pub struct Ticket(pub(crate) u64);
 
 /// Notes that a job is being queued, as `ThreadpoolListener::Record`.
 #[inline]
@@ -29,5 +29,12 @@ impl Ticket {
         TraceMe::__new(
             crate::__event!(@options plain (open Region) 1, [] "ThreadpoolListener::StartRegion", "\0_c:15" = self.0),
         )
+    }
+
+    /// Runs the job in its [region](Self::start_region).
+    #[inline]
+    pub fn run<R>(self, job: impl FnOnce() -> R) -> R {
+        let _region = self.start_region();
+        job()
     }
 }

@@ -4,11 +4,11 @@ use bytemuck::Zeroable;
 use parking_lot::Mutex;
 
 use super::decode::{Decoder, Output};
-use super::late;
 use super::segments::{self, Segment};
 use super::sites::{Names, Plans};
 use super::timebase::Timebase;
 use super::timeline::{Gaps, Timeline};
+use super::{late, polls};
 use crate::parallel;
 use crate::record::capture::Held;
 use crate::record::clock::{self, Anchor};
@@ -49,6 +49,7 @@ pub fn collect(held: &Held, started: Anchor) -> Trace {
     let mut names = names.into_inner();
     (names.trace.events, names.trace.stats) = (events, stats);
     losses.dropped_args += late::attach(&mut names, &segments);
+    polls::name_after_tasks(names.trace);
     let unfinished = arrange(&mut names, &segments, &losses, timebase);
     describe(&mut trace, &losses, unfinished, timebase, cut);
     trace

@@ -4,6 +4,7 @@ mod collect;
 mod decode;
 mod late;
 mod options;
+mod polls;
 mod segments;
 mod sites;
 mod timebase;

@@ -36,7 +36,7 @@ impl Key {
 pub type Named = (u32, Flags);
 
 pub struct SitePlan {
-    /// `None` for a site with a run-time name.
+    /// `None` for a site that has only a run-time name.
     pub ty: Option<Named>,
     pub keys: Vec<Key>,
     pub most_stats: usize,
@@ -97,7 +97,7 @@ impl<'a> Names<'a> {
         let (run_time_names, links) =
             (count(|key| matches!(key, Key::Name)), count(|key| matches!(key, Key::Link(..))));
         let name = self.trace.strings.intern(&name);
-        let ty = (run_time_names == 0).then(|| self.event_type(name));
+        let ty = (run_time_names == 0 || name != names::EMPTY).then(|| self.event_type(name));
         SitePlan { ty, most_stats: keys.len() - run_time_names + links, keys }
     }
 }

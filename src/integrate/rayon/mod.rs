@@ -1,0 +1,80 @@
+//! Rayon's `join`, `scope` and `spawn`, and its parallel iterators, keeping work in the caller's step.
+//!
+//! Each piece of work that can be stolen is a [pool job](crate::threadpool): it has a queue wait, and belongs to the
+//! step that submitted it, never to the scope that it happened to run under. Time blocked on it counts as waiting.
+
+mod iter;
+
+pub use iter::{InStep, ParallelIteratorExt};
+
+use crate::enabled;
+use crate::record::emit::Open;
+use crate::threadpool::{self, Ticket};
+
+/// As [`rayon::join`].
+#[inline]
+pub fn join<A: Send, B: Send>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
+    if enabled(1) { traced_join(a, b) } else { rayon::join(a, b) }
+}
+
+#[cold]
+#[inline(never)]
+fn traced_join<A: Send, B: Send>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
+    let first = First::new(|| crate::__event!(@options plain (open Wait) 1, [] "rayon::join"));
+    let ticket = threadpool::record();
+    let ((a, _wait), b) = rayon::join(|| first.run(a), move || ticket.run(b));
+    (a, b)
+}
+
+/// The part of a join or scope that rayon runs first.
+enum First {
+    /// On a worker it runs at once and in place, and the wait starts when it returns.
+    InPlace(fn() -> Open),
+    /// From any other thread it is a job like the rest, and the caller waits from the start.
+    Queued { ticket: Ticket, _wait: Open },
+}
+
+impl First {
+    fn new(wait: fn() -> Open) -> Self {
+        match rayon::current_thread_index() {
+            Some(_) => Self::InPlace(wait),
+            None => Self::Queued { _wait: wait(), ticket: threadpool::record() },
+        }
+    }
+
+    fn run<R>(&self, body: impl FnOnce() -> R) -> (R, Option<Open>) {
+        match self {
+            Self::InPlace(wait) => (body(), Some(wait())),
+            Self::Queued { ticket, .. } => (ticket.run(body), None),
+        }
+    }
+}
+
+/// As [`rayon::spawn`].
+pub fn spawn(job: impl FnOnce() + Send + 'static) {
+    let ticket = threadpool::record();
+    rayon::spawn(move || ticket.run(job));
+}
+
+/// As [`rayon::scope`].
+pub fn scope<'scope, R: Send>(body: impl FnOnce(&Scope<'_, 'scope>) -> R + Send) -> R {
+    if !enabled(1) {
+        return rayon::scope(|scope| body(&Scope(scope)));
+    }
+    let wait = || crate::__event!(@options plain (open Wait) 1, [] "rayon::scope");
+    let first = First::new(wait);
+    let (result, _wait) = rayon::scope(|scope| first.run(|| body(&Scope(scope))));
+    result
+}
+
+/// What [`scope`] gives its body, to spawn jobs that may borrow for `'scope`.
+#[derive(Debug)]
+pub struct Scope<'a, 'scope>(&'a rayon::Scope<'scope>);
+
+impl<'scope> Scope<'_, 'scope> {
+    /// As [`rayon::Scope::spawn`].
+    pub fn spawn(&self, job: impl FnOnce(&Scope<'_, 'scope>) + Send + 'scope) {
+        let ticket = threadpool::record();
+        self.0.spawn(move |scope| ticket.run(|| job(&Scope(scope))));
+    }
+}

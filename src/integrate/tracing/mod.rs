@@ -1,0 +1,133 @@
+//! A `tracing` layer. Each time a span is entered is a scope, and each event is an instant.
+//!
+//! ```
+//! use tracing_subscriber::prelude::*;
+//!
+//! tracing_subscriber::registry().with(traceme::tracing::layer().step("frame")).init();
+//!
+//! let tracer = traceme::HostTracer::start(Default::default())?;
+//! tracing::info_span!("frame", step_num = 7).in_scope(|| {
+//!     let _draw = tracing::trace_span!("draw", triangles = 300).entered();
+//! });
+//! let profile = tracer.stop();
+//! assert_eq!(profile.events().last().unwrap().step().unwrap().name(), "frame 7");
+//! # Ok::<(), traceme::Error>(())
+//! ```
+
+mod context;
+mod fields;
+mod plans;
+mod spans;
+
+use std::fmt;
+
+use tracing_core::span::{Attributes, Id, Record};
+use tracing_core::{Event, Subscriber};
+use tracing_subscriber::layer::Context;
+
+use self::context::{GlobalSteps, Mark};
+use self::fields::Fields;
+use self::plans::{Plans, Role};
+use self::spans::{SpanData, Spans};
+use crate::enabled;
+
+/// A layer that records spans and events of every level while a capture runs. Filter it as any other layer.
+pub fn layer() -> Layer {
+    Layer { plans: Plans::new(), spans: Spans::new(), global_steps: GlobalSteps::default() }
+}
+
+/// From [`layer`]. Its methods take a span's name as written in `span!`.
+#[must_use = "add it to a subscriber"]
+pub struct Layer {
+    plans: Plans,
+    spans: Spans,
+    global_steps: GlobalSteps,
+}
+
+impl Layer {
+    /// Each time a span of this name is entered is a step. It holds what is entered inside it, and spans that were
+    /// created inside it, on whichever thread they are entered.
+    pub fn step(mut self, span: &str) -> Self {
+        self.plans.rule(span).role = Role::Step;
+        self
+    }
+
+    /// As [`step`](Self::step), and it also holds whatever other threads enter meanwhile. For a program that does one
+    /// step at a time and does not tell `tracing` which work belongs to it, such as a game's frame.
+    pub fn global_step(mut self, span: &str) -> Self {
+        self.plans.rule(span).role = Role::GlobalStep;
+        self
+    }
+
+    /// A span of this name is one step from its creation until it closes, however often it is entered: a
+    /// [task](crate::Task) with its polls. For a request that is an instrumented future.
+    pub fn async_step(mut self, span: &str) -> Self {
+        self.plans.rule(span).role = Role::AsyncStep;
+        self
+    }
+
+    /// Takes a step's number from this field, instead of from `step_num`.
+    pub fn number_from(mut self, span: &str, field: &str) -> Self {
+        self.plans.rule(span).number_field = Some(field.into());
+        self
+    }
+
+    /// Names spans of this name after the value of this field, where they have one.
+    pub fn name_from(mut self, span: &str, field: &str) -> Self {
+        self.plans.rule(span).name_field = Some(field.into());
+        self
+    }
+
+    /// Where an explicit or contextual parent is, or was last, entered.
+    fn origin(&self, parent: Option<&Id>, is_contextual: bool) -> Option<Mark> {
+        match parent {
+            _ if !enabled(1) => None,
+            Some(parent) => self.spans.with(parent, |parent| parent.last_entry).flatten(),
+            None => is_contextual.then(context::innermost).flatten(),
+        }
+    }
+}
+
+impl<S: Subscriber> tracing_subscriber::Layer<S> for Layer {
+    fn on_new_span(&self, attributes: &Attributes, id: &Id, _: Context<S>) {
+        let mut span = SpanData::new(self.plans.of(attributes.metadata()));
+        attributes.record(&mut span.fields);
+        span.origin = self.origin(attributes.parent(), attributes.is_contextual());
+        span.begin_task();
+        self.spans.insert(id, span);
+    }
+
+    fn on_record(&self, id: &Id, values: &Record, _: Context<S>) {
+        // Formatted before the lock is taken, as that runs the program's code.
+        let mut fields = Fields::default();
+        values.record(&mut fields);
+        self.spans.with(id, |span| span.update(&fields));
+    }
+
+    fn on_event(&self, event: &Event, _: Context<S>) {
+        if enabled(1) {
+            let mut instant = SpanData::new(self.plans.of(event.metadata()));
+            event.record(&mut instant.fields);
+            instant.record_instant(self.global_steps.latest().filter(|step| step.is_newer_than(context::innermost())));
+            instant.recycle();
+        }
+    }
+
+    fn on_enter(&self, id: &Id, _: Context<S>) {
+        self.spans.with(id, |span| span.enter(&self.global_steps));
+    }
+
+    fn on_exit(&self, id: &Id, _: Context<S>) {
+        self.spans.with(id, SpanData::exit);
+    }
+
+    fn on_close(&self, id: Id, _: Context<S>) {
+        self.spans.remove(&id).into_iter().for_each(SpanData::recycle);
+    }
+}
+
+impl fmt::Debug for Layer {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Layer").finish_non_exhaustive()
+    }
+}
