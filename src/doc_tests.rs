@@ -6,6 +6,14 @@ struct Readme;
 #[doc = include_str!("../docs/recording.md")]
 struct Recording;
 
+#[cfg(feature = "rayon")]
+#[doc = include_str!("../docs/rayon.md")]
+struct Rayon;
+
+#[cfg(feature = "tokio")]
+#[doc = include_str!("../docs/async.md")]
+struct Async;
+
 #[doc = include_str!("../docs/command-line.md")]
 struct CommandLine;
 

@@ -11,6 +11,7 @@ mod record;
 mod scopes;
 mod stop;
 mod table;
+mod tasks;
 mod workload;
 mod xprof;
 
@@ -46,6 +47,8 @@ enum Section {
     Scaling,
     /// The same for 1,000 hosts against one (Linux only)
     Hosts,
+    /// What the wrappers for futures and for rayon cost
+    Tasks,
     /// The same scopes in other tracers. Tracy starts with the process, so run other sections without this feature
     #[cfg(feature = "peers")]
     Peers,
@@ -84,6 +87,7 @@ fn run(section: Section) {
         Section::Analysis(xprof) => analysis::print_beside(&xprof),
         Section::Scaling => analysis::print_scaling(),
         Section::Hosts => analysis::print_hosts(),
+        Section::Tasks => tasks::print(),
         #[cfg(feature = "peers")]
         Section::Peers => peers::print(),
         Section::Child(child) => measure::reply(&match child {

@@ -1,9 +1,10 @@
 //! The `#[trace]` attribute. Use it as `traceme::trace`.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::TokenStream;
 use quote::quote;
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
+use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Ident, ItemFn, LitStr, ReturnType, Stmt, Token, Type, parse_macro_input, parse_quote};
 
 /// What `trace_me!` takes, but with the name optional.
@@ -57,29 +58,34 @@ fn traced(event: &TokenStream, future: TokenStream) -> TokenStream {
 
 /// An `async` block has no written return type, which `return` needs to coerce to. This gives it one.
 fn return_type_hint(output: &ReturnType) -> Option<TokenStream> {
-    fn has_impl(tokens: TokenStream) -> bool {
-        tokens.into_iter().any(|token| match token {
-            TokenTree::Group(group) => has_impl(group.stream()),
-            TokenTree::Ident(word) => word == "impl",
-            _ => false,
-        })
+    struct InferOpaque;
+    impl VisitMut for InferOpaque {
+        fn visit_type_mut(&mut self, ty: &mut Type) {
+            match ty {
+                // Neither can be written in an expression.
+                Type::ImplTrait(_) | Type::Never(_) => *ty = parse_quote!(_),
+                _ => visit_mut::visit_type_mut(self, ty),
+            }
+        }
     }
     let ReturnType::Type(_, ty) = output else { return None };
-    (!has_impl(quote!(#ty)) && !matches!(**ty, Type::Never(_))).then(|| {
-        quote! {
-            if let ::core::option::Option::Some(never) = ::core::option::Option::None::<#ty> {
-                #[allow(unreachable_code)]
-                return never;
-            }
+    let mut ty = ty.clone();
+    InferOpaque.visit_type_mut(&mut ty);
+    Some(quote! {
+        if let ::core::option::Option::Some(never) = ::core::option::Option::None::<#ty> {
+            #[allow(unreachable_code)]
+            return never;
         }
     })
 }
 
-/// The block in a body that ends in `async {}` or `Box::pin(async {})`.
+/// The block in a body that ends in `async {}`, `Box::pin(async {})` or `async {}.boxed()`.
 fn returned_async_block(statements: &mut [Stmt]) -> Option<&mut Expr> {
     let Stmt::Expr(last, None) = statements.last_mut()? else { return None };
     let is_pin = |function: &Expr| matches!(function, Expr::Path(path) if path.path.segments.last().is_some_and(|last| last.ident == "pin"));
+    let is_boxed = matches!(last, Expr::MethodCall(call) if call.method == "boxed" || call.method == "boxed_local");
     let future = match last {
+        Expr::MethodCall(call) => is_boxed.then_some(&mut *call.receiver)?,
         Expr::Call(call) => call.args.first_mut().filter(|_| is_pin(&call.func))?,
         other => other,
     };

@@ -22,7 +22,7 @@ static POLL: Site = Site::new(Kind::Scope, POLL_NAME, &["\0_c:100"]);
 ///
 /// The task is a span from now until it completes, in the step that it began in. Each poll is a scope of the same
 /// name on the thread that ran it, and belongs to the task's step whatever else that thread is doing. A task that is
-/// dropped before it completes is marked [cancelled](crate::Event::is_cancelled).
+/// dropped before it completes, as one that panics is, is marked [cancelled](crate::Event::is_cancelled).
 ///
 /// A task that began before the capture appears from its first poll in it, in no step and without its arguments; if
 /// its name is not a literal, as `task`.
@@ -31,6 +31,7 @@ pub struct Task {
     span: Open,
     site: &'static Site,
     level: u8,
+    is_complete: bool,
     /// The capture that `span` is in.
     capture: u32,
     link: Link,
@@ -43,7 +44,7 @@ impl Task {
     #[inline]
     pub fn __new(site: &'static Site, level: u8, span: Open) -> Self {
         let capture = if enabled(level) { running() } else { 0 };
-        Self { span, site, level, capture, link: Link::from_id(0), spawned: None }
+        Self { span, site, level, is_complete: false, capture, link: Link::from_id(0), spawned: None }
     }
 
     #[doc(hidden)]
@@ -56,7 +57,8 @@ impl Task {
     /// One that starts with its first poll, as a job from the queue.
     #[cfg(feature = "tokio")]
     pub(crate) fn spawned(site: &'static Site, job: u64, at: &'static Location<'static>) -> Self {
-        Self { span: Open::new(None, false), site, level: 1, capture: 0, link: Link::new(), spawned: Some((job, at)) }
+        let (span, spawned) = (Open::new(None, false), Some((job, at)));
+        Self { span, site, level: 1, is_complete: false, capture: 0, link: Link::new(), spawned }
     }
 
     /// Adds an argument, or replaces the one with this key.
@@ -102,15 +104,24 @@ impl Task {
 
     #[inline]
     fn complete(mut self) {
-        self.capture = 0;
+        self.is_complete = true;
+    }
+
+    /// One that was not polled in this capture shows too, or an aborted task would look queued for ever.
+    #[cold]
+    fn cancel(&mut self) {
+        if self.capture != running() {
+            self.begin_in_this_capture();
+        }
+        self.arg("\0_cancelled", 1);
     }
 }
 
 impl Drop for Task {
     #[inline]
     fn drop(&mut self) {
-        if self.capture != 0 && self.capture == running() {
-            self.arg("\0_cancelled", 1);
+        if !self.is_complete && enabled(self.level) {
+            self.cancel();
         }
     }
 }

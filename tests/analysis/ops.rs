@@ -46,6 +46,16 @@ fn n2_a_stolen_job_is_not_the_thief_s_self_time() {
 }
 
 #[test]
+fn n4_a_task_has_wall_busy_and_self_time_and_polls_on_any_thread() {
+    let trace = "task[0,60]{_a=1,P(100,1)} task[70,5]{_a=1,P(100,2),_cancelled=1} \
+        / task[0,4]{C(100,1)} child[1,3] / task[54,6]{C(100,1)} child[54,6]";
+    let rows = rows(trace, OpQuery::default().name("task"));
+    let [task] = &rows[..] else { panic!("{rows:?}") };
+    assert_eq!([task.total, task.busy, task.self_time].map(Time::ns), [60 + 5, 10, 1]);
+    assert_eq!([task.count, task.polls, task.cancelled], [2, 2, 1]);
+}
+
+#[test]
 fn percentiles_are_by_nearest_rank_and_leave_out_unfinished_scopes() {
     let finished: String = (1..=200).map(|length| format!("op[{},{length}] ", 1000 * length)).collect();
     let [row] = &rows(&(finished + "op[900000,5000]{_unfinished=1}"), OpQuery::default())[..] else { panic!() };

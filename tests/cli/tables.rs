@@ -84,3 +84,16 @@ fn op_stats_combines_hosts_and_framework_ops_are_its_rows() {
         [&json!("AddV2"), &json!(12), &json!(add.self_time_ps / 1000)]
     );
 }
+
+#[test]
+fn ops_shows_a_task_s_wall_busy_and_self_time_with_polls_and_cancellations() {
+    let desk = Desk::new();
+    desk.trace("t.pb", "get[0,60]{_a=1,P(100,1),_cancelled=1} / get[0,4]{C(100,1)} get[53,7]{C(100,1)} parse[54,5]");
+    let row = &desk.run("ops t.pb --json").json()[0];
+    let keys = ["count", "total_ns", "busy_ns", "self_ns", "polls", "cancelled"];
+    assert_eq!(keys.map(|key| row[key].as_i64().unwrap()), [1, 60, 11, 6, 2, 1]);
+    let out = desk.run("ops t.pb").out;
+    let words = out.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(words.contains("op count total busy self p50 p99 polls cancelled"), "{out}");
+    assert!(words.contains("get 1 60 ns 11 ns 6 ns 60 ns 60 ns 2 1"), "{out}");
+}

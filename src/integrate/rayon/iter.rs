@@ -11,7 +11,8 @@ pub trait ParallelIteratorExt: ParallelIterator {
     /// Keeps the work on each item, before this in the chain and after it, in the step of the thread that runs the
     /// iterator. That thread waits, in a scope named `rayon::par_iter`.
     ///
-    /// Put it after any adaptor that splits items further, such as `flat_map`.
+    /// Put it after any adaptor that splits items further, such as `flat_map`. The merging of two jobs' results, as
+    /// in `reduce`, is not covered.
     fn in_current_step(self) -> InStep<Self> {
         InStep(self)
     }

@@ -1,4 +1,4 @@
-//! Rayon's `join`, `scope` and `spawn`, and its parallel iterators, keeping work in the caller's step.
+//! Rayon's `join`, `scope`, `spawn` and `install`, and its parallel iterators, keeping work in the caller's step.
 //!
 //! Each piece of work that can be stolen is a [pool job](crate::threadpool): it has a queue wait, and belongs to the
 //! step that submitted it, never to the scope that it happened to run under. Time blocked on it counts as waiting.
@@ -54,6 +54,13 @@ impl First {
 pub fn spawn(job: impl FnOnce() + Send + 'static) {
     let ticket = threadpool::record();
     rayon::spawn(move || ticket.run(job));
+}
+
+/// As [`rayon::ThreadPool::install`], whose own closure would be in no step.
+pub fn install<R: Send>(pool: &rayon::ThreadPool, job: impl FnOnce() -> R + Send) -> R {
+    crate::trace_wait!("rayon::install");
+    let ticket = threadpool::record();
+    pool.install(move || ticket.run(job))
 }
 
 /// As [`rayon::scope`].

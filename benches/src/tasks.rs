@@ -1,0 +1,90 @@
+//! What the wrappers for futures and for rayon cost.
+
+use std::future::poll_fn;
+use std::hint::black_box;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+
+use rayon::ThreadPoolBuilder;
+use traceme::trace_task;
+
+use crate::measure::{median, ns_each};
+use crate::scopes::{SCOPES, assert_holds, start};
+use crate::table::print_against_floor;
+
+const DEPTH: u32 = 17;
+const JOINS: usize = (1 << DEPTH) - 1;
+const TASKS: usize = SCOPES / 4;
+
+pub fn print() {
+    // One worker, so that nothing is stolen and a join is at its cheapest.
+    let pool = ThreadPoolBuilder::new().num_threads(1).build().expect("a rayon pool");
+    let joins = |tree: fn(u32) -> usize| {
+        pool.install(|| ns_each(JOINS, || assert_eq!(black_box(tree)(black_box(DEPTH)), JOINS + 1)))
+    };
+    let wrapped_polls = || polls(trace_task!("task").wrap(countdown()));
+    let tasks = || ns_each(TASKS, || (0..TASKS).for_each(|_| assert_eq!(count_polls(ready()), 1)));
+    // Faults the buffers in.
+    captured(SCOPES + 1, wrapped_polls);
+    print_against_floor("ns each", 7, |table| {
+        table.add("poll", "bare", polls(countdown()));
+        table.add("poll", "wrapped, no capture", wrapped_polls());
+        table.add("poll", "recorded", captured(SCOPES + 1, wrapped_polls));
+        table.add("`#[trace] async fn`, polled once", "wrapped, no capture", tasks());
+        table.add("`#[trace] async fn`, polled once", "recorded", captured(2 * TASKS, tasks));
+        table.add("`join`", "bare", joins(bare_tree));
+        table.add("`join`", "wrapped, no capture", joins(wrapped_tree));
+        // The wait, three markers and the region.
+        table.add("`join`", "recorded", captured(5 * JOINS, || joins(wrapped_tree)));
+    });
+    let ratios: Vec<_> = (0..301).map(|_| joins(wrapped_tree) / joins(bare_tree)).collect();
+    println!("With no capture, a wrapped `join` takes {:.3} times as long as a bare one.\n", median(&ratios));
+}
+
+fn captured(events: usize, measure: impl FnOnce() -> f64) -> f64 {
+    let tracer = start();
+    let ns = measure();
+    assert_holds(&tracer.stop(), events);
+    ns
+}
+
+fn countdown() -> impl Future<Output = ()> {
+    let mut left = SCOPES;
+    poll_fn(move |_| {
+        left -= 1;
+        if left == 0 { Poll::Ready(()) } else { Poll::Pending }
+    })
+}
+
+#[traceme::trace]
+async fn ready() {}
+
+fn polls(future: impl Future<Output = ()>) -> f64 {
+    ns_each(SCOPES, || assert_eq!(count_polls(future), SCOPES))
+}
+
+/// Polls through a pointer, as a runtime does.
+fn count_polls(future: impl Future<Output = ()>) -> usize {
+    let mut future: std::pin::Pin<&mut dyn Future<Output = ()>> = pin!(future);
+    let (mut context, mut count) = (Context::from_waker(Waker::noop()), 1);
+    while black_box(future.as_mut()).poll(&mut context).is_pending() {
+        count += 1;
+    }
+    count
+}
+
+/// Defines a function that counts the leaves of a tree of joins, and does nothing else.
+macro_rules! tree {
+    ($name:ident, $join:path) => {
+        fn $name(depth: u32) -> usize {
+            if depth == 0 {
+                return 1;
+            }
+            let (left, right) = $join(|| $name(depth - 1), || $name(depth - 1));
+            left + right
+        }
+    };
+}
+
+tree!(bare_tree, rayon::join);
+tree!(wrapped_tree, traceme::rayon::join);

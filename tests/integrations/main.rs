@@ -1,0 +1,24 @@
+//! Futures, rayon, tokio and `TRACEME`, live. A process has one capture at a time, so each test runs in its own.
+#![cfg(not(feature = "off"))]
+
+mod async_fn;
+#[path = "../recording/child.rs"]
+mod child;
+mod polling;
+#[cfg(feature = "rayon")]
+mod rayon;
+#[allow(dead_code)]
+#[path = "../recording/support.rs"]
+mod support;
+mod tasks;
+#[cfg(feature = "tokio")]
+mod tokio;
+mod whole_run;
+
+use traceme::Profile;
+use traceme::stats::{OpQuery, OpRow, OpTable};
+
+#[track_caller]
+fn row(profile: &Profile, name: &str) -> OpRow {
+    OpTable::of(profile, &OpQuery::default()).rows().into_iter().find(|row| row.name == name).unwrap()
+}

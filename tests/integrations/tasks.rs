@@ -1,0 +1,179 @@
+//! `trace_task!`, on no runtime.
+
+use std::future::pending;
+use std::thread::sleep;
+use std::time::Duration;
+
+use traceme::stats::Time;
+use traceme::{Link, Profile, Value, trace_me, trace_step, trace_task};
+
+use crate::child::alone;
+use crate::polling::{finish, pause, poll};
+use crate::row;
+use crate::support::{capture, named, number, on_thread, only, step_name};
+
+#[test]
+fn n4_a_task_has_wall_busy_and_self_time() {
+    alone(|| {
+        let work = |ms| sleep(Duration::from_millis(ms));
+        let profile = capture(|| {
+            let mut task = Box::pin(trace_task!("task").wrap(async move {
+                work(1);
+                pause().await;
+                trace_me!("child");
+                work(9);
+            }));
+            assert!(poll(task.as_mut()).is_pending());
+            work(50);
+            assert!(poll(task.as_mut()).is_ready());
+        });
+        let (task, child) = (row(&profile, "task"), row(&profile, "child"));
+        assert_eq!([task.count, task.polls, task.cancelled], [1, 2, 0]);
+        assert_eq!(task.busy.ps(), task.self_time.ps() + child.total.ps());
+        // A sleep may last longer, but never less; the margin is for the clock's calibration.
+        let is_at_least = |time: i128, ms: i128| time > ms * 950_000_000;
+        assert!(is_at_least(task.self_time.ps(), 1) && is_at_least(child.total.ps(), 9), "{task:?} {child:?}");
+        assert!(is_at_least(task.total.ps() - task.busy.ps(), 50), "{task:?}");
+    });
+}
+
+#[test]
+fn each_poll_is_on_the_thread_that_ran_it_and_in_the_task_s_step() {
+    alone(|| {
+        let profile = capture(|| {
+            trace_step!("owner", 1);
+            let mut task = trace_task!(format!("get {}", "/a"), tries = 1);
+            task.arg("tries", 2);
+            let mut task = Box::pin(task.wrap(pause()));
+            assert!(poll(task.as_mut()).is_pending());
+            on_thread("other", move || {
+                trace_step!("bystander", 2);
+                finish(task);
+            });
+        });
+        let mut bytes = tempfile::NamedTempFile::new().unwrap();
+        profile.write_to(&mut bytes).unwrap();
+        for profile in [Profile::load(bytes.path()).unwrap(), profile] {
+            let mut threads: Vec<_> = named(&profile, "get /a").map(|event| event.thread()).collect();
+            threads.sort_unstable();
+            assert_eq!(threads, ["other", "spans 1", "test"]);
+            assert!(named(&profile, "get /a").all(|event| step_name(event) == Some("owner 1")));
+            let task = named(&profile, "get /a").find(|event| event.is_async()).unwrap();
+            assert!(task.args().eq([("tries", Value::Int(2))]));
+            assert_eq!(row(&profile, "get /a").polls, 2);
+        }
+    });
+}
+
+#[test]
+fn n4_a_task_dropped_before_it_completes_is_cancelled_and_so_are_those_it_awaits() {
+    alone(|| {
+        let profile = capture(|| {
+            finish(trace_task!("completed").wrap(pause()));
+            drop(trace_task!("never polled").wrap(pause()));
+            let outer = trace_task!("outer").wrap(async { trace_task!("inner").wrap(pending::<()>()).await });
+            assert!(poll(Box::pin(outer).as_mut()).is_pending());
+            std::panic::catch_unwind(|| finish(trace_task!("panicked").wrap(async { panic!() }))).unwrap_err();
+        });
+        let counts = ["completed", "never polled", "outer", "inner", "panicked"].map(|name| row(&profile, name));
+        assert_eq!(counts.map(|row| (row.polls, row.cancelled)), [(2, 0), (0, 1), (1, 1), (1, 1), (1, 1)]);
+        assert!(only(&profile, "never polled").is_cancelled());
+        assert!(profile.events().all(|event| !event.is_unfinished()));
+    });
+}
+
+#[test]
+fn a_task_in_flight_at_the_stop_is_unfinished_and_goes_on_in_the_next_capture() {
+    alone(|| {
+        let mut task = None;
+        let first = row(&capture(|| task = Some(Box::pin(trace_task!("task").wrap(pause())))), "task");
+        assert_eq!([first.unfinished, first.cancelled, first.polls], [1, 0, 0]);
+        let second = row(&capture(|| finish(task.unwrap())), "task");
+        assert_eq!([second.count, second.unfinished, second.cancelled, second.polls], [1, 0, 0, 2]);
+    });
+}
+
+#[test]
+fn request_steps_interleave_on_one_thread_without_mixing() {
+    async fn handle(id: i64) {
+        for _ in 0..=id % 5 {
+            let query = async {
+                pause().await;
+                trace_me!("work", id);
+            };
+            trace_task!("query").wrap(query).await;
+        }
+    }
+    alone(|| {
+        let profile = capture(|| {
+            let mut requests: Vec<_> =
+                (0..200).map(|id| Box::pin(trace_task!(step: id, "request").wrap(handle(id)))).collect();
+            trace_step!("event loop", 0);
+            while !requests.is_empty() {
+                requests.retain_mut(|request| poll(request.as_mut()).is_pending());
+            }
+        });
+        assert_eq!(profile.steps().len(), 201);
+        for step in profile.steps().take(200) {
+            let id = step.number().unwrap();
+            assert_eq!(step.name(), format!("request {id}"));
+            let work = step.events().filter(|event| event.name() == "work").map(|event| number(event, "id"));
+            assert_eq!(work.collect::<Vec<_>>(), vec![id; id as usize % 5 + 1]);
+        }
+        assert!(profile.steps().last().unwrap().events().map(|event| event.name()).eq(["event loop"]));
+    });
+}
+
+#[test]
+fn a_task_from_before_the_capture_is_recorded_in_no_step() {
+    alone(|| {
+        let old = trace_task!(step: 1, "old").wrap(async {
+            pause().await;
+            trace_me!("work");
+        });
+        let (mut old, dropped) = (Box::pin(old), trace_task!("dropped").wrap(pause()));
+        assert!(poll(old.as_mut()).is_pending());
+        let profile = capture(|| {
+            trace_step!("bystander", 2);
+            finish(old);
+            drop(dropped);
+        });
+        let old = row(&profile, "old");
+        assert_eq!([old.count, old.polls, old.cancelled, row(&profile, "dropped").cancelled], [1, 1, 0, 1]);
+        assert!(profile.steps().map(|step| step.name()).eq(["bystander 2"]));
+        assert_eq!(step_name(only(&profile, "work")), None);
+    });
+}
+
+#[test]
+fn a_task_takes_a_link_and_a_level() {
+    alone(|| {
+        let profile = capture(|| {
+            let link = Link::new();
+            {
+                trace_step!(produces: link, "sender", 1);
+            }
+            finish(trace_task!(consumes: link, "receiver").wrap(pause()));
+            finish(trace_task!(level: 3, "detail").wrap(pause()));
+        });
+        assert!(profile.events().all(|event| step_name(event) == Some("sender 1")));
+        assert_eq!(profile.events().len(), 4);
+        assert!(row(&profile, "receiver").busy > Time::ZERO);
+    });
+}
+
+#[cfg(feature = "stream")]
+#[test]
+fn a_stream_completes_when_it_ends() {
+    use futures_util::{Stream, StreamExt, stream};
+    alone(|| {
+        let profile = capture(|| {
+            let rows = trace_task!("rows").wrap(stream::iter(0..3));
+            assert_eq!(rows.size_hint(), (3, Some(3)));
+            assert_eq!(finish(rows.collect::<Vec<_>>()), [0, 1, 2]);
+            assert_eq!(finish(trace_task!("abandoned").wrap(stream::iter(0..3)).next()), Some(0));
+        });
+        let counts = ["rows", "abandoned"].map(|name| row(&profile, name));
+        assert_eq!(counts.map(|row| (row.count, row.polls, row.cancelled)), [(1, 4, 0), (1, 1, 1)]);
+    });
+}
