@@ -55,6 +55,8 @@ fn setting<T, E: Display>(name: &str, wanted: &str, parse: impl Fn(&str) -> Resu
 enum Output {
     LogDirectory(PathBuf),
     XSpace(PathBuf),
+    #[cfg(feature = "export")]
+    Export(PathBuf),
 }
 
 impl Output {
@@ -73,9 +75,12 @@ impl Output {
                 return Ok(Self::LogDirectory(path));
             }
             Some((_, "pb")) => Self::XSpace,
+            #[cfg(feature = "export")]
+            Some((_, "json" | "pftrace")) => Self::Export,
+            #[cfg(not(feature = "export"))]
             Some((_, "json" | "pftrace")) => return invalid("but that format needs traceme's feature `export`"),
             Some(_) => {
-                return invalid("but a file must end in .pb, .json or .pftrace, and a new directory with a dot in /");
+                return invalid("but a file must end in .pb, .json or .pftrace; for a new directory, end it in /");
             }
         };
         AtomicFile::create(&path).map(|_| file(path))
@@ -85,6 +90,8 @@ impl Output {
         match self {
             Self::LogDirectory(directory) => profile.save_to_logdir(directory),
             Self::XSpace(path) => profile.save(&path).map(|()| path),
+            #[cfg(feature = "export")]
+            Self::Export(path) => profile.export(&path).map(|_| path),
         }
     }
 }

@@ -53,6 +53,20 @@ fn a_file_is_written_where_the_program_started() {
     assert_eq!(fs::read_dir(&directory).unwrap().count(), 1);
 }
 
+#[cfg(feature = "export")]
+#[test]
+fn the_ending_chooses_an_export() {
+    let directory = TempDir::new().unwrap();
+    let written = |name| fs::read(reported_path(&run(&directory, &[name, "3"]))).unwrap();
+    for name in ["run.json", "RUN2.JSON"] {
+        let json: serde_json::Value = serde_json::from_slice(&written(name)).unwrap();
+        assert!(json["traceEvents"].as_array().unwrap().iter().any(|event| event["name"] == "detail"), "{json}");
+    }
+    // A Perfetto trace is a run of its field 1.
+    let perfetto = written("run.pftrace");
+    assert!(perfetto[0] == 0x0a && perfetto.windows(6).any(|bytes| bytes == b"detail"));
+}
+
 #[test]
 fn a_directory_gets_a_run_in_xprof_s_layout() {
     let directory = TempDir::new().unwrap();
