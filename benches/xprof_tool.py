@@ -21,7 +21,12 @@ def op_occurrences(output: str) -> int:
     return sum(int(row["occurrences"]) for row in rows if row["operation"] != "IDLE")
 
 
-COUNTERS: dict[str, Callable[[str], int]] = {"framework_op_stats": op_occurrences}
+def drawn_scopes(output: str) -> int:
+    records = json.loads(output)["traceEvents"]
+    return sum(record.get("ph") in ("X", "i") and "ThreadpoolListener::" not in record["name"] for record in records)
+
+
+COUNTERS: dict[str, Callable[[str], int]] = {"framework_op_stats": op_occurrences, "trace_viewer": drawn_scopes}
 
 
 def status_bytes(field: str) -> int:

@@ -2,6 +2,7 @@
 
 mod activity;
 mod analysis;
+mod export;
 mod latency;
 mod measure;
 mod memory;
@@ -49,6 +50,8 @@ enum Section {
     Hosts,
     /// What the wrappers for futures and for rayon cost
     Tasks,
+    /// Chrome and Perfetto files, beside XProf (Linux only)
+    Export(XProf),
     /// The same scopes in other tracers. Tracy starts with the process, so run other sections without this feature
     #[cfg(feature = "peers")]
     Peers,
@@ -68,6 +71,7 @@ enum Child {
     Kept,
     Wraps,
     OpStats { path: PathBuf },
+    Export { trace: PathBuf, output: PathBuf },
 }
 
 fn main() {
@@ -86,6 +90,7 @@ fn run(section: Section) {
         Section::Activity => activity::print(),
         Section::Analysis(xprof) => analysis::print_beside(&xprof),
         Section::Scaling => analysis::print_scaling(),
+        Section::Export(xprof) => export::print_beside(&xprof),
         Section::Hosts => analysis::print_hosts(),
         Section::Tasks => tasks::print(),
         #[cfg(feature = "peers")]
@@ -99,6 +104,7 @@ fn run(section: Section) {
             Child::Threads => vec![memory::live_threads()],
             Child::Wraps => activity::wraps().into(),
             Child::Kept => memory::kept().into(),
+            Child::Export { trace, output } => export::export(&trace, &output).into(),
             Child::OpStats { path } => analysis::op_stats(&path).into(),
         }),
     }
