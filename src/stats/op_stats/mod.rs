@@ -1,6 +1,6 @@
 //! XProf's `OpStats` message: computed from a trace, and combined over hosts.
 //!
-//! Encode and decode it with [`Message`](crate::xspace::Message).
+//! Encode and decode it with [`Message`].
 //!
 #![doc = include_str!("../../../docs/op-stats.md")]
 
