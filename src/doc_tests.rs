@@ -19,3 +19,6 @@ struct CommandLine;
 
 #[doc = include_str!("../docs/hangs.md")]
 struct Hangs;
+#[cfg(feature = "tracing")]
+#[doc = include_str!("../docs/tracing.md")]
+struct Tracing;

@@ -4,6 +4,8 @@ mod activity;
 mod analysis;
 mod export;
 mod latency;
+#[cfg(feature = "tracing")]
+mod layer;
 mod measure;
 mod memory;
 #[cfg(feature = "peers")]
@@ -52,6 +54,9 @@ enum Section {
     Tasks,
     /// Chrome and Perfetto files, beside XProf (Linux only)
     Export(XProf),
+    /// What a `tracing` span costs through the layer
+    #[cfg(feature = "tracing")]
+    Layer,
     /// The same scopes in other tracers. Tracy starts with the process, so run other sections without this feature
     #[cfg(feature = "peers")]
     Peers,
@@ -93,6 +98,8 @@ fn run(section: Section) {
         Section::Export(xprof) => export::print_beside(&xprof),
         Section::Hosts => analysis::print_hosts(),
         Section::Tasks => tasks::print(),
+        #[cfg(feature = "tracing")]
+        Section::Layer => layer::print(),
         #[cfg(feature = "peers")]
         Section::Peers => peers::print(),
         Section::Child(child) => measure::reply(&match child {

@@ -1,8 +1,8 @@
-//! Works out what a newly entered span belongs to.
+//! Works out which step a newly entered span belongs to.
 //!
 //! There are up to three candidates: the span that it is entered in, the one that it was created in, and a global
-//! step. The one that began last wins. So a job belongs where it was created, not to a worker's endless loop; and a
-//! span made at load time belongs to the step that it is entered in, not to the loading.
+//! step. Only those in a step count, and as a rule the one that began last wins. So a job belongs where it was created,
+//! not to a worker's endless loop; and a span made at load time belongs to the step that it is entered in.
 
 use std::cell::RefCell;
 use std::sync::atomic::AtomicBool;
@@ -10,38 +10,64 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::RwLock;
 
+use super::plans::Plan;
 use crate::record::args::Value;
 use crate::record::capture::running;
 use crate::record::emit::Entry;
 use crate::record::late::Target;
 
-/// One time that a span was entered and recorded.
+/// One time that a span was entered and recorded in a step.
 #[derive(Clone, Copy)]
 pub struct Mark {
     target: Target,
+    root: Target,
+    root_plan: &'static Plan,
     capture: u32,
+    /// Whether it is in the step by nesting alone, with no link on the way.
+    is_nested: bool,
 }
 
 impl Mark {
-    #[inline]
-    pub fn of(entry: Entry) -> Self {
-        Self { target: Target::of(entry), capture: running() }
+    /// For a step itself, or a poll of one.
+    pub fn of_step(entry: Entry, root: Entry, root_plan: &'static Plan) -> Self {
+        Self { target: Target::of(entry), root: Target::of(root), root_plan, capture: running(), is_nested: true }
     }
 
     #[inline]
-    fn is_open(self) -> bool {
+    fn is_open(&self) -> bool {
         self.capture == running() && self.target.is_open()
     }
 
     #[inline]
-    pub fn is_newer_than(self, other: Option<Self>) -> bool {
-        self.capture == running() && other.is_none_or(|other| self.target.start > other.target.start)
+    fn is_newer_than(&self, other: Option<&Self>) -> bool {
+        other.is_none_or(|other| self.target.start > other.target.start)
     }
 
-    /// Makes it a producer, which few ever need to be, and returns the link's id.
-    pub fn link(self) -> u64 {
-        self.target.add("\0_p", Value::Uint(self.target.id()));
-        self.target.id()
+    /// Whether its step is still running beside `other`'s, as two requests do.
+    #[inline]
+    fn runs_beside(&self, other: &Self) -> bool {
+        self.root.id() != other.root.id() && self.root.is_open() && self.root_plan.name == other.root_plan.name
+    }
+}
+
+/// What an event belongs to.
+#[derive(Clone, Copy)]
+pub struct Owner {
+    mark: Mark,
+    is_enclosing: bool,
+}
+
+impl Owner {
+    /// Unless nesting says it all, makes the owner a producer and returns the link's id.
+    #[inline]
+    pub fn link(&self) -> Option<u64> {
+        let target = self.mark.target;
+        (!self.is_enclosing).then(|| target.id()).inspect(|id| target.add("\0_p", Value::Uint(*id)))
+    }
+
+    #[inline]
+    pub fn child(&self, entry: Entry) -> Mark {
+        Mark { target: Target::of(entry), is_nested: self.mark.is_nested && self.is_enclosing, ..self.mark }
     }
 }
 
@@ -66,7 +92,7 @@ pub fn push(mark: Mark) {
     with_entered(|entered| {
         // Spans that are not exited in order could bury ended ones for good.
         if entered.len() == entered.capacity() {
-            entered.retain(|mark| mark.is_open());
+            entered.retain(Mark::is_open);
             entered.reserve(entered.len() + 8);
         }
         entered.push(mark);
@@ -83,22 +109,30 @@ pub struct GlobalSteps {
 
 impl GlobalSteps {
     #[inline]
-    pub fn latest(&self) -> Option<Mark> {
+    fn latest(&self) -> Option<Mark> {
         self.is_used.load(Relaxed).then(|| self.open.read().iter().rfind(|mark| mark.is_open()).copied())?
     }
 
     pub fn push(&self, mark: Mark) {
         self.is_used.store(true, Relaxed);
         let mut open = self.open.write();
-        open.retain(|mark| mark.is_open());
+        open.retain(Mark::is_open);
         open.push(mark);
     }
 
-    /// What a span that is being entered belongs to, unless that is the span that it is entered in.
-    #[inline]
-    pub fn cause(&self, origin: Option<Mark>) -> Option<Mark> {
+    /// The owner of what this thread records next, which was created in `origin`.
+    #[inline(always)]
+    pub fn owner(&self, origin: Option<&Mark>) -> Option<Owner> {
         let enclosing = innermost();
-        let origin = origin.filter(|origin| origin.is_newer_than(enclosing));
-        self.latest().filter(|step| step.is_newer_than(origin.or(enclosing))).or(origin)
+        let origin = origin.filter(|origin| {
+            let is_stolen = || enclosing.as_ref().is_some_and(|enclosing| origin.runs_beside(enclosing));
+            origin.capture == running() && (origin.is_newer_than(enclosing.as_ref()) || is_stolen())
+        });
+        // A thread that is in a step of its own stays in it.
+        let global = if enclosing.is_some_and(|mark| mark.is_nested) { None } else { self.latest() };
+        match global.filter(|step| step.is_newer_than(origin.or(enclosing.as_ref()))).or(origin.copied()) {
+            Some(mark) => Some(Owner { mark, is_enclosing: false }),
+            None => enclosing.map(|mark| Owner { mark, is_enclosing: true }),
+        }
     }
 }

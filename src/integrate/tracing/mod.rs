@@ -18,6 +18,7 @@ mod context;
 mod fields;
 mod plans;
 mod spans;
+mod table;
 
 use std::fmt;
 
@@ -28,7 +29,8 @@ use tracing_subscriber::layer::Context;
 use self::context::{GlobalSteps, Mark};
 use self::fields::Fields;
 use self::plans::{Plans, Role};
-use self::spans::{SpanData, Spans};
+use self::spans::SpanData;
+use self::table::Spans;
 use crate::enabled;
 
 /// A layer that records spans and events of every level while a capture runs. Filter it as any other layer.
@@ -79,10 +81,11 @@ impl Layer {
     }
 
     /// Where an explicit or contextual parent is, or was last, entered.
+    #[inline]
     fn origin(&self, parent: Option<&Id>, is_contextual: bool) -> Option<Mark> {
         match parent {
             _ if !enabled(1) => None,
-            Some(parent) => self.spans.with(parent, |parent| parent.last_entry).flatten(),
+            Some(parent) => self.spans.with(parent, |parent| parent.as_origin()).flatten(),
             None => is_contextual.then(context::innermost).flatten(),
         }
     }
@@ -90,6 +93,9 @@ impl Layer {
 
 impl<S: Subscriber> tracing_subscriber::Layer<S> for Layer {
     fn on_new_span(&self, attributes: &Attributes, id: &Id, _: Context<S>) {
+        if cfg!(feature = "off") {
+            return;
+        }
         let mut span = SpanData::new(self.plans.of(attributes.metadata()));
         attributes.record(&mut span.fields);
         span.origin = self.origin(attributes.parent(), attributes.is_contextual());
@@ -108,7 +114,7 @@ impl<S: Subscriber> tracing_subscriber::Layer<S> for Layer {
         if enabled(1) {
             let mut instant = SpanData::new(self.plans.of(event.metadata()));
             event.record(&mut instant.fields);
-            instant.record_instant(self.global_steps.latest().filter(|step| step.is_newer_than(context::innermost())));
+            instant.record_instant(self.global_steps.owner(self.origin(event.parent(), false).as_ref()));
             instant.recycle();
         }
     }

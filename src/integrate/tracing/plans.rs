@@ -59,6 +59,7 @@ impl Shape {
 }
 
 pub struct Plan {
+    pub name: &'static str,
     pub role: Role,
     /// For an instant, or each time a span is entered.
     pub entry: Shape,
@@ -71,11 +72,11 @@ impl Plan {
         let field = |name: &Option<String>| Some(Source::Field(metadata.fields().field(name.as_deref()?)?.index()));
         let name = field(&rule.name_field).map(|field| (NAME_KEY, field));
         let number = field(&rule.number_field).map(|field| ("step_num", field));
-        let root = (rule.role != Role::Plain).then_some(("\0_r", Source::RootLevel));
+        let root = (rule.role != Role::Plain && metadata.is_span()).then_some(("\0_r", Source::RootLevel));
         let fields = metadata.fields().iter().map(|field| (field.name(), Source::Field(field.index())));
         let fields = fields.filter(|(key, _)| number.is_none() || *key != "step_num");
-        let values: Vec<_> =
-            [name, root, number, Some(("\0_c", Source::Cause))].into_iter().flatten().chain(fields).collect();
+        let link_or_root = root.or(Some(("\0_c", Source::Cause)));
+        let values: Vec<_> = [name, link_or_root, number].into_iter().flatten().chain(fields).collect();
         let shape = |kind, values| Shape::new(kind, metadata.name(), values);
         let (entry, task) = match rule.role {
             _ if metadata.is_event() => (shape(Kind::Instant, values), None),
@@ -85,7 +86,7 @@ impl Plan {
             ),
             _ => (shape(Kind::Scope, values), None),
         };
-        Self { role: rule.role, entry, task }
+        Self { name: metadata.name(), role: rule.role, entry, task }
     }
 }
 

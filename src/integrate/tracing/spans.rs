@@ -1,15 +1,8 @@
 //! What the layer keeps of each open span, and how it records one.
-//!
-//! A registry's extensions would do for storage, but cost more than everything else here together.
 
 use std::cell::RefCell;
 
-use crossbeam_utils::CachePadded;
-use hashbrown::HashTable;
-use parking_lot::Mutex;
-use tracing_core::span::Id;
-
-use super::context::{self, GlobalSteps, Mark};
+use super::context::{self, GlobalSteps, Mark, Owner};
 use super::fields::Fields;
 use super::plans::{Plan, Role, Shape, Source};
 use crate::record::args::{Value, Values};
@@ -19,16 +12,20 @@ use crate::record::late::Target;
 use crate::record::thread_serial;
 use crate::{Link, enabled};
 
-const SHARD_BITS: u32 = 8;
 const SPARE_SPANS: usize = 16;
 
 pub struct SpanData {
-    id: u64,
+    pub id: u64,
     plan: &'static Plan,
     pub fields: Fields,
-    /// The span that it was created in.
+    /// The span that it was created in, if that is in a step.
     pub origin: Option<Mark>,
-    pub last_entry: Option<Mark>,
+    /// Its latest entry, if that is in a step.
+    mark: Option<Mark>,
+    /// Its latest entry in any case, with the capture.
+    last_entry: Option<(Target, u32)>,
+    /// Whether a value was recorded while it was not entered, and no entry has taken it since.
+    has_unwritten: bool,
     /// Each time that it is entered now, with the thread.
     entries: Vec<(u32, Open)>,
     /// For an async step, with the id that its polls link to.
@@ -83,8 +80,8 @@ impl SpanData {
     pub fn new(plan: &'static Plan) -> Box<Self> {
         let spare = SPARE.try_with(|spare| spare.try_borrow_mut().ok()?.pop()).ok().flatten();
         let mut span = spare.unwrap_or_else(|| {
-            let (fields, origin, last_entry, entries, task) = Default::default();
-            Box::new(Self { id: 0, plan, fields, origin, last_entry, entries, task, task_capture: 0 })
+            let (id, fields, origin, mark, last_entry, has_unwritten, entries, task, task_capture) = Default::default();
+            Box::new(Self { id, plan, fields, origin, mark, last_entry, has_unwritten, entries, task, task_capture })
         });
         span.plan = plan;
         span
@@ -93,9 +90,14 @@ impl SpanData {
     /// Ends whatever of it is open, and keeps its memory for the thread's next span.
     #[inline]
     pub fn recycle(mut self: Box<Self>) {
+        if std::mem::take(&mut self.has_unwritten)
+            && let Some((target, _)) = self.last_entry.filter(|(_, capture)| *capture == running())
+        {
+            add_fields(target, &self.plan.entry, &self.fields);
+        }
         self.entries.clear();
         self.fields.clear();
-        (self.origin, self.last_entry, self.task, self.task_capture) = (None, None, None, 0);
+        (self.origin, self.mark, self.last_entry, self.task, self.task_capture) = (None, None, None, None, 0);
         let _ = SPARE.try_with(|spare| {
             if let Ok(mut spare) = spare.try_borrow_mut()
                 && spare.len() < SPARE_SPANS
@@ -106,12 +108,17 @@ impl SpanData {
     }
 
     #[inline]
-    fn record(&self, shape: &Shape, cause: Option<Mark>, task: Option<u64>) -> Option<Entry> {
-        Filled { span: self, shape, cause: cause.map(Mark::link), task }.record()
+    fn record(&self, shape: &Shape, owner: Option<&Owner>, task: Option<u64>) -> Option<Entry> {
+        Filled { span: self, shape, cause: owner.and_then(Owner::link), task }.record()
     }
 
-    pub fn record_instant(&self, cause: Option<Mark>) {
-        self.record(&self.plan.entry, cause, None);
+    pub fn record_instant(&self, owner: Option<Owner>) {
+        self.record(&self.plan.entry, owner.as_ref(), None);
+    }
+
+    /// The origin of a span or event that names this one as its parent.
+    pub fn as_origin(&self) -> Option<Mark> {
+        self.mark.or(self.origin)
     }
 
     /// Starts an async step, unless it is in the running capture already.
@@ -128,26 +135,35 @@ impl SpanData {
 
     #[inline]
     pub fn enter(&mut self, global_steps: &GlobalSteps) {
-        let role = self.plan.role;
-        let entry = enabled(1).then(|| {
-            self.begin_task();
-            // A step that is created in an earlier one, as a loop of jobs does, is still a step of its own.
-            let cause = global_steps.cause(self.origin.filter(|_| role == Role::Plain));
-            self.record(
-                &self.plan.entry,
-                cause.filter(|_| role != Role::AsyncStep),
-                self.task.as_ref().map(|task| task.1),
-            )
-        });
-        // Noted even if it is not recorded, so that its exit does not end another thread's entry.
-        self.entries.push((thread_serial(), Open::new(entry.flatten(), matches!(role, Role::Step | Role::GlobalStep))));
-        if let Some(mark) = entry.flatten().map(Mark::of) {
-            self.last_entry = Some(mark);
-            context::push(mark);
-            if role == Role::GlobalStep {
-                global_steps.push(mark);
+        let entry = match self.plan.role {
+            _ if !enabled(1) => None,
+            Role::Plain => {
+                let owner = global_steps.owner(self.origin.as_ref());
+                let entry = self.record(&self.plan.entry, owner.as_ref(), None);
+                self.mark = owner.zip(entry).map(|(owner, entry)| owner.child(entry));
+                entry
             }
+            _ => self.enter_step(global_steps),
+        };
+        if let Some(mark) = entry.and(self.mark) {
+            context::push(mark);
         }
+        (self.last_entry, self.has_unwritten) = (entry.map(|entry| (Target::of(entry), running())), false);
+        let is_step = matches!(self.plan.role, Role::Step | Role::GlobalStep);
+        // Noted even if it is not recorded, so that its exit does not end another thread's entry.
+        self.entries.push((thread_serial(), Open::new(entry, is_step)));
+    }
+
+    /// Its origin does not count: a step that is created in an earlier one, as in a chain of jobs, is not part of that.
+    fn enter_step(&mut self, global_steps: &GlobalSteps) -> Option<Entry> {
+        self.begin_task();
+        let entry = self.record(&self.plan.entry, None, self.task.as_ref().map(|(_, link)| *link))?;
+        let root = self.task.as_ref().and_then(|(open, _)| open.entry).unwrap_or(entry);
+        let mark = *self.mark.insert(Mark::of_step(entry, root, self.plan));
+        if self.plan.role == Role::GlobalStep {
+            global_steps.push(mark);
+        }
+        Some(entry)
     }
 
     /// Ends this thread's latest entry, or, if it was entered elsewhere, the oldest.
@@ -159,58 +175,23 @@ impl SpanData {
         }
     }
 
-    /// Takes values that were recorded later, for what is open now and for later entries.
+    /// Takes values that were recorded later, for what is open now and for later entries; failing both, for the last.
     pub fn update(&mut self, newer: &Fields) {
         self.fields = self.fields.updated(newer);
+        self.has_unwritten = self.entries.is_empty();
         let entries = self.entries.iter().map(|(_, open)| (open, &self.plan.entry));
         let task = self.task.as_ref().map(|(open, _)| open).zip(self.plan.task.as_ref());
         for (entry, shape) in entries.chain(task).filter_map(|(open, shape)| Some((open.entry?, shape))) {
-            for (key, source) in shape.all() {
-                if let Source::Field(index) = source {
-                    Target::of(entry).add(key, newer.get(index));
-                }
-            }
+            add_fields(Target::of(entry), shape, newer);
         }
     }
 }
 
-type Shard = Mutex<HashTable<Box<SpanData>>>;
-
-/// By span id. Threads seldom want the same shard at once.
-pub struct Spans(Box<[CachePadded<Shard>]>);
-
-#[inline]
-fn hash(id: u64) -> u64 {
-    let product = u128::from(id) * 0x9e37_79b9_7f4a_7c15;
-    product as u64 ^ (product >> 64) as u64
-}
-
-impl Spans {
-    pub fn new() -> Self {
-        Self((0..1 << SHARD_BITS).map(|_| CachePadded::default()).collect())
-    }
-
-    #[inline]
-    fn shard(&self, id: u64) -> &Shard {
-        // The table itself goes by the hash's lowest and highest bits.
-        &self.0[(hash(id) >> 40) as usize % (1 << SHARD_BITS)]
-    }
-
-    #[inline]
-    pub fn insert(&self, id: &Id, mut span: Box<SpanData>) {
-        span.id = id.into_u64();
-        self.shard(span.id).lock().insert_unique(hash(span.id), span, |span| hash(span.id));
-    }
-
-    #[inline]
-    pub fn with<T>(&self, id: &Id, visit: impl FnOnce(&mut SpanData) -> T) -> Option<T> {
-        let id = id.into_u64();
-        self.shard(id).lock().find_mut(hash(id), |span| span.id == id).map(|span| visit(span))
-    }
-
-    #[inline]
-    pub fn remove(&self, id: &Id) -> Option<Box<SpanData>> {
-        let id = id.into_u64();
-        self.shard(id).lock().find_entry(hash(id), |span| span.id == id).ok().map(|entry| entry.remove().0)
+#[cold]
+fn add_fields(target: Target, shape: &Shape, fields: &Fields) {
+    for (key, source) in shape.all() {
+        if let Source::Field(index) = source {
+            target.add(key, fields.get(index));
+        }
     }
 }

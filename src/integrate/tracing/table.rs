@@ -1,0 +1,82 @@
+//! Finds a span's data by its id. A registry's extensions would do, but take an allocation and more locking.
+
+use std::thread;
+use std::time::Duration;
+
+use crossbeam_utils::{Backoff, CachePadded};
+use hashbrown::HashTable;
+use tracing_core::span::Id;
+use try_lock::{Locked, TryLock};
+
+use super::spans::SpanData;
+
+const SHARD_BITS: u32 = 8;
+/// A registry counts a slot's reuses in an id's top bits. Without them, a thread's next span meets the same warm shard.
+const GENERATION_BITS: u32 = 13;
+
+#[derive(Default)]
+struct Shard {
+    /// The newest, which is most often the one wanted.
+    front: Option<Box<SpanData>>,
+    rest: HashTable<Box<SpanData>>,
+}
+
+/// Threads seldom want the same shard at once, so its lock is one that a plain store releases.
+pub struct Spans(Box<[CachePadded<TryLock<Shard>>; 1 << SHARD_BITS]>);
+
+#[inline]
+fn hash(id: u64) -> u64 {
+    let product = u128::from(id) * 0x9e37_79b9_7f4a_7c15;
+    product as u64 ^ (product >> 64) as u64
+}
+
+#[cold]
+fn wait_for(shard: &TryLock<Shard>) -> Locked<'_, Shard> {
+    let backoff = Backoff::new();
+    loop {
+        match shard.try_lock() {
+            Some(locked) => return locked,
+            // Yielding alone would never let a holder of lower priority run.
+            None if backoff.is_completed() => thread::sleep(Duration::from_micros(20)),
+            None => backoff.snooze(),
+        }
+    }
+}
+
+impl Spans {
+    pub fn new() -> Self {
+        Self(Box::new(std::array::from_fn(|_| CachePadded::default())))
+    }
+
+    #[inline]
+    fn lock(&self, id: u64) -> Locked<'_, Shard> {
+        let shard = &self.0[(hash(id << GENERATION_BITS) >> (64 - SHARD_BITS)) as usize];
+        shard.try_lock().unwrap_or_else(|| wait_for(shard))
+    }
+
+    #[inline]
+    pub fn insert(&self, id: &Id, mut span: Box<SpanData>) {
+        span.id = id.into_u64();
+        let mut shard = self.lock(span.id);
+        if let Some(older) = shard.front.replace(span) {
+            shard.rest.insert_unique(hash(older.id), older, |span| hash(span.id));
+        }
+    }
+
+    #[inline]
+    pub fn with<T>(&self, id: &Id, visit: impl FnOnce(&mut SpanData) -> T) -> Option<T> {
+        let id = id.into_u64();
+        let Shard { front, rest } = &mut *self.lock(id);
+        let span =
+            front.as_mut().filter(|span| span.id == id).or_else(|| rest.find_mut(hash(id), |span| span.id == id));
+        span.map(|span| visit(span))
+    }
+
+    #[inline]
+    pub fn remove(&self, id: &Id) -> Option<Box<SpanData>> {
+        let id = id.into_u64();
+        let Shard { front, rest } = &mut *self.lock(id);
+        let front = front.take_if(|span| span.id == id);
+        front.or_else(|| Some(rest.find_entry(hash(id), |span| span.id == id).ok()?.remove().0))
+    }
+}

@@ -1,0 +1,63 @@
+//! An ordinary bevy_ecs program, which knows nothing of tracing.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use bevy_ecs::prelude::*;
+use bevy_tasks::{ComputeTaskPool, TaskPoolBuilder};
+
+/// bevy counts the run condition as one.
+pub const SYSTEMS: usize = 8;
+pub const SAVE_EVERY: usize = 3;
+
+/// Long enough for other threads to take the other systems, even on one core.
+const WORK: Duration = Duration::from_micros(300);
+
+#[derive(Component)]
+struct Position(f32);
+
+#[derive(Component)]
+struct Health(u32);
+
+#[derive(Resource, Default)]
+struct Frame(usize);
+
+pub fn load() -> (World, Schedule) {
+    ComputeTaskPool::get_or_init(|| TaskPoolBuilder::new().num_threads(4).build());
+    let mut world = World::new();
+    world.init_resource::<Frame>();
+    world.spawn_batch((0..1000).map(|_| (Position(0.0), Health(1))));
+    let mut schedule = Schedule::default();
+    let save = save.run_if(|frame: Res<Frame>| frame.0.is_multiple_of(SAVE_EVERY));
+    schedule.add_systems(((movement, heal, think, play_sound, spawn, save), end_frame).chain());
+    schedule.initialize(&mut world).expect("a valid schedule");
+    (world, schedule)
+}
+
+fn movement(mut positions: Query<&mut Position>) {
+    positions.par_iter_mut().for_each(|mut position| position.0 += 1.0);
+}
+
+fn heal(mut healths: Query<&mut Health>) {
+    healths.iter_mut().for_each(|mut health| health.0 += 1);
+}
+
+fn think() {
+    sleep(WORK);
+}
+
+fn play_sound() {
+    sleep(WORK);
+}
+
+fn save() {
+    sleep(WORK);
+}
+
+fn spawn(mut commands: Commands) {
+    commands.spawn((Position(0.0), Health(1)));
+}
+
+fn end_frame(world: &mut World) {
+    world.resource_mut::<Frame>().0 += 1;
+}
