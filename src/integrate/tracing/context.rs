@@ -23,14 +23,14 @@ pub struct Mark {
     root: Target,
     root_plan: &'static Plan,
     capture: u32,
-    /// Whether it is in the step by nesting alone, with no link on the way.
-    is_nested: bool,
+    /// How many links lie between it and the root. Not a `bool`, whose padding makes each copy stall.
+    links: u32,
 }
 
 impl Mark {
     /// For a step itself, or a poll of one.
     pub fn of_step(entry: Entry, root: Entry, root_plan: &'static Plan) -> Self {
-        Self { target: Target::of(entry), root: Target::of(root), root_plan, capture: running(), is_nested: true }
+        Self { target: Target::of(entry), root: Target::of(root), root_plan, capture: running(), links: 0 }
     }
 
     #[inline]
@@ -67,27 +67,33 @@ impl Owner {
 
     #[inline]
     pub fn child(&self, entry: Entry) -> Mark {
-        Mark { target: Target::of(entry), is_nested: self.mark.is_nested && self.is_enclosing, ..self.mark }
+        let links = self.mark.links.saturating_add(u32::from(!self.is_enclosing));
+        Mark { target: Target::of(entry), links, ..self.mark }
     }
 }
 
 // Nothing is removed on exit, which may happen on another thread: what has ended is dropped when it is next seen.
 thread_local!(static ENTERED: RefCell<Vec<Mark>> = const { RefCell::new(Vec::new()) });
 
-#[inline]
-fn with_entered<T>(visit: impl FnOnce(&mut Vec<Mark>) -> Option<T>) -> Option<T> {
-    ENTERED.try_with(|entered| visit(&mut *entered.try_borrow_mut().ok()?)).ok()?
+#[inline(always)]
+fn with_entered(visit: impl FnOnce(&mut Vec<Mark>)) {
+    let _ = ENTERED.try_with(|entered| entered.try_borrow_mut().map(|mut entered| visit(&mut entered)).is_ok());
 }
 
-#[inline]
-pub fn innermost() -> Option<Mark> {
+/// Lends the mark instead of returning it, as copies of it show in a span's cost.
+#[inline(always)]
+pub fn with_innermost(visit: impl FnOnce(&Mark)) {
     with_entered(|entered| {
-        while entered.pop_if(|mark| !mark.is_open()).is_some() {}
-        entered.last().copied()
-    })
+        while let Some(mark) = entered.last() {
+            if mark.is_open() {
+                return visit(mark);
+            }
+            entered.pop();
+        }
+    });
 }
 
-#[inline]
+#[inline(always)]
 pub fn push(mark: Mark) {
     with_entered(|entered| {
         // Spans that are not exited in order could bury ended ones for good.
@@ -96,7 +102,6 @@ pub fn push(mark: Mark) {
             entered.reserve(entered.len() + 8);
         }
         entered.push(mark);
-        None::<()>
     });
 }
 
@@ -123,13 +128,14 @@ impl GlobalSteps {
     /// The owner of what this thread records next, which was created in `origin`.
     #[inline(always)]
     pub fn owner(&self, origin: Option<&Mark>) -> Option<Owner> {
-        let enclosing = innermost();
+        let mut enclosing = None;
+        with_innermost(|mark| enclosing = Some(*mark));
         let origin = origin.filter(|origin| {
             let is_stolen = || enclosing.as_ref().is_some_and(|enclosing| origin.runs_beside(enclosing));
             origin.capture == running() && (origin.is_newer_than(enclosing.as_ref()) || is_stolen())
         });
         // A thread that is in a step of its own stays in it.
-        let global = if enclosing.is_some_and(|mark| mark.is_nested) { None } else { self.latest() };
+        let global = if enclosing.is_some_and(|mark| mark.links == 0) { None } else { self.latest() };
         match global.filter(|step| step.is_newer_than(origin.or(enclosing.as_ref()))).or(origin.copied()) {
             Some(mark) => Some(Owner { mark, is_enclosing: false }),
             None => enclosing.map(|mark| Owner { mark, is_enclosing: true }),

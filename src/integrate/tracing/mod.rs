@@ -80,14 +80,9 @@ impl Layer {
         self
     }
 
-    /// Where an explicit or contextual parent is, or was last, entered.
-    #[inline]
-    fn origin(&self, parent: Option<&Id>, is_contextual: bool) -> Option<Mark> {
-        match parent {
-            _ if !enabled(1) => None,
-            Some(parent) => self.spans.with(parent, |parent| parent.as_origin()).flatten(),
-            None => is_contextual.then(context::innermost).flatten(),
-        }
+    /// Where an explicit parent is, or was last, entered.
+    fn origin(&self, parent: Option<&Id>) -> Option<Mark> {
+        self.spans.with(parent?, |parent| parent.as_origin())?
     }
 }
 
@@ -98,8 +93,14 @@ impl<S: Subscriber> tracing_subscriber::Layer<S> for Layer {
         }
         let mut span = SpanData::new(self.plans.of(attributes.metadata()));
         attributes.record(&mut span.fields);
-        span.origin = self.origin(attributes.parent(), attributes.is_contextual());
-        span.begin_task();
+        if enabled(1) {
+            if attributes.is_contextual() {
+                context::with_innermost(|mark| span.origin = Some(*mark));
+            } else {
+                span.origin = self.origin(attributes.parent());
+            }
+            span.begin_task();
+        }
         self.spans.insert(id, span);
     }
 
@@ -114,7 +115,7 @@ impl<S: Subscriber> tracing_subscriber::Layer<S> for Layer {
         if enabled(1) {
             let mut instant = SpanData::new(self.plans.of(event.metadata()));
             event.record(&mut instant.fields);
-            instant.record_instant(self.global_steps.owner(self.origin(event.parent(), false).as_ref()));
+            instant.record_instant(self.global_steps.owner(self.origin(event.parent()).as_ref()));
             instant.recycle();
         }
     }

@@ -140,18 +140,24 @@ impl SpanData {
             Role::Plain => {
                 let owner = global_steps.owner(self.origin.as_ref());
                 let entry = self.record(&self.plan.entry, owner.as_ref(), None);
-                self.mark = owner.zip(entry).map(|(owner, entry)| owner.child(entry));
+                self.mark = None;
+                if let (Some(owner), Some(entry)) = (&owner, entry) {
+                    self.set_mark(owner.child(entry));
+                }
                 entry
             }
             _ => self.enter_step(global_steps),
         };
-        if let Some(mark) = entry.and(self.mark) {
-            context::push(mark);
-        }
         (self.last_entry, self.has_unwritten) = (entry.map(|entry| (Target::of(entry), running())), false);
         let is_step = matches!(self.plan.role, Role::Step | Role::GlobalStep);
         // Noted even if it is not recorded, so that its exit does not end another thread's entry.
         self.entries.push((thread_serial(), Open::new(entry, is_step)));
+    }
+
+    #[inline(always)]
+    fn set_mark(&mut self, mark: Mark) {
+        self.mark = Some(mark);
+        context::push(mark);
     }
 
     /// Its origin does not count: a step that is created in an earlier one, as in a chain of jobs, is not part of that.
@@ -159,7 +165,8 @@ impl SpanData {
         self.begin_task();
         let entry = self.record(&self.plan.entry, None, self.task.as_ref().map(|(_, link)| *link))?;
         let root = self.task.as_ref().and_then(|(open, _)| open.entry).unwrap_or(entry);
-        let mark = *self.mark.insert(Mark::of_step(entry, root, self.plan));
+        let mark = Mark::of_step(entry, root, self.plan);
+        self.set_mark(mark);
         if self.plan.role == Role::GlobalStep {
             global_steps.push(mark);
         }
