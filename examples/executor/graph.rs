@@ -50,6 +50,23 @@ impl Graph {
         id
     }
 
+    /// Makes a node do its work `times` times over.
+    pub fn slow_down(&mut self, name: &str, times: u32) -> Result<(), String> {
+        let is_inline = |node: &Node| matches!(node.kernel, Kernel::Inline(_));
+        let names: Vec<_> = self.nodes.iter().filter(|node| is_inline(node)).map(|node| node.name.clone()).collect();
+        let Some(Kernel::Inline(kernel)) =
+            self.nodes.iter_mut().find(|node| node.name == name).map(|node| &mut node.kernel)
+        else {
+            return Err(format!("cannot slow down {name:?}; the nodes that can be are {}", names.join(", ")));
+        };
+        let once = std::mem::replace(kernel, Box::new(|_| unreachable!("it is replaced below")));
+        *kernel = Box::new(move |inputs| {
+            (1..times).try_for_each(|_| std::hint::black_box(once(inputs.clone())).map(drop))?;
+            once(inputs)
+        });
+        Ok(())
+    }
+
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
     }

@@ -34,6 +34,12 @@ struct Arguments {
     /// Leave it to XProf to group events into steps
     #[arg(long)]
     no_group: bool,
+    /// Make this node slower, to see `traceme critical-path`, `diff` and `report` find it
+    #[arg(long, value_name = "NODE")]
+    slow: Option<String>,
+    /// How many times as long the slow node takes
+    #[arg(long, value_name = "TIMES", default_value_t = 3, requires = "slow", value_parser = clap::value_parser!(u32).range(1..))]
+    slow_by: u32,
     /// Watch each node as an activity, and report any that is stuck for a second
     #[arg(long)]
     watch: bool,
@@ -50,7 +56,11 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
-    let executor = Executor::new(network::build(Device::start()?), ThreadPool::new("worker", WORKERS)?);
+    let mut graph = network::build(Device::start()?);
+    if let Some(node) = &arguments.slow {
+        graph.slow_down(node, arguments.slow_by)?;
+    }
+    let executor = Executor::new(graph, ThreadPool::new("worker", WORKERS)?);
 
     let _watchdog = arguments.watch.then(|| Watchdog::start(Duration::from_secs(1))).transpose()?;
     if arguments.watch {

@@ -14,12 +14,16 @@ pub fn join(trace: &mut Trace) {
         let pairs = parallel::map(threads, lines, || (), |(), line| pair_markers(trace, line)).concat();
         if !pairs.is_empty() {
             let ty = region_type(trace, plane as u32);
-            regions.extend(pairs.into_iter().map(|(start, stop)| (start, region(trace, ty, start, stop))));
+            for (start, stop) in pairs {
+                let region = region(trace, ty, start, stop);
+                regions.push((place(trace, start, &region), region));
+            }
         }
     }
     if regions.is_empty() {
         return;
     }
+    regions.sort_by_key(|(position, _)| *position);
     trace.insert_events(&regions);
     // In other tracers' files, a job's first event may start on the same tick as its marker.
     trace.sort_lines();
@@ -42,6 +46,19 @@ fn pair_markers(trace: &Trace, line: std::ops::Range<usize>) -> Vec<(usize, usiz
     }
     pairs.sort_unstable();
     pairs
+}
+
+/// Where a region goes: before its start marker, and before a job's scope that a coarse clock gave the same span.
+fn place(trace: &Trace, marker: usize, region: &Event) -> usize {
+    const MOST_TIES: usize = 64;
+    let is_inside = |event: &&Event| {
+        event.start == region.start && event.duration <= region.duration && !event.flags.has(Flags::ROOT | Flags::WAIT)
+    };
+    if !trace.events[..marker].last().is_some_and(|before| is_inside(&before)) {
+        return marker;
+    }
+    let earlier = &trace.events[trace.lines[trace.line_index(marker)].events.start..marker];
+    marker - earlier.iter().rev().take(MOST_TIES).take_while(is_inside).count()
 }
 
 fn region_type(trace: &mut Trace, plane: u32) -> u32 {

@@ -19,6 +19,9 @@
 //! # Ok::<(), traceme::Error>(())
 //! ```
 
+mod analysis;
+mod critical_path;
+mod diff;
 mod durations;
 mod hosts;
 mod op_query;
@@ -32,6 +35,9 @@ mod steps;
 mod summary;
 mod time;
 
+pub use analysis::{Analysis, Cause, HostAnalysis, Load, PathOp, SlowStep, Straggler};
+pub use critical_path::{CriticalPaths, Holder, INFERRED_WAITS, Segment, SegmentKind, StepPath};
+pub use diff::{Change, Diff, Verdict};
 pub use hosts::{Host, Hosts};
 pub use op_query::{OpQuery, StepSelector};
 pub use op_row::{OpRow, OpRows};

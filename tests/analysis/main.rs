@@ -1,5 +1,7 @@
 //! Reading, grouping and statistics, on traces with literal timestamps and on recorded ones.
 
+mod critical_path;
+mod diff;
 mod grouping;
 mod grouping_invariants;
 mod grouping_scenarios;
@@ -11,6 +13,7 @@ mod ops;
 mod public_traces;
 mod reading;
 mod recorded_groups;
+mod slow_steps;
 mod steps;
 
 fn seeded() -> proptest::test_runner::Config {

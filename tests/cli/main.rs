@@ -1,5 +1,6 @@
 //! The `traceme` command, run as a user runs it.
 
+mod explain;
 mod export;
 mod inputs;
 #[allow(dead_code)]
@@ -80,5 +81,13 @@ impl Desk {
 }
 
 /// Every command, on `t.pb`.
-const VIEWS: &[&str] =
-    &["summary t.pb", "ops t.pb", "steps t.pb", "group t.pb -o g.pb", "export t.pb -o e.json", "op-stats t.pb -o s.pb"];
+const VIEWS: &[&str] = &[
+    "summary t.pb",
+    "ops t.pb",
+    "steps t.pb",
+    "group t.pb -o g.pb",
+    "op-stats t.pb -o s.pb",
+    "export t.pb -o e.json",
+    "critical-path t.pb",
+    "diff t.pb t.pb",
+];

@@ -7,7 +7,11 @@ use traceme::stats::StepSelector;
 
 /// Steps and op times from XSpace traces (.xplane.pb) of traceme, TensorFlow or JAX.
 #[derive(Parser)]
-#[command(name = "traceme", version, after_help = "Exit status: 0 done, 1 error, 2 wrong usage.")]
+#[command(
+    name = "traceme",
+    version,
+    after_help = "Exit status: 0 done, 1 error, 2 wrong usage, 3 slower than --fail-above allows."
+)]
 pub enum Command {
     /// What is in the trace: step times, top ops and losses
     Summary(View),
@@ -15,6 +19,10 @@ pub enum Command {
     Ops(Ops),
     /// Each step's duration and queue wait, and its slowest host
     Steps(Steps),
+    /// What set the steps' length, and why the slow ones were slow
+    CriticalPath(CriticalPath),
+    /// What changed between two runs, per step
+    Diff(DiffArgs),
     /// Write a trace with its events grouped into steps
     Group(Group),
     /// Write a timeline for Chrome (.json) or Perfetto (.pftrace)
@@ -104,4 +112,37 @@ pub struct Group {
 pub enum PreferredRoot {
     LoopIterations,
     AsyncExecutor,
+}
+
+#[derive(Args)]
+pub struct CriticalPath {
+    #[command(flatten)]
+    pub view: View,
+    /// Show the path of this step: a number, a range such as 3..7, or a name such as "train 3"
+    #[arg(long, allow_negative_numbers = true)]
+    pub step: Option<StepSelector>,
+    /// With --json: the ops' ranking, slow steps and straggler instead of each step's path
+    #[arg(long, requires = "json", conflicts_with = "step")]
+    pub summary: bool,
+}
+
+#[derive(Args)]
+pub struct DiffArgs {
+    /// A trace file, a directory of them, or a log directory, for its newest run
+    pub before: PathBuf,
+    /// The same, for the run to compare with it
+    pub after: PathBuf,
+    /// Print JSON, with times in nanoseconds
+    #[arg(long)]
+    pub json: bool,
+    /// Exit with status 3 if median step time (without steps, total time) grew by more than this
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    pub fail_above: Option<f64>,
+}
+
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches('%').parse().ok();
+    number
+        .filter(|number: &f64| number.is_finite() && *number >= 0.0)
+        .ok_or("give a percentage of 0 or more, such as 5")
 }

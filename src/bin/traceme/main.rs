@@ -2,6 +2,7 @@
 
 mod args;
 mod convert;
+mod explain;
 mod export;
 mod output;
 mod run;
@@ -23,6 +24,9 @@ enum Failure {
     Output(#[from] io::Error),
     #[error("{0}")]
     Request(String),
+    /// Not an error: the answer to `--fail-above`.
+    #[error("{0}")]
+    Gate(String),
 }
 
 type Outcome<T = ()> = Result<T, Failure>;
@@ -32,6 +36,8 @@ fn main() -> ExitCode {
         Command::Summary(view) => tables::summary(&view),
         Command::Ops(ops) => tables::ops(&ops),
         Command::Steps(steps) => tables::steps(&steps),
+        Command::CriticalPath(path) => explain::critical_path(&path),
+        Command::Diff(diff) => explain::diff(&diff),
         Command::Group(group) => convert::group(&group),
         Command::Export(job) => export::run(&job),
         Command::OpStats(job) => convert::op_stats(&job),
@@ -43,6 +49,10 @@ fn main() -> ExitCode {
             if cause.kind() == io::ErrorKind::BrokenPipe =>
         {
             ExitCode::SUCCESS
+        }
+        Err(Failure::Gate(verdict)) => {
+            output::note(&format!("failed: {verdict}"));
+            ExitCode::from(3)
         }
         Err(failure) => {
             output::note(&format!("error: {failure}"));

@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Write};
 use serde::Serialize;
 use traceme::stats::printable;
 
-use crate::Outcome;
+use crate::{Failure, Outcome};
 
 const WIDTH_IN_A_PIPE: u16 = 160;
 
@@ -26,8 +26,19 @@ pub fn print(as_json: bool, data: &impl Serialize, shown: &impl Display) -> Outc
         serde_json::to_writer_pretty(&mut out, data).map_err(io::Error::from)?;
         writeln!(out)?;
     } else {
-        let width = console::Term::stdout().size_checked().map_or(WIDTH_IN_A_PIPE, |(_, columns)| columns);
-        write!(out, "{shown:width$}", width = width.into())?;
+        write!(out, "{shown:width$}", width = width())?;
     }
     Ok(out.flush()?)
+}
+
+/// As `print`, but a reader that has gone does not end the command, whose exit status is still wanted.
+pub fn print_for_a_gate(as_json: bool, data: &impl Serialize, shown: &impl Display) -> Outcome {
+    match print(as_json, data, shown) {
+        Err(Failure::Output(cause)) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
+    }
+}
+
+pub fn width() -> usize {
+    console::Term::stdout().size_checked().map_or(WIDTH_IN_A_PIPE, |(_, columns)| columns).into()
 }

@@ -38,11 +38,8 @@ impl Run {
         Self { step: step.cloned(), ..self }
     }
 
-    /// As `Hosts::map`, with each host's summary.
-    pub fn map_quietly<T: Send>(
-        &self,
-        work: impl Fn(&Host, Profile) -> T + Sync,
-    ) -> Outcome<(Vec<HostSummary>, Vec<T>)> {
+    /// As `Hosts::map`, with progress.
+    pub fn map_quietly<T: Send>(&self, work: impl Fn(&Host, Profile) -> T + Sync) -> Outcome<Vec<T>> {
         let bar = progress("reading", self.hosts.list().len());
         let (has_step, known_steps) = (AtomicBool::new(false), Mutex::new(None));
         let results = self.hosts.map(|host, profile| {
@@ -52,7 +49,7 @@ impl Run {
                     .lock()
                     .get_or_insert_with(|| format!("The steps go from {:?} to {:?}.", first.name(), last.name()));
             }
-            let result = (HostSummary::of(&host.name, &profile), work(host, profile));
+            let result = work(host, profile);
             bar.inc(1);
             result
         })?;
@@ -61,13 +58,14 @@ impl Run {
                 let hint = known_steps.into_inner().unwrap_or(NO_STEPS_HINT.into());
                 Err(Failure::Request(format!("there is no step \"{step}\". {hint}")))
             }
-            _ => Ok(results.into_iter().unzip()),
+            _ => Ok(results),
         }
     }
 
     /// As `Hosts::map`, and tells of anything that the traces lack.
     pub fn map<T: Send>(&self, work: impl Fn(&Host, Profile) -> T + Sync) -> Outcome<Vec<T>> {
-        let (hosts, results) = self.map_quietly(work)?;
+        let both = self.map_quietly(|host, profile| (HostSummary::of(&host.name, &profile), work(host, profile)))?;
+        let (hosts, results): (Vec<_>, _) = both.into_iter().unzip();
         HostSummary::all_warnings(&hosts).iter().for_each(|warning| output::note(&format!("warning: {warning}")));
         Ok(results)
     }

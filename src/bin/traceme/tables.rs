@@ -1,7 +1,7 @@
 //! `summary`, `ops` and `steps`.
 
 use parking_lot::Mutex;
-use traceme::stats::{HostSteps, OpQuery, OpRows, OpTable, StepTable, Summary};
+use traceme::stats::{HostSteps, HostSummary, OpQuery, OpRows, OpTable, StepTable, Summary};
 
 use crate::args::{Ops, Steps, View};
 use crate::run::Run;
@@ -9,11 +9,12 @@ use crate::{Outcome, output};
 
 pub fn summary(view: &View) -> Outcome {
     let ops = Mutex::new(OpTable::default());
-    let (hosts, steps) = Run::find(&view.paths)?.map_quietly(|host, profile| {
+    let hosts = Run::find(&view.paths)?.map_quietly(|host, profile| {
         let own = OpTable::of(&profile, &OpQuery::default());
         ops.lock().merge(own);
-        HostSteps::of(&host.name, &profile)
+        (HostSummary::of(&host.name, &profile), HostSteps::of(&host.name, &profile))
     })?;
+    let (hosts, steps) = hosts.into_iter().unzip();
     let summary = Summary::new(hosts, &StepTable::new(steps), &ops.into_inner());
     output::print(view.json, &summary, &summary)
 }
