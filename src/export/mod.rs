@@ -5,8 +5,10 @@ mod content;
 mod layout;
 mod narrow;
 mod perfetto;
+mod report;
 mod save;
 mod track;
 
 pub use narrow::{Export, LeftOut};
+pub use report::Report;
 pub use save::{Exported, Format};

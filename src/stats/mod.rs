@@ -42,6 +42,10 @@ pub use hosts::{Host, Hosts};
 pub use op_query::{OpQuery, StepSelector};
 pub use op_row::{OpRow, OpRows};
 pub use ops::OpTable;
+#[cfg(feature = "export")]
+pub(crate) use ops::{analysed_lines, visit_work};
+#[cfg(feature = "export")]
+pub(crate) use steps::step_kind;
 pub use steps::{HostStep, HostSteps, StepRow, StepTable};
 pub use summary::{HostSummary, StepKind, Summary};
 pub use time::Time;

@@ -6,6 +6,7 @@ mod inputs;
 #[allow(dead_code)]
 #[path = "../analysis/literal.rs"]
 mod literal;
+mod report;
 mod tables;
 
 use std::ffi::OsStr;
@@ -90,4 +91,5 @@ const VIEWS: &[&str] = &[
     "export t.pb -o e.json",
     "critical-path t.pb",
     "diff t.pb t.pb",
+    "report t.pb -o r.html",
 ];

@@ -23,6 +23,8 @@ pub enum Command {
     CriticalPath(CriticalPath),
     /// What changed between two runs, per step
     Diff(DiffArgs),
+    /// Write findings, charts and timelines as one HTML file that works offline
+    Report(Conversion),
     /// Write a trace with its events grouped into steps
     Group(Group),
     /// Write a timeline for Chrome (.json) or Perfetto (.pftrace)

@@ -5,6 +5,7 @@ mod convert;
 mod explain;
 mod export;
 mod output;
+mod report;
 mod run;
 mod tables;
 
@@ -38,6 +39,7 @@ fn main() -> ExitCode {
         Command::Steps(steps) => tables::steps(&steps),
         Command::CriticalPath(path) => explain::critical_path(&path),
         Command::Diff(diff) => explain::diff(&diff),
+        Command::Report(job) => report::run(&job),
         Command::Group(group) => convert::group(&group),
         Command::Export(job) => export::run(&job),
         Command::OpStats(job) => convert::op_stats(&job),
