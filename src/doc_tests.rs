@@ -22,3 +22,7 @@ struct Hangs;
 #[cfg(feature = "tracing")]
 #[doc = include_str!("../docs/tracing.md")]
 struct Tracing;
+
+#[cfg(feature = "export")]
+#[doc = include_str!("../docs/report.md")]
+struct Report;

@@ -11,6 +11,7 @@ mod memory;
 #[cfg(feature = "peers")]
 mod peers;
 mod record;
+mod report;
 mod scopes;
 mod stop;
 mod table;
@@ -54,6 +55,8 @@ enum Section {
     Tasks,
     /// Chrome and Perfetto files, beside XProf (Linux only)
     Export(XProf),
+    /// The size of the HTML report of 10M events
+    Report,
     /// What a `tracing` span costs through the layer
     #[cfg(feature = "tracing")]
     Layer,
@@ -97,6 +100,7 @@ fn run(section: Section) {
         Section::Scaling => analysis::print_scaling(),
         Section::Export(xprof) => export::print_beside(&xprof),
         Section::Hosts => analysis::print_hosts(),
+        Section::Report => report::print(),
         Section::Tasks => tasks::print(),
         #[cfg(feature = "tracing")]
         Section::Layer => layer::print(),

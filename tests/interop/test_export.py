@@ -1,7 +1,6 @@
 """Exports, read by Python's json and with Perfetto's own schema."""
 
 import json
-import struct
 import subprocess
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ import pytest
 from conftest import ROOT
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TracePacket, TrackEvent
 from xprof_tools import stored_events
+from xspace_writer import write_xspace
 
 AWKWARD = 'a"b\\#k=v,#\n\x01\x1b</script>\u2028é🦀'
 
@@ -116,42 +116,6 @@ def export_both(directory: Path, *arguments: str | Path) -> tuple[Timeline, Time
     for name in ("out.json", "out.pftrace"):
         traceme("export", *arguments, "-o", directory / name)
     return read_chrome(directory / "out.json"), read_perfetto(directory / "out.pftrace")
-
-
-def varint(number: int) -> bytes:
-    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + varint(number >> 7)
-
-
-def message(*fields: tuple[int, float | str | bytes]) -> bytes:
-    """XProf's package has no class for an XSpace, so these tests encode theirs by field number."""
-    encoded = b""
-    for number, value in fields:
-        if isinstance(value, int):
-            encoded += varint(number << 3) + varint(value % 2**64)
-        elif isinstance(value, float):
-            encoded += varint(number << 3 | 1) + struct.pack("<d", value)
-        else:
-            body = value.encode() if isinstance(value, str) else value
-            encoded += varint(number << 3 | 2) + varint(len(body)) + body
-    return encoded
-
-
-def write_xspace(path: Path, name: str, times_ns: list[tuple[int, int]], args: dict[str, float | str]) -> Path:
-    """One line, and events on it that all have this name and these arguments."""
-
-    def stat(key: int, value: float | str) -> bytes:
-        number = 5 if isinstance(value, str) else 2 if isinstance(value, float) else 4 if value < 0 else 3
-        return message((1, key), (number, value))
-
-    def metadata(key: int, text: str) -> bytes:
-        return message((1, key), (2, message((1, key), (2, text))))
-
-    stats = [(4, stat(key, value)) for key, value in enumerate(args.values(), 1)]
-    events = [(4, message((1, 1), (2, 1000 * start), (3, 1000 * (end - start)), *stats)) for start, end in times_ns]
-    keys = [(5, metadata(key, text)) for key, text in enumerate(args, 1)]
-    plane = message((2, "/host:CPU"), (3, message((1, 1), (2, name), *events)), (4, metadata(1, name)), *keys)
-    path.write_bytes(message((1, plane)))
-    return path
 
 
 def test_both_formats_show_all_of_the_example(tmp_path: Path, grouped_trace: Path, steps: int) -> None:

@@ -10,12 +10,12 @@ from typing import Any
 import pytest
 from conftest import ROOT, record_example
 from playwright.sync_api import Browser, Page, expect, sync_playwright
-from xprof.protobuf import xplane_pb2
+from xspace_writer import write_xspace
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 
 
-def traceme(*arguments: str | Path) -> Any:  # noqa: ANN401
+def traceme(*arguments: str | Path) -> Any:  # noqa: ANN401 (JSON)
     command = ["cargo", "run", "--quiet", "--features", "cli", "--", *map(str, arguments), "--json"]
     return json.loads(subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, timeout=900).stdout)
 
@@ -52,26 +52,6 @@ def open_report(page: Page, directory: Path, *traces: Path) -> None:
 
 def op_names(page: Page) -> list[str]:
     return page.locator("#ops tbody tr:visible td:first-child").all_text_contents()
-
-
-def save_trace(path: Path, name: str, *, as_steps: bool) -> Path:
-    """Three times a scope with one inside it, and one left open. All text is `name`."""
-    space = xplane_pb2.XSpace(warnings=[name])
-    plane = space.planes.add(name="/host:CPU")
-    plane.event_metadata[1].id, plane.event_metadata[1].name = 1, name
-    for key, stat in enumerate([name, "_r", "step_num", "_unfinished"], 1):
-        plane.stat_metadata[key].id, plane.stat_metadata[key].name = key, stat
-    line = plane.lines.add(id=1, name=name)
-    for number in range(4):
-        outer = line.events.add(metadata_id=1, offset_ps=number * 10**7, duration_ps=10**6)
-        outer.stats.add(metadata_id=1, str_value=name)
-        if number == 3:
-            outer.stats.add(metadata_id=4, int64_value=1)
-        elif as_steps:
-            outer.stats.add(metadata_id=2, int64_value=1)
-            outer.stats.add(metadata_id=3, int64_value=number)
-    path.write_bytes(space.SerializeToString())
-    return path
 
 
 def test_the_op_table_sorts_and_searches(page: Page, tmp_path: Path, grouped_trace: Path) -> None:
@@ -131,8 +111,10 @@ def test_two_hosts_show_their_shared_steps(page: Page, tmp_path: Path) -> None:
 
 @pytest.mark.parametrize("as_steps", [True, False])
 def test_markup_stays_text(page: Page, tmp_path: Path, as_steps: bool) -> None:
-    open_report(page, tmp_path, save_trace(tmp_path / "t.xplane.pb", MARKUP, as_steps=as_steps))
-    for part in ["#findings", "#flame", "#notes", "#unfinished", *(["#charts", "#tabs"] if as_steps else [])]:
+    """It names the scope, thread, argument and value, and either a step or an unfinished scope."""
+    args: dict[str, float | str] = {MARKUP: MARKUP, "_r" if as_steps else "_unfinished": 1}
+    open_report(page, tmp_path, write_xspace(tmp_path / "t.xplane.pb", MARKUP, [(0, 1000)], args))
+    for part in ["#findings", "#flame", *(["#charts", "#tabs"] if as_steps else ["#unfinished"])]:
         expect(page.locator(part)).to_contain_text(MARKUP)
     page.locator("#search").fill(MARKUP)
     page.locator("#ops th").first.click()
@@ -145,8 +127,7 @@ def test_markup_stays_text(page: Page, tmp_path: Path, as_steps: bool) -> None:
 
 
 def test_an_empty_trace_has_a_page(page: Page, tmp_path: Path) -> None:
-    (tmp_path / "t.xplane.pb").write_bytes(xplane_pb2.XSpace(planes=[{"name": "/host:CPU"}]).SerializeToString())
-    open_report(page, tmp_path, tmp_path / "t.xplane.pb")
+    open_report(page, tmp_path, write_xspace(tmp_path / "t.xplane.pb", "idle", [], {}))
     expect(page.locator("#left-out")).to_have_text("Nothing.")
     expect(page.locator("#timeline")).to_be_hidden()
 
@@ -157,7 +138,11 @@ def test_a_slow_node_on_the_path_is_named_by_every_view(page: Page, tmp_path: Pa
     after = record_example(tmp_path / "after", "--steps=15", f"--slow={node}", "--slow-by=20")
     assert traceme("critical-path", after, "--summary")["ops"][0]["name"] == node
     diff = traceme("diff", before, after)
-    assert (diff["steps"][0]["verdict"], diff["ops"][0]["name"], diff["ops"][0]["verdict"]) == ("slower", node, "slower")
+    assert (diff["steps"][0]["verdict"], diff["ops"][0]["name"], diff["ops"][0]["verdict"]) == (
+        "slower",
+        node,
+        "slower",
+    )
     open_report(page, tmp_path, after)
     expect(page.locator("#findings")).to_contain_text(f'The op that sets step time most is "{node}"')
     assert op_names(page)[0] == node

@@ -166,7 +166,7 @@ function drawTable(id, rows, allColumns, firstOrder) {
   });
   const body = element("tbody", "");
   const headers = columns.map((column) => {
-    const header = element("th", column.show ? "" : "text", element("button", "", column.title));
+    const header = element("th", column.show ? "" : "text", element("button", "sort", column.title));
     header.title = column.help ?? "";
     header.addEventListener("click", () => sortBy(column, header));
     return header;
