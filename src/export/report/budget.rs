@@ -7,7 +7,7 @@ use crate::text::counted;
 use crate::xspace::names::{REGION, WELL_KNOWN};
 
 const NAME_BYTES: usize = 200;
-const ARGUMENT_BYTES: usize = 80;
+const ARGUMENT_BYTES: usize = 160;
 const ARGUMENTS_BYTES: usize = 400;
 const SENTENCE_BYTES: usize = 2000;
 
