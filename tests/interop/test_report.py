@@ -132,8 +132,9 @@ def test_an_empty_trace_has_a_page(page: Page, tmp_path: Path) -> None:
     expect(page.locator("#timeline")).to_be_hidden()
 
 
-def test_a_slow_node_on_the_path_is_named_by_every_view(page: Page, tmp_path: Path) -> None:
-    node = "deep3/matmul"  # At its own speed it is the least of the three products on the path.
+# At their own speed, these are the largest and the least of the three products on the path.
+@pytest.mark.parametrize("node", ["deep2/matmul", "deep3/matmul"])
+def test_a_slow_node_on_the_path_is_named_by_every_view(page: Page, tmp_path: Path, node: str) -> None:
     before = record_example(tmp_path / "before", "--steps=15")
     after = record_example(tmp_path / "after", "--steps=15", f"--slow={node}", "--slow-by=20")
     assert traceme("critical-path", after, "--summary")["ops"][0]["name"] == node
