@@ -18,6 +18,17 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.into() }).collect()
 }
 
+/// The most bytes in a text that is copied for every step or track.
+pub const SHORT_TEXT: usize = 256;
+
+/// `text`, without its middle if it is longer than [`SHORT_TEXT`]. The end is where a step has its number.
+pub fn shortened(text: &str) -> Cow<'_, str> {
+    if text.len() <= SHORT_TEXT {
+        return text.into();
+    }
+    format!("{}…{}", &text[..text.floor_char_boundary(160)], &text[text.ceil_char_boundary(text.len() - 64)..]).into()
+}
+
 /// Such as `1 step` or `1,024 steps`.
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);

@@ -2,7 +2,7 @@
 //! rules, so that a reader without those rules finds them again.
 
 use super::forest::Forest;
-use super::links::Cause;
+use super::links::{Cause, Edge};
 use crate::xspace::names::{self, link_type};
 use crate::xspace::{Flags, Stat, Trace};
 
@@ -14,30 +14,37 @@ const OUR_ID: u64 = 1 << 55;
 pub fn write(trace: &mut Trace, forest: &Forest) {
     // An event holds one end of an arrow. The incoming one matters more, so it is written last.
     for direction in [OUTGOING, INCOMING] {
-        for edge in &forest.edges {
-            let (event, rule_key) = match direction {
-                OUTGOING => (edge.producer as usize, names::RULE_PARENT),
-                _ => (edge.consumer as usize, names::RULE_CHILD),
-            };
-            let ty = match edge.cause {
+        // A producer's stats are searched once, however many consumers it has.
+        for edges in forest.edges.chunk_by(|a, b| (a.producer, a.cause) == (b.producer, b.cause)) {
+            let Edge { producer, cause, .. } = edges[0];
+            let ty = match cause {
                 Cause::Stats(ty @ 0..=link_type::LAST_KNOWN) | Cause::DefaultRule(ty) => ty,
-                Cause::Stats(_) => link_type::GENERIC,
-                Cause::CustomRule => {
-                    trace.set_stat(event, Stat::uint(rule_key, edge.producer.into()));
-                    link_type::GENERIC
+                Cause::Stats(_) | Cause::CustomRule => link_type::GENERIC,
+            };
+            let flow = Stat::uint(names::FLOW, direction | (OUR_ID | u64::from(producer)) << 2 | (ty as u64) << 58);
+            let mark = |trace: &mut Trace, event: u32, rule_key, has_arrow: bool| {
+                if cause == Cause::CustomRule {
+                    trace.set_stat(event as usize, Stat::uint(rule_key, producer.into()));
+                }
+                if has_arrow {
+                    trace.set_stat(event as usize, flow);
                 }
             };
-            // XProf draws an async event that has an arrow as a lone marker, and the file's own arrows stay.
-            let takes_arrow = |event: u32| {
-                let event = &trace.events[event as usize];
-                !event.flags.has(Flags::ASYNC) && trace.stat(event, names::FLOW).is_none_or(is_ours)
-            };
-            if takes_arrow(edge.producer) && takes_arrow(edge.consumer) {
-                let flow = direction | (OUR_ID | u64::from(edge.producer)) << 2 | (ty as u64) << 58;
-                trace.set_stat(event, Stat::uint(names::FLOW, flow));
+            let can_start = takes_arrow(trace, producer);
+            let has_arrow = |trace: &Trace, edge: &Edge| can_start && takes_arrow(trace, edge.consumer);
+            if direction == OUTGOING {
+                mark(trace, producer, names::RULE_PARENT, edges.iter().any(|edge| has_arrow(trace, edge)));
+            } else {
+                edges.iter().for_each(|edge| mark(trace, edge.consumer, names::RULE_CHILD, has_arrow(trace, edge)));
             }
         }
     }
+}
+
+/// XProf draws an async event that has an arrow as a lone marker, and the file's own arrows stay.
+fn takes_arrow(trace: &Trace, event: u32) -> bool {
+    let event = &trace.events[event as usize];
+    !event.flags.has(Flags::ASYNC) && trace.stat(event, names::FLOW).is_none_or(is_ours)
 }
 
 fn is_ours(stat: Stat) -> bool {

@@ -5,15 +5,18 @@ use crate::xspace::encode::free_ids;
 use crate::xspace::{Event, EventType, Flags, Stat, Trace, names};
 
 pub fn join(trace: &mut Trace) {
-    let mut has_markers = vec![false; trace.planes.len()];
-    trace.types.iter().for_each(|ty| has_markers[ty.plane as usize] |= ty.name == names::START_REGION);
+    let (mut has_markers, mut types) = (vec![false; trace.planes.len()], vec![Vec::new(); trace.planes.len()]);
+    for (index, ty) in trace.types.iter().enumerate() {
+        has_markers[ty.plane as usize] |= ty.name == names::START_REGION;
+        types[ty.plane as usize].push(index);
+    }
     let mut regions = Vec::new();
     for plane in (0..trace.planes.len()).filter(|plane| has_markers[*plane]) {
         let lines = trace.lines_of(&trace.planes[plane]).iter().map(|line| line.events.clone());
         let threads = parallel::threads_for(trace.events_of(&trace.planes[plane]).len());
         let pairs = parallel::map(threads, lines, || (), |(), line| pair_markers(trace, line)).concat();
         if !pairs.is_empty() {
-            let ty = region_type(trace, plane as u32);
+            let ty = region_type(trace, plane as u32, &types[plane]);
             for (start, stop) in pairs {
                 let region = region(trace, ty, start, stop);
                 regions.push((place(trace, start, &region), region));
@@ -61,10 +64,10 @@ fn place(trace: &Trace, marker: usize, region: &Event) -> usize {
     marker - earlier.iter().rev().take(MOST_TIES).take_while(is_inside).count()
 }
 
-fn region_type(trace: &mut Trace, plane: u32) -> u32 {
-    let known = trace.types.iter().position(|ty| ty.plane == plane && ty.name == names::REGION);
+fn region_type(trace: &mut Trace, plane: u32, its_types: &[usize]) -> u32 {
+    let known = its_types.iter().copied().find(|ty| trace.types[*ty].name == names::REGION);
     known.unwrap_or_else(|| {
-        let id = free_ids(trace.types.iter().filter(|ty| ty.plane == plane).map(|ty| ty.id)).next().unwrap_or_default();
+        let id = free_ids(its_types.iter().map(|ty| trace.types[*ty].id)).next().unwrap_or_default();
         trace.types.push(EventType { id, name: names::REGION, plane, details: None });
         trace.types.len() - 1
     }) as u32

@@ -1,10 +1,11 @@
 //! Spreads each root's group down the forest, and names the groups.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
 
 use super::forest::{Forest, Inherited};
 use super::roots::Candidate;
-use crate::xspace::{Flags, Group, Stat, Str, Trace, names, stored_groups};
+use crate::text::{SHORT_TEXT, shortened};
+use crate::xspace::{Flags, Group, Stat, Str, Trace, Value, names, stored_groups};
 
 pub fn assign(trace: &mut Trace, forest: &Forest, roots: Vec<Candidate>) {
     if roots.is_empty() {
@@ -57,17 +58,30 @@ fn name(trace: &mut Trace, forest: &Forest, roots: impl Iterator<Item = usize>) 
         let own_name = Some(trace.name_of(&event)).filter(|name| !is_runtime_root(*name));
         text.clear();
         if let Some(prefix) = graph_type.or(own_name.map(|name| Stat::text(names::EMPTY, name))) {
-            trace.value(prefix).into_iter().for_each(|prefix| _ = write!(text, "{prefix} "));
+            trace.value(prefix).into_iter().for_each(|prefix| _ = write!(text, "{} ", Short(prefix)));
         }
         let own = |key| trace.stat(&event, key);
         let number = own(names::ITER_NUM).or(own(names::STEP_NUM)).or(iteration).or(step);
         let _ = match number.and_then(|number| trace.value(number)) {
-            Some(number) => write!(text, "{number}"),
+            Some(number) => write!(text, "{}", Short(number)),
             None => write!(text, "{id}"),
         };
-        let (name, number) = (trace.strings.intern(&text), number.and_then(|number| trace.integer(number)));
+        let (name, number) = (trace.strings.intern(&shortened(&text)), number.and_then(|number| trace.integer(number)));
         trace.set_stat(root, Stat::text(names::STEP_NAME, name));
         trace.groups.push(Group { id, name, number, root, start: event.start, end: event.end() });
+    }
+}
+
+/// A part of a step's name. Any number of steps may inherit the same long one.
+struct Short<'a>(Value<'a>);
+
+impl fmt::Display for Short<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.0 {
+            Value::Str(text) => shortened(text).fmt(f),
+            Value::Bytes(bytes) => Value::Bytes(&bytes[..bytes.len().min(SHORT_TEXT)]).fmt(f),
+            value => value.fmt(f),
+        }
     }
 }
 

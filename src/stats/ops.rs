@@ -81,22 +81,23 @@ impl OpTable {
         let stored_key = |key: &String| trace.strings.find(&format!("user.{key}")).or(trace.strings.find(key));
         let split_key = query.split_by.as_ref().and_then(stored_key);
         let is_wanted = trace.by_type(|ty| query.wants_name(&trace.strings[ty.name]));
-        let mut tallies = HashMap::<(u32, Option<(StatKind, u64)>), Tally>::default();
+        // Any number of types may have one name, and merging their durations one by one would be slow.
+        let ops = trace.by_type(|ty| (ty.name, trace.planes[ty.plane as usize].is_device()));
+        let mut tallies = HashMap::<_, Tally>::default();
         for line in analysed_lines(trace).filter(|line| query.wants_line(trace, line)) {
             visit_work(trace, line, |index, own| {
                 let event = &trace.events[index];
                 let is_in_step = |steps: &Vec<bool>| event.group_index().is_some_and(|group| steps[group]);
                 if is_wanted[event.ty as usize] && steps.as_ref().is_none_or(is_in_step) {
                     let split = split_key.and_then(|key| split_value(profile, index, key));
-                    tallies.entry((event.ty, split)).or_default().add(trace, event, own);
+                    tallies.entry((ops[event.ty as usize], split)).or_default().add(trace, event, own);
                 }
             });
         }
         let mut table = Self::default();
-        for ((ty, split), Tally { row, durations }) in tallies {
-            let ty = &trace.types[ty as usize];
+        for (((name, on_device), split), Tally { row, durations }) in tallies {
             let value = split.and_then(|(kind, bits)| trace.value(Stat { key: names::EMPTY, kind, bits }));
-            let (name, on_device) = (trace.strings[ty.name].into(), trace.planes[ty.plane as usize].is_device());
+            let name = trace.strings[name].into();
             let row = OpRow { name, split: value.map(|value| value.to_string()), on_device, ..row };
             table.add(row, Durations::of(durations));
         }

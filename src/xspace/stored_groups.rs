@@ -1,6 +1,7 @@
 //! Builds the table of groups from what events say of themselves.
 
 use super::{Event, Flags, Group, Trace, names};
+use crate::text::shortened;
 
 /// For a file that came grouped. Events' `group` counts in `ids`, which are in no order.
 pub fn index(trace: &mut Trace, ids: &[i64]) {
@@ -33,7 +34,8 @@ pub fn index(trace: &mut Trace, ids: &[i64]) {
     for ((position, (_, root)), any_name) in order.iter().zip(roots.into_iter().flatten()).zip(any_names) {
         let (id, event) = (ids[*position], trace.events[root]);
         let stored = step_name(trace, &event).or(any_name);
-        let name = stored.unwrap_or_else(|| trace.strings.intern(&id.to_string()));
+        let name = stored.map_or_else(|| id.to_string(), |name| shortened(&trace.strings[name]).into());
+        let name = trace.strings.intern(&name);
         // A number that is not the root's own was inherited, and then only the name tells it.
         let in_name = trace.strings[name].rsplit(' ').next().and_then(|last| last.parse().ok());
         let own = trace.int(&event, names::ITER_NUM).or_else(|| trace.int(&event, names::STEP_NUM));

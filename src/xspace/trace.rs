@@ -142,7 +142,8 @@ impl Trace {
         match stat.kind {
             StatKind::Int | StatKind::Uint | StatKind::Bool => Some(stat.bits as i64),
             StatKind::Float => Some(f64::from_bits(stat.bits)).filter(|float| float.fract() == 0.0).map(|f| f as i64),
-            _ => self.strings[stat.as_text()?].parse().ok(),
+            // Leading zeros could make it any length.
+            _ => Some(&self.strings[stat.as_text()?]).filter(|text| text.len() <= 64)?.parse().ok(),
         }
     }
 

@@ -115,7 +115,8 @@ fn awkward_text_and_numbers_round_trip() {
         let profile = Profile::from_xspace(&written(profile.group())).unwrap();
         let event = profile.events().next().unwrap();
         assert_eq!((event.name(), event.thread(), event.arg(text)), (text, text, Some(Value::Str(text))));
-        assert_eq!(event.step().unwrap().name(), format!("{text} 0"));
+        // Only a step's name has a limit.
+        assert!(text == long || event.step().unwrap().name() == format!("{text} 0"));
         assert!(event.arg("nan").unwrap().as_f64().unwrap().is_nan());
         assert_eq!(event.arg("most"), Some(Value::Uint(u64::MAX)));
     }

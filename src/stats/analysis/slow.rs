@@ -14,6 +14,8 @@ const CAUSE_PERCENT: f64 = 5.0;
 /// A straggler's median step is this much longer than the others'.
 const STRAGGLER_PERCENT: f64 = 5.0;
 
+type Path<'a> = foldhash::HashMap<(&'a str, SegmentKind), Time>;
+
 /// Something that took more of a slow step's critical path than of the median step's.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
@@ -79,24 +81,26 @@ impl Analysis {
                 excess.ps() > SPREADS * spread.ps()
                     && (centre == Time::ZERO || excess.percent_of(centre) >= LEAST_PERCENT)
             };
-            slow.extend(
-                median(&rows).iter().flat_map(|usual| rows.iter().filter(is_slow).map(|row| self.explain(row, usual))),
-            );
+            let Some(usual) = median(&rows) else { continue };
+            let usual_path = self.path(usual);
+            slow.extend(rows.iter().filter(is_slow).map(|row| self.explain(row, usual, &usual_path)));
         }
         slow.sort_by_key(|step| Reverse(step.excess));
         slow
     }
 
-    fn explain(&self, row: &StepRow, usual: &StepRow) -> SlowStep {
-        let path =
-            |row: &StepRow| self.host_of(row.slowest()).map(|host| host.path(row.slowest().id)).unwrap_or_default();
-        let (excess, usual_path) = (row.duration - usual.duration, path(usual));
+    fn path(&self, row: &StepRow) -> Path<'_> {
+        self.host_of(row.slowest()).map(|host| host.path(row.slowest().id)).unwrap_or_default()
+    }
+
+    fn explain(&self, row: &StepRow, usual: &StepRow, usual_path: &Path) -> SlowStep {
+        let excess = row.duration - usual.duration;
         let cause = |((name, kind), time): ((&str, SegmentKind), Time)| Cause {
             name: name.into(),
             kind,
             excess: time - usual_path.get(&(name, kind)).copied().unwrap_or_default(),
         };
-        let mut causes: Vec<_> = path(row).into_iter().map(cause).collect();
+        let mut causes: Vec<_> = self.path(row).into_iter().map(cause).collect();
         causes.retain(|cause| cause.excess.percent_of(excess) >= CAUSE_PERCENT);
         causes.sort_by(|a, b| (b.excess, &a.name, a.kind).cmp(&(a.excess, &b.name, b.kind)));
         let (step, host, id) = (row.name.clone(), row.slowest_host.clone(), row.slowest().id);

@@ -11,6 +11,8 @@ use crate::xspace::Flags;
 /// Behind a long queue, only the latest jobs are named: every step in it would otherwise list all before it.
 const MOST_JOBS: usize = 256;
 const DEEPEST: usize = 1024;
+/// Over all of those jobs.
+const MOST_LEVELS: usize = 4096;
 
 /// Work that kept a thread from the critical path.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,12 +36,15 @@ pub fn during<'a>(profile: &'a Profile, piece: &Piece, window: Range<i64>) -> Ve
     let line = &trace.lines[trace.line_index(event)].events;
     let mut next = line.start + trace.events[line.clone()].partition_point(|other| other.start < window.end);
     let mut holders: Vec<Holder> = Vec::new();
+    let mut levels = 0;
     for _ in 0..MOST_JOBS {
         let latest = next.checked_sub(1).filter(|latest| *latest >= line.start);
         let outward = std::iter::successors(latest, |inner| forest.enclosing(*inner)).take(DEEPEST);
-        let Some(outermost) = outward.take_while(|other| !encloses(*other)).last() else { break };
+        let Some(outermost) = outward.take_while(|other| !encloses(*other)).inspect(|_| levels += 1).last() else {
+            break;
+        };
         let held = &trace.events[outermost];
-        if held.end() <= window.start {
+        if held.end() <= window.start || levels > MOST_LEVELS {
             break;
         }
         next = outermost;

@@ -9,6 +9,8 @@ use prost::Message;
 use super::{MemoryAccessed, OpMetrics, OpMetricsDb, add};
 
 const IDLE: &str = "IDLE";
+/// A device has a few memory spaces. A damaged file may name millions.
+const MOST_ACCESS_KINDS: usize = 256;
 
 impl OpMetrics {
     /// Whether this is the row of time outside all ops, and not an op that is merely named `IDLE`.
@@ -158,5 +160,6 @@ pub fn merge_accesses(sums: &mut Vec<MemoryAccessed>, accesses: Vec<MemoryAccess
             Ok(position) => add(&mut sums[position].bytes_accessed, access.bytes_accessed),
             Err(position) => sums.insert(position, access),
         }
+        sums.truncate(MOST_ACCESS_KINDS);
     }
 }

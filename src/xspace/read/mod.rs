@@ -1,6 +1,7 @@
 //! Reads any XSpace into a compact trace.
 
 mod events;
+mod long_texts;
 mod metadata;
 mod outline;
 
@@ -66,6 +67,7 @@ fn decode(files: &[&[u8]]) -> Result<Trace, Fault> {
         trace.planes.push(Plane { id: plane.id, name: plane.name.into(), ..Plane::default() });
         metadata.push(Metadata::read(&mut trace, index, plane)?);
     }
+    check_sizes(&trace)?;
     let origin = origin_ns(&trace, &outline.planes);
     trace.origin_ns = origin;
     for (line, _) in outline.planes.iter_mut().flat_map(|plane| &mut plane.lines) {
@@ -79,8 +81,21 @@ fn decode(files: &[&[u8]]) -> Result<Trace, Fault> {
     if lacks_ending(&trace) && !trace.warnings.iter().any(|warning| warning == NO_ENDING) {
         trace.warnings.push(NO_ENDING.into());
     }
+    long_texts::limit(&mut trace, files.iter().map(|file| file.len()).sum());
     stored_groups::index(&mut trace, &group_ids);
     Ok(trace)
+}
+
+/// These are looked through for each event or step.
+fn check_sizes(trace: &Trace) -> Result<(), Fault> {
+    let mut names = trace.planes.iter().map(|plane| &plane.name).chain(&trace.hostnames);
+    if names.any(|name| name.len() > 1024) {
+        return Err(Fault::Limit("the name of a plane or host is longer than 1,024 bytes"));
+    }
+    if trace.types.iter().flat_map(|ty| &ty.details).any(|details| details.stats.len() > 256) {
+        return Err(Fault::Limit("the metadata of an event has more than 256 stats"));
+    }
+    Ok(())
 }
 
 /// A file cut between two planes is valid protobuf. But a profiler that gives planes a process id also ends its file
