@@ -1,8 +1,8 @@
 //! Files that were found to crash something, or to cost far more than their size. See `fuzz/`.
 
 use traceme::Profile;
-use traceme::stats::op_stats::OpStats;
-use traceme::stats::{OpQuery, OpTable};
+use traceme::stats::op_stats::{MemoryAccessed, OpStats};
+use traceme::stats::{CriticalPaths, OpQuery, OpTable};
 use traceme::xspace::{Message, XSpace, XStat, XStatValue};
 
 use crate::literal::{grouped, ungrouped, xspace};
@@ -79,7 +79,6 @@ fn what_every_event_would_search_has_a_limit() {
 
 #[test]
 fn an_op_keeps_a_bounded_number_of_memory_spaces() {
-    use traceme::stats::op_stats::MemoryAccessed;
     let mut bytes = Vec::new();
     for memory_space in (0..1_000).rev() {
         bytes.push(0x0a);
@@ -89,4 +88,15 @@ fn an_op_keeps_a_bounded_number_of_memory_spaces() {
     space.planes[0].lines[0].events[0].stats[0].value = Some(XStatValue::BytesValue(bytes));
     let ops = OpStats::of(&Profile::from_xspace(&space).unwrap()).device_op_metrics_db.unwrap();
     assert!(ops.metrics_db[0].memory_accessed_breakdown.iter().map(|access| access.memory_space).eq(0..256));
+}
+
+#[test]
+fn a_segment_names_little_however_much_held_its_thread() {
+    let long = "x".repeat(2_000);
+    let before: String = (0..20).map(|job| format!("{job}{long}[{job},1] ")).collect();
+    let profile = grouped(&format!("a[0,30]{{_r=1}} Record[0,0]{{P(15,1)}} / {before} {long}[20,10]{{C(15,1)}}"));
+    let paths = CriticalPaths::of(&profile);
+    let queued = paths.steps().next().unwrap().segments().next().unwrap();
+    assert_eq!(queued.name, &long[..1024]);
+    assert_eq!(queued.held_by.iter().map(|holder| holder.name.len()).collect::<Vec<_>>(), [1024; 8]);
 }

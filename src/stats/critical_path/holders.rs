@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::{Piece, SegmentKind, job_name};
+use super::{Piece, SegmentKind, job_name, label};
 use crate::Profile;
 use crate::stats::Time;
 use crate::xspace::Flags;
 
 /// Behind a long queue, only the latest jobs are named: every step in it would otherwise list all before it.
 const MOST_JOBS: usize = 256;
+const MOST_NAMES: usize = 8;
 const DEEPEST: usize = 1024;
 /// Over all of those jobs.
 const MOST_LEVELS: usize = 4096;
@@ -49,7 +50,7 @@ pub fn during<'a>(profile: &'a Profile, piece: &Piece, window: Range<i64>) -> Ve
         }
         next = outermost;
         let (name, duration) = (
-            &trace.strings[job_name(profile, outermost)],
+            label(profile, job_name(profile, outermost)),
             Time::from_ps(held.end().min(window.end) - held.start.max(window.start)),
         );
         match holders.iter_mut().find(|holder| holder.name == name) {
@@ -59,5 +60,7 @@ pub fn during<'a>(profile: &'a Profile, piece: &Piece, window: Range<i64>) -> Ve
     }
     holders.retain(|holder| holder.duration.ns() > 0);
     holders.sort_by_key(|holder| Reverse(holder.duration));
+    holders.truncate(MOST_NAMES);
+    holders.shrink_to_fit();
     holders
 }

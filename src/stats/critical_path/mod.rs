@@ -44,7 +44,7 @@ impl fmt::Display for SegmentKind {
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Segment<'a> {
-    /// The innermost scope. For a queued job, its longest outermost one.
+    /// The innermost scope. For a queued job, its longest outermost one. It is cut at 1,024 bytes.
     pub name: &'a str,
     /// What it is doing.
     pub kind: SegmentKind,
@@ -58,7 +58,7 @@ pub struct Segment<'a> {
     pub thread: &'a str,
     /// That thread's [id](crate::Event::thread_id).
     pub thread_id: i64,
-    /// Unless it is running: what that thread did instead, the longest first. For the rest of the time it was idle.
+    /// Unless it is running: what that thread did instead, the longest first, up to eight names.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Vec::is_empty"))]
     pub held_by: Vec<Holder<'a>>,
 }
@@ -134,7 +134,7 @@ impl<'a> StepPath<'a> {
             elapsed += piece.duration;
             let window = step_start + start..step_start + elapsed;
             Segment {
-                name: &profile.trace.strings[piece.name],
+                name: label(profile, piece.name),
                 kind: piece.kind,
                 start: Time::from_ps(start),
                 duration: Time::from_ps(piece.duration),
@@ -173,6 +173,12 @@ impl fmt::Display for StepPath<'_> {
         }
         Ok(())
     }
+}
+
+/// One event may be named in any number of segments.
+fn label(profile: &Profile, name: Str) -> &str {
+    let name = &profile.trace.strings[name];
+    &name[..name.floor_char_boundary(1024)]
 }
 
 /// What to call a piece of linked work. A pool region has no name of its own, so it takes its longest child's.
