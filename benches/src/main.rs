@@ -3,11 +3,13 @@
 mod activity;
 mod analysis;
 mod export;
+mod footprint;
 mod latency;
 #[cfg(feature = "tracing")]
 mod layer;
 mod measure;
 mod memory;
+mod paths;
 #[cfg(feature = "peers")]
 mod peers;
 mod record;
@@ -51,6 +53,10 @@ enum Section {
     Scaling,
     /// The same for 1,000 hosts against one (Linux only)
     Hosts,
+    /// Critical paths beside op statistics, for 1M and 10M events (Linux only)
+    Paths,
+    /// Clean build time, and the bytes that a call site adds (Linux only)
+    Footprint,
     /// What the wrappers for futures and for rayon cost
     Tasks,
     /// Chrome and Perfetto files, beside XProf (Linux only)
@@ -79,6 +85,7 @@ enum Child {
     Kept,
     Wraps,
     OpStats { path: PathBuf },
+    Paths { path: PathBuf },
     Export { trace: PathBuf, output: PathBuf },
 }
 
@@ -101,6 +108,8 @@ fn run(section: Section) {
         Section::Export(xprof) => export::print_beside(&xprof),
         Section::Hosts => analysis::print_hosts(),
         Section::Report => report::print(),
+        Section::Paths => paths::print(),
+        Section::Footprint => footprint::print(),
         Section::Tasks => tasks::print(),
         #[cfg(feature = "tracing")]
         Section::Layer => layer::print(),
@@ -116,6 +125,7 @@ fn run(section: Section) {
             Child::Wraps => activity::wraps().into(),
             Child::Kept => memory::kept().into(),
             Child::Export { trace, output } => export::export(&trace, &output).into(),
+            Child::Paths { path } => paths::explain(&path).into(),
             Child::OpStats { path } => analysis::op_stats(&path).into(),
         }),
     }

@@ -1,0 +1,51 @@
+//! What tracing costs `examples/executor`. A program of its own, as the example's modules expect to be at the root.
+
+#![expect(dead_code, reason = "the example's own `main` uses the rest")]
+
+#[path = "../../../examples/executor/device.rs"]
+mod device;
+#[path = "../../../examples/executor/executor.rs"]
+mod executor;
+#[path = "../../../examples/executor/graph.rs"]
+mod graph;
+#[path = "../../../examples/executor/matrix.rs"]
+mod matrix;
+#[path = "../../../examples/executor/network.rs"]
+mod network;
+
+use std::time::Instant;
+
+use traceme::{HostTracer, Options, ThreadPool, trace_step};
+
+const ROUNDS: usize = 301;
+const STEPS: u32 = 10;
+
+fn main() {
+    let graph = network::build(device::Device::start().expect("a device"));
+    let executor = executor::Executor::new(graph, ThreadPool::new("worker", 3).expect("a pool"));
+    let microseconds_per_step = || {
+        let start = Instant::now();
+        for step in 0..STEPS {
+            trace_step!("infer", step);
+            executor.run(step, network::load_batch(step)).expect("an output");
+        }
+        start.elapsed().as_secs_f64() * 1e6 / f64::from(STEPS)
+    };
+    let (mut bare, mut ratios, mut controls, mut events) = (Vec::new(), Vec::new(), Vec::new(), 0);
+    for _ in 0..ROUNDS {
+        let before = microseconds_per_step();
+        let tracer = HostTracer::start(Options::default()).expect("a capture");
+        let traced = microseconds_per_step();
+        let profile = tracer.stop();
+        assert_eq!((profile.steps().len(), profile.dropped()), (STEPS as usize, 0));
+        events += profile.events().len();
+        let [after, again] = [microseconds_per_step(), microseconds_per_step()];
+        bare.push(before);
+        ratios.push(traced / before.midpoint(after));
+        controls.push(again / after);
+    }
+    let median = |samples: &mut [f64]| *samples.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1;
+    println!("| µs a step | events a step | traced ÷ not | not ÷ not |\n|--:|--:|--:|--:|");
+    let events = events / ROUNDS / STEPS as usize;
+    println!("| {:.0} | {events} | {:.3} | {:.3} |", median(&mut bare), median(&mut ratios), median(&mut controls));
+}
