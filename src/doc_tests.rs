@@ -26,3 +26,5 @@ struct Tracing;
 #[cfg(feature = "export")]
 #[doc = include_str!("../docs/report.md")]
 struct Report;
+#[doc = include_str!("../docs/slow-steps.md")]
+struct SlowSteps;

@@ -92,18 +92,22 @@ fn arrange(names: &mut Names, segments: &[Segment], losses: &Losses, timebase: T
 /// Adds the planes, and says where and when the trace is from and what it lacks.
 fn describe(trace: &mut Trace, losses: &Losses, unfinished: usize, timebase: Timebase, cut: u64) {
     let mut stats = vec![Stat::int(names::PROCESS_ID, std::process::id().into())];
-    for (key, count, what) in [
-        (names::DROPPED_EVENTS, losses.dropped, "events were dropped at the memory limit; raise Options::memory_limit"),
-        (names::DROPPED_ARGUMENTS, losses.dropped_args, "arguments were dropped or cut short for lack of room"),
-        (names::OVERWRITTEN_EVENTS, losses.overwritten, "older events were overwritten by the flight recorder"),
+    let were =
+        |count: u64, noun: &str| if count == 1 { format!("1 {noun} was") } else { format!("{count} {noun}s were") };
+    for (key, count, noun, what) in [
+        (names::DROPPED_EVENTS, losses.dropped, "event", "dropped at the memory limit; raise Options::memory_limit"),
+        (names::DROPPED_ARGUMENTS, losses.dropped_args, "argument", "dropped or cut short for lack of room"),
+        (names::OVERWRITTEN_EVENTS, losses.overwritten, "older event", "overwritten by the flight recorder"),
     ] {
         if count > 0 {
             stats.push(Stat::uint(key, count));
-            trace.warnings.push(format!("{count} {what}"));
+            trace.warnings.push(format!("{} {what}", were(count, noun)));
         }
     }
     if unfinished > 0 {
-        trace.warnings.push(format!("{unfinished} scopes were still open, and are cut at the end of the trace"));
+        trace
+            .warnings
+            .push(format!("{} still open, and cut at the end of the trace", were(unfinished as u64, "scope")));
     }
     if cfg!(feature = "off") {
         trace.warnings.push("nothing was recorded: traceme was built with its `off` feature".into());

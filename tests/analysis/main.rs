@@ -14,6 +14,7 @@ mod ops;
 mod public_traces;
 mod reading;
 mod recorded_groups;
+mod released;
 mod slow_steps;
 mod steps;
 

@@ -94,7 +94,7 @@ fn text_cut_at_the_memory_limit_is_reported() {
         let profile = capture_with(Options::default().memory_limit(CHUNK), || trace_instant!("e", text));
         let kept = only(&profile, "e").arg("text").unwrap().as_str().unwrap();
         assert!((CHUNK / 2..CHUNK).contains(&kept.len()) && text.starts_with(kept));
-        assert!(profile.warnings()[0].starts_with("1 arguments were dropped or cut short"));
+        assert!(profile.warnings()[0].starts_with("1 argument was dropped or cut short"));
     });
 }
 

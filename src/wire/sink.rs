@@ -1,11 +1,8 @@
-//! Protobuf fields, one at a time. Events are too many to go through a struct each.
+//! Writing fields.
 
 use prost::encoding::{encode_varint, encoded_len_varint};
 
-const VARINT: u64 = 0;
-const FIXED64: u64 = 1;
-const DELIMITED: u64 = 2;
-const FIXED32: u64 = 5;
+use super::{DELIMITED, FIXED64, VARINT};
 
 /// Where fields go: into bytes, or into a count of them.
 pub trait Sink: Sized {
@@ -204,108 +201,5 @@ impl Snippet {
         let len = cursor.position;
         snippet.bytes[..len].copy_from_slice(&bytes[..len]);
         Self { len: len as u8, ..snippet }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Damage {
-    CutShort,
-    Malformed,
-    NotUtf8,
-}
-
-#[derive(Clone, Copy)]
-pub enum Field<'a> {
-    Number(u64),
-    Fixed(u64),
-    Bytes(&'a [u8]),
-}
-
-/// The fields of a message that have not been read yet.
-pub struct Fields<'a>(pub &'a [u8]);
-
-impl<'a> Fields<'a> {
-    #[inline(always)]
-    pub fn varint(&mut self) -> Result<u64, Damage> {
-        if let [byte @ ..0x80, rest @ ..] = self.0 {
-            self.0 = rest;
-            return Ok((*byte).into());
-        }
-        let mut value = 0;
-        for (index, byte) in self.0.iter().take(10).enumerate() {
-            value |= u64::from(byte & 0x7f) << (7 * index);
-            if *byte < 0x80 {
-                self.0 = &self.0[index + 1..];
-                return Ok(value);
-            }
-        }
-        Err(if self.0.len() < 10 { Damage::CutShort } else { Damage::Malformed })
-    }
-
-    #[inline(always)]
-    fn take(&mut self, len: u64) -> Result<&'a [u8], Damage> {
-        usize::try_from(len).ok().and_then(|len| self.0.split_off(..len)).ok_or(Damage::CutShort)
-    }
-
-    #[inline(always)]
-    pub fn read(&mut self) -> Result<Option<(u64, Field<'a>)>, Damage> {
-        if self.0.is_empty() {
-            return Ok(None);
-        }
-        let key = self.varint()?;
-        let little_endian = |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, byte| bits << 8 | u64::from(*byte));
-        let field = match key & 7 {
-            _ if key < 8 => return Err(Damage::Malformed),
-            VARINT => Field::Number(self.varint()?),
-            DELIMITED => Field::Bytes(self.varint().and_then(|len| self.take(len))?),
-            FIXED64 => Field::Fixed(little_endian(self.take(8)?)),
-            FIXED32 => Field::Fixed(little_endian(self.take(4)?)),
-            _ => return Err(Damage::Malformed),
-        };
-        Ok(Some((key >> 3, field)))
-    }
-}
-
-#[inline]
-pub fn text(bytes: &[u8]) -> Result<&str, Damage> {
-    str::from_utf8(bytes).map_err(|_| Damage::NotUtf8)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn varints_of_every_length_agree_with_prost() {
-        for value in
-            (0..64).flat_map(|bit| [(1_u64 << bit) - 1, 1 << bit, u64::MAX >> bit, 0xa5c3_96e1_78d2_b4f7 >> bit])
-        {
-            let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-            ours.snippet(&Snippet::new(|out| out.varint(value)));
-            encode_varint(value, &mut theirs);
-            assert_eq!(ours, theirs);
-            assert_eq!(Fields(&ours).varint(), Ok(value));
-        }
-    }
-
-    #[test]
-    fn all_sinks_agree_on_nested_messages_of_every_length_width() {
-        fn write(out: &mut impl Sink, text: &[u8]) {
-            out.number(1, 7);
-            out.message(4, |out| out.message(2, |out| out.raw(text)));
-            out.snippet(&Snippet::new(|out| out.message(4, |out| [1, 7].into_iter().for_each(|n| out.nonzero(n, -1)))));
-        }
-        for len in (0..300).chain(16_370..16_390) {
-            let text: Vec<_> = (0..len).map(|index| index as u8).collect();
-            let (mut grown, mut size) = (Vec::new(), Size(0));
-            write(&mut grown, &text);
-            write(&mut size, &text);
-            let mut filled = vec![0; size.0 + Cursor::SLACK];
-            write(&mut Cursor::new(&mut filled), &text);
-            assert_eq!(filled[..size.0], grown);
-
-            let Ok(Some((4, Field::Bytes(outer)))) = Fields(&grown[2..]).read() else { panic!("no outer message") };
-            assert!(matches!(Fields(outer).read(), Ok(Some((2, Field::Bytes(inner)))) if inner == text));
-        }
     }
 }

@@ -1,0 +1,53 @@
+//! Protobuf fields, one at a time. Events are too many to go through a struct each.
+
+mod fields;
+mod sink;
+
+pub use fields::{Damage, Field, Fields, text};
+pub use sink::{Cursor, Sink, Size, Snippet};
+
+const VARINT: u64 = 0;
+const FIXED64: u64 = 1;
+const DELIMITED: u64 = 2;
+const FIXED32: u64 = 5;
+
+#[cfg(test)]
+mod tests {
+    use prost::encoding::encode_varint;
+
+    use super::*;
+
+    #[test]
+    fn varints_of_every_length_agree_with_prost() {
+        for value in
+            (0..64).flat_map(|bit| [(1_u64 << bit) - 1, 1 << bit, u64::MAX >> bit, 0xa5c3_96e1_78d2_b4f7 >> bit])
+        {
+            let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+            ours.snippet(&Snippet::new(|out| out.varint(value)));
+            encode_varint(value, &mut theirs);
+            assert_eq!(ours, theirs);
+            assert_eq!(Fields(&ours).varint(), Ok(value));
+        }
+    }
+
+    #[test]
+    fn all_sinks_agree_on_nested_messages_of_every_length_width() {
+        fn write(out: &mut impl Sink, text: &[u8]) {
+            out.number(1, 7);
+            out.message(4, |out| out.message(2, |out| out.raw(text)));
+            out.snippet(&Snippet::new(|out| out.message(4, |out| [1, 7].into_iter().for_each(|n| out.nonzero(n, -1)))));
+        }
+        for len in (0..300).chain(16_370..16_390) {
+            let text: Vec<_> = (0..len).map(|index| index as u8).collect();
+            let (mut grown, mut size) = (Vec::new(), Size(0));
+            write(&mut grown, &text);
+            write(&mut size, &text);
+            let mut filled = vec![0; size.0 + Cursor::SLACK];
+            write(&mut Cursor::new(&mut filled), &text);
+            assert_eq!(filled[..size.0], grown);
+
+            let Ok(Some((4, Field::Bytes(outer)))) = Fields(&grown[2..]).read() else { panic!("no outer message") };
+            assert!(matches!(Fields(outer).read(), Ok(Some((2, Field::Bytes(inner)))) if inner == text));
+        }
+    }
+}
