@@ -29,6 +29,21 @@ fn with_stack<T>(visit: impl FnOnce(&mut Vec<(u64, String)>) -> T) -> Option<T> 
     STACK.try_with(|stack| stack.try_borrow_mut().ok().map(|mut stack| visit(&mut stack))).ok().flatten()
 }
 
+// Never inlined: that would put the stack's destructor in the caller's library, which may be unloaded before the
+// thread ends.
+#[inline(never)]
+fn push(label: String) -> Option<usize> {
+    with_stack(|stack| {
+        stack.push((FLIPS.load(Relaxed), label));
+        stack.len() - 1
+    })
+}
+
+#[inline(never)]
+fn truncate(depth: usize) {
+    with_stack(|stack| stack.truncate(depth));
+}
+
 /// Switches annotations on or off for all threads. Switching off empties every stack.
 pub fn set_enabled(on: bool) {
     let _ = FLIPS.fetch_update(Relaxed, Relaxed, |flips| (flips % 2 != u64::from(on)).then_some(flips + 1));
@@ -61,12 +76,6 @@ pub struct Annotation {
 impl Annotation {
     #[inline]
     pub fn new(label: Option<String>) -> Self {
-        let push = |label| {
-            with_stack(|stack| {
-                stack.push((FLIPS.load(Relaxed), label));
-                stack.len() - 1
-            })
-        };
         Self { depth: label.and_then(push), _same_thread: PhantomData }
     }
 }
@@ -75,7 +84,7 @@ impl Drop for Annotation {
     #[inline]
     fn drop(&mut self) {
         if let Some(depth) = self.depth {
-            with_stack(|stack| stack.truncate(depth));
+            truncate(depth);
         }
     }
 }
