@@ -66,6 +66,7 @@ impl Capture {
         }
         let number = LAST_NUMBER.load(Relaxed).checked_add(1).unwrap_or(1);
         LAST_NUMBER.store(number, Relaxed);
+        super::exit_key::create();
         let arena = ARENA.get_or_init(|| Arena::new(Slabs::new()));
         arena.open(number, (memory_limit / CHUNK_BYTES).clamp(1, MOST_CHUNKS), is_ring);
         Some(Self { number, arena })

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, Thread};
 
 use super::writer::{Slot, Writer};
-use super::{capture, clock};
+use super::{capture, clock, exit_key};
 
 const LONGEST_THREAD_NAME: usize = 256;
 
@@ -37,9 +37,15 @@ thread_local! {
 
 impl Drop for Retirement {
     fn drop(&mut self) {
-        LOCAL.with(|local| local.has_retired.set(true));
-        after_slow_write();
+        exit_key::disarm();
+        retire();
     }
+}
+
+/// For a thread that is ending.
+pub(super) fn retire() {
+    LOCAL.with(|local| local.has_retired.set(true));
+    after_slow_write();
 }
 
 #[inline(always)]
@@ -77,9 +83,11 @@ pub fn reserve_slowly(words: usize, loss: Loss) -> Option<Slot> {
             return None;
         }
         if !local.may_hold_chunk.replace(true) {
-            local.has_retired.set(RETIREMENT.try_with(|_| ()).is_err());
+            local.has_retired.set(RETIREMENT.try_with(|_| exit_key::arm()).is_err());
         }
         let thread = (!local.has_retired.get()).then(current_thread).flatten();
+        // Asking again would only panic again.
+        local.has_retired.set(thread.is_none());
         let name = thread.as_ref().and_then(Thread::name).unwrap_or_default();
         let name = &name[..name.floor_char_boundary(LONGEST_THREAD_NAME)];
         local.writer.roll_over(arena, capture, words, (serial(), name), clock::now());

@@ -10,6 +10,8 @@ pub(crate) mod capture;
 mod chunk;
 pub(crate) mod clock;
 pub(crate) mod emit;
+#[allow(unsafe_code)]
+mod exit_key;
 mod guard;
 pub(crate) mod late;
 pub(crate) mod layout;

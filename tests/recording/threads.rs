@@ -84,6 +84,28 @@ fn r5_a_thread_locals_destructor_traces_in_either_order_without_wasting_the_limi
     });
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+#[allow(unsafe_code)]
+fn r5_a_first_event_in_a_foreign_destructor_is_kept_and_gives_its_buffer_back() {
+    extern "C" fn destructor(_: *mut libc::c_void) {
+        trace_me!("destructor");
+    }
+
+    alone(|| {
+        // The first key's destructor runs before Rust's own, and the second's after it.
+        for mut key in [0; 2] {
+            // SAFETY: the pointer is to a live value, and the destructor ignores its argument.
+            assert_eq!(unsafe { libc::pthread_key_create(&mut key, Some(destructor)) }, 0);
+            // SAFETY: the key exists, and its value is never read.
+            let set_key = move || assert_eq!(unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) }, 0);
+            let one_chunk = Options::default().memory_limit(CHUNK);
+            let profile = capture_with(one_chunk, || (0..3).for_each(|_| on_thread("late", set_key)));
+            assert_eq!((named(&profile, "destructor").count(), profile.dropped()), (3, 0));
+        }
+    });
+}
+
 #[test]
 fn r11_short_lived_threads_keep_their_own_lines_and_share_buffers() {
     alone(|| {
