@@ -161,7 +161,7 @@ mod tests {
     }
 
     #[test]
-    fn a_large_trace_becomes_valid_files_that_load_as_one() {
+    fn f1_a_large_trace_becomes_valid_files_that_load_as_one() {
         let directory = tempfile::tempdir().unwrap();
         let (first, whole) = (saved(directory.path()), profile());
         let files: Vec<_> = fs::read_dir(directory.path()).unwrap().map(|entry| entry.unwrap().path()).collect();

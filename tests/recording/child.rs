@@ -7,7 +7,11 @@ use std::{env, fs, panic, thread};
 
 /// Set only in the child.
 const DIRECTORY: &str = "TRACEME_TEST_CHILD";
-const TIME_OUT: Duration = Duration::from_secs(180);
+
+/// `.ci/long` raises it, as sanitizers are slow.
+fn time_out() -> Duration {
+    Duration::from_secs(env::var("TRACEME_TEST_SECONDS").map_or(180, |seconds| seconds.parse().unwrap()))
+}
 
 /// Starts this binary again for the calling test alone, and there runs `test` on a thread named `test`.
 pub fn alone(test: impl FnOnce() + Send + 'static) {
@@ -25,18 +29,19 @@ pub fn observe(test: impl FnOnce(&Path) + Send + 'static, check: impl FnOnce(Exi
     }
     let (log, directory) = (tempfile::NamedTempFile::new().unwrap(), tempfile::tempdir().unwrap());
     let mut child = Command::new(env::current_exe().unwrap())
-        .args([thread::current().name().unwrap(), "--exact", "--nocapture", "--color=never"])
+        .args([thread::current().name().unwrap(), "--exact", "--include-ignored", "--nocapture", "--color=never"])
         .env(DIRECTORY, directory.path())
         .stdout(log.as_file().try_clone().unwrap())
         .stderr(log.as_file().try_clone().unwrap())
         .spawn()
         .unwrap();
     let started = Instant::now();
-    while child.try_wait().unwrap().is_none() && started.elapsed() < TIME_OUT {
+    while child.try_wait().unwrap().is_none() && started.elapsed() < time_out() {
         thread::sleep(Duration::from_millis(5));
     }
     child.kill().unwrap();
     let (status, output) = (child.wait().unwrap(), fs::read_to_string(log.path()).unwrap());
-    assert!(started.elapsed() < TIME_OUT, "timed out\n{output}");
+    assert!(started.elapsed() < time_out(), "timed out\n{output}");
+    print!("{output}");
     check(status, &output, directory.path());
 }

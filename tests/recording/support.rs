@@ -33,7 +33,7 @@ pub fn only<'a>(profile: &'a Profile, name: &'a str) -> Event<'a> {
 }
 
 pub fn number(event: Event, key: &str) -> i64 {
-    event.arg(key).unwrap().as_i64().unwrap()
+    event.arg(key).and_then(|value| value.as_i64()).unwrap_or_else(|| panic!("no number {key} in {event:?}"))
 }
 
 pub fn step_name(event: Event<'_>) -> Option<&str> {

@@ -1,0 +1,61 @@
+//! Far more events than the memory limit holds.
+
+use traceme::{HostTracer, Options, Profile, trace_guard};
+
+use crate::child::alone;
+use crate::support::assert_grows_less_than;
+
+const MIB: usize = 1 << 20;
+
+/// Buffers are made resident 2 MiB at a time, and have a table of their own.
+const SLACK: usize = 8 * MIB;
+
+/// Records `count` events, of which the first two thirds must reach the `limit`.
+fn overrun(options: Options, limit: usize, count: u64, record: impl Fn(u64)) -> Profile {
+    let tracer = HostTracer::start(options).unwrap();
+    assert_grows_less_than(limit + SLACK, || (0..count / 3 * 2).for_each(&record));
+    assert_grows_less_than(MIB, || (count / 3 * 2..count).for_each(&record));
+    let profile = tracer.stop();
+    let (kept, lost) = (profile.events().len() as u64, profile.dropped() + profile.overwritten());
+    println!("kept {kept} of {count}");
+    assert_eq!(kept + lost, count);
+    assert!(kept as usize > limit / 64, "the limit was wasted");
+    assert!(profile.warnings()[0].starts_with(&format!("{lost} ")));
+    profile
+}
+
+fn scopes(options: Options, limit: usize, count: u64) {
+    let profile = overrun(options, limit, count, |_| trace_guard!("scope").end());
+    assert!(profile.events().all(|event| event.name() == "scope" && !event.is_unfinished()));
+}
+
+fn distinct_names(limit: usize, count: u64) {
+    let name = |i| format!("request {i}");
+    for is_ring in [false, true] {
+        let options = Options::default().memory_limit(limit).keep_latest(is_ring);
+        let profile = overrun(options, limit, count, |i| trace_guard!(name(i)).end());
+        assert!(profile.events().zip(profile.overwritten()..).all(|(event, i)| event.name() == name(i)));
+    }
+}
+
+#[test]
+fn r4_scopes_level_off_at_a_small_limit() {
+    alone(|| scopes(Options::default().memory_limit(2 * MIB), 2 * MIB, 900_000));
+}
+
+#[test]
+fn r4_distinct_names_level_off_at_a_small_limit() {
+    alone(|| distinct_names(2 * MIB, 300_000));
+}
+
+#[test]
+#[ignore = "long"]
+fn r4_a_hundred_million_scopes_level_off_at_the_default_limit() {
+    alone(|| scopes(Options::default(), 1024 * MIB, 100_000_000));
+}
+
+#[test]
+#[ignore = "long"]
+fn r4_ten_million_distinct_names_level_off_at_the_limit() {
+    alone(|| distinct_names(256 * MIB, 10_000_000));
+}
