@@ -1,0 +1,105 @@
+//! All that can be done with a trace. Beyond not panicking, what is written must read back.
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use traceme::Profile;
+use traceme::export::{Export, Format, Report};
+use traceme::group::{Events, Grouping, Root, Rule};
+use traceme::stats::op_stats::OpStats;
+use traceme::stats::{
+    Analysis, CriticalPaths, Diff, HostAnalysis, HostSteps, HostSummary, OpQuery, OpTable, StepTable, Summary, Time,
+};
+use traceme::xspace::Message;
+
+/// With no second host, the first stands in for it, grouped in another way.
+pub fn profiles(mut first: Profile, second: Option<Profile>) {
+    write_and_read(&first);
+    OpStats::of(&first);
+    first.group();
+    let mut regrouped = write_and_read(&first);
+    regrouped.regroup(&other_grouping());
+    let mut second = second.unwrap_or(regrouped);
+    second.group();
+
+    let hosts = [("first", &first), ("second", &second)];
+    views(&first);
+    views(&second);
+    exports(&first);
+    black_box(Report::of(&first).to_html());
+    tables(hosts);
+    analysis(hosts);
+    op_stats(hosts.map(|(_, profile)| OpStats::of(profile)));
+}
+
+fn other_grouping() -> Grouping {
+    let mut grouping = Grouping::default();
+    grouping.roots.splice(..0, [Root::AsyncExecutor, Root::LoopIterations, "a".into()]);
+    grouping.rules.extend([Rule::new("a", Events::Any, ["id"]), Rule::new(Events::Any, "train", ["value"])]);
+    grouping
+}
+
+fn write_and_read(profile: &Profile) -> Profile {
+    let mut bytes = Vec::new();
+    profile.write_to(&mut bytes).unwrap();
+    let again = Profile::from_bytes(&bytes).unwrap();
+    assert_eq!(again.events().len(), profile.events().len());
+    again
+}
+
+fn views(profile: &Profile) {
+    black_box((profile.to_xspace(), profile.start_time(), profile.dropped(), profile.overwritten()));
+    for event in profile.events() {
+        black_box((event.thread(), event.plane(), event.end_ps(), event.duration(), event.args().count()));
+        black_box((event.parent(), event.step(), event.queue_wait(), event.arg("group_id"), event.arg("tf_op")));
+    }
+    for step in profile.steps() {
+        assert!(step.events().any(|event| event == step.root()));
+        black_box((step.name(), step.duration(), step.is_partial(), step.parents().count(), step.children().count()));
+    }
+}
+
+fn exports(profile: &Profile) {
+    let mut json = Vec::new();
+    Export::default().write(profile, Format::Chrome, &mut json).unwrap();
+    serde_json::from_slice::<&serde_json::value::RawValue>(&json).unwrap();
+    Export::default().write(profile, Format::Perfetto, std::io::sink()).unwrap();
+    let narrow = Export::default().step(1).since(Duration::from_micros(20)).min_duration(Duration::from_nanos(1));
+    black_box(narrow.write(profile, Format::Perfetto, std::io::sink()).map(|done| done.left_out.note()).ok());
+}
+
+fn tables(hosts: [(&str, &Profile); 2]) {
+    let mut ops = OpTable::of(hosts[0].1, &OpQuery::default());
+    ops.merge(OpTable::of(hosts[1].1, &OpQuery::default().split_by("value")));
+    ops.merge(OpTable::of_framework_ops(hosts[0].1, &OpQuery::default().step(1).thread("a")));
+    ops.merge(OpTable::of_framework_ops(hosts[1].1, &OpQuery::default()));
+    let steps = StepTable::new(hosts.map(|(host, profile)| HostSteps::of(host, profile)).into());
+    let summary = Summary::new(hosts.map(|(host, profile)| HostSummary::of(host, profile)).into(), &steps, &ops);
+    black_box((format!("{ops:60}{steps}{summary}"), steps.notes()));
+    serde_json::to_vec(&(ops.rows(), &steps.shared, &summary)).unwrap();
+}
+
+fn analysis(hosts: [(&str, &Profile); 2]) {
+    let paths = CriticalPaths::of(hosts[0].1);
+    for path in paths.steps() {
+        let whole: Time = path.segments().map(|segment| segment.duration).sum();
+        assert_eq!(whole, path.step().duration().into(), "segments tile their step");
+    }
+    black_box(paths.steps().next().map(|path| path.to_string()));
+    let of = |hosts: &[(&str, &Profile)]| {
+        Analysis::new(hosts.iter().map(|(host, profile)| HostAnalysis::of(host, profile)).collect())
+    };
+    let (one, both) = (of(&hosts[..1]), of(&hosts));
+    let diff = Diff::new(&one, &both);
+    black_box((format!("{both}{diff}"), one.findings(), both.notes()));
+    black_box(diff.gated().any(|change| change.grew_by_more_than(5.0)));
+    serde_json::to_vec(&(&diff, both.ops(), both.slow_steps(), both.straggler())).unwrap();
+}
+
+pub fn op_stats(hosts: [OpStats; 2]) {
+    let combined: OpStats = hosts.iter().cloned().collect();
+    let decoded = OpStats::decode(&combined.encode_to_vec()[..]).unwrap();
+    let mut again: OpStats = [decoded].into_iter().chain(hosts).collect();
+    again.keep_first_steps(1);
+    black_box(again.unshared_steps().count());
+}

@@ -1,0 +1,150 @@
+//! Builds two hosts' traces from any bytes, out of the names that mean something and of small or extreme numbers.
+//!
+//! Every edit of a sketch gives a valid file, in which links, steps and equal times are likely.
+
+use traceme::xspace::{XEvent, XEventData, XEventMetadata, XLine, XPlane, XSpace, XStat, XStatMetadata, XStatValue};
+
+#[rustfmt::skip]
+pub const NAMES: &[&str] = &[
+    "a", "train", "ThreadpoolListener::Record", "ThreadpoolListener::StartRegion", "ThreadpoolListener::StopRegion",
+    "ThreadpoolListener::Region", "traceme::SpanStart", "TraceContext", "FunctionRun", "SessionRun", "RunGraph",
+    "ExecutorState::Process", "ExecutorDoneCallback", "EagerExecute", "EagerKernelExecute", "EagerLocalExecute",
+    "KernelLaunch", "KernelExecute", "ProcessBatch", "BatchingSessionRun", "WhileOp-StartBody", "n:MatMul", "n:op[x]",
+    "Iterator::Batch::Map", "IteratorGetNext:IteratorGetNext", "IteratorGetNextOp::DoCompute", "MemcpyHToD",
+    "x:InfeedEnqueue", "InstantiatedCapturedFunction::Run", "ncclAllReduce", "IDLE", "", "é\u{1b}\n\"</script>界", "7",
+];
+#[rustfmt::skip]
+pub const KEYS: &[&str] = &[
+    "_r", "_a", "_wait", "_pt", "_p", "_ct", "_c", "_pid", "_rule_p", "_rule_c", "_unfinished", "_partial", "_activity",
+    "_cancelled", "_ipl_stage_id", "_ipl_stage_name", "step_name", "is_eager", "flow", "tf_op", "id", "step_num",
+    "iter_num", "graph_type", "is_func", "correlation_id", "value", "function_step_id", "process_id",
+    "profile_start_time", "profile_stop_time", "dropped_events", "dropped_arguments", "overwritten_events", "hlo_op",
+    "hlo_module", "hlo_category", "program_id", "flops", "model_flops", "bytes_accessed", "memory_access_breakdown",
+    "kernel_details", "memcpy_details", "equation", "shape", "tf_function_call", "tracing_count", "clock_rate",
+    "core_count", "compute_cap_major", "compute_cap_minor", "memory_bandwidth", "device_vendor",
+    "peak_teraflops_per_second", "group_id",
+];
+#[rustfmt::skip]
+pub const TEXTS: &[&str] = &[
+    "", "a", "train 1", "train 2", "train -9223372036854775808", "n:MatMul", "Nvidia", "AMD", "eager", "traced-xla",
+    "regs:4294967295 static_shared:1 dynamic_shared:1 grid:4294967295,9,1 block:1,2 occ_pct:NaN",
+    "num_bytes:18446744073709551615 async:1", "1", "é\u{1b}\n\"界",
+];
+#[rustfmt::skip]
+pub const EXTREMES: &[i64] = &[
+    -1, i64::MIN, i64::MAX, (1 << 62) - 1, -(1 << 61), 1 << 61, (1 << 61) - 1, 1 << 32, u32::MAX as i64, i32::MAX as i64,
+    0xdead_beef, 1_700_000_000_000_000_000, 1_700_000_000_000_000_009, 4_000_000_000_000_000, 499, 1,
+];
+pub const FLOATS: &[f64] = &[f64::NAN, f64::INFINITY, f64::MIN, f64::MAX, f64::MIN_POSITIVE, -0.0, 1.0, 0.5];
+const PLANES: &[&str] = &["/host:CPU", "/device:GPU:0", "/device:GPU:1", "/device:TPU:0", "Task Environment", ""];
+const LINES: &[&str] = &["main", "worker", "_counters_", "Steps", "XLA Modules", "spans 1", ""];
+const LINK_TYPES: &[i64] = &[0, 15, 100, 9];
+
+struct Sketch<'a>(&'a [u8]);
+
+pub fn hosts(bytes: &[u8]) -> [XSpace; 2] {
+    let mut sketch = Sketch(bytes);
+    ["a", "b"].map(|host| sketch.space(host))
+}
+
+fn stat(key: &str, value: XStatValue) -> XStat {
+    XStat { metadata_id: KEYS.iter().position(|known| *known == key).unwrap() as i64, value: Some(value) }
+}
+
+/// Adds the metadata that a plane's events and stats refer to. A name's id is its position in its list.
+fn describe(plane: &mut XPlane) {
+    let events = || plane.lines.iter().flat_map(|line| &line.events);
+    for id in events().map(|event| event.metadata_id) {
+        plane.event_metadata.insert(id, XEventMetadata { id, name: NAMES[id as usize].into(), ..Default::default() });
+    }
+    for id in events().flat_map(|event| &event.stats).chain(&plane.stats).map(|stat| stat.metadata_id) {
+        plane.stat_metadata.insert(id, XStatMetadata { id, name: KEYS[id as usize].into(), ..Default::default() });
+    }
+}
+
+impl Sketch<'_> {
+    fn byte(&mut self) -> u8 {
+        self.0.split_off_first().copied().unwrap_or_default()
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[usize::from(self.byte()) % choices.len()]
+    }
+
+    /// A multiple of `unit`, or an extreme.
+    fn number(&mut self, unit: i64, below: u8) -> i64 {
+        let byte = self.byte();
+        EXTREMES.get(usize::from(!byte)).copied().unwrap_or(i64::from(byte % below) * unit)
+    }
+
+    fn space(&mut self, host: &str) -> XSpace {
+        let mut planes = vec![XPlane { name: PLANES[0].into(), ..XPlane::default() }];
+        while !self.0.is_empty() {
+            let plane = planes.last_mut().unwrap();
+            match self.byte() % 32 {
+                31 => break,
+                30 => {
+                    planes.push(XPlane { id: self.number(1, 4), name: self.pick(PLANES).into(), ..XPlane::default() })
+                }
+                29 => plane.stats.push(self.stat()),
+                25.. => plane.lines.push(self.line()),
+                kind => {
+                    plane.lines.resize_with(plane.lines.len().max(1), XLine::default);
+                    self.add_to(&mut plane.lines.last_mut().unwrap().events, kind);
+                }
+            }
+        }
+        planes.iter_mut().for_each(describe);
+        XSpace { planes, hostnames: vec![host.into()], ..XSpace::default() }
+    }
+
+    fn line(&mut self) -> XLine {
+        let (id, name, timestamp_ns) = (self.number(1, 8), self.pick(LINES).into(), self.number(1, 2));
+        XLine { id, name, timestamp_ns, ..XLine::default() }
+    }
+
+    /// Adds an event, or stats to the last one.
+    fn add_to(&mut self, events: &mut Vec<XEvent>, kind: u8) {
+        let int = |key, number| stat(key, XStatValue::Int64Value(number));
+        match (events.last_mut(), kind) {
+            (Some(event), 10..=12) => {
+                event.stats.extend([int("_pt", self.pick(LINK_TYPES)), int("_p", self.number(1, 4))])
+            }
+            (Some(event), 13..=15) => {
+                event.stats.extend([int("_ct", self.pick(LINK_TYPES)), int("_c", self.number(1, 4))])
+            }
+            (Some(event), 16) => event.stats.extend([int("_r", 1), int("step_num", self.number(1, 16))]),
+            (Some(event), 17) => event.stats.push(int(self.pick(&["_wait", "_a"]), 1)),
+            (Some(event), 18) => event.data = Some(XEventData::NumOccurrences(self.number(1, 4))),
+            (Some(event), 19..) => event.stats.push(self.stat()),
+            // A run of events like the last, since only many steps have a slow one among them.
+            (Some(event), 9) => {
+                let (mut event, gap) = (event.clone(), self.number(10_000_000, 64));
+                for _ in 0..self.byte() % 8 {
+                    if let Some(XEventData::OffsetPs(offset)) = &mut event.data {
+                        *offset = offset.saturating_add(gap);
+                    }
+                    events.push(event.clone());
+                }
+            }
+            _ => events.push(XEvent {
+                metadata_id: i64::from(self.byte()) % NAMES.len() as i64,
+                data: Some(XEventData::OffsetPs(self.number(10_000_000, 128))),
+                duration_ps: self.number(10_000_000, 64),
+                stats: Vec::new(),
+            }),
+        }
+    }
+
+    fn stat(&mut self) -> XStat {
+        let key = self.pick(KEYS);
+        let value = match self.byte() % 8 {
+            0..=2 => XStatValue::Int64Value(self.number(1, 4)),
+            3 => XStatValue::Uint64Value(self.number(1, 16) as u64),
+            4 => XStatValue::DoubleValue(self.pick(FLOATS)),
+            5 => XStatValue::BytesValue((0..self.byte() % 16).map(|_| self.byte()).collect()),
+            _ => XStatValue::StrValue(self.pick(TEXTS).into()),
+        };
+        stat(key, value)
+    }
+}
