@@ -21,7 +21,7 @@ pub fn follow(trace: &mut Trace) {
         }
         leaders.sort_unstable();
         for line in following {
-            let is_step = &trace.strings[line.name] == "Steps";
+            let is_step = trace.is_step_line(line);
             for (index, event) in line.events.clone().zip(&trace.events[line.events.clone()]) {
                 let first = leaders.get(leaders.partition_point(|(last, ..)| *last < event.start));
                 let met = first.filter(|(_, start, _)| *start < event.end() || *start == event.start);

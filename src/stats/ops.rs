@@ -23,11 +23,7 @@ pub struct OpTable {
 
 /// The lines whose events are somebody's work: not TPUs', and not those derived from others.
 pub(crate) fn analysed_lines(trace: &Trace) -> impl Iterator<Item = &Line> {
-    let planes = trace.planes.iter().filter(|plane| !plane.is_tpu());
-    let is_steps = |line: &Line| &trace.strings[line.name] == "Steps";
-    planes.flat_map(move |plane| {
-        trace.lines_of(plane).iter().filter(move |line| !(line.is_derived() || plane.is_device() && is_steps(line)))
-    })
+    trace.planes.iter().filter(|plane| !plane.is_tpu()).flat_map(|plane| trace.recorded_lines(plane))
 }
 
 /// Visits each event of the line that is not a marker or counter, by its index, with its self time.

@@ -173,6 +173,17 @@ impl Trace {
         &self.lines[plane.lines.clone()]
     }
 
+    /// The plane's lines that were recorded, and not derived from the others.
+    pub fn recorded_lines<'a>(&'a self, plane: &Plane) -> impl Iterator<Item = &'a Line> + use<'a> {
+        self.lines_of(plane).iter().filter(|line| !line.is_derived() && !self.is_step_line(line))
+    }
+
+    /// Whether this is a device's line of step markers.
+    pub fn is_step_line(&self, line: &Line) -> bool {
+        let first = self.events[line.events.clone()].first();
+        &self.strings[line.name] == "Steps" && first.is_some_and(|event| self.plane_of(event).is_device())
+    }
+
     pub fn events_of(&self, plane: &Plane) -> Range<usize> {
         let lines = self.lines_of(plane);
         lines.first().zip(lines.last()).map_or(0..0, |(first, last)| first.events.start..last.events.end)

@@ -41,19 +41,13 @@ pub struct Pick {
     pub id: Option<i64>,
 }
 
-/// The kind with the most time first, each with its steps from the fastest to the slowest.
-fn kinds(analysis: &Analysis) -> Vec<(&str, Vec<&StepRow>)> {
-    let mut kinds: Vec<_> = analysis.comparable_steps().into_iter().collect();
-    kinds.sort_by_cached_key(|(_, rows)| Reverse(rows.iter().map(|row| row.duration).sum::<Time>()));
-    kinds
-}
-
+/// Of steps that go from the fastest to the slowest.
 fn median<'a>(rows: &[&'a StepRow]) -> &'a StepRow {
     rows[(rows.len() - 1) / 2]
 }
 
 pub fn charts(analysis: &Analysis, left_out: &mut Vec<String>) -> Vec<Chart> {
-    let (kinds, slow_steps, table) = (kinds(analysis), analysis.slow_steps(), analysis.steps());
+    let (kinds, slow_steps, table) = (analysis.kinds_by_time(), analysis.slow_steps(), analysis.steps());
     let slow: HashSet<_> = slow_steps.iter().map(|step| (step.host.as_str(), step.id)).collect();
     let others = table.shared.len() + table.unshared.len() - kinds.iter().map(|(_, rows)| rows.len()).sum::<usize>();
     left_out.extend(budget::omitted(others, "step", ", from the charts, as partial, unfinished or not on every host"));
@@ -80,7 +74,7 @@ pub fn charts(analysis: &Analysis, left_out: &mut Vec<String>) -> Vec<Chart> {
 }
 
 pub fn picks(analysis: &Analysis, hosts: &[HostSummary]) -> Vec<Pick> {
-    let (kinds, slow_steps, table) = (kinds(analysis), analysis.slow_steps(), analysis.steps());
+    let (kinds, slow_steps, table) = (analysis.kinds_by_time(), analysis.slow_steps(), analysis.steps());
     let pick = |role, row: &StepRow| Pick { rank: 0, role, host: row.slowest_host.clone(), id: Some(row.slowest().id) };
     let ends = |(_, rows): &(&str, Vec<&StepRow>)| {
         let slowest = if rows.len() == 1 { "Only" } else { "Slowest" };

@@ -49,8 +49,7 @@ impl Analysis {
     }
 
     fn step_times(&self) -> Vec<String> {
-        let mut kinds: Vec<_> = self.comparable_steps().into_iter().collect();
-        kinds.sort_by_key(|(_, rows)| std::cmp::Reverse(rows.iter().map(|row| row.duration).sum::<Time>()));
+        let kinds = self.kinds_by_time();
         let describe = |(kind, rows): &(&str, Vec<&StepRow>)| {
             let (usual, (centre, spread)) =
                 (median(rows)?, median_and_spread(rows.iter().map(|row| row.duration).collect()));

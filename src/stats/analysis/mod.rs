@@ -90,6 +90,13 @@ impl Analysis {
         kinds.into_iter().map(|(kind, rows)| (kind, sorted(rows))).collect()
     }
 
+    /// The comparable steps, the kind with the most time first.
+    pub(crate) fn kinds_by_time(&self) -> Vec<(&str, Vec<&StepRow>)> {
+        let mut kinds: Vec<_> = self.comparable_steps().into_iter().collect();
+        kinds.sort_by_cached_key(|(_, rows)| Reverse(rows.iter().map(|row| row.duration).sum::<Time>()));
+        kinds
+    }
+
     /// Ops by their time on the critical paths of every step of every host, the most first.
     pub fn ops(&self) -> Vec<PathOp> {
         let mut ops = HashMap::<&str, PathOp>::default();

@@ -29,7 +29,7 @@ use self::keys::Keys;
 use self::table::OpTable;
 use super::{Host, Hosts};
 use crate::atomic_file::AtomicFile;
-use crate::xspace::{Event, Line, Message, Plane, Trace};
+use crate::xspace::{Event, Message, Plane, Trace};
 use crate::{Profile, Result};
 
 /// The one core that a host's steps are stored under, as in XProf.
@@ -122,14 +122,7 @@ impl OpStats {
 
 /// The events of each line of a plane that was recorded, and not derived from the others.
 fn recorded_lines<'a>(trace: &'a Trace, plane: &Plane) -> impl Iterator<Item = &'a [Event]> + use<'a> {
-    let is_recorded = |line: &&Line| !line.is_derived() && !is_step_line(trace, line);
-    trace.lines_of(plane).iter().filter(is_recorded).map(|line| &trace.events[line.events.clone()])
-}
-
-/// Whether this is a device's line of step markers.
-fn is_step_line(trace: &Trace, line: &Line) -> bool {
-    let first = trace.events[line.events.clone()].first();
-    &trace.strings[line.name] == "Steps" && first.is_some_and(|event| trace.plane_of(event).is_device())
+    trace.recorded_lines(plane).map(|line| &trace.events[line.events.clone()])
 }
 
 fn host_lines(trace: &Trace) -> impl Iterator<Item = &[Event]> {

@@ -9,8 +9,7 @@ use super::keys::{self, Keys};
 use super::table::OpTable;
 use super::{
     AllReduceDbResult, AllReduceInfo, DeviceMemoryTransfer, LOCAL_CORE, PerCoreStepInfo, PrecisionStats,
-    StepDatabaseResult, StepInfoResult, TimeType, add, gpu_events, gpus, host_lines, host_ops, is_step_line, step_name,
-    unsigned,
+    StepDatabaseResult, StepInfoResult, TimeType, add, gpu_events, gpus, host_lines, host_ops, step_name, unsigned,
 };
 use crate::xspace::op_name::OpName;
 use crate::xspace::{Event, Flags, Group, Str, Trace, names};
@@ -190,7 +189,7 @@ fn device_work(trace: &Trace, keys: &Keys, work: &mut Vec<Work>) -> (HashMap<usi
 
 /// Where a GPU's `Steps` line marks a step, the longest marker is its span.
 fn prefer_markers(trace: &Trace, steps: &mut HashMap<usize, DeviceStep>) {
-    let lines = gpus(trace).flat_map(|gpu| trace.lines_of(gpu)).filter(|line| is_step_line(trace, line));
+    let lines = gpus(trace).flat_map(|gpu| trace.lines_of(gpu)).filter(|line| trace.is_step_line(line));
     let mut markers: Vec<&Event> = lines.flat_map(|line| &trace.events[line.events.clone()]).collect();
     markers.sort_by_key(|marker| (marker.duration, marker.start));
     for marker in markers {
