@@ -4,24 +4,24 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 
-use traceme::{HostTracer, Options, ThreadPool, activity, watch};
+use traceme::{ThreadPool, activity, watch};
 
-use crate::measure::{in_child, ns_each, ns_each_on_threads};
+use crate::measure::{PROCESSES, in_child, ns_each, ns_each_on_threads};
 use crate::resident::{self, MIB};
-use crate::scopes::{Driver, Loop, SCOPES, Shape, assert_holds, start, texts};
-use crate::table::{Table, print_against_floor};
+use crate::rounds::{Processes, Rounds};
+use crate::scopes::{Driver, Loop, SCOPES, Shape, assert_holds, assert_wrapped, start, start_ring, texts};
+use crate::table::Table;
 
 const RING_BYTES: usize = 4 << 20;
 const WRAPS: [usize; 3] = [10, 100, 1000];
 
 pub fn print() {
-    print_times();
+    Processes::run("activity").print_ratios("each");
     print_ring_memory();
 }
 
-fn print_times() {
-    print_against_floor("ns each", 7, |table| {
-        table.add("disabled scope, 3 arguments", "1 thread", ns_each(SCOPES, || Shape::Arguments.record()));
+pub fn rounds() -> Rounds {
+    Rounds::after_warm_up(3, |table| {
         activity::set_level(0);
         table.add("disabled activity", "1 thread", ns_each_on_threads(1, SCOPES, activities));
         activity::set_level(1);
@@ -31,46 +31,28 @@ fn print_times() {
             let tracer = start();
             table.add("activity during a capture", column, ns_each_on_threads(threads, SCOPES, activities));
             assert_holds(&tracer.stop(), threads * SCOPES);
-            table.add("scope in a wrapping ring", column, in_ring(threads));
         }
         for (level, row) in [(0, "empty pool job, not listed"), (1, "empty pool job, listed while queued")] {
             activity::set_level(level);
             table.add(row, "2 threads", pool_job());
         }
-    });
+    })
 }
 
 fn print_ring_memory() {
-    let rises: Vec<f64> = in_child("wraps", &[]);
     let mut table = Table::default();
-    for (wraps, bytes) in WRAPS.into_iter().zip(rises) {
-        table.add("a ring of 4 MiB", &format!("after {wraps} wraps"), bytes / MIB);
+    for _ in 0..PROCESSES {
+        let rises: Vec<f64> = in_child("wraps", &[]);
+        for (wraps, bytes) in WRAPS.into_iter().zip(rises) {
+            table.add("a ring of 4 MiB", &format!("after {wraps} wraps"), bytes / MIB);
+        }
     }
-    table.print_medians("resident MiB", 2);
+    table.print("resident MiB", 1);
 }
 
 fn activities() {
     let texts = texts();
     Loop.run(|index| watch!("activity", index, op = texts[index % texts.len()]).end());
-}
-
-fn ring() -> HostTracer {
-    HostTracer::start(Options::default().keep_latest(true).memory_limit(RING_BYTES)).expect("a capture")
-}
-
-fn assert_wrapped(ring: HostTracer, events: usize) {
-    let profile = ring.stop();
-    assert!(profile.overwritten() > 0 && profile.dropped() == 0, "the ring wrapped, and dropped nothing");
-    assert_eq!(profile.events().len() + profile.overwritten() as usize, events, "events kept or overwritten");
-}
-
-fn in_ring(threads: usize) -> f64 {
-    let ring = ring();
-    // So that all of the timed scopes go where older ones were.
-    Shape::Static.record();
-    let ns = ns_each_on_threads(threads, SCOPES, || Shape::Static.record());
-    assert_wrapped(ring, (1 + threads) * SCOPES);
-    ns
 }
 
 /// From queueing to running, in batches that the list has room for.
@@ -100,7 +82,7 @@ fn pool_job() -> f64 {
 pub fn rises_after_wraps() -> Vec<f64> {
     const SCOPE_BYTES: usize = 24;
     let before = resident::now();
-    let ring = ring();
+    let ring = start_ring(RING_BYTES);
     let mut scopes = 0;
     let mut rises = Vec::new();
     for wraps in WRAPS {

@@ -1,84 +1,59 @@
-//! From ungrouped files to op statistics: beside XProf, on a larger trace, and over many hosts.
+//! `traceme op-stats` on ungrouped files: beside XProf, on a larger trace, and over many hosts.
 
 use std::fs;
-use std::num::NonZero;
 use std::path::Path;
-use std::time::Instant;
 
-use cpu_time::ProcessTime;
-use serde::{Deserialize, Serialize};
-use traceme::stats::Hosts;
+use prost::Message;
 use traceme::stats::op_stats::OpStats;
 
-use crate::measure::in_child;
-use crate::resident::{self, MIB};
+use crate::command::{CommandRun, Traceme};
+use crate::measure::PROCESSES;
+use crate::resident::MIB;
 use crate::table::Table;
-use crate::workload::{EVENTS_PER_STEP, SCOPES_PER_STEP, STEPS_PER_MILLION, SavedTrace};
+use crate::workloads::executor::{SCOPES_PER_STEP, STEPS_PER_MILLION};
+use crate::workloads::{SavedTrace, Workload};
 use crate::xprof::XProf;
 
 const HOSTS: usize = 1000;
 const STEPS_PER_HOST: usize = 50;
 
-/// What op statistics cost a fresh process, and what they found on all hosts.
-#[derive(Serialize, Deserialize)]
-pub struct OpStatsRun {
-    pub seconds: f64,
-    cpu_seconds: f64,
-    /// The rise in resident memory.
-    peak_bytes: f64,
-    steps: usize,
-    scopes: usize,
-}
-
 pub fn print_beside(xprof: &XProf) {
-    let trace = SavedTrace::record(STEPS_PER_MILLION);
+    let traceme = Traceme::build();
+    let trace = SavedTrace::record(Workload::Executor, STEPS_PER_MILLION);
     let mut table = Table::default();
-    for _ in 0..5 {
+    for _ in 0..PROCESSES {
         let theirs = xprof.run("framework_op_stats", &trace.path);
         assert_eq!(theirs.scopes, trace.steps * SCOPES_PER_STEP, "the scopes in XProf's table");
-        let ours = measure(&trace.path, trace.steps);
-        add_cost(&mut table, "traceme", ours.seconds, ours.peak_bytes);
+        let ours = op_stats(&traceme, &trace.path, trace.steps);
+        add_cost(&mut table, "`traceme op-stats`", ours.seconds, ours.peak_bytes);
         add_cost(&mut table, "XProf's `framework_op_stats`", theirs.seconds, theirs.peak_bytes);
         add_row(&mut table, "XProf ÷ traceme", theirs.seconds / ours.seconds, theirs.peak_bytes / ours.peak_bytes);
     }
-    table.print_medians("1M events", 1);
+    table.print("1M events", 1);
 }
 
 pub fn print_scaling() {
-    let small_trace = SavedTrace::record(STEPS_PER_MILLION);
-    let large_trace = SavedTrace::record(10 * STEPS_PER_MILLION);
-    // As in `twice_in_child`: else only the small trace would get memory that was just in use.
-    let measure_warm = |trace: &SavedTrace| {
-        measure(&trace.path, trace.steps);
-        measure(&trace.path, trace.steps)
-    };
-    let mut table = Table::default();
-    for _ in 0..5 {
-        let small = measure_warm(&small_trace);
-        let large = measure_warm(&large_trace);
-        add_cost(&mut table, "1M events", small.seconds, small.peak_bytes);
-        add_cost(&mut table, "10M events", large.seconds, large.peak_bytes);
-        add_row(&mut table, "10M ÷ 1M", large.seconds / small.seconds, large.peak_bytes / small.peak_bytes);
-    }
-    table.print_medians("trace size", 1);
-}
-
-pub fn print_hosts() {
-    let trace = SavedTrace::record(STEPS_PER_HOST);
+    let traceme = Traceme::build();
+    let large = SavedTrace::record(Workload::Executor, 10 * STEPS_PER_MILLION);
+    let small = SavedTrace::record(Workload::Executor, STEPS_PER_HOST);
     for host in 1..HOSTS {
-        let link = trace.directory().join(format!("host{host}.xplane.pb"));
-        fs::hard_link(&trace.path, link).expect("a link to the trace");
+        let link = small.directory().join(format!("host{host}.xplane.pb"));
+        fs::hard_link(&small.path, link).expect("a link to the trace");
     }
+    let cases = [
+        ("10M events", large.path.as_path(), large.steps),
+        ("50,000 events", small.path.as_path(), small.steps),
+        ("1,000 hosts of 50,000 events", small.directory(), HOSTS * small.steps),
+    ];
     let mut table = Table::default();
-    for _ in 0..3 {
-        for (row, path, hosts) in [("1 host", trace.path.as_path(), 1), ("1,000 hosts", trace.directory(), HOSTS)] {
-            let run = measure(path, hosts * STEPS_PER_HOST);
+    for _ in 0..PROCESSES {
+        for (row, path, steps) in cases {
+            let run = op_stats(&traceme, path, steps);
             add_cost(&mut table, row, run.seconds, run.peak_bytes);
             table.add(row, "cores in use", run.cpu_seconds / run.seconds);
         }
     }
-    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-    table.print_medians(&format!("{} events a host, {cores} cores", STEPS_PER_HOST * EVENTS_PER_STEP), 1);
+    table.print("`traceme op-stats`", 1);
 }
 
 fn add_cost(table: &mut Table, row: &str, seconds: f64, bytes: f64) {
@@ -90,25 +65,17 @@ fn add_row(table: &mut Table, row: &str, time: f64, memory: f64) {
     table.add(row, "peak MiB", memory);
 }
 
-/// Runs a fresh process, which must find this many steps over all hosts, and all of their scopes.
-pub fn measure(path: &Path, steps: usize) -> OpStatsRun {
-    let run: OpStatsRun = in_child("op-stats", &[path.as_os_str()]);
-    assert_eq!(run.steps, steps, "the steps found");
-    assert_eq!(run.scopes, steps * SCOPES_PER_STEP, "the scopes found");
-    run
-}
+/// Its file must have this many steps over all hosts, and all of their scopes.
+fn op_stats(traceme: &Traceme, path: &Path, steps: usize) -> CommandRun {
+    let directory = tempfile::tempdir().expect("a temporary directory");
+    let output = directory.path().join("op_stats.pb");
+    let run = traceme.run("op-stats", path, &["-o".as_ref(), output.as_os_str()]);
 
-pub fn op_stats(path: &Path) -> OpStatsRun {
-    let before = resident::now();
-    let start = Instant::now();
-    let cpu_start = ProcessTime::now();
-    let hosts = Hosts::find([path]).expect("traces");
-    let stats = OpStats::of_hosts(&hosts, || ()).expect("readable traces");
-    let seconds = start.elapsed().as_secs_f64();
-    let cpu_seconds = cpu_start.elapsed().as_secs_f64();
-
-    let steps = stats.steps().iter().map(|step| step.step_info_per_core.len()).sum();
+    let stats = OpStats::decode(&fs::read(output).expect("its file")[..]).expect("op statistics");
+    let found_steps: usize = stats.steps().iter().map(|step| step.step_info_per_core.len()).sum();
     let ops = &stats.host_op_metrics_db.as_ref().expect("a table of host ops").metrics_db;
-    let scopes = ops.iter().filter(|op| op.name != "IDLE").map(|op| op.occurrences as usize).sum();
-    OpStatsRun { seconds, cpu_seconds, peak_bytes: resident::peak() - before, steps, scopes }
+    let scopes: usize = ops.iter().filter(|op| op.name != "IDLE").map(|op| op.occurrences as usize).sum();
+    assert_eq!(found_steps, steps, "the steps found");
+    assert_eq!(scopes, steps * SCOPES_PER_STEP, "the scopes found");
+    run
 }

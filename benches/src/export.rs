@@ -8,13 +8,12 @@ use serde::{Deserialize, Serialize};
 use traceme::export::Export;
 use traceme::stats::Hosts;
 
-use crate::measure::in_child;
+use crate::measure::{PROCESSES, in_child};
 use crate::resident::{self, MIB};
 use crate::table::Table;
-use crate::workload::{EVENTS_PER_STEP, SCOPES_PER_STEP, STEPS_PER_MILLION, SavedTrace};
+use crate::workloads::executor::{SCOPES_PER_STEP, STEPS_PER_MILLION};
+use crate::workloads::{SavedTrace, Workload};
 use crate::xprof::XProf;
-
-const ROUNDS: usize = 3;
 
 #[derive(Serialize, Deserialize)]
 pub struct ExportRun {
@@ -25,24 +24,22 @@ pub struct ExportRun {
 }
 
 pub fn print_beside(xprof: &XProf) {
-    let trace = SavedTrace::record(STEPS_PER_MILLION);
+    let trace = SavedTrace::record(Workload::Executor, STEPS_PER_MILLION);
     let scopes = trace.steps * SCOPES_PER_STEP;
-    // It takes so long that one run is steady enough.
-    let theirs = xprof.run("trace_viewer", &trace.path);
-    assert_eq!(theirs.scopes, scopes, "the scopes in XProf's JSON");
-
     let mut table = Table::default();
-    let mut add = |row: &str, seconds: f64, bytes: f64| {
-        table.add(row, "ms", 1000.0 * seconds);
-        table.add(row, "XProf's time ÷ this", theirs.seconds / seconds);
-        table.add(row, "peak MiB", bytes / MIB);
-    };
-    add("XProf's `trace_viewer`", theirs.seconds, theirs.peak_bytes);
-    for _ in 0..ROUNDS {
+    for _ in 0..PROCESSES {
+        let theirs = xprof.run("trace_viewer", &trace.path);
+        assert_eq!(theirs.scopes, scopes, "the scopes in XProf's JSON");
+        let mut add = |row: &str, seconds: f64, bytes: f64| {
+            table.add(row, "ms", 1000.0 * seconds);
+            table.add(row, "XProf's time ÷ this", theirs.seconds / seconds);
+            table.add(row, "peak MiB", bytes / MIB);
+        };
+        add("XProf's `trace_viewer`", theirs.seconds, theirs.peak_bytes);
         for (row, name) in [("traceme, Chrome JSON", "out.json"), ("traceme, Perfetto", "out.pftrace")] {
             let output = trace.directory().join(name);
             let ours: ExportRun = in_child("export", &[trace.path.as_os_str(), output.as_os_str()]);
-            assert!(ours.events >= trace.steps * EVENTS_PER_STEP, "{} events were exported", ours.events);
+            assert!(ours.events >= trace.events, "{} events were exported", ours.events);
             if name.ends_with(".json") {
                 assert_eq!(scopes_in(&output), scopes, "the scopes in our JSON");
             }
@@ -50,7 +47,7 @@ pub fn print_beside(xprof: &XProf) {
             add(row, ours.seconds, ours.peak_bytes);
         }
     }
-    table.print_medians("1M events", 1);
+    table.print("1M events", 1);
 }
 
 /// Each record has a line of its own.

@@ -35,7 +35,7 @@ fn print_program() {
     let mut times = Table::default();
     times.add("debug", "seconds", program.seconds_of(&["build"]));
     times.add("release", "seconds", program.seconds_of(&["build", "--release"]));
-    times.print_medians("clean build, default features", 1);
+    times.print("clean build, default features", 1);
 
     let bare = sizes_with(&program, "");
     let mut bytes = Table::default();
@@ -47,7 +47,7 @@ fn print_program() {
         bytes.add(row, "machine code", (traced.code - bare.code) / SITES as f64);
         bytes.add(row, "data and relocations", (traced.data - bare.data) / SITES as f64);
     }
-    bytes.print_medians("bytes per call site", 0);
+    bytes.print("bytes per call site", 0);
 }
 
 /// A user's crate, outside the checkout.

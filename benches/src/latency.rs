@@ -5,7 +5,7 @@ use std::time::Instant;
 use quanta::Clock;
 use serde::{Deserialize, Serialize};
 
-use crate::measure::{in_child, median};
+use crate::measure::{PROCESSES, argument, in_child};
 use crate::scopes::{Driver, SCOPES, Shape, assert_holds, start};
 use crate::table::Table;
 
@@ -65,28 +65,25 @@ pub fn print() {
 fn print_scopes() {
     let mut table = Table::default();
     let mut add = |row: &str, quantiles: Quantiles| quantiles.add_to(&mut table, row);
-    for _ in 0..5 {
+    for _ in 0..PROCESSES {
         for shape in [Shape::Static, Shape::Arguments] {
-            let captures: TwoCaptures<Quantiles> = in_child("latency", &[shape.argument()]);
+            let captures: TwoCaptures<Quantiles> = in_child("latency", &[&argument(&shape)]);
             add(&format!("{}, first capture", shape.label()), captures.first);
             add(&format!("{}, later capture", shape.label()), captures.later);
         }
         add("no scope: the machine's own stalls", quantiles(|stopwatch| stopwatch.run(|_| ())));
     }
-    table.print_medians("ns for one scope", 0);
+    table.print("ns for one scope", 0);
 }
 
 fn print_starts() {
     let mut table = Table::default();
-    for _ in 0..21 {
+    for _ in 0..PROCESSES {
         let starts: TwoCaptures<f64> = in_child("start", &[]);
-        table.add("first in a process", "median, worst", starts.first);
-        table.add("later", "median, worst", starts.later);
+        table.add("first in a process", "µs", starts.first);
+        table.add("later", "µs", starts.later);
     }
-    table.print("µs to start a capture", |samples| {
-        let worst = samples.iter().copied().fold(0.0, f64::max);
-        format!("{:.0}, {worst:.0}", median(samples))
-    });
+    table.print("starting a capture", 0);
 }
 
 pub fn start_microseconds() -> f64 {

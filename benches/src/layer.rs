@@ -7,8 +7,9 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::{Layer, Registry};
 
 use crate::measure::ns_each;
+use crate::rounds::{Processes, Rounds};
 use crate::scopes::{SCOPES_PER_STEP, texts};
-use crate::table::{Table, print_against_floor};
+use crate::table::Table;
 
 const SPANS: usize = 200_000;
 
@@ -20,6 +21,10 @@ struct Nothing;
 impl Layer<Registry> for Nothing {}
 
 pub fn print() {
+    Processes::run("layer").print_nanoseconds("ns per span");
+}
+
+pub fn rounds() -> Rounds {
     let cases: [(&str, Case); 5] = [
         ("a layer that does nothing", |with_fields| time(Nothing, SPANS, with_fields)),
         ("traceme, no capture running", |with_fields| time(traceme::tracing::layer(), SPANS, with_fields)),
@@ -33,9 +38,7 @@ pub fn print() {
             table.add(name, "3 fields", case(true));
         }
     };
-    // To warm up.
-    round(&mut Table::default());
-    print_against_floor("ns per span", 11, round);
+    Rounds::after_warm_up(7, round)
 }
 
 fn time(layer: impl Layer<Registry> + Send + Sync, count: usize, with_fields: bool) -> f64 {

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use traceme::stats::{OpQuery, OpTable};
 use traceme::{Period, Profile, trace_me, trace_step};
 
-use crate::measure::in_child;
+use crate::measure::{PROCESSES, in_child};
 use crate::persist::{recording_in, start_persisted};
 use crate::resident;
 use crate::scopes::{SCOPES_PER_STEP, Shape};
@@ -40,7 +40,7 @@ pub fn print() {
     drop(tracer);
 
     let mut table = Table::default();
-    for _ in 0..5 {
+    for _ in 0..PROCESSES {
         let reading: Reading = in_child("last-seconds", &[path.as_os_str()]);
         let expected = (LAST.as_secs() * u64::from(STEPS_A_SECOND)) as usize * SCOPES_PER_STEP;
         assert!(reading.events.abs_diff(expected) < expected / 10, "{} events", reading.events);
@@ -48,7 +48,7 @@ pub fn print() {
         table.add("the last 5 s", "peak MiB", reading.peak_mib);
         table.add("the last 5 s", "million events", reading.events as f64 / 1e6);
     }
-    table.print_medians("of a recording of 10 GB", 2);
+    table.print("of a recording of 10 GB", 2);
 }
 
 fn record_steadily(length: Duration) {

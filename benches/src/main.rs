@@ -3,7 +3,8 @@
 mod activity;
 mod analysis;
 mod causes;
-mod crowded;
+mod command;
+mod commands;
 mod export;
 mod footprint;
 mod latency;
@@ -12,20 +13,20 @@ mod layer;
 mod long_recording;
 mod measure;
 mod memory;
-mod paths;
+mod modes;
 #[cfg(feature = "peers")]
 mod peers;
 mod persist;
 mod record;
-mod report;
 mod resident;
+mod rounds;
 mod scopes;
 #[cfg(target_os = "linux")]
 mod states;
 mod stop;
 mod table;
 mod tasks;
-mod workload;
+mod workloads;
 mod xprof;
 
 use std::path::PathBuf;
@@ -34,10 +35,12 @@ use clap::{Parser, Subcommand};
 
 use latency::TwoCaptures;
 use measure::reply;
+use modes::Mode;
 use scopes::Shape;
+use workloads::Workload;
 use xprof::XProf;
 
-/// Measures traceme. Without a section, runs record, stop, latency and memory.
+/// Measures traceme. Without a section, runs modes, stop, latency and memory.
 #[derive(Parser)]
 struct Arguments {
     #[command(subcommand)]
@@ -46,7 +49,9 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Section {
-    /// What a scope and a pool job cost the thread that records them
+    /// What a scope costs in each kind of capture (Linux only)
+    Modes,
+    /// What it costs when it is off, on two threads, or among other work; and a pool job
     Record,
     /// What it costs to stop, group and save
     Stop,
@@ -56,20 +61,16 @@ enum Section {
     Memory,
     /// What activities and the flight recorder cost (Linux only)
     Activity,
-    /// What a scope costs with a filter, a second capture, or many open spans
-    Crowded,
-    /// What a scope costs when its recording is kept in a file, and its stalls while the disk is written (Linux only)
+    /// The slowest scopes of a long run that is kept in a file (Linux only)
     Persist,
     /// Reading the last five seconds of a recording of 10 GB, which it writes to the temporary directory (Linux only)
     LongRecording,
-    /// Reading, grouping and op statistics, beside XProf (Linux only)
+    /// `traceme op-stats`, beside XProf (Linux only)
     Analysis(XProf),
-    /// The same for 10M events against 1M (Linux only)
+    /// The same for 10M events, and for 1,000 hosts (Linux only)
     Scaling,
-    /// The same for 1,000 hosts against one (Linux only)
-    Hosts,
-    /// Critical paths beside op statistics, for 1M and 10M events (Linux only)
-    Paths,
+    /// The commands that explain a trace, on many small steps, an async service and an executor (Linux only)
+    Commands,
     /// What thread states cost, and how exact their CPU times are
     #[cfg(target_os = "linux")]
     States,
@@ -81,8 +82,6 @@ enum Section {
     Tasks,
     /// Chrome and Perfetto files, beside XProf (Linux only)
     Export(XProf),
-    /// The size of the HTML report of 10M events
-    Report,
     /// What a `tracing` span costs through the layer
     #[cfg(feature = "tracing")]
     Layer,
@@ -96,24 +95,49 @@ enum Section {
 
 #[derive(Subcommand)]
 enum Child {
-    Record { shape: Shape },
-    Stop { shape: Shape },
-    Latency { shape: Shape },
-    Memory { shape: Shape },
+    Mode {
+        mode: Mode,
+        shape: Shape,
+    },
+    Record,
+    Activity,
+    Tasks,
+    Stalls,
+    #[cfg(feature = "tracing")]
+    Layer,
+    #[cfg(feature = "peers")]
+    Peers,
+    Stop {
+        shape: Shape,
+    },
+    Latency {
+        shape: Shape,
+    },
+    Memory {
+        shape: Shape,
+    },
     Start,
     Threads,
     Idle,
     Wraps,
-    OpStats { path: PathBuf },
-    Paths { path: PathBuf },
-    LastSeconds { path: PathBuf },
-    Export { trace: PathBuf, output: PathBuf },
+    Workload {
+        workload: Workload,
+        steps: usize,
+        path: PathBuf,
+    },
+    LastSeconds {
+        path: PathBuf,
+    },
+    Export {
+        trace: PathBuf,
+        output: PathBuf,
+    },
 }
 
 fn main() {
     let sections = match Arguments::parse().section {
         Some(section) => vec![section],
-        None => vec![Section::Record, Section::Stop, Section::Latency, Section::Memory],
+        None => vec![Section::Modes, Section::Stop, Section::Latency, Section::Memory],
     };
     for section in sections {
         run(section);
@@ -127,15 +151,13 @@ fn run(section: Section) {
         Section::Latency => latency::print(),
         Section::Memory => memory::print(),
         Section::Activity => activity::print(),
-        Section::Crowded => crowded::print(),
+        Section::Modes => modes::print(),
         Section::Persist => persist::print(),
         Section::LongRecording => long_recording::print(),
         Section::Analysis(xprof) => analysis::print_beside(&xprof),
         Section::Scaling => analysis::print_scaling(),
         Section::Export(xprof) => export::print_beside(&xprof),
-        Section::Hosts => analysis::print_hosts(),
-        Section::Report => report::print(),
-        Section::Paths => paths::print(),
+        Section::Commands => commands::print(),
         #[cfg(target_os = "linux")]
         Section::States => states::print(),
         Section::Causes => causes::print(),
@@ -151,16 +173,23 @@ fn run(section: Section) {
 
 fn run_child(child: Child) {
     match child {
-        Child::Record { shape } => reply(record::capture(shape, 1)),
-        Child::Stop { shape } => reply(stop::stop_and_save(shape)),
+        Child::Mode { mode, shape } => reply(modes::captures(mode, shape)),
+        Child::Record => reply(record::rounds()),
+        Child::Activity => reply(activity::rounds()),
+        Child::Tasks => reply(tasks::rounds()),
+        Child::Stalls => reply(persist::stalls()),
+        #[cfg(feature = "tracing")]
+        Child::Layer => reply(layer::rounds()),
+        #[cfg(feature = "peers")]
+        Child::Peers => reply(peers::rounds()),
+        Child::Stop { shape } => reply(stop::first_round(shape)),
         Child::Latency { shape } => reply(TwoCaptures::of(|| latency::capture(shape))),
         Child::Memory { shape } => reply(memory::capture(shape)),
         Child::Start => reply(TwoCaptures::of(latency::start_microseconds)),
         Child::Threads => reply(memory::live_threads()),
         Child::Idle => reply(memory::idle()),
         Child::Wraps => reply(activity::rises_after_wraps()),
-        Child::OpStats { path } => reply(analysis::op_stats(&path)),
-        Child::Paths { path } => reply(paths::explain(&path)),
+        Child::Workload { workload, steps, path } => reply(workload.record(steps, &path)),
         Child::LastSeconds { path } => reply(long_recording::read_last_seconds(&path)),
         Child::Export { trace, output } => reply(export::export(&trace, &output)),
     }

@@ -1,15 +1,19 @@
 //! Timing, the floor that times are compared with, and measuring in a fresh process.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::hint::black_box;
 use std::process::{Command, Stdio};
 use std::sync::Barrier;
 use std::thread;
 use std::time::Instant;
 
+use clap::ValueEnum;
 use quanta::Clock;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+/// A figure is the median and range of this many fresh processes.
+pub const PROCESSES: usize = 5;
 
 /// The nanoseconds that `work` takes for each of its `count` items.
 pub fn ns_each(count: usize, work: impl FnOnce()) -> f64 {
@@ -63,18 +67,9 @@ pub fn in_child<T: DeserializeOwned>(measurement: &str, arguments: &[&OsStr]) ->
     reply_of(Command::new(program).args(["child", measurement]).args(arguments))
 }
 
-/// A virtual machine may give idle memory back to its host, which makes the next fault on it far dearer.
-pub struct TwoRuns<T> {
-    /// Meets memory as it comes.
-    pub cold: T,
-    /// Gets the memory that the first run has just freed.
-    pub warm: T,
-}
-
-pub fn twice_in_child<T: DeserializeOwned>(measurement: &str, arguments: &[&OsStr]) -> TwoRuns<T> {
-    let cold = in_child(measurement, arguments);
-    let warm = in_child(measurement, arguments);
-    TwoRuns { cold, warm }
+/// A value as a child takes it.
+pub fn argument(value: &impl ValueEnum) -> OsString {
+    value.to_possible_value().expect("no value is hidden").get_name().into()
 }
 
 /// Runs a command that prints its figures as JSON.

@@ -6,7 +6,7 @@ use std::thread;
 use serde::{Deserialize, Serialize};
 use traceme::trace_me;
 
-use crate::measure::in_child;
+use crate::measure::{PROCESSES, argument, in_child};
 use crate::resident::{self, MIB};
 use crate::scopes::{SCOPES, Shape, assert_holds, start};
 use crate::table::Table;
@@ -34,9 +34,9 @@ pub struct IdleBytes {
 pub fn print() {
     let mut per_scope = Table::default();
     let mut totals = Table::default();
-    for _ in 0..3 {
+    for _ in 0..PROCESSES {
         for shape in Shape::ALL {
-            let bytes: BytesPerScope = in_child("memory", &[shape.argument()]);
+            let bytes: BytesPerScope = in_child("memory", &[&argument(&shape)]);
             per_scope.add("held while recording", shape.label(), bytes.held);
             per_scope.add("added at the peak of stop, group and save", shape.label(), bytes.peak - bytes.held);
         }
@@ -46,8 +46,8 @@ pub fn print() {
         totals.add("1,000 live threads with ten scopes each, stacks included", "MiB", threads / MIB);
         totals.add(&format!("kept after a capture of {LARGE_CAPTURE_MILLIONS}M scopes"), "MiB", idle.kept / MIB);
     }
-    per_scope.print_medians("bytes per scope", 1);
-    totals.print_medians("resident memory", 1);
+    per_scope.print("bytes per scope", 1);
+    totals.print("resident memory", 1);
 }
 
 pub fn capture(shape: Shape) -> BytesPerScope {

@@ -11,8 +11,9 @@ use tracing_subscriber::layer::SubscriberExt;
 
 use crate::measure::ns_each;
 use crate::record;
+use crate::rounds::{Processes, Rounds};
 use crate::scopes::{SCOPES, SCOPES_PER_STEP, Shape, texts};
-use crate::table::{Table, print_against_floor};
+use crate::table::Table;
 
 /// Gives nanoseconds per scope, with three arguments or none.
 type Peer = fn(bool) -> f64;
@@ -21,6 +22,10 @@ type Peer = fn(bool) -> f64;
 static ARRIVED: AtomicUsize = AtomicUsize::new(0);
 
 pub fn print() {
+    Processes::run("peers").print_ratios("a scope");
+}
+
+pub fn rounds() -> Rounds {
     let _tracy = tracy_client::Client::start();
     perfetto_recorder::start().expect("perfetto-recorder's `enable` feature");
     fastrace::set_reporter(Counter, Config::default());
@@ -43,9 +48,7 @@ pub fn print() {
             table.add(name, Shape::Arguments.label(), peer(true));
         }
     };
-    // To warm up.
-    round(&mut Table::default());
-    print_against_floor("ns per scope", 5, round);
+    Rounds::after_warm_up(3, round)
 }
 
 #[inline(never)]

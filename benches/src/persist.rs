@@ -1,45 +1,31 @@
-//! What a scope costs when its recording is kept in a file.
+//! The slowest scopes of a long run, when its recording is kept in a file.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
 use std::time::Duration;
-use std::{env, thread};
 
 use tempfile::TempDir;
 use traceme::stats::Hosts;
 use traceme::{HostTracer, Options};
 
 use crate::latency::Quantiles;
-use crate::measure::ns_each;
-use crate::scopes::{SCOPES, Shape, assert_holds, start};
-use crate::table::{Table, print_against_floor};
+use crate::measure::{PROCESSES, in_child};
+use crate::scopes::{SCOPES, Shape, start_ring};
+use crate::table::Table;
 
-const TMPFS: &str = "/dev/shm";
-/// Long enough for the file to catch up.
-const BETWEEN_BURSTS: Duration = Duration::from_millis(100);
+pub const TMPFS: &str = "/dev/shm";
 /// Of `SCOPES` each, in one capture.
 const LONG_ROUNDS: usize = 20;
 
 pub fn print() {
-    print_against_floor("ns per scope", 7, |table| {
-        for shape in Shape::ALL {
-            // Faults in the buffers that a plain capture reuses.
-            timed(start(), shape);
-            table.add("plain", shape.label(), timed(start(), shape));
-            for (name, place) in [("in tmpfs", TMPFS.into()), ("on disk", env::temp_dir())] {
-                let directory = TempDir::new_in(place).expect("a directory");
-                let tracer = start_persisted(directory.path());
-                for burst in ["first", "second"] {
-                    table.add(&format!("{name}, {burst} burst"), shape.label(), ns_each(SCOPES, || shape.record()));
-                    thread::sleep(BETWEEN_BURSTS);
-                }
-                assert_holds(&tracer.stop(), 2 * SCOPES);
-            }
-        }
-    });
-    print_stalls();
+    let mut table = Table::default();
+    for _ in 0..PROCESSES {
+        table.add_medians(&in_child("stalls", &[]), 1.0);
+    }
+    table.print("ns for one scope, in the worst of 20 rounds", 0);
 }
 
 pub fn start_persisted(directory: &Path) -> HostTracer {
@@ -50,30 +36,22 @@ pub fn recording_in(directory: &Path) -> PathBuf {
     Hosts::find([directory]).expect("a recording").list()[0].path.clone()
 }
 
-fn timed(tracer: HostTracer, shape: Shape) -> f64 {
-    let ns = ns_each(SCOPES, || shape.record());
-    assert_holds(&tracer.stop(), SCOPES);
-    ns
-}
-
-fn print_stalls() {
+pub fn stalls() -> Table {
     let mut table = Table::default();
-    for _ in 0..3 {
-        let ring = HostTracer::start(Options::default().keep_latest(true).memory_limit(64 << 20)).expect("a capture");
-        long_run().add_to(&mut table, "in a ring in memory");
-        assert_none_dropped(ring);
+    let ring = start_ring(64 << 20);
+    long_run().add_to(&mut table, "in a ring in memory");
+    assert_none_dropped(ring);
 
-        let directory = TempDir::new_in(TMPFS).expect("a directory");
-        let tracer = start_persisted(directory.path());
-        long_run().add_to(&mut table, "persisted in tmpfs");
-        assert_none_dropped(tracer);
+    let directory = TempDir::new_in(TMPFS).expect("a directory");
+    let tracer = start_persisted(directory.path());
+    long_run().add_to(&mut table, "persisted in tmpfs");
+    assert_none_dropped(tracer);
 
-        let directory = TempDir::new().expect("a directory");
-        let tracer = start_persisted(directory.path());
-        while_writing_back(&recording_in(directory.path()), long_run).add_to(&mut table, "persisted on disk");
-        assert_none_dropped(tracer);
-    }
-    table.print_medians("ns for one scope, in the worst of 20 rounds", 0);
+    let directory = TempDir::new().expect("a directory");
+    let tracer = start_persisted(directory.path());
+    while_writing_back(&recording_in(directory.path()), long_run).add_to(&mut table, "persisted on disk");
+    assert_none_dropped(tracer);
+    table
 }
 
 fn long_run() -> Quantiles {

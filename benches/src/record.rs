@@ -2,28 +2,54 @@
 
 use std::hint::black_box;
 
-use traceme::threadpool;
+use traceme::{threadpool, trace_instant, trace_span};
 
-use crate::measure::{TwoRuns, ns_each, ns_each_on_threads, twice_in_child};
-use crate::scopes::{Driver, Loop, SCOPES, Shape, assert_holds, start};
-use crate::table::print_against_floor;
+use crate::measure::{ns_each, ns_each_on_threads};
+use crate::modes::{RING_BYTES, start_filtered};
+use crate::rounds::{Processes, Rounds};
+use crate::scopes::{Driver, Loop, SCOPES, Shape, assert_holds, assert_wrapped, start, start_ring};
+
+const OPEN_SPANS: usize = 100_000;
+const INSTANTS_PER_SPAN: usize = 10;
 
 pub fn print() {
-    // Faults the buffers in, which makes every capture below a later one.
-    capture(Shape::Arguments, 2);
-    print_against_floor("ns per scope", 7, |table| {
+    Processes::run("record").print_ratios("a scope");
+}
+
+pub fn rounds() -> Rounds {
+    Rounds::after_warm_up(3, |table| {
         for shape in Shape::ALL {
-            let first: TwoRuns<f64> = twice_in_child("record", &[shape.argument()]);
-            table.add("disabled", shape.label(), ns_each(SCOPES, || shape.record()));
-            table.add("first capture in a process", shape.label(), first.cold);
-            table.add("the same, straight after another process's", shape.label(), first.warm);
-            table.add("later capture", shape.label(), capture(shape, 1));
-            table.add("later capture, 2 threads", shape.label(), capture(shape, 2));
+            table.add("with no capture", shape.label(), ns_each(SCOPES, || shape.record()));
+            table.add("turned off by a filter", shape.label(), filtered_out(shape));
+            table.add("on 2 threads", shape.label(), capture(shape, 2));
             table.add("added to a small workload", shape.label(), added_to_workload(shape));
+            table.add("in a ring with 100,000 open spans", shape.label(), among_open_spans(shape));
         }
         table.add("the workload alone", Shape::Static.label(), ns_each(SCOPES, || Loop.run(workload)));
         table.add("pool listener, per job", Shape::Static.label(), listener());
-    });
+    })
+}
+
+fn filtered_out(shape: Shape) -> f64 {
+    let tracer = start_filtered("traceme_benches::scopes=0");
+    let ns = ns_each(SCOPES, || shape.record());
+    assert_holds(&tracer.stop(), 0);
+    ns
+}
+
+fn among_open_spans(shape: Shape) -> f64 {
+    let ring = start_ring(RING_BYTES);
+    // Each in turn with other events, so that they begin all round the ring.
+    let mut spans = Vec::new();
+    for _ in 0..OPEN_SPANS {
+        spans.push(trace_span!("connection"));
+        for _ in 0..INSTANTS_PER_SPAN {
+            trace_instant!("between");
+        }
+    }
+    let ns = ns_each(SCOPES, || shape.record());
+    assert_wrapped(ring, SCOPES + (1 + INSTANTS_PER_SPAN) * OPEN_SPANS);
+    ns
 }
 
 /// Nanoseconds per scope on the slowest of `threads` threads that record at once.

@@ -1,6 +1,5 @@
 //! The scopes that every section records.
 
-use std::ffi::OsStr;
 use std::hint::black_box;
 
 use clap::ValueEnum;
@@ -26,15 +25,6 @@ impl Shape {
             Self::Arguments => "3 arguments",
             Self::Named => "run-time name",
         }
-    }
-
-    /// As a child process takes it.
-    pub fn argument(self) -> &'static OsStr {
-        OsStr::new(match self {
-            Self::Static => "static",
-            Self::Arguments => "arguments",
-            Self::Named => "named",
-        })
     }
 
     /// Has `driver` run scopes of this shape, each with `body` inside.
@@ -111,4 +101,14 @@ pub fn start() -> HostTracer {
 pub fn assert_holds(profile: &Profile, events: usize) {
     assert_eq!(profile.dropped(), 0, "events dropped");
     assert_eq!(profile.events().len(), events, "events kept");
+}
+
+pub fn start_ring(bytes: usize) -> HostTracer {
+    HostTracer::start(Options::default().keep_latest(true).memory_limit(bytes)).expect("a capture")
+}
+
+pub fn assert_wrapped(ring: HostTracer, events: usize) {
+    let profile = ring.stop();
+    assert!(profile.overwritten() > 0 && profile.dropped() == 0, "the ring wrapped, and dropped nothing");
+    assert_eq!(profile.events().len() + profile.overwritten() as usize, events, "events kept or overwritten");
 }

@@ -2,39 +2,29 @@
 
 use std::time::Instant;
 
-use serde::{Deserialize, Serialize};
 use traceme::Profile;
 
-use crate::measure::{TwoRuns, ns_each, ns_each_since, twice_in_child};
+use crate::measure::{PROCESSES, argument, in_child, ns_each, ns_each_since};
+use crate::rounds::{Processes, Rounds};
 use crate::scopes::{SCOPES, SCOPES_PER_STEP, Shape, assert_holds, start};
-use crate::table::print_against_floor;
-
-#[derive(Serialize, Deserialize)]
-pub struct NsPerScope {
-    stop_and_group: f64,
-    save: f64,
-}
-
-impl NsPerScope {
-    fn total(&self) -> f64 {
-        self.stop_and_group + self.save
-    }
-}
+use crate::table::Table;
 
 pub fn print() {
-    print_against_floor("ns per scope", 5, |table| {
+    let mut processes = Processes::default();
+    for _ in 0..PROCESSES {
         for shape in Shape::ALL {
-            // A fresh process, as most stops are in one: the allocator has no warm pages to offer.
-            let runs: TwoRuns<NsPerScope> = twice_in_child("stop", &[shape.argument()]);
-            table.add("stop, group and save", shape.label(), runs.cold.total());
-            table.add("the same, straight after another process's", shape.label(), runs.warm.total());
-            table.add("of that, stop and group", shape.label(), runs.warm.stop_and_group);
-            table.add("of that, save", shape.label(), runs.warm.save);
+            processes.add(in_child("stop", &[&argument(&shape)]));
         }
-    });
+    }
+    processes.print_ratios("for each scope");
 }
 
-pub fn stop_and_save(shape: Shape) -> NsPerScope {
+/// Only one, as most stops are a process's first: the allocator has no warm pages to offer.
+pub fn first_round(shape: Shape) -> Rounds {
+    Rounds::of(1, |table| stop_and_save(shape, table))
+}
+
+fn stop_and_save(shape: Shape, table: &mut Table) {
     let directory = tempfile::tempdir().expect("a temporary directory");
     let path = directory.path().join("bench.xplane.pb");
     let tracer = start();
@@ -48,5 +38,7 @@ pub fn stop_and_save(shape: Shape) -> NsPerScope {
     assert_holds(&saved, SCOPES);
     assert_eq!(saved.steps().len(), SCOPES / SCOPES_PER_STEP);
     assert!(saved.events().all(|event| event.step().is_some()), "every scope is in a step");
-    NsPerScope { stop_and_group, save }
+    table.add("stop, group and save", shape.label(), stop_and_group + save);
+    table.add("of that, stop and group", shape.label(), stop_and_group);
+    table.add("of that, save", shape.label(), save);
 }

@@ -1,71 +1,68 @@
-//! Gathers samples over interleaved rounds, and prints their medians as a Markdown table.
+//! Gathers samples, and prints their medians and ranges as a Markdown table.
 
-use std::collections::HashMap;
+use serde::{Deserialize, Serialize};
 
-use crate::measure::{floor, median};
+use crate::measure::median;
 
 /// Rows and columns appear in the order that they were first added in.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Table {
-    rows: Vec<String>,
-    columns: Vec<String>,
-    samples: HashMap<Cell, Vec<f64>>,
+    cells: Vec<Cell>,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Serialize, Deserialize)]
 struct Cell {
-    row: usize,
-    column: usize,
-}
-
-fn find_or_add(labels: &mut Vec<String>, label: &str) -> usize {
-    if let Some(index) = labels.iter().position(|known| known == label) {
-        return index;
-    }
-    labels.push(label.into());
-    labels.len() - 1
+    row: String,
+    column: String,
+    samples: Vec<f64>,
 }
 
 impl Table {
     pub fn add(&mut self, row: &str, column: &str, sample: f64) {
-        let row = find_or_add(&mut self.rows, row);
-        let column = find_or_add(&mut self.columns, column);
-        self.samples.entry(Cell { row, column }).or_default().push(sample);
+        match self.cells.iter_mut().find(|cell| cell.row == row && cell.column == column) {
+            Some(cell) => cell.samples.push(sample),
+            None => self.cells.push(Cell { row: row.into(), column: column.into(), samples: vec![sample] }),
+        }
     }
 
-    pub fn print_medians(&self, title: &str, decimals: usize) {
-        self.print(title, |samples| format!("{:.decimals$}", median(samples)));
+    /// Adds the median of each of the other table's cells, as a multiple of `unit`.
+    pub fn add_medians(&mut self, other: &Self, unit: f64) {
+        for cell in &other.cells {
+            self.add(&cell.row, &cell.column, median(&cell.samples) / unit);
+        }
     }
 
-    /// `show` makes a cell's text from its samples.
-    pub fn print(&self, title: &str, show: impl Fn(&[f64]) -> String) {
-        println!("| {title} | {} |", self.columns.join(" | "));
-        println!("|---|{}", "--:|".repeat(self.columns.len()));
-        for (row, label) in self.rows.iter().enumerate() {
-            print!("| {label} |");
-            for column in 0..self.columns.len() {
-                match self.samples.get(&Cell { row, column }) {
-                    Some(samples) => print!(" {} |", show(samples)),
-                    None => print!("  |"),
-                }
+    pub fn print(&self, title: &str, decimals: usize) {
+        let columns = self.labels(|cell| &cell.column);
+        println!("| {title} | {} |", columns.join(" | "));
+        println!("|---|{}", "--:|".repeat(columns.len()));
+        for row in self.labels(|cell| &cell.row) {
+            print!("| {row} |");
+            for column in &columns {
+                let cell = self.cells.iter().find(|cell| cell.row == row && cell.column == *column);
+                print!(" {} |", cell.map_or(String::new(), |cell| median_and_range(&cell.samples, decimals)));
             }
             println!();
         }
         println!();
     }
+
+    fn labels(&self, label_of: fn(&Cell) -> &str) -> Vec<&str> {
+        let mut labels = Vec::new();
+        for label in self.cells.iter().map(label_of) {
+            if !labels.contains(&label) {
+                labels.push(label);
+            }
+        }
+        labels
+    }
 }
 
-/// Runs `round`, which adds nanoseconds, in turn with the floor. Prints them with their ratios to it.
-pub fn print_against_floor(title: &str, rounds: usize, mut round: impl FnMut(&mut Table)) {
-    let mut table = Table::default();
-    let mut floors = Vec::new();
-    for _ in 0..rounds {
-        floors.push(floor());
-        round(&mut table);
-    }
-    let floor = median(&floors);
-    table.print(&format!("{title} (× floor of {floor:.1} ns)"), |samples| {
-        let ns = median(samples);
-        format!("{ns:.1} ({:.2})", ns / floor)
-    });
+/// The range is left out where it has no width. From 100 on, so are decimals.
+fn median_and_range(samples: &[f64], decimals: usize) -> String {
+    let median = median(samples);
+    let decimals = if median >= 100.0 { 0 } else { decimals };
+    let least = format!("{:.decimals$}", samples.iter().copied().fold(f64::INFINITY, f64::min));
+    let most = format!("{:.decimals$}", samples.iter().copied().fold(f64::NEG_INFINITY, f64::max));
+    if least == most { least } else { format!("{median:.decimals$} ({least}–{most})") }
 }

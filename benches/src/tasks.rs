@@ -10,9 +10,9 @@ use std::task::{Context, Poll, Wake, Waker};
 use rayon::ThreadPoolBuilder;
 use traceme::{trace_me, trace_task};
 
-use crate::measure::{median, ns_each};
+use crate::measure::ns_each;
+use crate::rounds::{Processes, Rounds};
 use crate::scopes::{SCOPES, assert_holds, start};
-use crate::table::print_against_floor;
 
 const DEPTH: u32 = 17;
 const JOINS: usize = (1 << DEPTH) - 1;
@@ -20,6 +20,10 @@ const TASKS: usize = SCOPES / 4;
 const WAKES: usize = SCOPES / 2;
 
 pub fn print() {
+    Processes::run("tasks").print_ratios("each");
+}
+
+pub fn rounds() -> Rounds {
     // One worker, so that nothing is stolen and a join is at its cheapest.
     let pool = ThreadPoolBuilder::new().num_threads(1).build().expect("a rayon pool");
     let joins = |tree: fn(u32) -> usize| {
@@ -30,9 +34,7 @@ pub fn print() {
         pool.install(|| ns_each(JOINS, run_tree))
     };
     let wrapped_polls = || polls(trace_task!("task").wrap(countdown()));
-    // Faults the buffers in.
-    captured(SCOPES + 1, wrapped_polls);
-    print_against_floor("ns each", 7, |table| {
+    Rounds::after_warm_up(7, |table| {
         table.add("poll", "bare", polls(countdown()));
         table.add("poll", "wrapped, no capture", wrapped_polls());
         table.add("poll", "recorded", captured(SCOPES + 1, wrapped_polls));
@@ -48,9 +50,7 @@ pub fn print() {
         table.add("`join`", "wrapped, no capture", joins(wrapped_tree));
         // The wait, three markers and the region.
         table.add("`join`", "recorded", captured(5 * JOINS, || joins(wrapped_tree)));
-    });
-    let ratios: Vec<_> = (0..301).map(|_| joins(wrapped_tree) / joins(bare_tree)).collect();
-    println!("With no capture, a wrapped `join` takes {:.3} times as long as a bare one.\n", median(&ratios));
+    })
 }
 
 fn captured(events: usize, measure: impl FnOnce() -> f64) -> f64 {

@@ -1,12 +1,8 @@
-//! The trace that analysis is measured on: a recorded executor, saved ungrouped.
+//! Steps of 1,000 events, most of them in a pool's jobs.
 
-use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, mpsc};
 
-use tempfile::TempDir;
-use traceme::{HostTracer, Options, ThreadPool, trace_me, trace_step, trace_wait};
-
-use crate::scopes::assert_holds;
+use traceme::{ThreadPool, trace_me, trace_step, trace_wait};
 
 const WORKERS: usize = 4;
 const JOBS: usize = 83;
@@ -24,32 +20,10 @@ pub const STEPS_PER_MILLION: usize = 1_000_000 / EVENTS_PER_STEP;
 static NODES: LazyLock<Vec<String>> =
     LazyLock::new(|| (0..JOBS).map(|job| format!("model/layer{}/dense{}", job / 4, job % 4)).collect());
 
-/// A file in a temporary directory of its own.
-pub struct SavedTrace {
-    pub path: PathBuf,
-    pub steps: usize,
-    directory: TempDir,
-}
-
-impl SavedTrace {
-    pub fn record(steps: usize) -> Self {
-        let pool = ThreadPool::new("worker", WORKERS).expect("a pool");
-        let tracer = HostTracer::start(Options::default().group(false).memory_limit(2 << 30)).expect("a capture");
-        for number in 0..steps {
-            step(&pool, number);
-        }
-        drop(pool);
-        let profile = tracer.stop();
-        assert_holds(&profile, steps * EVENTS_PER_STEP);
-
-        let directory = tempfile::tempdir().expect("a temporary directory");
-        let path = directory.path().join("host0.xplane.pb");
-        profile.save(&path).expect("a saved trace");
-        Self { path, steps, directory }
-    }
-
-    pub fn directory(&self) -> &Path {
-        self.directory.path()
+pub fn run(steps: usize) {
+    let pool = ThreadPool::new("worker", WORKERS).expect("a pool");
+    for number in 0..steps {
+        step(&pool, number);
     }
 }
 
