@@ -69,6 +69,7 @@ pub use integrate::tower;
 #[cfg(feature = "tracing")]
 pub use integrate::tracing;
 pub use model::{EventKind, Period, Value};
+pub use parallel::with_threads;
 pub use profile::{Event, Profile, Step};
 #[doc(hidden)]
 pub use traceme_core::__private;

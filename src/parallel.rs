@@ -2,32 +2,53 @@
 
 use std::cell::Cell;
 use std::num::NonZero;
+use std::ops::Range;
 use std::{panic, thread};
 
 use parking_lot::Mutex;
 
 thread_local! {
-    /// Keeps work that is already spread from being spread again.
-    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
+    /// The most threads for a job of this one's, if that is stated. It is 1 in work that is already spread.
+    static LIMIT: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
 /// Fewer events than this are done before a thread would have started.
 const EVENTS_PER_THREAD: usize = 16_384;
 
+/// Runs `work`, in which stopping, grouping, loading, saving and statistics use at most this many threads at once.
+///
+/// The caller is one of them, so with 1, or 0, no thread is started. Without this, they use every core for a large
+/// trace. The results are the same either way. Inside another such call, the lower number holds.
+///
+/// ```
+/// let tracer = traceme::HostTracer::start(Default::default())?;
+/// let summary = traceme::with_threads(1, || tracer.stop().summary());
+/// # assert_eq!(summary.hosts[0].dropped, 0);
+/// # Ok::<(), traceme::Error>(())
+/// ```
+pub fn with_threads<T>(threads: usize, work: impl FnOnce() -> T) -> T {
+    let _limit = Limit::lower_to(threads);
+    work()
+}
+
 /// How many threads to give a job of this many events.
 pub fn threads_for(events: usize) -> usize {
     let worthwhile = events / EVENTS_PER_THREAD;
-    if worthwhile < 2 || IS_WORKER.get() {
+    if worthwhile < 2 {
         return 1;
     }
-    let cores = thread::available_parallelism().map_or(1, NonZero::get);
-    cores.min(worthwhile)
+    let cores = || thread::available_parallelism().map_or(1, NonZero::get);
+    LIMIT.get().unwrap_or_else(cores).min(worthwhile)
 }
 
-/// Runs `work` without spreading any of it, so that it takes one core from the program and no more.
-pub fn on_this_thread<T>(work: impl FnOnce() -> T) -> T {
-    let _mark = WorkerMark::set();
-    work()
+/// How many threads may be started beside this one.
+pub fn most_helpers() -> usize {
+    LIMIT.get().map_or(usize::MAX, |limit| limit - 1)
+}
+
+/// Cuts a range into consecutive ones of at most `length`.
+pub fn blocks(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> + Send {
+    range.clone().step_by(length).map(move |start| start..range.end.min(start + length))
 }
 
 /// Gives each item to `work`.
@@ -46,7 +67,7 @@ pub fn fold<T, S: Send>(
     // A closure, so that the lock is released before the work starts.
     let next_item = || items.lock().next();
     let run = || {
-        let _mark = (threads > 1).then(WorkerMark::set);
+        let _limit = (threads > 1).then(|| Limit::lower_to(1));
         let mut state = new_state();
         while let Some(item) = next_item() {
             work(&mut state, item);
@@ -92,19 +113,21 @@ struct Share<S, R> {
     results: Vec<(usize, R)>,
 }
 
-/// Marks the current thread as a worker until it is dropped.
-struct WorkerMark {
-    was_worker: bool,
+/// Holds for the current thread until it is dropped.
+struct Limit {
+    previous: Option<usize>,
 }
 
-impl WorkerMark {
-    fn set() -> Self {
-        Self { was_worker: IS_WORKER.replace(true) }
+impl Limit {
+    fn lower_to(threads: usize) -> Self {
+        let previous = LIMIT.get();
+        LIMIT.set(Some(threads.clamp(1, previous.unwrap_or(usize::MAX))));
+        Self { previous }
     }
 }
 
-impl Drop for WorkerMark {
+impl Drop for Limit {
     fn drop(&mut self) {
-        IS_WORKER.set(self.was_worker);
+        LIMIT.set(self.previous);
     }
 }

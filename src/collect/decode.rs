@@ -2,7 +2,7 @@
 
 use bytemuck::Zeroable;
 use parking_lot::Mutex;
-use traceme_core::__runtime::{EventId, Kind, Record, Stored, prefer_huge_pages, records};
+use traceme_core::__runtime::{EventId, Kind, Record, Stored, records};
 
 use super::plans::{self, Field, Plan, Plans};
 use super::segments::{Batch, slots_for};
@@ -11,6 +11,7 @@ use super::texts::TextCache;
 use super::threads::Thread;
 use super::timebase::Timebase;
 use super::types::{Named, Types};
+use crate::memory::large;
 use crate::model::names::{self, link_type};
 use crate::model::{Event, Flags, Stat, StatKind};
 use crate::parallel;
@@ -104,7 +105,7 @@ pub fn decode<'a>(input: &Input<'a>, types: &mut Types) -> Decoded {
 
     let mut events: Vec<Event> = large_array(span_count + slot_count, span_count + slot_count / 2);
     let mut stats: Vec<Stat> = large_array(stat_count, later_stats + stat_count / 8 + SPARE_STATS);
-    let mut notes: Vec<Note> = large_array(slot_count, 0);
+    let mut notes: Vec<Note> = large::zeroed(slot_count);
     let mut spans: Vec<Option<Span>> = vec![None; span_count];
 
     let mut jobs = Vec::new();
@@ -131,11 +132,10 @@ pub fn decode<'a>(input: &Input<'a>, types: &mut Types) -> Decoded {
     Decoded { first_slot: span_count, notes, spans: in_order(spans), counts }
 }
 
-/// Zeroed, with `spare` room for what is added later, as growing it would make a copy. Page faults are most of the cost of filling it.
+/// Zeroed, with `spare` room for what is added later, as growing it could make a copy.
 fn large_array<T: Zeroable>(len: usize, spare: usize) -> Vec<T> {
-    let mut array = bytemuck::zeroed_vec(len + spare);
+    let mut array = large::zeroed(len + spare);
     array.truncate(len);
-    prefer_huge_pages(&array);
     array
 }
 

@@ -15,9 +15,20 @@ pub fn is_packed(start: &[u8]) -> bool {
     start.starts_with(MAGIC)
 }
 
+/// As many of a file's first bytes as [`is_packed`] needs.
+pub fn read_magic(file: &mut File) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    file.take(MAGIC.len() as u64).read_to_end(&mut start)?;
+    Ok(start)
+}
+
 /// The contents of a file, unpacked if need be.
 pub fn open(path: &Path) -> io::Result<Box<dyn Read>> {
-    let mut file = BufReader::new(File::open(path)?);
+    contents(File::open(path)?)
+}
+
+pub fn contents(file: File) -> io::Result<Box<dyn Read>> {
+    let mut file = BufReader::new(file);
     Ok(if is_packed(file.fill_buf()?) { Box::new(unpack(file)) } else { Box::new(file) })
 }
 

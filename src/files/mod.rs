@@ -12,6 +12,7 @@ mod provenance;
 pub(crate) mod read;
 pub(crate) mod runs;
 mod schema;
+pub(crate) mod source;
 mod start_time;
 pub(crate) mod stored_groups;
 mod unknown;

@@ -19,13 +19,13 @@ use super::atomic_file::AtomicFile;
 use super::logdir::{self, SUFFIX};
 use super::policy::Policy;
 use super::schema::xspace;
+use super::source::{BlockReader, Extract, Source};
 use super::wire::{Field, FieldReader};
 use super::write::{MeasuredFile, XSpaceWriter};
 use super::{gzip, read};
 use crate::model::Trace;
 use crate::{Error, Result};
 
-pub const LARGEST_FILE: usize = i32::MAX as usize;
 /// More bytes than any part's note takes.
 const NOTE_ROOM: usize = 100;
 
@@ -75,11 +75,29 @@ impl Part {
     }
 }
 
-/// The bytes of a file that is a part.
-fn without_note(file: &[u8]) -> &[u8] {
-    let mut fields = FieldReader(file);
-    let _note = fields.read();
-    fields.rest()
+/// An open file, which may be a part.
+struct Opened {
+    source: Source<'static>,
+    part: Option<Part>,
+    note_length: usize,
+}
+
+impl Opened {
+    fn at(path: &Path) -> Result<Self> {
+        let source = Source::open(path).map_err(|cause| read_error(path, cause))?;
+        let mut reader = BlockReader::default();
+        let start = reader.read(source.whole().slice(0..NOTE_ROOM)).map_err(|cause| read_error(path, cause))?;
+        let part = Part::of(start);
+        let mut fields = FieldReader(start);
+        let _note = fields.read();
+        let note_length = start.len() - fields.rest().len();
+        Ok(Self { source, part, note_length })
+    }
+
+    /// For a file that is a part.
+    fn without_note(&self) -> Extract<'_> {
+        self.source.whole().slice(self.note_length..usize::MAX)
+    }
 }
 
 fn later_part_path(first: &Path, number: usize) -> PathBuf {
@@ -224,29 +242,11 @@ fn find_later_part(first_path: &Path, part: Part) -> Option<PathBuf> {
     paths.into_iter().find(|path| Part::at(path) == Some(part))
 }
 
-/// Its contents, unpacked if need be.
-pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
-    let length = fs::metadata(path)?.len();
-    read_whole(gzip::open(path)?, length)
-}
-
-/// A pipe or a packed file may have more than `least_length`.
-pub fn read_whole(source: impl Read, least_length: u64) -> io::Result<Vec<u8>> {
-    let too_large = || io::Error::other("it holds 2 GiB or more, which no XSpace can");
-    if least_length > LARGEST_FILE as u64 {
-        return Err(too_large());
-    }
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(least_length as usize)?;
-    source.take(LARGEST_FILE as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > LARGEST_FILE { Err(too_large()) } else { Ok(bytes) }
-}
-
 fn read_error(path: &Path, cause: io::Error) -> Error {
     Error::Read { path: path.into(), cause }
 }
 
-fn read_later_part(first_path: &Path, part: Part) -> Result<Vec<u8>> {
+fn open_later_part(first_path: &Path, part: Part) -> Result<Opened> {
     let Part { number, count, .. } = part;
     // If the first part is named by a link, the others may be beside either end of it.
     let path = find_later_part(first_path, part)
@@ -256,8 +256,8 @@ fn read_later_part(first_path: &Path, part: Part) -> Result<Vec<u8>> {
         let problem = format!("part {number} of {count}, {}, is missing", path.display());
         return Err(read_error(first_path, io::Error::new(io::ErrorKind::InvalidData, problem)));
     }
-    let file = read_file(&path).map_err(|cause| read_error(&path, cause))?;
-    if Part::of(&file) != Some(part) {
+    let file = Opened::at(&path)?;
+    if file.part != Some(part) {
         let problem = format!("it is not part {number} of the same trace as the first part");
         return Err(read_error(&path, io::Error::new(io::ErrorKind::InvalidData, problem)));
     }
@@ -266,15 +266,15 @@ fn read_later_part(first_path: &Path, part: Part) -> Result<Vec<u8>> {
 
 /// Reads a file, along with the later parts if it is a first one.
 pub fn load(path: &Path) -> Result<Trace> {
-    let file = read_file(path).map_err(|cause| read_error(path, cause))?;
-    let Some(first) = Part::of(&file).filter(|part| part.number == 1) else {
-        return read::read(&[&file]).map_err(|cause| read_error(path, cause));
+    let file = Opened::at(path)?;
+    let Some(first) = file.part.filter(|part| part.number == 1) else {
+        return read::read(&[file.source.whole()]).map_err(|cause| read_error(path, cause));
     };
     let mut files = vec![file];
     for part in first.later() {
-        files.push(read_later_part(path, part)?);
+        files.push(open_later_part(path, part)?);
     }
-    let bodies: Vec<_> = files.iter().map(|file| without_note(file)).collect();
+    let bodies: Vec<_> = files.iter().map(Opened::without_note).collect();
     read::read(&bodies).map_err(|cause| read_error(path, cause))
 }
 
@@ -282,6 +282,7 @@ pub fn load(path: &Path) -> Result<Trace> {
 mod tests {
     use super::*;
     use crate::Profile;
+    use crate::files::source::LARGEST_FILE;
     use crate::model::CallSite;
 
     const LIMIT: usize = 12_000;

@@ -10,7 +10,7 @@ use prost::Message;
 use super::proto::{XPlane, XStatValue};
 use super::schema::xspace;
 use super::wire::{FieldReader, LONGEST_VARINT, delimited_number};
-use super::{gzip, parts};
+use super::{gzip, source};
 use crate::model::names;
 use crate::persist;
 
@@ -28,7 +28,7 @@ pub fn of(path: &Path) -> Option<SystemTime> {
     let unix_ns = if persist::is_recording(start) {
         persist::started_unix_ns(file.get_ref())
     } else if gzip::is_packed(start) {
-        in_xspace(Cursor::new(parts::read_file(path).ok()?))
+        in_xspace(Cursor::new(source::read_whole(gzip::open(path).ok()?).ok()?))
     } else {
         in_xspace(file)
     };

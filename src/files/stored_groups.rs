@@ -1,85 +1,132 @@
 //! Builds the table of groups from what events say of themselves.
 
-use crate::model::{Event, Flags, Str, Trace, names, shortened};
+use std::cmp::Ordering;
 
-/// How well an event would do as its group's root. The least is the best: on the host if the group has events there,
-/// the named one, or else the outermost.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+use bytemuck::Zeroable;
+use foldhash::HashMap;
+
+use crate::memory::large;
+use crate::model::{Event, Flags, SHORT_TEXT, Str, Trace, names, shortened};
+
+/// Numbers a file's group ids from 1, as they are met. Most count from 0, and need no hashing.
+pub struct GroupIds {
+    /// An id below this has the number after it. The others' numbers follow.
+    first_large: usize,
+    has_small: Vec<bool>,
+    large: HashMap<i64, u32>,
+}
+
+impl GroupIds {
+    pub fn new(event_count: usize) -> Self {
+        Self { first_large: event_count, has_small: Vec::new(), large: HashMap::default() }
+    }
+
+    #[inline]
+    pub fn number(&mut self, id: i64) -> u32 {
+        if let Some(small) = usize::try_from(id).ok().filter(|id| *id < self.first_large) {
+            if self.has_small.len() <= small {
+                self.has_small.resize(small + 1, false);
+            }
+            self.has_small[small] = true;
+            return small as u32 + 1;
+        }
+        let unused = self.first_large + self.large.len() + 1;
+        *self.large.entry(id).or_insert(unused as u32)
+    }
+
+    /// Returns the ids in ascending order, and makes events' `group` count in that.
+    fn sort(mut self, events: &mut [Event]) -> Vec<i64> {
+        let mut ids: Vec<i64> = (0..self.has_small.len() as i64).filter(|id| self.has_small[*id as usize]).collect();
+        if ids.len() == self.has_small.len() && self.large.is_empty() {
+            return ids;
+        }
+        ids.extend(self.large.keys());
+        ids.sort_unstable();
+        // By the old `group`, where 0 is none.
+        let mut new_groups = vec![0; self.first_large + self.large.len() + 1];
+        for (index, id) in ids.iter().enumerate() {
+            new_groups[self.number(*id) as usize] = index as u32 + 1;
+        }
+        for event in events {
+            event.group = new_groups[event.group as usize];
+        }
+        ids
+    }
+}
+
+/// How well an event would do as its group's root. The greatest is the best: on the host if the group has events there,
+/// and then the named one. Of equals, it is the outermost.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Zeroable)]
 struct RootRank {
-    is_on_device: bool,
-    lacks_step_name: bool,
-    lacks_root_level: bool,
-    order: (i64, i64),
+    exists: bool,
+    is_on_host: bool,
+    has_step_name: bool,
+    has_root_level: bool,
 }
 
-#[derive(Clone, Copy)]
-struct RootCandidate {
-    rank: RootRank,
-    event: usize,
-}
+const BEST_RANK: RootRank = RootRank { exists: true, is_on_host: true, has_step_name: true, has_root_level: true };
 
 /// What a group's events have said so far.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Zeroable)]
 struct GroupClues {
-    root: Option<RootCandidate>,
-    first_step_name: Option<Str>,
+    root: u32,
+    rank: RootRank,
+    has_step_name: bool,
+    first_step_name: Str,
 }
 
-/// For a file that came grouped. Events' `group` counts in `ids`, which are in no order.
-pub fn index(trace: &mut Trace, ids: &[i64]) {
+/// For a file that came grouped. Events' `group` is a number from `ids`.
+pub fn index(trace: &mut Trace, ids: GroupIds) {
+    let ids = ids.sort(&mut trace.events);
     if ids.is_empty() {
         return;
     }
-    let ids = sort_groups(trace, ids);
     let all_clues = gather_clues(trace, ids.len());
+    trace.groups = large::with_capacity(ids.len());
     for (id, clues) in ids.into_iter().zip(all_clues) {
-        let Some(root) = clues.root else { continue };
-        let name = match step_name(trace, &trace.events[root.event]).or(clues.first_step_name) {
-            Some(stored) => shortened(&trace.strings[stored]).into_owned(),
-            None => id.to_string(),
+        let root = clues.root as usize;
+        let stored = step_name(trace, &trace.events[root]).or(clues.has_step_name.then_some(clues.first_step_name));
+        let name = match stored {
+            Some(name) if trace.strings[name].len() <= SHORT_TEXT => name,
+            Some(long) => {
+                let short = shortened(&trace.strings[long]).into_owned();
+                trace.strings.add_step_name(&short)
+            }
+            None => trace.strings.add_step_name(&id.to_string()),
         };
-        let name = trace.strings.intern(&name);
-        trace.push_stored_group(id, name, root.event);
+        trace.push_stored_group(id, name, root);
     }
     trace.widen_virtual_roots();
 }
 
-/// Returns the ids in ascending order, and makes events' `group` count in that.
-fn sort_groups(trace: &mut Trace, ids: &[i64]) -> Vec<i64> {
-    let mut sorted = ids.to_vec();
-    if ids.is_sorted() {
-        return sorted;
-    }
-    sorted.sort_unstable();
-    // By the old `group`, where 0 is none.
-    let mut new_groups = vec![0];
-    for id in ids {
-        let index = sorted.partition_point(|other| other < id);
-        new_groups.push(index as u32 + 1);
-    }
-    for event in &mut trace.events {
-        event.group = new_groups[event.group as usize];
-    }
-    sorted
-}
-
 fn gather_clues(trace: &Trace, group_count: usize) -> Vec<GroupClues> {
-    let is_on_device = trace.by_type(|ty| trace.planes[ty.plane as usize].is_device());
-    let mut all_clues = vec![GroupClues::default(); group_count];
+    let is_on_host = trace.by_type(|ty| !trace.planes[ty.plane as usize].is_device());
+    let mut all_clues: Vec<GroupClues> = large::zeroed(group_count);
     for (index, event) in trace.events.iter().enumerate() {
         let Some(group) = event.group_index() else { continue };
         let clues = &mut all_clues[group];
-        if clues.first_step_name.is_none() {
-            clues.first_step_name = step_name(trace, event);
+        if clues.rank == BEST_RANK && clues.has_step_name && !event.flags.has(Flags::ROOT) {
+            continue;
+        }
+        if !clues.has_step_name
+            && let Some(name) = step_name(trace, event)
+        {
+            clues.has_step_name = true;
+            clues.first_step_name = name;
         }
         let rank = RootRank {
-            is_on_device: is_on_device[event.ty as usize],
-            lacks_step_name: trace.stat(event, names::STEP_NAME).is_none(),
-            lacks_root_level: !event.flags.has(Flags::ROOT),
-            order: event.order(),
+            exists: true,
+            is_on_host: is_on_host[event.ty as usize],
+            has_step_name: trace.stat(event, names::STEP_NAME).is_some(),
+            has_root_level: event.flags.has(Flags::ROOT),
         };
-        if clues.root.is_none_or(|best| rank < best.rank) {
-            clues.root = Some(RootCandidate { rank, event: index });
+        let is_better = match rank.cmp(&clues.rank) {
+            Ordering::Equal => event.order() < trace.events[clues.root as usize].order(),
+            order => order.is_gt(),
+        };
+        if is_better {
+            clues.root = index as u32;
+            clues.rank = rank;
         }
     }
     all_clues

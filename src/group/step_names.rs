@@ -28,7 +28,7 @@ pub fn assign(trace: &mut Trace, forest: &Forest) {
         let name = shortened(&text);
         // The kind must be what a reader of the saved file finds in the name.
         let kind = if name == text { &text[..kind_length] } else { StepId::parse(&name).kind };
-        let name = trace.strings.intern(&name);
+        let name = trace.strings.add_step_name(&name);
         let group = &mut trace.groups[index];
         group.name = name;
         group.kind = trace.strings.intern(kind);

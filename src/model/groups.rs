@@ -20,16 +20,22 @@ impl Trace {
     pub fn push_stored_group(&mut self, id: i64, name: Str, root: usize) {
         let event = self.events[root];
         let text = &self.strings[name];
-        let parsed = StepId::parse(text);
         let label = self.own_step_label(&event);
-        let kind = label.and_then(|label| self.without_label(text, label)).unwrap_or(parsed.kind).to_owned();
+        let kind = label.and_then(|label| self.without_label(text, label)).unwrap_or_else(|| StepId::parse(text).kind);
         let number = match label {
             Some(label) => self.integer(label),
             // Only the name tells an inherited number. A step with no number at all is named after its id.
-            None => parsed.number.filter(|number| *number != id),
+            None => StepId::parse(text).number.filter(|number| *number != id),
         };
-        let kind = self.strings.intern(&kind);
+        let kind = self.find_kind(kind).ok_or_else(|| kind.to_owned());
+        let kind = kind.unwrap_or_else(|new| self.strings.intern(&new));
         self.groups.push(Group { id, name, kind, number, root, start: event.start, end: event.end() });
+    }
+
+    /// It is most often that of the step before.
+    fn find_kind(&self, kind: &str) -> Option<Str> {
+        let previous = self.groups.last().map(|group| group.kind);
+        previous.filter(|previous| &self.strings[*previous] == kind).or_else(|| self.strings.find(kind))
     }
 
     /// What comes before the label, which may have several words, if the name ends in it.
@@ -37,6 +43,8 @@ impl Trace {
         let before = match self.value(label)? {
             Value::Str(text) => name.strip_suffix(text)?,
             Value::Bytes(bytes) if bytes.len() > name.len() => return None,
+            Value::Uint(number) => without_number(name, number)?,
+            Value::Int(number @ 0..) => without_number(name, number as u64)?,
             value => name.strip_suffix(&value.to_string())?,
         };
         if before.is_empty() { Some(before) } else { before.strip_suffix(' ') }
@@ -46,6 +54,9 @@ impl Trace {
     /// the root, and the step lasts as long as all of them. So too with a `FunctionRun`, which returns as soon as it
     /// has started the function.
     pub fn widen_virtual_roots(&mut self) {
+        if !self.types.iter().any(|ty| is_virtual_root(ty.name, Flags::NONE)) {
+            return;
+        }
         let is_virtual: Vec<bool> = self.groups.iter().map(|group| self.has_virtual_root(group)).collect();
         if !is_virtual.contains(&true) {
             return;
@@ -60,12 +71,25 @@ impl Trace {
 
     fn has_virtual_root(&self, group: &Group) -> bool {
         let root = &self.events[group.root];
-        match self.name_of(root) {
-            names::FUNCTION_RUN => true,
-            names::EXECUTOR_PROCESS | names::EAGER_KERNEL_EXECUTE | names::EAGER_EXECUTE => {
-                !root.flags.has(Flags::ROOT)
-            }
-            _ => false,
+        is_virtual_root(self.name_of(root), root.flags)
+    }
+}
+
+fn is_virtual_root(name: Str, flags: Flags) -> bool {
+    match name {
+        names::FUNCTION_RUN => true,
+        names::EXECUTOR_PROCESS | names::EAGER_KERNEL_EXECUTE | names::EAGER_EXECUTE => !flags.has(Flags::ROOT),
+        _ => false,
+    }
+}
+
+/// What comes before the number's digits, if the name ends in them.
+fn without_number(mut name: &str, mut number: u64) -> Option<&str> {
+    loop {
+        name = name.strip_suffix(char::from(b'0' + (number % 10) as u8))?;
+        number /= 10;
+        if number == 0 {
+            return Some(name);
         }
     }
 }

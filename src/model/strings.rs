@@ -1,4 +1,5 @@
-//! Interned strings: equal text has equal ids, and the well-known names have fixed ones.
+//! Interned strings: equal text has equal ids, and the well-known names have fixed ones. Steps'
+//! names are the exception.
 
 use std::hash::BuildHasher;
 use std::ops::Index;
@@ -56,10 +57,23 @@ impl Strings {
         if let Some(known) = self.find_hashed(text, hash) {
             return known;
         }
+        let id = self.push(text);
+        self.table.insert_unique(spread(hash), Entry { id, hash }, |entry| spread(entry.hash));
+        id
+    }
+
+    /// Gives it a new id, which [`find`](Self::find) does not know. Steps' names nearly all differ, and a table of a
+    /// million would miss the cache for each. So they must be compared as text.
+    #[inline]
+    pub fn add_step_name(&mut self, name: &str) -> Str {
+        self.push(name)
+    }
+
+    #[inline]
+    fn push(&mut self, text: &str) -> Str {
         let id = Str(self.len() as u32);
         self.text.push_str(text);
         self.bounds.push(self.text.len());
-        self.table.insert_unique(spread(hash), Entry { id, hash }, |entry| spread(entry.hash));
         id
     }
 

@@ -8,6 +8,7 @@ use prost::Message;
 
 use super::Profile;
 use crate::files::policy::Policy;
+use crate::files::source::{self, Source};
 use crate::files::write::{MeasuredFile, XSpaceWriter};
 use crate::files::{gzip, logdir, parts, proto::XSpace, read};
 use crate::model::{Excerpt, Trace};
@@ -31,7 +32,7 @@ impl Profile {
     }
 
     pub(crate) fn save_as(&self, path: &Path, policy: Policy) -> Result<()> {
-        parts::save(&self.trace, path, parts::LARGEST_FILE, policy)
+        parts::save(&self.trace, path, source::LARGEST_FILE, policy)
     }
 
     /// Saves the trace as a new run, `logdir/plugins/profile/TIME/HOST.xplane.pb`, and returns that path. See it with
@@ -74,7 +75,7 @@ impl Profile {
     pub fn write_to(&self, mut out: impl Write) -> io::Result<()> {
         let writer = XSpaceWriter::new(&self.trace);
         let file = MeasuredFile::whole(&writer);
-        if file.size() > parts::LARGEST_FILE {
+        if file.size() > source::LARGEST_FILE {
             let cause = "the trace takes 2 GiB or more, which protobuf cannot read; `save` splits it into files";
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, cause));
         }
@@ -111,9 +112,13 @@ impl Profile {
     /// excerpt. Every read of a period comes through here; `export` and `group` make their own cut afterwards.
     pub(crate) fn load_at_least(path: &Path, period: &Period) -> Result<Self> {
         let mut trace = read_file(path, period)?;
-        let whole = trace.extent();
-        period.check(whole.length)?;
-        trace.excerpt = Excerpt::new(period, whole);
+        if period.is_everything() {
+            trace.excerpt = None;
+        } else {
+            let whole = trace.extent();
+            period.check(whole.length)?;
+            trace.excerpt = Excerpt::new(period, whole);
+        }
         Ok(Self::new(trace))
     }
 
@@ -126,9 +131,10 @@ impl Profile {
         let trace = if persist::is_recording(bytes) {
             persist::load_bytes(bytes, &Period::default())
         } else if gzip::is_packed(bytes) {
-            parts::read_whole(gzip::unpack(bytes), 0).and_then(|unpacked| read::read(&[&unpacked]))
+            source::read_whole(gzip::unpack(bytes))
+                .and_then(|bytes| read::read(&[Source::Memory(bytes.into()).whole()]))
         } else {
-            read::read(&[bytes])
+            read::read(&[Source::Memory(bytes.into()).whole()])
         };
         trace.map(Self::new).map_err(|cause| Error::Decode { cause })
     }

@@ -116,13 +116,11 @@ pub fn discard<T: Zeroed>(words: &[T]) {
     os::discard(words);
 }
 
-/// Asks for huge pages behind a large array that has not been touched yet.
-pub fn prefer_huge_pages<T>(array: &[T]) {
-    let start = array.as_ptr().cast::<u8>();
-    let skipped = start.align_offset(HUGE_PAGE);
-    let len = size_of_val(array).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
-    if len > 0 {
-        advice::prefer_huge_pages(start.wrapping_add(skipped), len);
+/// Asks for huge pages behind all of a large array's capacity.
+pub fn prefer_huge_pages<T>(array: &Vec<T>) {
+    let len = array.capacity() * size_of::<T>();
+    if len >= HUGE_PAGE {
+        advice::prefer_huge_pages(array.as_ptr().cast(), len);
     }
 }
 
@@ -130,7 +128,7 @@ pub fn prefer_huge_pages<T>(array: &[T]) {
 mod os {
     use super::{HUGE_PAGE, NonNull, Zeroed, advice, ptr};
 
-    fn page_size() -> usize {
+    pub fn page_size() -> usize {
         // SAFETY: `sysconf` only reads a setting.
         let size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) };
         usize::try_from(size).unwrap_or(HUGE_PAGE)
@@ -230,8 +228,11 @@ pub(super) mod advice {
         unsafe { libc::madvise(start.cast_mut().cast(), len, advice) };
     }
 
+    /// For every page that the range touches. Leaving out its ends would split an allocator's mapping in three, which
+    /// could then grow only by a copy.
     pub fn prefer_huge_pages(start: *const u8, len: usize) {
-        advise(start, len, libc::MADV_HUGEPAGE);
+        let before = start.addr() % super::os::page_size();
+        advise(start.wrapping_sub(before), before + len, libc::MADV_HUGEPAGE);
     }
 
     pub fn populate(start: *const u8, len: usize) {

@@ -6,27 +6,30 @@ use super::fault::Fault;
 use super::metadata::PlaneMetadata;
 use super::outline::{LineOutline, Outline};
 use super::piece::{Aggregate, Destination, PieceDecoder, PieceJob};
+use crate::files::source::BlockReader;
+use crate::files::stored_groups::GroupIds;
+use crate::memory::large;
 use crate::model::{Event, Trace, names};
 use crate::parallel;
 
-/// Adds the lines and their events to the trace. Returns the stored group ids, in no order, which is what events'
-/// `group` counts in until they are indexed.
-pub fn read(trace: &mut Trace, outline: Outline, metadata: &mut [PlaneMetadata]) -> Result<Vec<i64>, Fault> {
-    let Ok(mut events) = bytemuck::try_zeroed_vec::<Event>(outline.event_count) else {
+/// Adds the lines and their events to the trace. Returns what their `group` stands for until they are indexed.
+pub fn read(trace: &mut Trace, outline: Outline, metadata: &mut [PlaneMetadata]) -> Result<GroupIds, Fault> {
+    let Some(mut events) = large::try_zeroed::<Event>(outline.event_count) else {
         return Err(Fault::Limit("there is not enough memory for it"));
     };
     let jobs = add_lines(trace, outline);
 
     let threads = parallel::threads_for(events.len());
     let type_names = trace.by_type(|ty| ty.name);
-    let destination = Mutex::new(Destination::new(trace));
+    let destination = Mutex::new(Destination { trace, group_ids: GroupIds::new(events.len()) });
     let mut unassigned = &mut events[..];
     let work = jobs.iter().map_while(|job| {
         let events = unassigned.split_off_mut(..job.piece.event_count)?;
         Some((job, events))
     });
-    let outcomes = parallel::map(threads, work, PieceDecoder::default, |decoder, (job, events)| {
-        let oddities = decoder.decode(job, &metadata[job.plane], &type_names, events)?;
+    let outcomes = parallel::map(threads, work, BlockReader::default, |reader, (job, events)| {
+        let mut decoder = PieceDecoder::new(events.len());
+        let oddities = decoder.decode(reader.read(job.piece.bytes)?, job, &metadata[job.plane], &type_names, events)?;
         decoder.hand_in(&destination, events)?;
         Ok::<_, Fault>(oddities)
     });

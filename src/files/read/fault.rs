@@ -12,6 +12,13 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 pub enum Fault {
     Damaged(Damage),
     Limit(&'static str),
+    Unreadable(io::Error),
+}
+
+impl From<io::Error> for Fault {
+    fn from(cause: io::Error) -> Self {
+        Self::Unreadable(cause)
+    }
 }
 
 impl From<Damage> for Fault {
@@ -21,9 +28,10 @@ impl From<Damage> for Fault {
 }
 
 impl Fault {
-    /// Says what is wrong with the file of these bytes.
+    /// Says what is wrong with the file that starts with these bytes.
     pub fn explain(self, file: &[u8]) -> io::Error {
         let own_cause = match self {
+            Self::Unreadable(cause) => return cause,
             Self::Limit(limit) => limit,
             Self::Damaged(Damage::CutShort) if file.starts_with(&[FIRST_BYTE]) => {
                 "it ends in the middle of the trace; it was cut short, is still being written, or is not an XSpace"

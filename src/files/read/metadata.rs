@@ -81,6 +81,10 @@ impl<'a> RawStat<'a> {
 /// Keeps a stat's text or bytes in the trace, and makes the stat refer to them.
 pub fn store_content(trace: &mut Trace, stat: &mut Stat, content: &[u8]) -> Result<(), Damage> {
     let bytes = match stat.kind {
+        StatKind::Str if stat.key == names::STEP_NAME => {
+            stat.bits = trace.strings.add_step_name(text(content)?).0.into();
+            return Ok(());
+        }
         StatKind::Str => {
             stat.bits = trace.strings.intern(text(content)?).0.into();
             return Ok(());
@@ -114,7 +118,7 @@ impl PlaneMetadata {
         visit_fields(outline, xplane::EVENT_METADATA, |entry| metadata.read_event_type(trace, entry))?;
         visit_fields(outline, xplane::STATS, |body| metadata.read_plane_stat(trace, body))?;
         trace.is_grouped |= metadata.stat_types.iter().any(|ty| ty.name == names::GROUP_ID);
-        trace.planes[plane].unknown_fields = unknown::fields_of(outline.bodies[0], xplane::KNOWN);
+        trace.planes[plane].unknown_fields = unknown::fields_of(&outline.bodies[0], xplane::KNOWN);
         trace.planes[plane].stat_types = metadata.stat_types.clone();
         Ok(metadata)
     }
@@ -223,7 +227,21 @@ impl PlaneMetadata {
         }
     }
 
+    /// The stat, if it is a key and then an integer or a reference, as nearly all are.
     #[inline(always)]
+    pub fn read_plain_stat(&self, body: &[u8]) -> Option<Stat> {
+        let mut fields = FieldReader(body);
+        let key_id = fields.number_if(xstat::METADATA_ID).ok()??;
+        let value = if let Some(id) = fields.number_if(xstat::REF).ok()? {
+            StatValue::referring_to(self.stat_type(id))
+        } else if let Some(bits) = fields.number_if(xstat::INT64).ok()? {
+            StatValue::new(StatKind::Int, bits)
+        } else {
+            StatValue::new(StatKind::Uint, fields.number_if(xstat::UINT64).ok()??)
+        };
+        fields.rest().is_empty().then(|| Stat { key: self.stat_type(key_id).name, kind: value.kind, bits: value.bits })
+    }
+
     pub fn read_stat<'a>(&self, body: &'a [u8]) -> Result<RawStat<'a>, Damage> {
         let mut fields = FieldReader(body);
         let mut key_id = 0;
@@ -295,7 +313,7 @@ fn site_with(site: Option<CallSite>, raw: RawStat, strings: &mut Strings) -> Opt
 
 /// Visits the contents of each `wanted` field of the plane.
 fn visit_fields<'a>(
-    plane: &PlaneOutline<'a>,
+    plane: &'a PlaneOutline,
     wanted: u64,
     mut visit: impl FnMut(&'a [u8]) -> Result<(), Damage>,
 ) -> Result<(), Damage> {

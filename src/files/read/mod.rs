@@ -6,6 +6,7 @@ pub(crate) mod long_texts;
 mod metadata;
 mod outline;
 mod piece;
+mod split;
 
 use std::io;
 
@@ -13,6 +14,7 @@ use self::fault::Fault;
 use self::metadata::PlaneMetadata;
 use self::outline::{LineOutline, Outline, PlaneOutline};
 use self::piece::LONGEST_PS;
+use super::source::{BLOCK_BYTES, BlockReader, Extract};
 use super::stored_groups;
 use crate::model::{Plane, Trace, names};
 
@@ -24,17 +26,20 @@ const MOST_TYPE_STATS: usize = 256;
 const NO_ENDING: &str = "The trace has no task environment and no host name, so the file may have been cut short";
 
 /// One file, or the parts of one trace in order. An error says what is wrong with it.
-pub fn read(files: &[&[u8]]) -> io::Result<Trace> {
-    let first = files.first().copied().unwrap_or_default();
-    decode(files).map_err(|fault| fault.explain(first))
+pub fn read(files: &[Extract]) -> io::Result<Trace> {
+    decode(files).or_else(|fault| {
+        let mut reader = BlockReader::default();
+        let start = reader.read(files[0].slice(0..BLOCK_BYTES))?;
+        Err(fault.explain(start))
+    })
 }
 
-fn decode(files: &[&[u8]]) -> Result<Trace, Fault> {
+fn decode(files: &[Extract]) -> Result<Trace, Fault> {
     let mut trace = Trace::default();
     let mut outline = Outline::of(files, &mut trace)?;
     let mut metadata = Vec::new();
     for (index, plane) in outline.planes.iter().enumerate() {
-        trace.planes.push(Plane { id: plane.id, name: plane.name.into(), ..Plane::default() });
+        trace.planes.push(Plane { id: plane.id, name: plane.name.clone(), ..Plane::default() });
         metadata.push(PlaneMetadata::read(&mut trace, index, plane)?);
     }
     check_sizes(&trace)?;
@@ -52,7 +57,7 @@ fn decode(files: &[&[u8]]) -> Result<Trace, Fault> {
         trace.warnings.push(NO_ENDING.into());
     }
     long_texts::limit(&mut trace, files.iter().map(|file| file.len()).sum());
-    stored_groups::index(&mut trace, &group_ids);
+    stored_groups::index(&mut trace, group_ids);
     Ok(trace)
 }
 

@@ -1,6 +1,5 @@
 //! Decodes the events of one piece of a line. It locks the trace only at the end, to hand in their stats.
 
-use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::fault::Fault;
@@ -8,7 +7,10 @@ use super::metadata::{PlaneMetadata, store_content};
 use super::outline::LinePiece;
 use crate::files::encode::implied_op;
 use crate::files::schema::{xevent, xline};
-use crate::files::wire::{Field, FieldReader};
+use crate::files::source;
+use crate::files::stored_groups::GroupIds;
+use crate::files::wire::{Damage, Field, FieldReader};
+use crate::memory::large;
 use crate::model::{Event, Flags, Stat, StatKind, Str, Trace, names};
 
 /// Events lie within 53 days after the origin or 26 before it, so that no difference of two times overflows.
@@ -51,26 +53,8 @@ pub struct Aggregate {
 
 /// What all decoders hand their pieces in to.
 pub struct Destination<'a> {
-    trace: &'a mut Trace,
-    /// In the order they were met.
-    pub group_ids: Vec<i64>,
-    /// By group id, one more than its index in `group_ids`.
-    group_numbers: HashMap<i64, u32>,
-}
-
-impl<'a> Destination<'a> {
-    pub fn new(trace: &'a mut Trace) -> Self {
-        Self { trace, group_ids: Vec::new(), group_numbers: HashMap::default() }
-    }
-
-    /// The `Event::group` for this `group_id` stat.
-    fn group_number(&mut self, stat: Stat) -> u32 {
-        let Some(id) = self.trace.integer(stat) else { return 0 };
-        *self.group_numbers.entry(id).or_insert_with(|| {
-            self.group_ids.push(id);
-            self.group_ids.len() as u32
-        })
-    }
+    pub trace: &'a mut Trace,
+    pub group_ids: GroupIds,
 }
 
 /// An event as the file has it.
@@ -98,7 +82,6 @@ enum GroupStat {
 
 /// Holds what a piece's events refer to. Until it is handed in, their `first_stat` counts in `stats` and their `group`
 /// in `groups`.
-#[derive(Default)]
 pub struct PieceDecoder<'a> {
     stats: Vec<Stat>,
     contents: Vec<StatContent<'a>>,
@@ -106,21 +89,22 @@ pub struct PieceDecoder<'a> {
 }
 
 impl<'a> PieceDecoder<'a> {
+    pub fn new(event_count: usize) -> Self {
+        Self { stats: Vec::with_capacity(event_count), contents: Vec::new(), groups: Vec::new() }
+    }
+
     pub fn decode(
         &mut self,
-        job: &PieceJob<'a>,
+        bytes: &'a [u8],
+        job: &PieceJob,
         metadata: &PlaneMetadata,
         type_names: &[Str],
         events: &mut [Event],
     ) -> Result<Oddities, Fault> {
-        self.stats.clear();
-        self.contents.clear();
-        self.groups.clear();
         let mut oddities = Oddities::default();
-        let mut fields = FieldReader(job.piece.bytes);
-        let mut position = 0;
-        while let Some(field) = fields.read()? {
-            let (xline::EVENTS, Field::Bytes(body)) = field else { continue };
+        let mut fields = FieldReader(bytes);
+        for (position, slot) in events.iter_mut().enumerate() {
+            let body = next_event(&mut fields)?;
             let RawEvent { mut event, type_id, count } = self.read_event(metadata, body)?;
             let index = job.first_event + position;
             let mut name = names::EMPTY;
@@ -138,8 +122,7 @@ impl<'a> PieceDecoder<'a> {
                 self.note_group(&mut event);
                 self.lift(&mut event, implied_op(name), Flags::IMPLIED_OP);
             }
-            events[position] = event;
-            position += 1;
+            *slot = event;
         }
         Ok(oddities)
     }
@@ -148,55 +131,88 @@ impl<'a> PieceDecoder<'a> {
     fn read_event(&mut self, metadata: &PlaneMetadata, body: &'a [u8]) -> Result<RawEvent, Fault> {
         let first_stat = self.stats.len();
         let mut event = Event { first_stat: first_stat as u32, flags: Flags::NO_OFFSET, ..Event::default() };
-        let mut type_id = 0;
-        let mut count = None;
-        let mut has_unknown_fields = false;
+        // The usual fields in their usual order come first, as each then takes one comparison.
         let mut fields = FieldReader(body);
-        while let Some(field) = fields.read()? {
-            match field {
-                (xevent::METADATA_ID, Field::Number(id)) => type_id = id,
-                (xevent::OFFSET_PS, Field::Number(offset)) => {
-                    event.start = offset as i64;
-                    event.flags = event.flags.without(Flags::NO_OFFSET);
-                    // Of the fields of a oneof, the last wins.
-                    count = None;
-                }
-                (xevent::DURATION_PS, Field::Number(duration)) => event.duration = duration as i64,
-                (xevent::STATS, Field::Bytes(body)) => {
-                    let raw = metadata.read_stat(body)?;
-                    if let Some(bytes) = raw.content {
-                        self.contents.push(StatContent { stat: self.stats.len(), bytes });
-                    }
-                    event.flags |= Flags::of(raw.stat);
-                    self.stats.push(raw.stat);
-                    if raw.has_unknown_fields {
-                        self.keep_unknown_fields(&mut event, raw.rest(), body);
-                    }
-                }
-                (xevent::NUM_OCCURRENCES, Field::Number(number)) => count = Some(number as i64),
-                _ => has_unknown_fields = true,
-            }
+        let type_id = fields.number_if(xevent::METADATA_ID)?.unwrap_or(0);
+        if let Some(offset) = fields.number_if(xevent::OFFSET_PS)? {
+            event.start = offset as i64;
+            event.flags = Flags::NONE;
         }
-        if has_unknown_fields {
-            self.keep_unknown_fields(
-                &mut event,
-                Stat { key: names::EMPTY, kind: StatKind::RestOfEvent, bits: 0 },
-                body,
-            );
+        event.duration = fields.number_if(xevent::DURATION_PS)?.unwrap_or(0) as i64;
+        while let Some(stat) = fields.bytes_if(xevent::STATS)? {
+            event.flags |= self.add_stat(metadata, stat)?;
+        }
+        let mut raw = RawEvent { event, type_id, count: None };
+        if !fields.rest().is_empty() {
+            raw = self.read_other_fields(metadata, raw, fields, body)?;
         }
         let stat_count = self.stats.len() - first_stat;
         if stat_count > MOST_EVENT_STATS {
             return Err(TOO_MANY_STATS);
         }
-        event.stat_count = stat_count as u16;
-        Ok(RawEvent { event, type_id, count })
+        raw.event.stat_count = stat_count as u16;
+        Ok(raw)
     }
 
+    /// `fields` are the last of `body`, in any order.
+    #[inline(never)]
+    fn read_other_fields(
+        &mut self,
+        metadata: &PlaneMetadata,
+        mut raw: RawEvent,
+        mut fields: FieldReader<'a>,
+        body: &'a [u8],
+    ) -> Result<RawEvent, Fault> {
+        let event = &mut raw.event;
+        let mut has_unknown_fields = false;
+        while let Some(field) = fields.read()? {
+            match field {
+                (xevent::METADATA_ID, Field::Number(id)) => raw.type_id = id,
+                (xevent::OFFSET_PS, Field::Number(offset)) => {
+                    event.start = offset as i64;
+                    event.flags = event.flags.without(Flags::NO_OFFSET);
+                    // Of the fields of a oneof, the last wins.
+                    raw.count = None;
+                }
+                (xevent::DURATION_PS, Field::Number(duration)) => event.duration = duration as i64,
+                (xevent::STATS, Field::Bytes(stat)) => event.flags |= self.add_stat(metadata, stat)?,
+                (xevent::NUM_OCCURRENCES, Field::Number(number)) => raw.count = Some(number as i64),
+                _ => has_unknown_fields = true,
+            }
+        }
+        if has_unknown_fields {
+            self.add_with_content(Stat { key: names::EMPTY, kind: StatKind::RestOfEvent, bits: 0 }, body);
+            event.flags |= Flags::UNKNOWN_FIELDS;
+        }
+        Ok(raw)
+    }
+
+    /// Returns the flags that it gives its event.
     #[inline(always)]
-    fn keep_unknown_fields(&mut self, event: &mut Event, holder: Stat, message: &'a [u8]) {
-        self.contents.push(StatContent { stat: self.stats.len(), bytes: message });
-        self.stats.push(holder);
-        event.flags |= Flags::UNKNOWN_FIELDS;
+    fn add_stat(&mut self, metadata: &PlaneMetadata, body: &'a [u8]) -> Result<Flags, Damage> {
+        let Some(stat) = metadata.read_plain_stat(body) else { return self.add_other_stat(metadata, body) };
+        self.stats.push(stat);
+        Ok(Flags::of(stat))
+    }
+
+    #[inline(never)]
+    fn add_other_stat(&mut self, metadata: &PlaneMetadata, body: &'a [u8]) -> Result<Flags, Damage> {
+        let raw = metadata.read_stat(body)?;
+        match raw.content {
+            Some(bytes) => self.add_with_content(raw.stat, bytes),
+            None => self.stats.push(raw.stat),
+        }
+        let mut flags = Flags::of(raw.stat);
+        if raw.has_unknown_fields {
+            self.add_with_content(raw.rest(), body);
+            flags |= Flags::UNKNOWN_FIELDS;
+        }
+        Ok(flags)
+    }
+
+    fn add_with_content(&mut self, stat: Stat, bytes: &'a [u8]) {
+        self.contents.push(StatContent { stat: self.stats.len(), bytes });
+        self.stats.push(stat);
     }
 
     #[inline(always)]
@@ -238,12 +254,14 @@ impl<'a> PieceDecoder<'a> {
                 GroupStat::Lifted(stat) => stat,
                 GroupStat::Kept(index) => self.stats[index],
             };
-            group_numbers.push(destination.group_number(stat));
+            let id = destination.trace.integer(stat);
+            group_numbers.push(id.map_or(0, |id| destination.group_ids.number(id)));
         }
         let first_stat = destination.trace.stats.len();
         if first_stat + self.stats.len() > MOST_STATS {
             return Err(TOO_MANY_STATS);
         }
+        large::reserve(&mut destination.trace.stats, self.stats.len());
         destination.trace.stats.append(&mut self.stats);
         drop(destination);
 
@@ -253,6 +271,20 @@ impl<'a> PieceDecoder<'a> {
         }
         Ok(())
     }
+}
+
+/// The first look through the file has counted it.
+#[inline(always)]
+fn next_event<'a>(fields: &mut FieldReader<'a>) -> Result<&'a [u8], Fault> {
+    if let Some(body) = fields.bytes_if(xline::EVENTS)? {
+        return Ok(body);
+    }
+    while let Some(field) = fields.read()? {
+        if let (xline::EVENTS, Field::Bytes(body)) = field {
+            return Ok(body);
+        }
+    }
+    Err(source::changed().into())
 }
 
 /// Puts the event on the trace's timeline.

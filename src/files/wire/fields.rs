@@ -18,6 +18,16 @@ pub enum Field<'a> {
     Bytes(&'a [u8]),
 }
 
+/// The start of a field.
+pub enum Head {
+    /// This many bytes follow.
+    Delimited {
+        number: u64,
+        len: u64,
+    },
+    Complete,
+}
+
 /// The fields of a message that have not been read yet.
 pub struct FieldReader<'a>(pub &'a [u8]);
 
@@ -34,6 +44,17 @@ impl<'a> FieldReader<'a> {
             self.0 = rest;
             return Ok((*byte).into());
         }
+        self.long_varint()
+    }
+
+    #[inline(always)]
+    fn long_varint(&mut self) -> Result<u64, Damage> {
+        if let Some(bytes) = self.0.first_chunk()
+            && let Some((value, len)) = varint_in_word(u64::from_le_bytes(*bytes))
+        {
+            self.0 = &self.0[len..];
+            return Ok(value);
+        }
         let mut value = 0;
         for (index, byte) in self.0.iter().take(LONGEST_VARINT).enumerate() {
             value |= u64::from(byte & !MORE) << (7 * index);
@@ -43,6 +64,45 @@ impl<'a> FieldReader<'a> {
             }
         }
         Err(if self.0.len() < LONGEST_VARINT { Damage::CutShort } else { Damage::Malformed })
+    }
+
+    /// The next field's value, if it is a varint with this number, which is below 16.
+    #[inline(always)]
+    pub fn number_if(&mut self, number: u64) -> Result<Option<u64>, Damage> {
+        if self.skip_key(number, VARINT) { self.varint().map(Some) } else { Ok(None) }
+    }
+
+    /// The same for a field of bytes.
+    #[inline(always)]
+    pub fn bytes_if(&mut self, number: u64) -> Result<Option<&'a [u8]>, Damage> {
+        if !self.skip_key(number, DELIMITED) {
+            return Ok(None);
+        }
+        let len = self.varint()?;
+        self.take(len).map(Some)
+    }
+
+    #[inline(always)]
+    fn skip_key(&mut self, number: u64, wire_type: u64) -> bool {
+        match self.0 {
+            [key, rest @ ..] if u64::from(*key) == (number << WIRE_TYPE_BITS) | wire_type => {
+                self.0 = rest;
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// Reads the next field, but of one that has a length, only up to its contents.
+    #[inline(always)]
+    pub fn head(&mut self) -> Result<Head, Damage> {
+        let whole = self.0;
+        if let Some(number) = delimited_number(self.varint()?).filter(|number| *number != 0) {
+            return Ok(Head::Delimited { number, len: self.varint()? });
+        }
+        self.0 = whole;
+        self.read()?;
+        Ok(Head::Complete)
     }
 
     #[inline(always)]
@@ -82,6 +142,22 @@ impl<'a> FieldReader<'a> {
         };
         Ok(Some((number, field)))
     }
+}
+
+/// The varint that these eight bytes start with, and its length, unless it is longer. Times' lengths vary, so a loop over
+/// their bytes would be mispredicted.
+#[inline(always)]
+fn varint_in_word(word: u64) -> Option<(u64, usize)> {
+    let last_bytes = !word & 0x8080_8080_8080_8080;
+    if last_bytes == 0 {
+        return None;
+    }
+    let own_bytes = word & (last_bytes ^ (last_bytes - 1));
+    // Closes the gaps between groups of 7 bits, then of 14, then of 28.
+    let pairs = (own_bytes & 0x007f_007f_007f_007f) | ((own_bytes & 0x7f00_7f00_7f00_7f00) >> 1);
+    let fours = (pairs & 0x0000_3fff_0000_3fff) | ((pairs & 0x3fff_0000_3fff_0000) >> 2);
+    let value = (fours & 0x0000_0000_0fff_ffff) | ((fours & 0x0fff_ffff_0000_0000) >> 4);
+    Some((value, last_bytes.trailing_zeros() as usize / 8 + 1))
 }
 
 /// The number of the field with this key, if its length follows the key.

@@ -3,7 +3,7 @@
 mod fields;
 mod sink;
 
-pub use fields::{Damage, Field, FieldReader, LONGEST_VARINT, delimited_number, text};
+pub use fields::{Damage, Field, FieldReader, Head, LONGEST_VARINT, delimited_number, text};
 pub use sink::{ByteCursor, Sink, Size, Snippet};
 
 /// Set in each byte of a varint but the last.
@@ -31,7 +31,11 @@ mod tests {
             ours.snippet(&Snippet::new(|out| out.varint(value)));
             encode_varint(value, &mut theirs);
             assert_eq!(ours, theirs);
-            assert_eq!(FieldReader(&ours).varint(), Ok(value));
+            for following in [&[][..], &[0; 9], &[0xff; 9]] {
+                let bytes = [&ours, following].concat();
+                let mut fields = FieldReader(&bytes);
+                assert_eq!((fields.varint(), fields.rest()), (Ok(value), following));
+            }
         }
     }
 

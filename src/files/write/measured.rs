@@ -85,11 +85,12 @@ impl<'a> MeasuredFile<'a> {
     fn write_blocks(&self, out: &mut dyn Write) -> io::Result<()> {
         let batches = blocks::batches(&self.blocks);
         let events = self.blocks.iter().map(|block| block.events.len()).sum();
-        let turns = parallel::threads_for(events).min(MOST_HELPERS);
+        let threads = parallel::threads_for(events);
+        let turns = threads.min(parallel::most_helpers()).clamp(1, MOST_HELPERS);
         let (written_buffers, spare_buffers) = crossbeam_channel::unbounded();
         thread::scope(|scope| {
             let mut helpers = vec![None; turns];
-            if turns > 1 {
+            if threads > 1 {
                 for (turn, helper) in helpers.iter_mut().enumerate() {
                     let share = batches.iter().copied().skip(turn).step_by(turns);
                     *helper = self.start_helper(scope, share, &spare_buffers);

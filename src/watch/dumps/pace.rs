@@ -23,7 +23,7 @@ pub fn is_forked() -> bool {
 /// Runs `save` once no other dump is being made, so that only one copy of a capture is in memory.
 pub fn in_turn<T>(save: impl FnOnce() -> T) -> T {
     let _turn = if is_forked() { TURN.try_lock() } else { TURN.try_lock_for(LONGEST_DUMP) };
-    parallel::on_this_thread(save)
+    parallel::with_threads(1, save)
 }
 
 /// It touches no thread-local, as those may be gone when the process exits.

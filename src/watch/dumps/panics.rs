@@ -263,7 +263,7 @@ impl Shared {
             if burst.gets_full_dump {
                 reusable = None;
             }
-            let path = parallel::on_this_thread(|| self.save(&burst, &mut reusable));
+            let path = parallel::with_threads(1, || self.save(&burst, &mut reusable));
             let mut state = self.lock();
             // Taken, as it would keep a persisted capture's file open.
             if let Some(source) = burst.source.take() {
