@@ -1,8 +1,10 @@
 //! Each event's parents: one by nesting and one by a link.
 
 use std::num::NonZero;
+use std::ops::Range;
 
-use crate::model::{Flags, Line, Nesting, Trace, names};
+use crate::memory::large;
+use crate::model::{Flags, Nesting, Shares, Trace, names};
 use crate::parallel;
 
 /// An event's index plus one, so that a parent takes four bytes and fresh zeroed memory means none.
@@ -45,11 +47,16 @@ pub struct GroupEdge {
 
 impl Forest {
     /// With no links yet.
-    pub(super) fn by_nesting(trace: &Trace) -> Self {
-        let mut enclosing = vec![None; trace.events.len()];
-        let threads = parallel::threads_for(trace.events.len());
-        let lines = Line::split(&trace.lines, &mut enclosing);
-        parallel::each(threads, lines, |(line, parents)| nest_line(trace, line, parents));
+    pub(super) fn by_nesting(trace: &Trace, shares: &Shares) -> Self {
+        let mut enclosing = large::zeroed(trace.events.len());
+        let mut rest = &mut enclosing[..];
+        let parts = shares.ranges().iter().map_while(|share| Some((share, rest.split_off_mut(..share.len())?)));
+        parallel::each(shares.threads(), parts, |(share, parents)| {
+            for section in trace.sections(share.clone()) {
+                let skipped = section.events.start - share.start;
+                nest(trace, section.events, &mut parents[skipped..]);
+            }
+        });
         Self { enclosing, producers: Vec::new(), extra_links: Vec::new(), further_links: Vec::new() }
     }
 
@@ -63,6 +70,10 @@ impl Forest {
     #[inline]
     pub fn producer(&self, event: usize) -> Option<usize> {
         unpack(*self.producers.get(event)?)
+    }
+
+    pub fn has_links(&self) -> bool {
+        !self.producers.is_empty()
     }
 
     /// Each link that an event consumes besides that from its [`producer`](Self::producer), as producer and consumer.
@@ -112,7 +123,7 @@ impl Forest {
 
     pub(super) fn link(&mut self, producer: u32, consumer: u32) {
         if self.producers.is_empty() {
-            self.producers = vec![None; self.enclosing.len()];
+            self.producers = large::zeroed(self.enclosing.len());
         }
         self.producers[consumer as usize] = pack(producer as usize);
     }
@@ -130,10 +141,10 @@ impl Forest {
     }
 }
 
-/// Fills `parents`, which has a place for each event of the line.
-fn nest_line(trace: &Trace, line: &Line, parents: &mut [Parent]) {
+/// Fills the start of `parents` with those of these events of one line.
+fn nest(trace: &Trace, events: Range<usize>, parents: &mut [Parent]) {
     let mut nesting = Nesting::default();
-    for ((index, event), parent) in trace.indexed_events(line.events.clone()).zip(parents) {
+    for ((index, event), parent) in trace.indexed_events(events).zip(parents) {
         if event.flags.has(Flags::ASYNC | Flags::COUNTER) {
             continue;
         }

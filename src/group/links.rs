@@ -1,12 +1,14 @@
 //! Links consumers to their producers.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use foldhash::HashMap;
 
 use super::forest::Forest;
+use crate::memory::large;
 use crate::model::names::{self, link_type};
-use crate::model::{Event, Flags, Stat, Str, Trace};
+use crate::model::{Event, Flags, Shares, Stat, Str, Trace};
 
 /// The one type that links events of different processes without saying so.
 const TPU_LAUNCH: i64 = 12;
@@ -95,29 +97,15 @@ impl Linker {
     }
 
     /// Adds the links that the events state: their own, and then those that custom rules left in a file.
-    pub fn link_by_stats(&mut self, trace: &Trace) {
+    pub fn link_by_stats(&mut self, trace: &Trace, shares: &Shares) {
         let mut stated = StatedEnds::default();
-        let mut rule_ends = Vec::new();
-        for plane in &trace.planes {
-            let process = trace.process_of(plane);
-            for (index, event) in trace.indexed_events(trace.events_of(plane)) {
-                if !event.flags.has(Flags::PRODUCER | Flags::CONSUMER | Flags::RULE_LINK) {
-                    continue;
-                }
-                if event.flags.has(Flags::PRODUCER) {
-                    stated.add(trace, index, Side::Producer, process);
-                }
-                if event.flags.has(Flags::CONSUMER) && !self.forest.is_joined_marker(trace, index) {
-                    let producers_process = trace.int(event, names::PRODUCER_PROCESS).or(process);
-                    stated.add(trace, index, Side::Consumer, producers_process);
-                }
-                if event.flags.has(Flags::RULE_LINK) {
-                    rule_ends.extend(stored_rule_ends(trace, index, event));
-                }
-            }
+        for of_share in shares.map(|share| StatedEnds::of(trace, &self.forest, share)) {
+            stated.append(of_share);
         }
-        self.connect(trace, stated.ends, &stated.kinds);
-        self.connect(trace, rule_ends, &[LinkKind::CUSTOM_RULE]);
+        let kinds: Vec<_> =
+            stated.namespaces.iter().map(|space| LinkKind::new(Cause::Stats, space.link_type)).collect();
+        self.connect(trace, stated.ends, &kinds);
+        self.connect(trace, stated.rule_ends, &[LinkKind::CUSTOM_RULE]);
     }
 
     /// Links the ends whose keys are equal. `kinds` is by namespace.
@@ -190,16 +178,48 @@ struct Namespace {
     process: Option<i64>,
 }
 
-/// The ends that producer and consumer stats give.
+/// The ends that events' stats give.
 #[derive(Default)]
 struct StatedEnds {
     ends: Vec<End>,
-    /// Indices into `kinds`.
-    namespaces: HashMap<Namespace, u32>,
-    kinds: Vec<LinkKind>,
+    /// By their numbers.
+    namespaces: Vec<Namespace>,
+    numbers: HashMap<Namespace, u32>,
+    /// Those that custom rules left in a file.
+    rule_ends: Vec<End>,
 }
 
 impl StatedEnds {
+    fn of(trace: &Trace, forest: &Forest, share: Range<usize>) -> Self {
+        let mut stated = Self::default();
+        for section in trace.sections(share) {
+            let process = trace.process_of(trace.plane_of(&trace.events[section.events.start]));
+            for (index, event) in trace.indexed_events(section.events) {
+                if !event.flags.has(Flags::PRODUCER | Flags::CONSUMER | Flags::RULE_LINK) {
+                    continue;
+                }
+                if event.flags.has(Flags::PRODUCER) {
+                    stated.add(trace, index, Side::Producer, process);
+                }
+                if event.flags.has(Flags::CONSUMER) && !forest.is_joined_marker(trace, index) {
+                    let producers_process = trace.int(event, names::PRODUCER_PROCESS).or(process);
+                    stated.add(trace, index, Side::Consumer, producers_process);
+                }
+                if event.flags.has(Flags::RULE_LINK) {
+                    stated.rule_ends.extend(stored_rule_ends(trace, index, event));
+                }
+            }
+        }
+        stated
+    }
+
+    fn append(&mut self, later: Self) {
+        let numbers: Vec<u32> = later.namespaces.into_iter().map(|namespace| self.number(namespace)).collect();
+        large::reserve(&mut self.ends, later.ends.len());
+        self.ends.extend(later.ends.into_iter().map(|end| End { namespace: numbers[end.namespace as usize], ..end }));
+        self.rule_ends.extend(later.rule_ends);
+    }
+
     fn add(&mut self, trace: &Trace, index: usize, side: Side, process: Option<i64>) {
         let (type_key, id_key) = match side {
             Side::Producer => (names::PRODUCER_TYPE, names::PRODUCER_ID),
@@ -220,12 +240,10 @@ impl StatedEnds {
     }
 
     fn number(&mut self, namespace: Namespace) -> u32 {
-        let unused = self.kinds.len() as u32;
-        let number = *self.namespaces.entry(namespace).or_insert(unused);
-        if number == unused {
-            self.kinds.push(LinkKind::new(Cause::Stats, namespace.link_type));
-        }
-        number
+        *self.numbers.entry(namespace).or_insert_with(|| {
+            self.namespaces.push(namespace);
+            self.namespaces.len() as u32 - 1
+        })
     }
 }
 

@@ -22,7 +22,7 @@ pub use rules::{Events, Grouping, Root, Rule};
 
 use self::links::Linker;
 use self::order::TopDown;
-use crate::model::{Flags, Stat, Trace, names};
+use crate::model::{Flags, Shares, Stat, Trace, names};
 
 /// Groups a trace, replacing any groups that it has.
 pub(crate) fn group(trace: &mut Trace, grouping: &Grouping) -> Forest {
@@ -30,7 +30,7 @@ pub(crate) fn group(trace: &mut Trace, grouping: &Grouping) -> Forest {
         ungroup(trace);
     }
     regions::join(trace);
-    let (linker, top_down) = link(trace, &grouping.rules);
+    let (linker, top_down) = link(trace, &Shares::of(trace), &grouping.rules);
     let Linker { forest, edges } = linker;
     let roots = roots::find(trace, &forest, &grouping.roots);
     steps::assign(trace, &forest, &top_down, roots);
@@ -46,14 +46,14 @@ pub(crate) fn group(trace: &mut Trace, grouping: &Grouping) -> Forest {
 }
 
 /// For a trace that came grouped, whose own rules left their links in it.
-pub(crate) fn forest_by_default_rules(trace: &Trace) -> Forest {
-    let (linker, _) = link(trace, &rules::DEFAULT_RULES);
+pub(crate) fn forest_by_default_rules(trace: &Trace, shares: &Shares) -> Forest {
+    let (linker, _) = link(trace, shares, &rules::DEFAULT_RULES);
     linker.forest
 }
 
-fn link(trace: &Trace, rules: &[Rule]) -> (Linker, TopDown) {
-    let mut linker = Linker::new(Forest::by_nesting(trace));
-    linker.link_by_stats(trace);
+fn link(trace: &Trace, shares: &Shares, rules: &[Rule]) -> (Linker, TopDown) {
+    let mut linker = Linker::new(Forest::by_nesting(trace, shares));
+    linker.link_by_stats(trace, shares);
     rule_links::apply(trace, &mut linker, rules);
     let top_down = order::break_cycles_and_sort(trace, &mut linker);
     (linker, top_down)

@@ -11,6 +11,12 @@ impl Trace {
         StepId { kind: &self.strings[group.kind], number: group.number }
     }
 
+    /// The position of the group with this id.
+    #[cfg(feature = "export")]
+    pub fn find_group(&self, id: i64) -> Option<usize> {
+        self.groups.binary_search_by_key(&id, |group| group.id).ok()
+    }
+
     /// The number or label that a root gives its step.
     pub fn own_step_label(&self, root: &Event) -> Option<Stat> {
         self.stat(root, names::ITER_NUM).or_else(|| self.stat(root, names::STEP_NUM))

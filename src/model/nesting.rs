@@ -23,6 +23,15 @@ pub struct Interval {
 }
 
 impl Interval {
+    /// What [`with`](Self::with) starts from.
+    pub const NONE: Self = Self { start: i64::MAX, end: i64::MIN };
+
+    /// The least that covers both.
+    #[inline(always)]
+    pub fn with(self, other: Self) -> Self {
+        Self { start: self.start.min(other.start), end: self.end.max(other.end) }
+    }
+
     #[inline(always)]
     pub fn is_instant(self) -> bool {
         self.start == self.end

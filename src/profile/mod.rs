@@ -17,7 +17,7 @@ use self::members::Members;
 use self::relatives::Relatives;
 use crate::group::{self, Forest, Grouping};
 use crate::model::states::ThreadStates;
-use crate::model::{Trace, names};
+use crate::model::{Flags, Overview, Shares, Trace, names};
 
 /// One host's trace: what a [`HostTracer`](crate::HostTracer) collected, or any XSpace file.
 ///
@@ -42,6 +42,8 @@ pub struct Profile {
     members: OnceCell<Members>,
     relatives: OnceCell<Relatives>,
     states: OnceCell<ThreadStates>,
+    shares: OnceCell<Shares>,
+    overview: OnceCell<Overview>,
 }
 
 impl Profile {
@@ -52,15 +54,31 @@ impl Profile {
             members: OnceCell::new(),
             relatives: OnceCell::new(),
             states: OnceCell::new(),
+            shares: OnceCell::new(),
+            overview: OnceCell::new(),
         }
     }
 
     pub(crate) fn forest(&self) -> &Forest {
-        self.forest.get_or_init(|| group::forest_by_default_rules(&self.trace))
+        self.forest.get_or_init(|| group::forest_by_default_rules(&self.trace, self.shares()))
     }
 
     pub(crate) fn states(&self) -> &ThreadStates {
         self.states.get_or_init(|| ThreadStates::of(&self.trace))
+    }
+
+    pub(crate) fn shares(&self) -> &Shares {
+        self.shares.get_or_init(|| Shares::of(&self.trace))
+    }
+
+    pub(crate) fn overview(&self) -> &Overview {
+        self.overview.get_or_init(|| Overview::of(&self.trace))
+    }
+
+    /// The indices of the events that have this flag. It is quick if none has.
+    pub(crate) fn events_with(&self, flag: Flags) -> impl Iterator<Item = usize> {
+        let searched = if self.overview().flags.has(flag) { self.trace.events.len() } else { 0 };
+        (0..searched).filter(move |event| self.trace.events[*event].flags.has(flag))
     }
 
     /// The indices of a group's events, ascending.
@@ -83,6 +101,8 @@ impl Profile {
         self.forest.take();
         self.members.take();
         self.relatives.take();
+        self.shares.take();
+        self.overview.take();
         self.forest = OnceCell::with_value(group::group(&mut self.trace, grouping));
         self
     }
@@ -92,7 +112,7 @@ impl Profile {
         if self.trace.excerpt.is_none() {
             return self;
         }
-        let forest = self.forest.take().unwrap_or_else(|| group::forest_by_default_rules(&self.trace));
+        let forest = self.forest.take().unwrap_or_else(|| group::forest_by_default_rules(&self.trace, self.shares()));
         group::cut(&mut self.trace, &forest);
         self.trace.cut_readings();
         Self::new(self.trace)

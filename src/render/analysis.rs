@@ -6,7 +6,9 @@ use std::fmt;
 
 use super::table::TextTable;
 use super::text::{counted, printable};
-use crate::stats::{Analysis, PathOp, StepRow, Time};
+use crate::stats::comparable::RankedStep;
+use crate::stats::run_steps::RunStep;
+use crate::stats::{Analysis, PathOp, Time};
 
 const OPS_SHOWN: usize = 15;
 /// The ops with the most self time are shown even if they delay nothing.
@@ -59,29 +61,34 @@ fn shown_ops(ranked: &[PathOp]) -> Vec<&PathOp> {
 
 /// The slowest steps, in order of their start.
 fn write_steps(f: &mut fmt::Formatter, analysis: &Analysis) -> fmt::Result {
-    let mut rows: Vec<_> = analysis.comparable_steps().into_values().flatten().collect();
-    if rows.is_empty() {
+    let mut slowest = Vec::new();
+    for kind in analysis.kinds() {
+        // Of equally slow steps, the earliest are shown.
+        let least = kind.steps[kind.steps.len().saturating_sub(STEPS_SHOWN)].duration();
+        slowest.extend(&kind.steps[kind.steps.partition_point(|step| step.duration() < least)..]);
+    }
+    if slowest.is_empty() {
         return Ok(());
     }
-    let faster_steps = rows.len().saturating_sub(STEPS_SHOWN);
-    rows.sort_by_key(|row| Reverse(row.duration));
-    rows.truncate(STEPS_SHOWN);
-    rows.sort_by_key(|row| row.slowest().start);
+    let faster_steps = analysis.kinds().iter().map(|kind| kind.steps.len()).sum::<usize>().saturating_sub(STEPS_SHOWN);
+    slowest.sort_by_key(|step: &RankedStep| Reverse(step.duration()));
+    let mut rows: Vec<_> = slowest.iter().take(STEPS_SHOWN).map(|step| analysis.run.get(step.position)).collect();
+    rows.sort_by_key(|row| row.slowest().start());
 
     writeln!(f)?;
     let mut table = TextTable::new(&rows);
-    table.text("step", |row| &row.name);
+    table.text("step", |row| row.name());
     if analysis.has_several_hosts() {
-        table.text("host", |row| &row.slowest_host);
+        table.text("host", |row| row.slowest().host());
     }
-    table.number("duration", |row| row.duration);
-    table.number("parallelism", |row| format!("{:.2}", analysis.load(row.slowest()).parallelism));
-    table.optional("cpu", |row| analysis.load(row.slowest()).cpu);
+    table.number("duration", |row| row.duration());
+    table.number("parallelism", |row| format!("{:.2}", analysis.load_of(*row).parallelism));
+    table.optional("cpu", |row| analysis.load_of(*row).cpu);
     table.optional("workers", |row| {
-        let share = analysis.load(row.slowest()).worker_utilisation?;
+        let share = analysis.load_of(*row).worker_utilisation?;
         Some(format!("{:.0}%", 100.0 * share))
     });
-    table.text("most of its path", |row| largest_part(analysis, row));
+    table.text("most of its path", |row| largest_part(analysis, *row));
     table.write(f)?;
     if faster_steps > 0 {
         writeln!(f, "and {}", counted(faster_steps, "faster step"))?;
@@ -89,7 +96,7 @@ fn write_steps(f: &mut fmt::Formatter, analysis: &Analysis) -> fmt::Result {
     Ok(())
 }
 
-fn largest_part(analysis: &Analysis, row: &StepRow) -> String {
+fn largest_part(analysis: &Analysis, row: RunStep) -> String {
     let mut by_op = BTreeMap::<_, Time>::new();
     for part in analysis.path_times(row).parts {
         *by_op.entry((part.part.name, part.part.kind)).or_default() += part.time;

@@ -3,10 +3,12 @@
 pub use super::text::counted;
 pub use super::top::Top;
 use crate::stats::author::Author;
+pub use crate::stats::critical_path::PathFinder;
 pub use crate::stats::inner_steps::make_steps_of;
 pub use crate::stats::note::Note;
 pub use crate::stats::op_order::keep_first;
 pub use crate::stats::run_list::find_runs;
+pub use crate::stats::run_steps::{RunStep, RunSteps, StepOnHost};
 pub use crate::stats::top::ProcessTop;
 use crate::stats::{Analysis, Host, PartRead, StepSelector, run_period};
 use crate::{Profile, Result};
@@ -14,6 +16,11 @@ use crate::{Profile, Result};
 /// If the selector picks none of the profile's steps, an error that says which there are.
 pub fn require_step(selector: &StepSelector, profile: &Profile) -> Result<()> {
     selector.require_in(profile)
+}
+
+/// Whether [`Analysis::comparable_steps`] has any, without making a row of each.
+pub fn has_comparable_steps(analysis: &Analysis) -> bool {
+    !analysis.kinds().is_empty()
 }
 
 /// As [`Analysis::notes`], before they are worded.

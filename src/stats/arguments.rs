@@ -1,5 +1,6 @@
 //! An event's arguments, kept without its trace.
 
+use super::packed::{Packer, Unpacker};
 use crate::Event;
 use crate::model::{SHORT_TEXT, Value, shortened};
 
@@ -21,23 +22,90 @@ enum Kept {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Arguments(Box<[(Box<str>, Kept)]>);
 
+/// How a packed argument says what its value is.
+mod tag {
+    pub const INT: u64 = 0;
+    pub const UINT: u64 = 1;
+    pub const FLOAT: u64 = 2;
+    pub const BOOL: u64 = 3;
+    pub const TEXT: u64 = 4;
+}
+
+/// Gives `keep` each argument as it is kept.
+#[inline]
+fn visit_kept(event: Event, mut keep: impl FnMut(&str, Value)) {
+    for (key, value) in event.args().filter(|(key, _)| *key != "step_num").take(MOST) {
+        let key = shortened(key);
+        match value {
+            Value::Str(text) => keep(&key, Value::Str(&shortened(text))),
+            Value::Bytes(bytes) => {
+                let text = Value::Bytes(&bytes[..bytes.len().min(SHORT_TEXT)]).to_string();
+                keep(&key, Value::Str(&shortened(&text)));
+            }
+            Value::Float(number) if !number.is_finite() => keep(&key, Value::Str(&value.to_string())),
+            _ => keep(&key, value),
+        }
+    }
+}
+
+/// Adds the event's arguments to a record, which they must end.
+#[inline]
+pub fn pack(event: Event, packer: &mut Packer) {
+    visit_kept(event, |key, value| {
+        packer.text(key);
+        let (tag, bits) = match value {
+            Value::Int(number) => (tag::INT, number as u64),
+            Value::Uint(number) => (tag::UINT, number),
+            Value::Float(number) => (tag::FLOAT, number.to_bits()),
+            Value::Bool(flag) => (tag::BOOL, flag.into()),
+            Value::Str(_) | Value::Bytes(_) => {
+                packer.number(tag::TEXT);
+                return packer.text(value.as_str().unwrap_or_default());
+            }
+        };
+        packer.number(tag);
+        packer.number(bits);
+    });
+}
+
+pub fn unpack(mut record: Unpacker<'_>) -> impl Iterator<Item = (&str, Value<'_>)> {
+    std::iter::from_fn(move || {
+        if record.is_at_end() {
+            return None;
+        }
+        let key = record.text();
+        let value = match record.number() {
+            tag::INT => Value::Int(record.number() as i64),
+            tag::UINT => Value::Uint(record.number()),
+            tag::FLOAT => Value::Float(f64::from_bits(record.number())),
+            tag::BOOL => Value::Bool(record.number() != 0),
+            _ => Value::Str(record.text()),
+        };
+        Some((key, value))
+    })
+}
+
+fn owned(key: &str, value: Value) -> (Box<str>, Kept) {
+    let kept = match value {
+        Value::Int(number) => Kept::Int(number),
+        Value::Uint(number) => Kept::Uint(number),
+        Value::Float(number) => Kept::Float(number),
+        Value::Bool(flag) => Kept::Bool(flag),
+        Value::Str(_) | Value::Bytes(_) => Kept::Text(value.to_string()),
+    };
+    (key.into(), kept)
+}
+
 impl Arguments {
     pub(super) fn of(event: Event) -> Self {
-        let keep = |(key, value): (&str, Value)| {
-            let kept = match value {
-                Value::Int(number) => Kept::Int(number),
-                Value::Uint(number) => Kept::Uint(number),
-                Value::Float(number) if number.is_finite() => Kept::Float(number),
-                Value::Bool(flag) => Kept::Bool(flag),
-                Value::Str(text) => Kept::Text(shortened(text).into()),
-                Value::Bytes(bytes) => {
-                    Kept::Text(shortened(&Value::Bytes(&bytes[..bytes.len().min(SHORT_TEXT)]).to_string()).into())
-                }
-                Value::Float(_) => Kept::Text(value.to_string()),
-            };
-            (shortened(key).into(), kept)
-        };
-        Self(event.args().filter(|(key, _)| *key != "step_num").take(MOST).map(keep).collect())
+        let mut all = Vec::new();
+        visit_kept(event, |key, value| all.push(owned(key, value)));
+        Self(all.into())
+    }
+
+    /// From those that [`unpack`] gives.
+    pub(super) fn of_kept<'a>(kept: impl Iterator<Item = (&'a str, Value<'a>)>) -> Self {
+        Self(kept.map(|(key, value)| owned(key, value)).collect())
     }
 
     /// In their order.

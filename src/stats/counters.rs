@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Flags, Trace};
+use crate::Profile;
+use crate::model::Flags;
 
 /// The values that one counter took.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,9 +27,10 @@ impl Eq for CounterRange {}
 
 impl CounterRange {
     /// By name.
-    pub(super) fn all_in(trace: &Trace) -> Vec<Self> {
+    pub(super) fn all_in(profile: &Profile) -> Vec<Self> {
+        let trace = &profile.trace;
         let mut ranges = BTreeMap::<&str, Self>::new();
-        for event in trace.events.iter().filter(|event| event.flags.has(Flags::COUNTER)) {
+        for event in profile.events_with(Flags::COUNTER).map(|index| &trace.events[index]) {
             let Some(value) = trace.counter_value(event).and_then(|value| value.as_f64()) else { continue };
             let name = &trace.strings[trace.name_of(event)];
             let first = || Self { name: name.into(), count: 0, min: value, max: value, last: value };

@@ -23,18 +23,64 @@ pub struct Durations {
     is_rounded: bool,
 }
 
+/// Takes durations one by one, in little more room than their histogram needs.
+#[derive(Default)]
+pub struct DurationCounter {
+    counted: Durations,
+    uncounted: Vec<i64>,
+}
+
+impl DurationCounter {
+    /// Fewer are not worth a sort.
+    const LEAST_BATCH: usize = 4096;
+
+    #[inline]
+    pub fn add(&mut self, duration: i64) {
+        self.uncounted.push(duration);
+        if self.uncounted.len() >= Self::LEAST_BATCH.max(2 * self.counted.buckets.len()) {
+            self.count();
+        }
+    }
+
+    /// Counts those that have been added so far.
+    pub fn count(&mut self) {
+        self.uncounted.sort_unstable();
+        let same_ones = self.uncounted.chunk_by(i64::eq);
+        self.counted.add(same_ones.map(|same| Bucket { duration: same[0], count: same.len() as u64 }));
+        self.uncounted.clear();
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.uncounted.extend(other.uncounted);
+        self.counted.buckets.extend(other.counted.buckets);
+    }
+
+    pub fn finish(mut self) -> Durations {
+        self.count();
+        self.counted
+    }
+}
+
 impl Durations {
-    pub fn of(mut all: Vec<i64>) -> Self {
-        all.sort_unstable();
-        let buckets = all.chunk_by(i64::eq).map(|same| Bucket { duration: same[0], count: same.len() as u64 });
-        Self { buckets: buckets.collect(), is_rounded: false }
+    pub fn of(all: Vec<i64>) -> Self {
+        DurationCounter { counted: Self::default(), uncounted: all }.finish()
+    }
+
+    fn add(&mut self, buckets: impl IntoIterator<Item = Bucket>) {
+        self.buckets.extend(buckets);
+        // A stable sort merges sorted runs in linear time.
+        self.buckets.sort_by_key(|bucket| bucket.duration);
+        self.join_equal();
+    }
+
+    /// Each duration in picoseconds, and how often it occurred.
+    #[cfg(feature = "export")]
+    pub fn counts(&self) -> impl Iterator<Item = (i64, u64)> {
+        self.buckets.iter().map(|bucket| (bucket.duration, bucket.count))
     }
 
     pub fn merge(&mut self, other: Self) {
-        self.buckets.extend(other.buckets);
-        // A stable sort merges two sorted runs in linear time.
-        self.buckets.sort_by_key(|bucket| bucket.duration);
-        self.join_equal();
+        self.add(other.buckets);
         self.is_rounded |= other.is_rounded || self.buckets.len() > MOST_EXACT;
         if self.is_rounded {
             for bucket in &mut self.buckets {
@@ -83,7 +129,11 @@ mod tests {
     fn many_hosts_stay_small_and_within_a_thousandth() {
         let mut all = Durations::default();
         for host in 0..4 {
-            all.merge(Durations::of((1..=50_000).map(|index| 1000 * (4 * index - host)).collect()));
+            let mut counter = DurationCounter::default();
+            for index in 1..=50_000 {
+                counter.add(1000 * (4 * index - host));
+            }
+            all.merge(counter.finish());
         }
         assert!(all.buckets.len() < 10_000);
         let median = all.percentile(percentile::MEDIAN).unwrap().ps();

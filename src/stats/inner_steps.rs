@@ -1,28 +1,36 @@
 //! Steps that began inside other steps, and so were grouped into those.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use crate::model::{Event, Flags, Str, Trace};
+use crate::Profile;
+use crate::model::{Flags, Str, Trace};
 
-fn inner_roots(trace: &Trace) -> impl Iterator<Item = &Event> {
-    let is_inner = |(index, event): &(usize, &Event)| {
-        event.flags.has(Flags::ROOT) && event.group_index().is_some_and(|step| trace.groups[step].root != *index)
-    };
-    trace.events.iter().enumerate().filter(is_inner).map(|(_, event)| event)
+/// How many there are of each name.
+pub fn counts(profile: &Profile) -> BTreeMap<String, u64> {
+    let trace = &profile.trace;
+    let mut counts = BTreeMap::new();
+    for (name, count) in profile.shares().map(|share| counts_in(trace, share)).into_iter().flatten() {
+        *counts.entry(trace.strings[name].into()).or_default() += count;
+    }
+    counts
 }
 
-/// How many there are of each name. Other tracers mark many events as roots that nobody thinks of as steps.
-pub fn counts(trace: &Trace) -> BTreeMap<String, u64> {
-    let mut counts = BTreeMap::<Str, u64>::new();
-    for root in inner_roots(trace).filter(|root| trace.site_of(root).is_some()) {
-        *counts.entry(trace.name_of(root)).or_default() += 1;
+/// Other tracers mark many events as roots that nobody thinks of as steps.
+fn counts_in(trace: &Trace, share: Range<usize>) -> BTreeMap<Str, u64> {
+    let mut counts = BTreeMap::new();
+    for (index, root) in trace.indexed_events(share).filter(|(_, event)| event.flags.has(Flags::ROOT)) {
+        let is_inner = root.group_index().is_some_and(|step| trace.groups[step].root != index);
+        if is_inner && trace.site_of(root).is_some() {
+            *counts.entry(trace.name_of(root)).or_default() += 1;
+        }
     }
-    counts.into_iter().map(|(name, count)| (trace.strings[name].into(), count)).collect()
+    counts
 }
 
 /// Leaves the profile as it is if it has steps of this kind. Otherwise each event of this name becomes one.
 #[cfg(feature = "cli")]
-pub fn make_steps_of(profile: &mut crate::Profile, kind: &str) {
+pub fn make_steps_of(profile: &mut Profile, kind: &str) {
     let trace = &profile.trace;
     if trace.groups.iter().any(|step| &trace.strings[step.kind] == kind) {
         return;

@@ -23,11 +23,13 @@
 mod analysis;
 mod arguments;
 pub(crate) mod author;
+pub(crate) mod comparable;
 mod counters;
-mod critical_path;
+pub(crate) mod critical_path;
 mod device;
 mod diff;
 mod durations;
+mod host_steps;
 mod hosts;
 pub(crate) mod inner_steps;
 pub(crate) mod note;
@@ -40,6 +42,7 @@ pub mod op_stats;
 mod op_tally;
 mod ops;
 pub(crate) mod outside_steps;
+mod packed;
 mod part_read;
 mod paths;
 pub(crate) mod percentile;
@@ -47,6 +50,7 @@ pub(crate) mod queue;
 #[cfg(feature = "cli")]
 pub(crate) mod run_list;
 pub(crate) mod run_period;
+pub(crate) mod run_steps;
 mod self_time;
 mod stat_keys;
 mod states;
@@ -59,6 +63,8 @@ mod time;
 pub(crate) mod top;
 mod work;
 
+#[cfg(feature = "export")]
+pub(crate) use analysis::Outlier;
 pub use analysis::{Analysis, Blamed, Cause, HostAnalysis, LargerInput, Load, PathOp, SlowGroup, SlowStep, Straggler};
 pub(crate) use analysis::{Finding, LongPoll, OpShare, SizeEffect, ThreadsWithoutScopes};
 pub use arguments::Arguments;
@@ -69,6 +75,7 @@ pub(crate) use device::{Describer, TpuClock};
 pub use device::{DeviceShare, DeviceSummary, ModuleRuns};
 pub(crate) use diff::{Advice, Reason, Side};
 pub use diff::{Change, Diff, Gate, GateVerdict, Measure, Verdict};
+pub use host_steps::HostSteps;
 pub use hosts::{Host, Hosts};
 pub use op_order::OpColumn;
 pub use op_query::OpQuery;
@@ -78,11 +85,11 @@ pub use part_read::PartRead;
 pub use states::ThreadTimes;
 pub use step_row::{HostStep, StepRow};
 pub use step_selector::StepSelector;
-pub use steps::{HostSteps, StepTable};
+pub use steps::StepTable;
 pub use summary::{HostSummary, StepKind, Summary};
 pub use time::Time;
 #[cfg(feature = "export")]
-pub(crate) use work::{analysed_lines, is_on_tpu, is_work, visit_work};
+pub(crate) use work::{analysed_sections, is_on_tpu, is_work, visit_section};
 
 pub use crate::model::states::ThreadState;
 #[cfg(feature = "cli")]

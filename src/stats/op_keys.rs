@@ -59,8 +59,8 @@ fn described_value(description: &Description, key: &str) -> Option<Str> {
 pub struct OpKeys<'a> {
     profile: &'a Profile,
     query: &'a OpQuery,
-    /// By event type: whether the query wants its name.
-    is_wanted: Vec<bool>,
+    /// By event type: whether the query wants its name, once that has been asked.
+    is_wanted: Vec<Option<bool>>,
     /// By event type, where that alone decides the row.
     row_of_type: Vec<Option<u32>>,
     paths: Paths<'a>,
@@ -80,11 +80,10 @@ pub fn stored_key(trace: &Trace, key: &str) -> Option<Str> {
 impl<'a> OpKeys<'a> {
     pub fn new(profile: &'a Profile, query: &'a OpQuery) -> Self {
         let trace = &profile.trace;
-        let wants = |name| query.wants_name(&trace.strings[name]);
         Self {
             profile,
             query,
-            is_wanted: trace.by_type(|ty| wants(ty.name) || wants(trace.op_of_type(ty))),
+            is_wanted: vec![None; trace.types.len()],
             row_of_type: vec![None; trace.types.len()],
             paths: Paths::new(profile, query),
             describer: Describer::new(trace),
@@ -99,7 +98,14 @@ impl<'a> OpKeys<'a> {
     #[inline]
     pub fn label_of(&mut self, event: usize) -> Option<u32> {
         let ty = self.profile.trace.events[event].ty as usize;
-        self.row_of_type[ty].or_else(|| self.is_wanted[ty].then(|| self.find_row(event, ty)))
+        self.row_of_type[ty].or_else(|| self.is_wanted(ty).then(|| self.find_row(event, ty)))
+    }
+
+    fn is_wanted(&mut self, index: usize) -> bool {
+        let trace = &self.profile.trace;
+        let wants = |name| self.query.wants_name(&trace.strings[name]);
+        let ty = &trace.types[index];
+        *self.is_wanted[index].get_or_insert_with(|| wants(ty.name) || wants(trace.op_of_type(ty)))
     }
 
     fn find_row(&mut self, event: usize, ty: usize) -> u32 {

@@ -1,10 +1,13 @@
 //! Counts one trace's events into the rows of an op table.
 
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
+use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
 use super::device::TpuClock;
+use super::durations::DurationCounter;
 use super::op_keys::{OpKey, OpKeys, stored_key};
 use super::op_query::OpQuery;
 use super::op_row::OpRow;
@@ -12,9 +15,9 @@ use super::op_sites::{NumberedSiteTimes, SiteTimes};
 use super::paths::Lineage;
 use super::states::Tally;
 use super::time::Time;
-use super::work::{analysed_lines, is_on_tpu, visit_work};
+use super::work::{analysed_sections, is_on_tpu, visit_section};
 use crate::Profile;
-use crate::model::{Event, Flags, Str, Trace, names};
+use crate::model::{Event, Flags, Shares, Str, Trace, names};
 
 /// The sum of an argument, and the time that it took.
 #[derive(Clone, Copy, Debug, Default)]
@@ -40,7 +43,7 @@ impl Amount {
 pub struct EventTally<'a> {
     pub sums: OpRow,
     /// Of those that finished.
-    pub durations: Vec<i64>,
+    pub durations: DurationCounter,
     /// Polls that only dropped an instrumented future.
     pub drops: u64,
     site_times: NumberedSiteTimes,
@@ -55,6 +58,20 @@ pub struct EventTally<'a> {
 }
 
 impl EventTally<'_> {
+    /// Adds the same row's in a later share.
+    fn append(&mut self, later: Self) {
+        self.sums.add(later.sums);
+        self.durations.append(later.durations);
+        self.drops += later.drops;
+        self.sites.merge(later.sites);
+        self.total_in_steps += later.total_in_steps;
+        self.step_kinds.extend(later.step_kinds);
+        self.amount.add(later.amount);
+        if let Some(states) = later.states {
+            self.states.get_or_insert_default().append(*states);
+        }
+    }
+
     #[inline]
     fn add_self_time(&mut self, event: &Event, self_time: Time) {
         if event.flags.has(Flags::WAIT) {
@@ -92,7 +109,7 @@ impl EventTally<'_> {
         if event.flags.has(Flags::UNFINISHED) {
             sums.unfinished += 1;
         } else {
-            self.durations.push(duration_ps);
+            self.durations.add(duration_ps);
             self.drops += u64::from(event.flags.has(Flags::ASYNC) && trace.stat(event, names::INSTRUMENTED).is_some());
         }
     }
@@ -120,16 +137,44 @@ impl Amounts<'_> {
 pub fn step_counts(trace: &Trace, query: &OpQuery) -> BTreeMap<String, u64> {
     let picked = query.step.as_ref().map(|step| step.pick(trace));
     let mut counts = BTreeMap::<Str, u64>::new();
-    for (index, step) in trace.groups.iter().enumerate() {
-        *counts.entry(step.kind).or_default() += u64::from(picked.as_ref().is_none_or(|picked| picked[index]));
+    let mut first = 0;
+    for steps in trace.groups.chunk_by(|a, b| a.kind == b.kind) {
+        let positions = first..first + steps.len();
+        first = positions.end;
+        let count = positions.filter(|step| picked.as_ref().is_none_or(|picked| picked[*step])).count();
+        *counts.entry(steps[0].kind).or_default() += count as u64;
     }
     counts.into_iter().map(|(kind, count)| (trace.strings[kind].into(), count)).collect()
 }
 
-pub fn tally_events<'a>(profile: &'a Profile, query: &OpQuery) -> Vec<(OpKey, EventTally<'a>)> {
+pub fn tally_events<'a>(profile: &'a Profile, query: &OpQuery) -> HashMap<OpKey, EventTally<'a>> {
     let trace = &profile.trace;
     let picked_steps = query.step.as_ref().map(|step| step.pick(trace));
-    let is_in_picked_step = |event: &Event| match &picked_steps {
+    // What an event inherits may come from any share.
+    let inherits = query.is_tree || query.is_rolled_up || query.per.is_some() || !query.split_by.is_empty();
+    let shares = if inherits { &Shares::whole(trace) } else { profile.shares() };
+    let mut tallies = HashMap::<OpKey, EventTally>::default();
+    for of_share in shares.map(|share| tally_share(profile, query, picked_steps.as_deref(), share)) {
+        for (key, tally) in of_share {
+            match tallies.entry(key) {
+                Entry::Occupied(entry) => entry.into_mut().append(tally),
+                Entry::Vacant(entry) => {
+                    entry.insert(tally);
+                }
+            }
+        }
+    }
+    tallies
+}
+
+fn tally_share<'a>(
+    profile: &'a Profile,
+    query: &OpQuery,
+    picked_steps: Option<&[bool]>,
+    share: Range<usize>,
+) -> Vec<(OpKey, EventTally<'a>)> {
+    let trace = &profile.trace;
+    let is_in_picked_step = |event: &Event| match picked_steps {
         Some(picked) => event.group_index().is_some_and(|group| picked[group]),
         None => true,
     };
@@ -139,10 +184,10 @@ pub fn tally_events<'a>(profile: &'a Profile, query: &OpQuery) -> Vec<(OpKey, Ev
     let mut keys = OpKeys::new(profile, query);
     let mut tallies: Vec<EventTally> = Vec::new();
     let states = profile.states();
-    for line in analysed_lines(trace).filter(|line| query.wants_line(trace, line)) {
-        let history = states.of_line(trace.line_index(line.events.start));
-        let clock = is_on_tpu(trace, line).then(|| TpuClock::of(trace));
-        visit_work(trace, line, |index, self_time| {
+    for section in analysed_sections(trace, share).filter(|section| query.wants_line(trace, section.line)) {
+        let history = states.of_line(section.line_index);
+        let clock = is_on_tpu(trace, section.line).then(|| TpuClock::of(trace));
+        visit_section(trace, &section, |index, self_time| {
             let event = &trace.events[index];
             let Some(row) = is_in_picked_step(event).then(|| keys.label_of(index)).flatten() else { return };
             if row as usize == tallies.len() {
@@ -166,6 +211,7 @@ pub fn tally_events<'a>(profile: &'a Profile, query: &OpQuery) -> Vec<(OpKey, Ev
     // The rows that an op is split into share their locations.
     let mut locations = HashMap::default();
     for tally in &mut tallies {
+        tally.durations.count();
         let location_of = |site| locations.entry(site).or_insert_with(|| keys.location(site)).clone();
         tally.sites = std::mem::take(&mut tally.site_times).into_sites(location_of);
     }

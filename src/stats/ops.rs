@@ -97,7 +97,7 @@ impl OpTable {
         for (key, tally) in op_tally::tally_events(profile, query) {
             let totals = RowTotals {
                 sums: OpRow { polls: tally.sums.polls.saturating_sub(tally.drops), ..tally.sums },
-                durations: Durations::of(tally.durations),
+                durations: tally.durations.finish(),
                 sites: tally.sites,
                 total_in_steps: tally.total_in_steps,
                 step_kinds: tally.step_kinds.iter().map(|kind| trace.strings[*kind].into()).collect(),
@@ -164,6 +164,11 @@ impl OpTable {
         for (key, totals) in other.rows {
             self.add(key, totals);
         }
+    }
+
+    #[cfg(feature = "export")]
+    pub(crate) fn durations(&self) -> impl Iterator<Item = (&OpKey, &Durations)> {
+        self.rows.iter().map(|(key, totals)| (key, &totals.durations))
     }
 
     /// The rows, the devices' before the hosts', and the most self time first. In a tree each comes before those below it, and siblings go by their total.

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::time::Time;
 use super::work::{analysed_lines, visit_work};
+use crate::Profile;
 use crate::model::{Event, Flags, Str, Trace};
 
 /// Less than this share of the steps' time is not worth a word.
@@ -43,12 +44,16 @@ pub struct WorkOutsideSteps {
 impl WorkOutsideSteps {
     /// `None` if there is little. Only scopes that lie wholly within steps' time count, which leaves out set-up and
     /// workers' loops; and only this library's, as others' tracers cannot be told how to join a step.
-    pub fn of(trace: &Trace) -> Option<Self> {
+    pub fn of(profile: &Profile) -> Option<Self> {
+        let trace = &profile.trace;
         let is_candidate = |event: &Event| {
             let is_work = event.duration > 0 && !event.flags.has(Flags::WAIT | Flags::ASYNC);
             event.group_index().is_none() && is_work && trace.site_of(event).is_some()
         };
-        if trace.groups.is_empty() || !trace.events.iter().any(is_candidate) {
+        if trace.groups.is_empty()
+            || !profile.overview().has_time_outside_steps
+            || !trace.events.iter().any(is_candidate)
+        {
             return None;
         }
         let step_time = StepTime::of(trace);

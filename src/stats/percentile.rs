@@ -34,16 +34,16 @@ pub struct Distribution {
 impl Distribution {
     /// Of times in any order. Without any, both figures are zero.
     pub fn of(mut times: Vec<Time>) -> Self {
-        times.sort_unstable();
-        let Some(median) = median(&times) else {
+        if times.is_empty() {
             return Self::default();
-        };
+        }
+        let count = times.len();
+        let median = *times.select_nth_unstable(index(count as u64, MEDIAN) as usize).1;
         for time in &mut times {
             *time = (*time - median).abs();
         }
-        times.sort_unstable();
         // Exactly half would not do: times of 1, 1, 5 and 5 would have no spread.
-        let deviation = times[times.len() / 2];
+        let deviation = *times.select_nth_unstable(count / 2).1;
         Self { median, spread: Time::from_ps(deviation.ps() * DEVIATION_SCALE / 10_000) }
     }
 }

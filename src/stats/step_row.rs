@@ -77,14 +77,4 @@ impl StepRow {
     pub(crate) fn is_partial(&self) -> bool {
         self.hosts.iter().any(|step| step.partial)
     }
-
-    /// Adds the same step on other hosts. Of hosts that are equally slow, the first by name is the slowest.
-    pub(super) fn merge(&mut self, other: Self) {
-        let wins_tie = other.duration == self.duration && other.slowest_host < self.slowest_host;
-        if other.duration > self.duration || wins_tie {
-            self.duration = other.duration;
-            self.slowest_host = other.slowest_host;
-        }
-        self.hosts.extend(other.hosts);
-    }
 }

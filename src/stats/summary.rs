@@ -3,18 +3,20 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::comparable::{self, Kind};
 use super::counters::CounterRange;
 use super::device::{DeviceSummary, DeviceWork};
+use super::host_steps::HostSteps;
 use super::note::Note;
 use super::op_query::OpQuery;
 use super::op_row::OpRow;
 use super::ops::OpTable;
 use super::outside_steps::WorkOutsideSteps;
 use super::part_read::PartRead;
-use super::step_row::StepRow;
-use super::steps::{HostSteps, StepTable, by_kind};
+use super::run_steps::RunSteps;
+use super::steps::StepTable;
 use super::time::Time;
-use super::{op_order, percentile, queue};
+use super::{op_order, queue};
 use crate::Profile;
 use crate::model::states::ThreadState;
 use crate::model::{Plane, Trace};
@@ -62,11 +64,11 @@ impl HostSummary {
     /// Describes a profile.
     pub fn of(host: &str, profile: &Profile) -> Self {
         let trace = &profile.trace;
-        let first_start = trace.events.iter().map(|event| event.start).min().unwrap_or(0);
-        let last_end = trace.events.iter().map(|event| event.end()).max().unwrap_or(0);
+        let overview = profile.overview();
+        let length = if trace.events.is_empty() { 0 } else { overview.time.end - overview.time.start };
         let mut warnings: Vec<_> = trace.errors.iter().chain(&trace.warnings).cloned().collect();
         warnings.extend(not_analysed(profile).iter().map(Note::to_string));
-        let outside_steps = WorkOutsideSteps::of(trace);
+        let outside_steps = WorkOutsideSteps::of(profile);
         let work_outside_steps = outside_steps.as_ref().map(|work| work.self_time);
         warnings.extend(outside_steps.map(|work| Note::WorkOutsideSteps(work).to_string()));
         warnings.extend(throttled(profile).map(|time| Note::Throttled { time }.to_string()));
@@ -76,13 +78,13 @@ impl HostSummary {
             events: trace.events.len() as u64,
             lines: trace.lines.iter().filter(|line| !line.events.is_empty()).count() as u64,
             devices: device_names(trace),
-            duration: period.map_or(Time::from_ps(last_end - first_start), PartRead::length),
+            duration: period.map_or(Time::from_ps(length), PartRead::length),
             period,
             dropped: profile.dropped(),
             overwritten: profile.overwritten(),
             peak_resident_bytes: peak_resident_bytes(profile),
             work_outside_steps,
-            counters: CounterRange::all_in(trace),
+            counters: CounterRange::all_in(profile),
             warnings,
             device_work: DeviceWork::of(trace),
         }
@@ -137,7 +139,7 @@ fn throttled(profile: &Profile) -> Option<Time> {
 /// What the trace holds that no table counts.
 fn not_analysed(profile: &Profile) -> Vec<Note<'static>> {
     let mut notes = Vec::new();
-    let jobs = queue::never_started(profile).count();
+    let jobs = queue::Jobs::of(profile).still_queued.len();
     if jobs > 0 {
         let ends_sooner = PartRead::of(&profile.trace).is_some_and(|part| part.until < part.trace_length);
         notes.push(Note::StillQueued { jobs, ends_sooner });
@@ -168,22 +170,16 @@ pub struct StepKind {
 }
 
 impl StepKind {
-    fn all(table: &StepTable) -> Vec<Self> {
-        let finished = by_kind(table.shared.iter().filter(|row| row.is_finished()));
-        let comparable = table.comparable();
-        finished.iter().filter_map(|(kind, rows)| Self::of(rows, &comparable[kind])).collect()
-    }
-
-    fn of(finished: &[&StepRow], comparable: &[&StepRow]) -> Option<Self> {
-        // Reversed, for the earliest of equals.
-        let slowest = finished.iter().rev().max_by_key(|row| row.duration)?;
+    /// `None` if no step of the kind is on every host. `name_of` takes a step's position.
+    fn of<'a>(kind: &Kind, name_of: impl Fn(usize) -> &'a str) -> Option<Self> {
+        let slowest = kind.slowest_shared?;
         Some(Self {
-            kind: slowest.kind.clone(),
-            count: finished.len() as u64,
-            p50: percentile::median(comparable)?.duration,
-            p99: comparable[percentile::index(comparable.len() as u64, 99) as usize].duration,
-            slowest: slowest.name.clone(),
-            slowest_duration: slowest.duration,
+            kind: kind.name.clone(),
+            count: kind.shared_count,
+            p50: kind.median().duration(),
+            p99: kind.percentile(99).duration(),
+            slowest: name_of(slowest.position).into(),
+            slowest_duration: slowest.duration(),
         })
     }
 }
@@ -211,15 +207,29 @@ pub struct Summary {
 impl Summary {
     /// Puts together what was computed for the hosts.
     pub fn new(hosts: Vec<HostSummary>, steps: &StepTable, ops: &OpTable) -> Self {
+        let kinds = comparable::kinds(steps.outlines());
+        let kinds = kinds.iter().filter_map(|kind| StepKind::of(kind, |position| &steps.row(position).name));
+        Self::assemble(hosts, kinds.collect(), steps.typed_notes(), ops)
+    }
+
+    /// The same, without a row for each step. For the command; not part of the API.
+    #[doc(hidden)]
+    pub fn of_hosts(hosts: Vec<HostSummary>, steps: Vec<HostSteps>, ops: &OpTable) -> Self {
+        let steps = RunSteps::new(steps);
+        let kinds = steps.kinds().iter().filter_map(|kind| StepKind::of(kind, |position| steps.get(position).name()));
+        Self::assemble(hosts, kinds.collect(), steps.typed_notes(), ops)
+    }
+
+    fn assemble(hosts: Vec<HostSummary>, steps: Vec<StepKind>, step_notes: Vec<Note>, ops: &OpTable) -> Self {
         let mut top_ops = ops.rows();
         let op_count = top_ops.len() as u64;
         op_order::keep_first(&mut top_ops, TOP_OPS);
         let mut notes = Vec::from_iter(HostSummary::period_note(hosts.iter()));
         notes.extend(HostSummary::warning_notes(hosts.iter()));
-        notes.extend(steps.typed_notes());
+        notes.extend(step_notes);
         let notes = notes.iter().map(Note::to_string).collect();
         let devices = DeviceSummary::of(hosts.iter());
-        Self { hosts, steps: StepKind::all(steps), devices, top_ops, ops: op_count, notes }
+        Self { hosts, steps, devices, top_ops, ops: op_count, notes }
     }
 }
 
@@ -227,8 +237,8 @@ impl Profile {
     /// Step times, the costliest ops and any losses, ready to print.
     pub fn summary(&self) -> Summary {
         let host = self.hostname().unwrap_or("localhost");
-        let steps = StepTable::new(vec![HostSteps::without_details(host, self)]);
+        let steps = HostSteps::without_queue_waits(host, self);
         let ops = OpTable::of(self, &OpQuery::default());
-        Summary::new(vec![HostSummary::of(host, self)], &steps, &ops)
+        Summary::of_hosts(vec![HostSummary::of(host, self)], vec![steps], &ops)
     }
 }

@@ -35,6 +35,16 @@ impl Time {
         self.0
     }
 
+    /// The conversion from 128 bits is slow, and seldom needed.
+    #[inline]
+    pub(crate) fn ps_f64(self) -> f64 {
+        #[cold]
+        fn from_wide(ps: i128) -> f64 {
+            ps as f64
+        }
+        i64::try_from(self.0).map_or_else(|_| from_wide(self.0), |ps| ps as f64)
+    }
+
     /// To the nearest nanosecond.
     pub fn ns(self) -> i128 {
         self.0.saturating_add(PS_PER_NS / 2).div_euclid(PS_PER_NS)
@@ -42,7 +52,7 @@ impl Time {
 
     /// This as a percentage of `whole`; 0 if that is.
     pub fn percent_of(self, whole: Self) -> f64 {
-        if whole.0 == 0 { 0.0 } else { 100.0 * self.0 as f64 / whole.0 as f64 }
+        if whole.0 == 0 { 0.0 } else { 100.0 * self.ps_f64() / whole.ps_f64() }
     }
 
     pub(crate) fn abs(self) -> Self {

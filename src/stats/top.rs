@@ -1,16 +1,16 @@
 //! What a process has done lately, and what it has open at the end of its trace.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::host_steps::HostSteps;
 use super::op_query::OpQuery;
 use super::op_row::OpRow;
 use super::ops::OpTable;
 use super::part_read::PartRead;
-use super::percentile::{self, MEDIAN};
-use super::step_row::StepRow;
-use super::steps::{HostSteps, StepTable, by_kind};
+use super::run_steps::{RunStep, RunSteps};
 use super::summary::HostSummary;
 use super::time::Time;
 use super::work::{analysed_lines, is_work};
@@ -147,25 +147,26 @@ impl ProcessTop {
 }
 
 fn step_rates(host: &str, profile: &Profile, start: Time, end: Time) -> Vec<StepRate> {
-    let table = StepTable::new(vec![HostSteps::without_details(host, profile)]);
-    let comparable = table.comparable();
-    let end_of = |row: &StepRow| row.slowest().start + row.duration;
+    let run = RunSteps::new(vec![HostSteps::without_queue_waits(host, profile)]);
+    let end_of = |step: &RunStep| step.slowest().start() + step.duration();
     let counted_from = overwritten_until(profile).map_or(start, |time| time.max(start));
     let seconds = (end - counted_from).ps() as f64 / PS_PER_SECOND;
 
-    let mut rates = Vec::new();
+    let mut ends_by_kind = BTreeMap::<&str, Vec<Time>>::new();
     // A root from before the period is there only for work that outlasted it.
-    let finished = table.shared.iter().filter(|row| row.is_finished() && end_of(row) > start);
-    for (kind, rows) in by_kind(finished) {
-        let sorted = &comparable[kind];
-        let percentile = |percent| sorted[percentile::index(sorted.len() as u64, percent) as usize].duration;
-        let counted = rows.iter().filter(|row| end_of(row) > counted_from).count();
+    for step in run.shared().filter(|step| step.is_finished() && end_of(step) > start) {
+        ends_by_kind.entry(step.kind()).or_default().push(end_of(&step));
+    }
+    let mut rates = Vec::new();
+    for kind in run.kinds() {
+        let Some(ends) = ends_by_kind.get(kind.name.as_str()) else { continue };
+        let counted = ends.iter().filter(|end| **end > counted_from).count();
         rates.push(StepRate {
-            kind: kind.into(),
-            count: rows.len() as u64,
+            kind: kind.name.clone(),
+            count: ends.len() as u64,
             per_second: (seconds > 0.0).then(|| counted as f64 / seconds),
-            p50: percentile(MEDIAN),
-            p99: percentile(99),
+            p50: kind.median().duration(),
+            p99: kind.percentile(99).duration(),
         });
     }
     rates.sort_by_key(|rate| Reverse(rate.count));

@@ -1,8 +1,10 @@
 //! Which events are somebody's work.
 
+use std::ops::Range;
+
 use super::device::{TpuClock, tpu};
 use super::self_time;
-use crate::model::{Event, Flags, Line, Plane, Trace, names};
+use crate::model::{Event, Flags, Line, Plane, Section, Trace, names};
 
 /// The lines whose events are somebody's work: not those derived from others, and of a TPU's only those of its ops.
 pub fn analysed_lines(trace: &Trace) -> impl Iterator<Item = &Line> {
@@ -11,8 +13,16 @@ pub fn analysed_lines(trace: &Trace) -> impl Iterator<Item = &Line> {
 
 pub fn analysed_lines_of<'a>(trace: &'a Trace, plane: &Plane) -> impl Iterator<Item = &'a Line> + use<'a> {
     let is_tpu = plane.is_tpu();
-    let is_analysed = move |line: &&Line| if is_tpu { tpu::is_op_line(trace, line) } else { trace.is_recorded(line) };
-    trace.lines_of(plane).iter().filter(is_analysed)
+    trace.lines_of(plane).iter().filter(move |line| is_analysed(trace, line, is_tpu))
+}
+
+/// What those lines have of one share.
+pub fn analysed_sections(trace: &Trace, share: Range<usize>) -> impl Iterator<Item = Section<'_>> {
+    trace.sections(share).filter(|section| is_analysed(trace, section.line, is_on_tpu(trace, section.line)))
+}
+
+fn is_analysed(trace: &Trace, line: &Line, is_tpu: bool) -> bool {
+    if is_tpu { tpu::is_op_line(trace, line) } else { trace.is_recorded(line) }
 }
 
 /// False for a marker or a counter.
@@ -27,16 +37,27 @@ pub fn is_on_tpu(trace: &Trace, line: &Line) -> bool {
 }
 
 /// Visits each event of the line that is not a marker or counter, by its index, with its self time.
-pub fn visit_work(trace: &Trace, line: &Line, mut visit: impl FnMut(usize, i64)) {
-    let events = &trace.events[line.events.clone()];
+pub fn visit_work(trace: &Trace, line: &Line, visit: impl FnMut(usize, i64)) {
+    visit_events(trace, line, line.events.clone(), visit);
+}
+
+/// The same for a section.
+#[inline]
+pub fn visit_section(trace: &Trace, section: &Section, visit: impl FnMut(usize, i64)) {
+    visit_events(trace, section.line, section.events.clone(), visit);
+}
+
+/// A TPU's line is never cut into sections.
+#[inline]
+fn visit_events(trace: &Trace, line: &Line, events: Range<usize>, mut visit: impl FnMut(usize, i64)) {
     if is_on_tpu(trace, line) {
         let clock = TpuClock::of(trace);
         return clock.visit(line, |op| visit(op.event, clock.self_time_in_period(&op)));
     }
     self_time::visit(
-        events,
+        &trace.events[events.clone()],
         trace.window(),
         |event| is_work(trace, event),
-        |position, self_time| visit(line.events.start + position, self_time),
+        |position, self_time| visit(events.start + position, self_time),
     );
 }

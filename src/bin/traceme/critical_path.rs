@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
+use traceme::stats::for_command::{self, PathFinder};
 use traceme::stats::{Analysis, CriticalPaths, HostAnalysis, Load, Segment, StepPath, StepSelector, Time, printable};
 
 use crate::args::{CriticalPathArgs, ViewArgs};
@@ -44,7 +45,7 @@ fn print_summary(analysis: &Analysis, view: &ViewArgs) -> Outcome {
         }));
     }
     output::print_text(&view.fitted(analysis))?;
-    if !analysis.comparable_steps().is_empty() {
+    if for_command::has_comparable_steps(analysis) {
         output::note("`--step NUMBER` shows one step's path.");
     }
     Ok(())
@@ -58,16 +59,13 @@ fn analyse_and_describe<T: Send>(
     describe: impl Fn(&str, StepPath, Load) -> T + Sync,
 ) -> Outcome<(Analysis, Vec<T>)> {
     let by_host = input.map(|host, profile| {
-        let paths = CriticalPaths::of(&profile);
-        let analysis = HostAnalysis::with_paths(&host.name, &profile, &paths);
+        let finder = PathFinder::new(&profile);
+        let analysis = HostAnalysis::with_finder(&host.name, &finder);
         let describe_path = |path: StepPath| {
             let load = analysis.load(path.step().id()).unwrap_or_default();
             describe(&host.name, path, load)
         };
-        let descriptions: Vec<T> = match selector {
-            Some(selector) => paths.select(selector).map(describe_path).collect(),
-            None => paths.steps().map(describe_path).collect(),
-        };
+        let descriptions: Vec<T> = CriticalPaths::of_picked(&finder, selector).steps().map(describe_path).collect();
         (analysis, descriptions)
     })?;
     let mut hosts = Vec::new();

@@ -1,9 +1,11 @@
 //! `steps`.
 
 use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
 use clap::{Args, ValueEnum};
-use traceme::stats::{HostStep, HostSteps, StepRow, StepTable, ThreadTimes, Time, for_command};
+use traceme::stats::for_command::{self, RunStep, RunSteps, StepOnHost};
+use traceme::stats::{HostSteps, ThreadTimes, Time};
 
 use crate::args::ViewArgs;
 use crate::failure::{Failure, Outcome};
@@ -55,56 +57,67 @@ pub fn run(args: &StepsArgs) -> Outcome {
         }
         HostSteps::of(&host.name, &profile)
     })?;
-    let mut table = StepTable::new(hosts);
+    let run = RunSteps::new(hosts);
+    let is_wanted = |step: &RunStep| args.kind.as_ref().is_none_or(|kind| step.kind() == kind);
+    let mut listed: Vec<_> = run.shared().filter(is_wanted).collect();
+    let mut unshared: Vec<_> = run.unshared().filter(is_wanted).collect();
+    if let Some(kind) = args.kind.as_ref().filter(|_| listed.is_empty() && unshared.is_empty()) {
+        return Err(Failure::Request(format!("no step or event is named {kind:?}; `traceme summary` lists the kinds")));
+    }
     if args.all {
-        table.shared.append(&mut table.unshared);
-        table.shared.sort_by_key(|row| row.hosts.iter().map(|step| step.start).min());
+        listed.append(&mut unshared);
+        listed.sort_by_key(|step| step.hosts().map(StepOnHost::start).min());
     }
-    if let Some(kind) = &args.kind {
-        table.shared.retain(|row| row.kind == *kind);
-        table.unshared.retain(|row| row.kind == *kind);
-        if table.shared.is_empty() && table.unshared.is_empty() {
-            return Err(Failure::Request(format!(
-                "no step or event is named {kind:?}; `traceme summary` lists the kinds"
-            )));
-        }
-    }
+    let cut = choose_rows(args, &mut listed);
+    let table = run.table(listed, unshared);
     let mut notes = table.notes();
-    notes.extend(choose_rows(args, &mut table.shared));
+    notes.extend(cut);
     args.view.print(&table.shared, &table)?;
     output::notes(&notes);
     Ok(())
 }
 
 /// Returns a note of any that it left out unasked.
-fn choose_rows(args: &StepsArgs, rows: &mut Vec<StepRow>) -> Option<String> {
+fn choose_rows(args: &StepsArgs, rows: &mut Vec<RunStep>) -> Option<String> {
     let count = rows.len();
     let is_cut_by_default = args.top.is_none() && !args.all && !args.view.json && count > MOST_BY_DEFAULT;
     let top = args.top.or(is_cut_by_default.then_some(SLOWEST_BY_DEFAULT));
     let column = args.sort.unwrap_or(if top.is_some() { StepColumn::Duration } else { StepColumn::Start });
-    sort(rows, column);
-    rows.truncate(top.unwrap_or(count));
+    keep_first(rows, column, top.unwrap_or(count));
     let which = if column == StepColumn::Duration { "slowest" } else { "first" };
     is_cut_by_default
         .then(|| format!("These are the {which} {} of {count} steps; use --top N or --all for more.", rows.len()))
 }
 
-/// They come in order of their start.
-fn sort(rows: &mut [StepRow], column: StepColumn) {
-    let time =
-        |step: &HostStep, part: fn(&ThreadTimes) -> Time| step.thread_times.as_deref().map(|times| part(times).ps());
-    let figure = |step: &HostStep| match column {
+/// They come in order of their start, which decides between equals.
+fn keep_first(rows: &mut Vec<RunStep>, column: StepColumn, count: usize) {
+    let time = |step: StepOnHost, part: fn(&ThreadTimes) -> Time| step.thread_times().map(|times| part(times).ps());
+    let figure = |step: StepOnHost| match column {
         StepColumn::Start | StepColumn::Name => None,
-        StepColumn::Duration => Some(step.duration.ps()),
-        StepColumn::Queued => Some(step.queue_wait.ps()),
-        StepColumn::Jobs => Some(step.jobs.into()),
+        StepColumn::Duration => Some(step.duration().ps()),
+        StepColumn::Queued => Some(step.queue_wait().ps()),
+        StepColumn::Jobs => Some(step.jobs().into()),
         StepColumn::Cpu => time(step, |times| times.cpu),
         StepColumn::Ready => time(step, |times| times.ready),
         StepColumn::Blocked => time(step, |times| times.blocked),
     };
     match column {
-        StepColumn::Start => {}
-        StepColumn::Name => rows.sort_by(|a, b| (&a.kind, a.number).cmp(&(&b.kind, b.number))),
-        _ => rows.sort_by_cached_key(|row| Reverse(row.hosts.iter().map(figure).max())),
+        StepColumn::Start => rows.truncate(count),
+        StepColumn::Name => keep_least(rows, count, |row| (row.kind(), row.number())),
+        _ => keep_least(rows, count, |row| Reverse(row.hosts().map(figure).max())),
     }
+}
+
+/// A stable sort that has no more than `count` rows in hand.
+fn keep_least<'a, K: Ord>(rows: &mut Vec<RunStep<'a>>, count: usize, key: impl Fn(RunStep<'a>) -> K) {
+    let mut least = BinaryHeap::new();
+    for (position, row) in rows.iter().enumerate() {
+        let ranked = (key(*row), position);
+        if least.len() < count {
+            least.push(ranked);
+        } else if let Some(mut greatest) = least.peek_mut().filter(|greatest| ranked < **greatest) {
+            *greatest = ranked;
+        }
+    }
+    *rows = least.into_sorted_vec().into_iter().map(|(_, position)| rows[position]).collect();
 }

@@ -1,7 +1,7 @@
 //! `summary`.
 
 use parking_lot::Mutex;
-use traceme::stats::{HostSteps, HostSummary, OpQuery, OpTable, StepTable, Summary};
+use traceme::stats::{HostSteps, HostSummary, OpQuery, OpTable, Summary};
 
 use crate::args::ViewArgs;
 use crate::failure::Outcome;
@@ -12,9 +12,9 @@ pub fn run(args: &ViewArgs) -> Outcome {
     let by_host = Input::find(&args.paths, &args.period)?.map(|host, profile| {
         let ops = OpTable::of(&profile, &OpQuery::default());
         all_ops.lock().merge(ops);
-        (HostSummary::of(&host.name, &profile), HostSteps::without_details(&host.name, &profile))
+        (HostSummary::of(&host.name, &profile), HostSteps::without_queue_waits(&host.name, &profile))
     })?;
     let (hosts, steps) = by_host.into_iter().unzip();
-    let summary = Summary::new(hosts, &StepTable::new(steps), &all_ops.into_inner());
+    let summary = Summary::of_hosts(hosts, steps, &all_ops.into_inner());
     args.print(&summary, &summary)
 }

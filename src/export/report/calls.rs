@@ -2,12 +2,14 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use foldhash::HashMap;
 use serde::Serialize;
 
-use crate::model::{DeviceKind, Flags, Line, Str, Trace};
-use crate::stats::{Describer, OpRow, Time, TpuClock, analysed_lines, is_on_tpu, is_work};
+use crate::Profile;
+use crate::model::{DeviceKind, Section, Str, Trace, names};
+use crate::stats::{Describer, OpRow, OpTable, Time, TpuClock, analysed_sections, is_on_tpu, is_work};
 
 /// A histogram has four bins for each doubling, told apart by this many bits. `op-details.js` has the inverse.
 const BIN_BITS: u32 = 2;
@@ -45,17 +47,11 @@ pub struct OpCalls {
     pub longest: Option<LongestCall>,
 }
 
-#[derive(PartialEq, Eq, Hash)]
-struct TypeInModule {
+/// The calls of one event type in one module, in one section.
+struct SectionCalls {
     ty: u32,
     /// A text of the describer's.
     module: Str,
-}
-
-/// The calls of one event type on one line.
-#[derive(Default)]
-struct LineCalls {
-    bins: HashMap<u32, u64>,
     share: ThreadShare,
     /// An index into the trace's events.
     longest: usize,
@@ -66,27 +62,20 @@ struct LineCalls {
 pub struct Calls(HashMap<OpKey, OpCalls>);
 
 impl Calls {
-    pub fn add(&mut self, host: &str, trace: &Trace) {
-        let mut describer = Describer::new(trace);
-        for line in analysed_lines(trace) {
-            for (TypeInModule { module, .. }, calls) in calls_by_type(trace, line, &mut describer) {
-                let event = &trace.events[calls.longest];
-                let key = OpKey {
-                    name: trace.strings[trace.op_of(event)].into(),
-                    device: describer.device_of(event).map(DeviceKind::name),
-                    module: describer.text(module).map(String::from),
-                };
-                let longest = LongestCall {
-                    duration: Time::from_ps(calls.longest_ps),
-                    host: Reverse(host.into()),
-                    step_id: event.group_index().map(|group| trace.groups[group].id),
-                };
-                let of_line = OpCalls {
-                    bins: calls.bins.into_iter().collect(),
-                    threads: [(trace.strings[line.label()].into(), calls.share)].into(),
-                    longest: Some(longest),
-                };
-                self.0.entry(key).or_default().merge(of_line);
+    pub fn add(&mut self, host: &str, profile: &Profile) {
+        for (key, calls) in profile.shares().map(|share| calls_in(host, &profile.trace, share)).into_iter().flatten() {
+            self.0.entry(key).or_default().merge(calls);
+        }
+    }
+
+    /// From the table of all hosts.
+    pub fn add_histograms(&mut self, table: &OpTable) {
+        for (key, durations) in table.durations() {
+            let name = key.path.last().cloned().unwrap_or_default();
+            let key = OpKey { name, device: key.device.map(DeviceKind::name), module: key.module.clone() };
+            let bins = &mut self.0.entry(key).or_default().bins;
+            for (duration, count) in durations.counts() {
+                *bins.entry(bin_of(duration)).or_default() += count;
             }
         }
     }
@@ -105,9 +94,6 @@ impl Calls {
 
 impl OpCalls {
     fn merge(&mut self, other: Self) {
-        for (bin, count) in other.bins {
-            *self.bins.entry(bin).or_default() += count;
-        }
         for (thread, share) in other.threads {
             let sum = self.threads.entry(thread).or_default();
             sum.count += share.count;
@@ -117,28 +103,67 @@ impl OpCalls {
     }
 }
 
-fn calls_by_type(trace: &Trace, line: &Line, describer: &mut Describer) -> HashMap<TypeInModule, LineCalls> {
-    let clock = is_on_tpu(trace, line).then(|| TpuClock::of(trace));
-    let mut by_type = HashMap::default();
-    for (index, event) in trace.indexed_events(line.events.clone()) {
-        // As in the op table, a task is one call, however often it is polled.
-        if !is_work(trace, event) || trace.is_poll(event) {
-            continue;
-        }
-        let duration = clock.map_or(event.duration, |clock| clock.duration(event));
-        let key = TypeInModule { ty: event.ty, module: describer.describe(event).module };
-        let calls = by_type.entry(key).or_insert_with(|| LineCalls { longest: index, ..LineCalls::default() });
-        calls.share.count += 1;
-        calls.share.total += Time::from_ps(duration);
-        if duration > calls.longest_ps {
-            calls.longest = index;
-            calls.longest_ps = duration;
-        }
-        if !event.flags.has(Flags::UNFINISHED) {
-            *calls.bins.entry(bin_of(duration)).or_default() += 1;
+/// Without their histograms.
+fn calls_in(host: &str, trace: &Trace, share: Range<usize>) -> HashMap<OpKey, OpCalls> {
+    let mut counter = CallCounter { describer: Describer::new(trace), by_type: vec![0; trace.types.len()] };
+    let mut all = HashMap::<OpKey, OpCalls>::default();
+    for section in analysed_sections(trace, share) {
+        for calls in counter.count(trace, &section) {
+            let event = &trace.events[calls.longest];
+            let key = OpKey {
+                name: trace.strings[trace.op_of(event)].into(),
+                device: counter.describer.device_of(event).map(DeviceKind::name),
+                module: counter.describer.text(calls.module).map(String::from),
+            };
+            let longest = LongestCall {
+                duration: Time::from_ps(calls.longest_ps),
+                host: Reverse(host.into()),
+                step_id: event.group_index().map(|group| trace.groups[group].id),
+            };
+            let threads = [(trace.strings[section.line.label()].into(), calls.share)].into();
+            all.entry(key).or_default().merge(OpCalls { bins: BTreeMap::new(), threads, longest: Some(longest) });
         }
     }
-    by_type
+    all
+}
+
+struct CallCounter<'a> {
+    describer: Describer<'a>,
+    /// Where in a section's calls the type was last counted, which spares nearly every event a hash.
+    by_type: Vec<usize>,
+}
+
+impl CallCounter<'_> {
+    fn count(&mut self, trace: &Trace, section: &Section) -> Vec<SectionCalls> {
+        let clock = is_on_tpu(trace, section.line).then(|| TpuClock::of(trace));
+        let is_on_host = self.describer.device_of(&trace.events[section.events.start]).is_none();
+        let mut all: Vec<SectionCalls> = Vec::new();
+        let mut positions = HashMap::default();
+        for (index, event) in trace.indexed_events(section.events.clone()) {
+            // As in the op table, a task is one call, however often it is polled.
+            if !is_work(trace, event) || trace.is_poll(event) {
+                continue;
+            }
+            let ty = event.ty;
+            let module = if is_on_host { names::EMPTY } else { self.describer.describe(event).module };
+            let position = &mut self.by_type[ty as usize];
+            if all.get(*position).is_none_or(|calls| (calls.ty, calls.module) != (ty, module)) {
+                *position = *positions.entry((ty, module)).or_insert_with(|| {
+                    all.push(SectionCalls { ty, module, share: ThreadShare::default(), longest: index, longest_ps: 0 });
+                    all.len() - 1
+                });
+            }
+            let calls = &mut all[*position];
+            let duration = clock.map_or(event.duration, |clock| clock.duration(event));
+            calls.share.count += 1;
+            calls.share.total += Time::from_ps(duration);
+            if duration > calls.longest_ps {
+                calls.longest = index;
+                calls.longest_ps = duration;
+            }
+        }
+        all
+    }
 }
 
 /// Durations of up to 7 ns have a bin each. Then come 8 and 9, 10 and 11, 12 and 13, 14 and 15, 16 to 19, and so on.

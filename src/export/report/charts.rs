@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::budget::{self, Budget};
 use super::steps::StepList;
 use crate::render::text::{counted, grouped};
-use crate::stats::{Analysis, StepRow, Time, percentile};
+use crate::stats::comparable::Kind;
+use crate::stats::{Analysis, Time};
 
 const CHARTS: usize = 6;
 const BARS: usize = 400;
@@ -24,22 +25,17 @@ pub struct Chart {
     bars: Vec<usize>,
 }
 
-pub fn charts<'a>(
-    analysis: &'a Analysis,
-    list: &mut StepList<'a>,
-    budget: &mut Budget,
-    left_out: &mut Vec<String>,
-) -> Vec<Chart> {
+pub fn charts(analysis: &Analysis, list: &mut StepList, budget: &mut Budget, left_out: &mut Vec<String>) -> Vec<Chart> {
     let kinds = analysis.kinds_by_time();
-    let all_steps = analysis.steps().shared.len() + analysis.steps().unshared.len();
-    let comparable_steps: usize = kinds.iter().map(|(_, rows)| rows.len()).sum();
+    let all_steps = analysis.run.all().len();
+    let comparable_steps: usize = kinds.iter().map(|kind| kind.steps.len()).sum();
     let why = ", from the charts, as partial, unfinished or not on every host";
     left_out.extend(budget::omitted(all_steps - comparable_steps, "step", why));
     left_out.extend(budget::omitted(kinds.len().saturating_sub(CHARTS), "more kind", " of step, from the charts"));
 
     let mut charts = Vec::new();
-    for (kind, rows) in kinds.into_iter().take(CHARTS) {
-        let chart = Chart::new(kind, rows, list, budget);
+    for kind in kinds.into_iter().take(CHARTS) {
+        let chart = Chart::new(analysis, kind, list, budget);
         left_out.extend(chart.left_out());
         charts.push(chart);
     }
@@ -47,24 +43,25 @@ pub fn charts<'a>(
 }
 
 impl Chart {
-    /// The rows go from the fastest to the slowest.
-    fn new<'a>(kind: &str, mut rows: Vec<&'a StepRow>, list: &mut StepList<'a>, budget: &mut Budget) -> Self {
-        let median = percentile::median(&rows).map_or(Time::ZERO, |row| row.duration);
-        let per_bar = rows.len().div_ceil(BARS);
-        rows.sort_by_key(|row| row.slowest().start);
-        let slowest_of_each = rows.chunks(per_bar).filter_map(|rows| rows.iter().max_by_key(|row| row.duration));
+    fn new(analysis: &Analysis, kind: &Kind, list: &mut StepList, budget: &mut Budget) -> Self {
+        let step = |position: &u32| analysis.run.get(*position as usize);
+        let mut positions = kind.positions();
+        positions.sort_by_key(|position| step(position).slowest().start());
+        let per_bar = positions.len().div_ceil(BARS);
+        let slowest_of = |positions: &[u32]| positions.iter().map(step).max_by_key(|step| step.duration());
+        let slowest_of_each = positions.chunks(per_bar).filter_map(slowest_of);
 
         // Listed with the slowest first, so that those are the first to get timelines.
         let mut shown: Vec<_> = slowest_of_each.enumerate().collect();
-        shown.sort_by_key(|(_, row)| Reverse(row.duration));
+        shown.sort_by_key(|(_, row)| Reverse(row.duration()));
         let mut bars = vec![None; shown.len()];
         for (place, row) in shown {
             bars[place] = list.add(row, budget);
         }
         Self {
-            kind: budget::name(kind),
-            count: rows.len(),
-            median,
+            kind: budget::name(&kind.name),
+            count: positions.len(),
+            median: kind.median().duration(),
             per_bar,
             bars: bars.into_iter().flatten().collect(),
         }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::budget;
 use crate::Profile;
 use crate::export::states::RESIDENT_MEMORY;
-use crate::model::Interval;
+use crate::model::{Flags, Interval};
 use crate::stats::Time;
 
 /// A curve with more samples than twice this keeps the least and the greatest of each of so many runs of them.
@@ -44,7 +44,7 @@ impl Counters {
     pub fn of(profile: &Profile) -> Self {
         let trace = &profile.trace;
         let mut by_type = BTreeMap::<u32, Vec<Sample>>::new();
-        for event in &trace.events {
+        for event in profile.events_with(Flags::COUNTER).map(|index| &trace.events[index]) {
             if let Some(value) = trace.counter_value(event).and_then(|value| value.as_f64()) {
                 by_type.entry(event.ty).or_default().push(Sample { at: event.start, value });
             }
@@ -75,12 +75,8 @@ impl Counters {
     }
 
     pub fn whole(&self, host: &str, profile: &Profile) -> impl Iterator<Item = HostCurve> {
-        let events = profile.trace.events.iter().map(|event| event.interval());
         let samples = self.0.values().flatten().map(|sample| Interval { start: sample.at, end: sample.at });
-        let mut time = Interval { start: i64::MAX, end: i64::MIN };
-        for interval in events.chain(samples) {
-            time = Interval { start: time.start.min(interval.start), end: time.end.max(interval.end) };
-        }
+        let time = samples.fold(profile.overview().time, Interval::with);
         let extent = Time::from_ps(time.end) - Time::from_ps(time.start);
         self.during(time).map(move |curve| HostCurve { host: budget::name(host), extent, curve })
     }

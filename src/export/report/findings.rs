@@ -8,12 +8,12 @@ use crate::stats::{Analysis, HostSummary, OpRow, Time};
 const OPS_NAMED: usize = 3;
 
 /// `ops` are in the op table's order, and `unfinished` scopes were open at the end of the traces.
-pub fn findings(analysis: &Analysis, hosts: &[HostSummary], ops: &[OpRow], unfinished: u64) -> Vec<String> {
+pub fn findings(analysis: &Analysis, hosts: &[&HostSummary], ops: &[OpRow], unfinished: u64) -> Vec<String> {
     let mut findings = analysis.findings();
     if findings.is_empty() {
         findings.push("There are no steps to compare.".into());
     }
-    if analysis.comparable_steps().is_empty() {
+    if analysis.kinds().is_empty() {
         findings.extend(costliest_ops(ops));
     }
     let mut dropped: u64 = 0;

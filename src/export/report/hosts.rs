@@ -2,11 +2,10 @@
 
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
 use serde::Serialize;
 
 use super::budget;
-use crate::stats::{Analysis, HostSummary, Time, percentile};
+use crate::stats::{Analysis, Time, percentile};
 
 const HOST_BYTES: usize = 100_000;
 
@@ -22,25 +21,31 @@ pub struct HostRow {
     slowest_in: usize,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct HostTimes {
     durations: Vec<Time>,
     slowest_in: usize,
 }
 
 /// The slowest first.
-pub fn hosts(analysis: &Analysis, summaries: &[HostSummary], left_out: &mut Vec<String>) -> Vec<HostRow> {
-    let mut by_host = HashMap::<&str, HostTimes>::default();
+pub fn hosts(analysis: &Analysis, left_out: &mut Vec<String>) -> Vec<HostRow> {
+    let mut by_host = vec![HostTimes::default(); analysis.hosts.len()];
     let main_kind = analysis.kinds_by_time().into_iter().next();
-    for row in main_kind.map(|(_, rows)| rows).unwrap_or_default() {
-        by_host.entry(&row.slowest_host).or_default().slowest_in += 1;
-        for step in &row.hosts {
-            by_host.entry(&step.host).or_default().durations.push(step.duration);
+    for ranked in main_kind.iter().flat_map(|kind| &kind.steps) {
+        // This spares a look at each step, in an order that misses the cache.
+        if let [only] = &mut by_host[..] {
+            only.slowest_in += 1;
+            only.durations.push(ranked.duration());
+            continue;
+        }
+        let step = analysis.run.get(ranked.position);
+        by_host[step.slowest().host_position()].slowest_in += 1;
+        for on_host in step.hosts() {
+            by_host[on_host.host_position()].durations.push(on_host.duration());
         }
     }
     let mut rows = Vec::new();
-    for summary in summaries {
-        let mut times = by_host.remove(summary.host.as_str()).unwrap_or_default();
+    for (summary, mut times) in analysis.hosts.iter().map(|host| &host.summary).zip(by_host) {
         times.durations.sort_unstable();
         rows.push(HostRow {
             name: budget::name(&summary.host),
@@ -53,6 +58,6 @@ pub fn hosts(analysis: &Analysis, summaries: &[HostSummary], left_out: &mut Vec<
     }
     rows.sort_by_key(|row| Reverse(row.median));
     let shown = budget::within(HOST_BYTES, rows);
-    left_out.extend(budget::omitted(summaries.len() - shown.len(), "host", ", the fastest, from their table"));
+    left_out.extend(budget::omitted(analysis.hosts.len() - shown.len(), "host", ", the fastest, from their table"));
     shown
 }

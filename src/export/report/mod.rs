@@ -12,6 +12,7 @@ mod hosts;
 mod html;
 mod ops;
 mod page;
+mod stacks;
 mod states;
 mod steps;
 mod tabs;
@@ -27,6 +28,7 @@ use std::path::Path;
 
 use self::page::{Page, RunTotals};
 use crate::files::atomic_file::AtomicFile;
+use crate::stats::critical_path::PathFinder;
 use crate::stats::{Hosts, StepSelector, run_period};
 use crate::{Profile, Result};
 
@@ -58,14 +60,15 @@ impl Report {
             profile.to_mut().group();
         }
         let mut totals = RunTotals::default();
-        totals.add(0, profile.hostname().unwrap_or("localhost"), &profile, None);
-        Self::of_only_host(totals, &profile)
+        let finder = PathFinder::new(&profile);
+        totals.add(0, profile.hostname().unwrap_or("localhost"), &finder, None);
+        Self::of_only_host(totals, &finder)
     }
 
-    fn of_only_host(totals: RunTotals, profile: &Profile) -> Self {
+    fn of_only_host(totals: RunTotals, finder: &PathFinder) -> Self {
         let mut draft = totals.into_draft();
         for host in draft.hosts_to_draw() {
-            draft.draw(&host, profile);
+            draft.draw(&host, finder);
         }
         Self(draft.finish())
     }
@@ -94,14 +97,15 @@ impl Report {
             let profile = only.load()?;
             run_period::require_events(only, &profile)?;
             let mut totals = RunTotals::default();
-            totals.add(0, &only.name, &profile, step);
+            let finder = PathFinder::new(&profile);
+            totals.add(0, &only.name, &finder, step);
             totals.require_chosen_step()?;
-            let report = Self::of_only_host(totals, &profile);
+            let report = Self::of_only_host(totals, &finder);
             on_host();
             return Ok(report);
         }
         let totals = hosts.fold(|totals: &mut RunTotals, host, profile| {
-            totals.add(host.index, &host.name, &profile, step);
+            totals.add(host.index, &host.name, &PathFinder::new(&profile), step);
             on_host();
         })?;
         let mut totals = totals.into_iter().reduce(RunTotals::merge).unwrap_or_default();
@@ -109,7 +113,7 @@ impl Report {
         let mut draft = totals.into_draft();
         for name in draft.hosts_to_draw() {
             if let Some(host) = hosts.list().iter().find(|host| host.name == name) {
-                draft.draw(&name, &host.load()?);
+                draft.draw(&name, &PathFinder::new(&host.load()?));
             }
         }
         Ok(Self(draft.finish()))

@@ -17,8 +17,9 @@ use super::timeline::StepTimeline;
 use super::timelines::{self, Pick};
 use super::unfinished::UnfinishedScope;
 use crate::render::text::counted;
+use crate::stats::critical_path::PathFinder;
 use crate::stats::{Analysis, HostAnalysis, HostSummary, OpQuery, OpTable, StepSelector, Time};
-use crate::{Error, Profile, Result};
+use crate::{Error, Result};
 
 /// The timelines get what the other parts leave of this. The rest of 10 MB is for the page's code, and for brackets
 /// and notes that no budget counts.
@@ -86,11 +87,11 @@ impl PageDraft {
     }
 
     /// Adds the timelines of one of those hosts, which gets an even share of what is left.
-    pub fn draw(&mut self, host: &str, profile: &Profile) {
+    pub fn draw(&mut self, host: &str, finder: &PathFinder) {
         let picks: Vec<_> = self.picks.iter().filter(|pick| pick.host == host).collect();
         let share = self.bytes_left / self.hosts_left;
         let mut budget = Budget::new(share, &mut self.page.texts);
-        timelines::draw(profile, &picks, &mut self.page.steps, &mut self.page.timelines, &mut budget);
+        timelines::draw(finder, &picks, &mut self.page.steps, &mut self.page.timelines, &mut budget);
         self.bytes_left -= share - budget.left();
         self.hosts_left -= 1;
     }
@@ -125,7 +126,6 @@ impl PageDraft {
 
 struct AnalysedHost {
     index: usize,
-    summary: HostSummary,
     analysis: HostAnalysis,
     /// The ids of the steps that were asked for.
     chosen: Vec<i64>,
@@ -147,15 +147,15 @@ pub struct RunTotals {
 }
 
 impl RunTotals {
-    pub fn add(&mut self, index: usize, host: &str, profile: &Profile, step: Option<&StepSelector>) {
+    pub fn add(&mut self, index: usize, host: &str, finder: &PathFinder, step: Option<&StepSelector>) {
+        let profile = finder.profile;
         let trace = &profile.trace;
         let are_chosen = step.map(|step| step.pick(trace)).unwrap_or_default();
         let chosen = trace.groups.iter().zip(are_chosen).filter(|(_, is_chosen)| *is_chosen);
         let counters = Counters::of(profile);
         self.hosts.push(AnalysedHost {
             index,
-            summary: HostSummary::of(host, profile),
-            analysis: HostAnalysis::of(host, profile),
+            analysis: HostAnalysis::with_finder(host, finder),
             chosen: chosen.map(|(group, _)| group.id).collect(),
             missing_step: step.and_then(|step| step.require_in(profile).err()),
             has_steps: !trace.groups.is_empty(),
@@ -163,8 +163,8 @@ impl RunTotals {
             counter_count: counters.count(),
         });
         self.ops.merge(OpTable::of(profile, &OpQuery::default()));
-        self.calls.add(host, trace);
-        self.flame.add(trace);
+        self.calls.add(host, profile);
+        self.flame.add(profile);
         self.unfinished.extend(UnfinishedScope::longest(host, profile));
     }
 
@@ -190,17 +190,16 @@ impl RunTotals {
     pub fn into_draft(mut self) -> PageDraft {
         self.hosts.sort_by_key(|host| host.index);
         let counter_count: usize = self.hosts.iter().map(|host| host.counter_count).sum();
-        let mut summaries = Vec::new();
         let mut analyses = Vec::new();
         let mut chosen = Vec::new();
         let mut curves = Vec::new();
         for host in self.hosts {
-            summaries.push(host.summary);
             analyses.push(host.analysis);
             chosen.push(host.chosen);
             curves.extend(host.counters);
         }
         let analysis = Analysis::new(analyses);
+        let summaries: Vec<_> = analysis.hosts.iter().map(|host| &host.summary).collect();
         let mut texts = Texts::default();
         let mut left_out = Vec::new();
 
@@ -210,14 +209,13 @@ impl RunTotals {
         let counters = budget::within(COUNTER_BYTES, curves);
         left_out.extend(budget::omitted(counter_count - counters.len(), "more counter", ""));
 
-        let slow_steps = analysis.slow_steps();
-        let mut list = StepList::new(&analysis, &slow_steps);
+        let mut list = StepList::new(&analysis);
         let mut offers = Vec::new();
         for (host, ids) in summaries.iter().zip(chosen) {
             let rows = ids.into_iter().filter_map(|id| list.row(&host.host, id));
             offers.extend(rows.map(|row| (Role::Chosen, row)));
         }
-        offers.extend(tabs::offers(&analysis, &slow_steps, &list));
+        offers.extend(tabs::offers(&analysis));
         let mut for_steps = Budget::new(STEP_BYTES, &mut texts);
         let tabs = if offers.is_empty() {
             tabs::whole_traces(&summaries, &mut list, &mut for_steps)
@@ -229,6 +227,7 @@ impl RunTotals {
         let charts = charts(&analysis, &mut list, &mut for_steps, &mut left_out);
 
         let op_rows = self.ops.rows();
+        self.calls.add_histograms(&self.ops);
         let ops = ops(&op_rows, self.calls, &analysis, &mut list, &mut Budget::new(OP_BYTES, &mut texts));
         left_out.extend(budget::omitted(op_rows.len() - ops.len(), "op", " with the least time, from the op table"));
         let flame = self.flame.frames(&mut Budget::new(FRAME_BYTES, &mut texts), &mut left_out);
@@ -239,7 +238,7 @@ impl RunTotals {
             input: Vec::new(),
             host_count: summaries.len(),
             events: summaries.iter().map(|host| host.events).sum(),
-            step_count: analysis.steps().shared.len() + analysis.steps().unshared.len(),
+            step_count: analysis.run.all().len(),
             duration: summaries.iter().map(|host| host.duration).max().unwrap_or_default(),
             findings: findings(&analysis, &summaries, &op_rows, unfinished_count),
             texts,
@@ -247,7 +246,7 @@ impl RunTotals {
             tabs,
             causes,
             charts,
-            hosts: hosts(&analysis, &summaries, &mut left_out),
+            hosts: hosts(&analysis, &mut left_out),
             ops,
             flame,
             counters,
@@ -259,7 +258,7 @@ impl RunTotals {
     }
 }
 
-fn title(hosts: &[HostSummary]) -> String {
+fn title(hosts: &[&HostSummary]) -> String {
     match hosts {
         [only] => budget::name(&only.host),
         _ => counted(hosts.len(), "host"),

@@ -6,24 +6,12 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use super::budget::{self, Budget, TextId};
-use crate::stats::{Analysis, HostSummary, SlowStep, StepRow, Time};
+use crate::stats::run_steps::{RunStep, StepIndex};
+use crate::stats::{Analysis, HostSummary, Outlier, SlowStep, Time};
 
 /// Of a step on more hosts, the slowest few and the fastest are listed.
 const HOSTS_PER_STEP: usize = 4;
 const CAUSES_TOLD: usize = 3;
-
-/// What tells a step from all others of a run.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct StepKey<'a> {
-    pub host: &'a str,
-    pub id: i64,
-}
-
-impl<'a> StepKey<'a> {
-    fn of(row: &'a StepRow) -> Self {
-        Self { host: &row.slowest_host, id: row.slowest().id }
-    }
-}
 
 /// A step, or a host's whole trace.
 #[derive(Clone, Serialize)]
@@ -59,50 +47,45 @@ impl StepOnHost {
 
 pub struct StepList<'a> {
     pub steps: Vec<ListedStep>,
-    positions: HashMap<StepKey<'a>, usize>,
-    rows: HashMap<StepKey<'a>, &'a StepRow>,
-    slow: HashMap<StepKey<'a>, &'a SlowStep>,
+    analysis: &'a Analysis,
+    index: StepIndex<'a>,
+    /// Both are by a step's position in the run.
+    positions: HashMap<usize, usize>,
+    outliers: HashMap<usize, Outlier>,
 }
 
 impl<'a> StepList<'a> {
-    pub fn new(analysis: &'a Analysis, slow_steps: &'a [SlowStep]) -> Self {
-        let mut rows = HashMap::default();
-        for row in analysis.steps().shared.iter().chain(&analysis.steps().unshared) {
-            for step in &row.hosts {
-                rows.insert(StepKey { host: &step.host, id: step.id }, row);
-            }
-        }
-        let slow = slow_steps.iter().map(|step| (StepKey { host: &step.host, id: step.id }, step)).collect();
-        Self { steps: Vec::new(), positions: HashMap::default(), rows, slow }
+    pub fn new(analysis: &'a Analysis) -> Self {
+        let outliers = analysis.outliers().iter().map(|outlier| (outlier.position, *outlier)).collect();
+        Self { steps: Vec::new(), analysis, index: analysis.run.index(), positions: HashMap::default(), outliers }
     }
 
-    pub fn row(&self, host: &str, id: i64) -> Option<&'a StepRow> {
-        self.rows.get(&StepKey { host, id }).copied()
+    pub fn row(&self, host: &str, id: i64) -> Option<RunStep<'a>> {
+        self.index.find(host, id)
     }
 
     /// Its position in the list. `None` if it is new and does not fit.
-    pub fn add(&mut self, row: &'a StepRow, budget: &mut Budget) -> Option<usize> {
-        let key = StepKey::of(row);
-        if let Some(position) = self.positions.get(&key) {
+    pub fn add(&mut self, row: RunStep, budget: &mut Budget) -> Option<usize> {
+        if let Some(position) = self.positions.get(&row.position) {
             return Some(*position);
         }
-        let mut slowest_first: Vec<_> = row.hosts.iter().collect();
-        slowest_first.sort_by_key(|step| (Reverse(step.duration), &step.host));
+        let mut slowest_first: Vec<_> = row.hosts().collect();
+        slowest_first.sort_by_key(|step| (Reverse(step.duration()), step.host()));
         if slowest_first.len() > HOSTS_PER_STEP {
             slowest_first.drain(HOSTS_PER_STEP - 1..slowest_first.len() - 1);
         }
         let mut hosts = Vec::new();
         for step in slowest_first {
-            hosts.push(StepOnHost::new(&step.host, Some(step.id), step.duration, budget)?);
+            hosts.push(StepOnHost::new(step.host(), Some(step.id()), step.duration(), budget)?);
         }
         let step = ListedStep {
-            name: step_label(row),
-            number: Some(row.number.unwrap_or(key.id).to_string()),
-            slow: self.slow.get(&key).map(|step| why_slow(step)),
+            name: step_label(row.name()),
+            number: Some(row.number().unwrap_or(row.slowest().id()).to_string()),
+            slow: self.outliers.get(&row.position).map(|outlier| why_slow(&self.analysis.explain(*outlier))),
             hosts,
         };
         let position = self.push(step, budget)?;
-        self.positions.insert(key, position);
+        self.positions.insert(row.position, position);
         Some(position)
     }
 
@@ -118,8 +101,8 @@ impl<'a> StepList<'a> {
 }
 
 /// A bare number would not read as a step among the times beside it.
-fn step_label(row: &StepRow) -> String {
-    if row.name.parse::<i64>().is_ok() { format!("step {}", row.name) } else { budget::name(&row.name) }
+fn step_label(name: &str) -> String {
+    if name.parse::<i64>().is_ok() { format!("step {name}") } else { budget::name(name) }
 }
 
 fn why_slow(step: &SlowStep) -> String {

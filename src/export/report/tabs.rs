@@ -6,7 +6,9 @@ use serde::Serialize;
 
 use super::budget::Budget;
 use super::steps::StepList;
-use crate::stats::{Analysis, HostSummary, SlowStep, StepRow, percentile};
+use crate::stats::comparable::Kind;
+use crate::stats::run_steps::RunStep;
+use crate::stats::{Analysis, HostSummary};
 
 const TABS: usize = 6;
 const OUTLIERS: usize = 3;
@@ -31,7 +33,7 @@ pub struct Tab {
 }
 
 /// The most telling first. Chosen steps that get no tab are listed all the same.
-pub fn tabs<'a>(offers: &[(Role, &'a StepRow)], list: &mut StepList<'a>, budget: &mut Budget) -> Vec<Tab> {
+pub fn tabs(offers: &[(Role, RunStep)], list: &mut StepList, budget: &mut Budget) -> Vec<Tab> {
     let mut tabs: Vec<Tab> = Vec::new();
     for &(role, row) in offers {
         if tabs.len() == TABS && role != Role::Chosen {
@@ -46,7 +48,7 @@ pub fn tabs<'a>(offers: &[(Role, &'a StepRow)], list: &mut StepList<'a>, budget:
 }
 
 /// For a run with no steps.
-pub fn whole_traces(hosts: &[HostSummary], list: &mut StepList, budget: &mut Budget) -> Vec<Tab> {
+pub fn whole_traces(hosts: &[&HostSummary], list: &mut StepList, budget: &mut Budget) -> Vec<Tab> {
     let mut longest_first: Vec<_> = hosts.iter().filter(|host| host.events > 0).collect();
     longest_first.sort_by_key(|host| Reverse(host.duration));
     let steps = longest_first.into_iter().take(TABS).filter_map(|host| list.add_whole_trace(host, budget));
@@ -54,31 +56,29 @@ pub fn whole_traces(hosts: &[HostSummary], list: &mut StepList, budget: &mut Bud
 }
 
 /// The steps that deserve a tab, the most telling first. One may be offered twice.
-pub fn offers<'a>(analysis: &'a Analysis, slow_steps: &[SlowStep], list: &StepList<'a>) -> Vec<(Role, &'a StepRow)> {
+pub fn offers(analysis: &Analysis) -> Vec<(Role, RunStep<'_>)> {
     let mut offers = Vec::new();
     let mut kinds = analysis.kinds_by_time().into_iter();
-    if let Some((_, rows)) = kinds.next() {
-        offers.extend(slowest_and_median(&rows));
+    if let Some(kind) = kinds.next() {
+        offers.extend(slowest_and_median(analysis, kind));
     }
-    let table = analysis.steps();
-    let unfinished = table.shared.iter().chain(&table.unshared).filter(|row| !row.is_finished());
-    if let Some(longest) = unfinished.max_by_key(|row| row.duration) {
+    let unfinished = analysis.run.all().filter(|step| !step.is_finished());
+    if let Some(longest) = unfinished.max_by_key(|step| step.duration()) {
         offers.push((Role::Unfinished, longest));
     }
-    for step in slow_steps.iter().take(OUTLIERS) {
-        offers.extend(list.row(&step.host, step.id).map(|row| (Role::Slow, row)));
+    for outlier in analysis.outliers().iter().take(OUTLIERS) {
+        offers.push((Role::Slow, analysis.run.get(outlier.position)));
     }
-    for (_, rows) in kinds.take(TABS) {
-        offers.extend(slowest_and_median(&rows));
+    for kind in kinds.take(TABS) {
+        offers.extend(slowest_and_median(analysis, kind));
     }
     offers
 }
 
-/// The rows are of one kind, and go from the fastest to the slowest.
-fn slowest_and_median<'a>(rows: &[&'a StepRow]) -> Vec<(Role, &'a StepRow)> {
-    match (rows, percentile::median(rows)) {
-        ([only], _) => vec![(Role::Only, only)],
-        ([.., slowest], Some(median)) => vec![(Role::Slowest, slowest), (Role::Median, median)],
-        _ => Vec::new(),
+fn slowest_and_median<'a>(analysis: &'a Analysis, kind: &Kind) -> Vec<(Role, RunStep<'a>)> {
+    let slowest = analysis.run.get(kind.percentile(100).position);
+    if kind.steps.len() == 1 {
+        return vec![(Role::Only, slowest)];
     }
+    vec![(Role::Slowest, slowest), (Role::Median, analysis.run.get(kind.median().position))]
 }

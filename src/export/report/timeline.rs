@@ -56,19 +56,19 @@ pub struct HostTrace<'a> {
     describer: Describer<'a>,
     windows: Windows<'a>,
     counters: Counters,
-    /// By the step's id: its index among the trace's groups, and its path.
-    steps: HashMap<i64, (usize, StepPath<'a>)>,
+    /// By the step's id.
+    paths: HashMap<i64, StepPath<'a>>,
 }
 
 impl<'a> HostTrace<'a> {
     pub fn new(profile: &'a Profile, paths: &'a CriticalPaths) -> Self {
-        let steps = paths.steps().enumerate().map(|(group, path)| (path.step().id(), (group, path))).collect();
+        let groups = paths.steps().filter_map(|path| profile.trace.find_group(path.step().id()));
         Self {
             profile,
             describer: Describer::new(&profile.trace),
-            windows: Windows::new(&profile.trace),
+            windows: Windows::new(profile, groups),
             counters: Counters::of(profile),
-            steps,
+            paths: paths.steps().map(|path| (path.step().id(), path)).collect(),
         }
     }
 
@@ -76,7 +76,7 @@ impl<'a> HostTrace<'a> {
     /// `other_bytes`.
     pub fn draw(&mut self, id: Option<i64>, other_bytes: usize, budget: &mut Budget) -> Option<StepTimeline> {
         let step = match id {
-            Some(id) => Some(*self.steps.get(&id)?),
+            Some(id) => Some((self.profile.trace.find_group(id)?, *self.paths.get(&id)?)),
             None => None,
         };
         let window = self.windows.of(step.map(|(group, _)| group));

@@ -1,11 +1,13 @@
 //! Shares the bytes for timelines among hosts and steps.
 
+use std::collections::BTreeSet;
+
 use super::budget::Budget;
 use super::steps::ListedStep;
 use super::tabs::{Role, Tab};
 use super::timeline::{HostTrace, StepTimeline};
-use crate::Profile;
 use crate::stats::CriticalPaths;
+use crate::stats::critical_path::PathFinder;
 
 /// Each has to be read a second time.
 const HOSTS: usize = 8;
@@ -54,14 +56,16 @@ pub fn hosts_to_draw(picks: &[Pick]) -> Vec<String> {
 
 /// Adds one host's timelines until the budget is spent, and tells the steps where they are.
 pub fn draw(
-    profile: &Profile,
+    finder: &PathFinder,
     picks: &[&Pick],
     steps: &mut [ListedStep],
     timelines: &mut Vec<StepTimeline>,
     budget: &mut Budget,
 ) {
-    let paths = CriticalPaths::of(profile);
-    let mut trace = HostTrace::new(profile, &paths);
+    let ids = picks.iter().filter_map(|pick| steps[pick.step].hosts[pick.place].id);
+    let groups: BTreeSet<usize> = ids.filter_map(|id| finder.profile.trace.find_group(id)).collect();
+    let paths = CriticalPaths::of_steps(finder, groups.into_iter().collect());
+    let mut trace = HostTrace::new(finder.profile, &paths);
     for (done, pick) in picks.iter().enumerate() {
         let later = &picks[done + 1..];
         let is_tab_next = later.first().is_some_and(|next| next.role.is_some());

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::budget;
 use crate::export::content::source_line;
+use crate::model::Flags;
 use crate::stats::Time;
 use crate::{Event, Profile};
 
@@ -36,7 +37,8 @@ impl UnfinishedScope {
     }
 
     pub fn longest(host: &str, profile: &Profile) -> Vec<Self> {
-        let mut events: Vec<_> = profile.events().filter(|event| event.is_unfinished()).collect();
+        let mut events: Vec<_> =
+            profile.events_with(Flags::UNFINISHED).map(|index| Event::new(profile, index)).collect();
         events.sort_by_key(|event| Reverse(event.duration_ps()));
         events.into_iter().take(UNFINISHED_SHOWN).map(|event| Self::new(host, event)).collect()
     }

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use foldhash::HashMap;
+
 use crate::model::{Interval, Trace};
-use crate::stats::{analysed_lines, is_work};
+use crate::stats::{analysed_sections, is_work};
+use crate::{Profile, parallel};
 
 const BLOCK: usize = 256;
-const NO_TIME: Interval = Interval { start: i64::MAX, end: i64::MIN };
 
 /// What a timeline shows.
 #[derive(Clone, Copy)]
@@ -26,55 +28,45 @@ struct Block {
 pub struct Windows<'a> {
     trace: &'a Trace,
     blocks: Vec<Block>,
-    /// The time that each step's events cover.
-    by_step: Vec<Interval>,
-    outside_steps: Interval,
-}
-
-fn widen(time: &mut Interval, other: Interval) {
-    time.start = time.start.min(other.start);
-    time.end = time.end.max(other.end);
+    /// By the position of a step, or `None`: the time that its events cover.
+    own_times: HashMap<Option<usize>, Interval>,
 }
 
 impl<'a> Windows<'a> {
-    pub fn new(trace: &'a Trace) -> Self {
-        let mut by_step: Vec<_> =
-            trace.groups.iter().map(|step| Interval { start: step.start, end: step.end }).collect();
-        let mut outside_steps = NO_TIME;
-        for event in &trace.events {
-            match event.group_index() {
-                Some(group) => widen(&mut by_step[group], event.interval()),
-                None => widen(&mut outside_steps, event.interval()),
-            }
-        }
-        if outside_steps.start > outside_steps.end {
-            outside_steps = Interval { start: 0, end: 0 };
+    /// For these positions among the trace's groups, and for the events that are in no step.
+    pub fn new(profile: &'a Profile, groups: impl Iterator<Item = usize>) -> Self {
+        let trace = &profile.trace;
+        let mut own_times = HashMap::default();
+        // By `Event::group`.
+        let mut is_wanted = vec![false; trace.groups.len() + 1];
+        is_wanted[0] = true;
+        for group in groups {
+            own_times.insert(Some(group), Interval { start: trace.groups[group].start, end: trace.groups[group].end });
+            is_wanted[group + 1] = true;
         }
         let mut blocks = Vec::new();
-        for line in analysed_lines(trace) {
-            for first in line.events.clone().step_by(BLOCK) {
-                let events = first..line.events.end.min(first + BLOCK);
-                let mut time = NO_TIME;
-                for event in &trace.events[events.clone()] {
-                    widen(&mut time, event.interval());
-                }
-                blocks.push(Block { events, time });
+        for (times, of_share) in
+            profile.shares().map(|share| (times_in(trace, &share, &is_wanted), blocks_in(trace, share)))
+        {
+            for (group, time) in times {
+                let own = own_times.entry(group).or_insert(time);
+                *own = own.with(time);
             }
+            blocks.extend(of_share);
         }
-        Self { trace, blocks, by_step, outside_steps }
+        own_times.entry(None).or_insert(Interval { start: 0, end: 0 });
+        Self { trace, blocks, own_times }
     }
 
     pub fn of(&self, group: Option<usize>) -> StepWindow {
-        let time = match group {
-            Some(index) => Interval { start: self.trace.groups[index].start, end: self.by_step[index].end },
-            None => self.outside_steps,
-        };
-        StepWindow { group, time }
+        let own = self.own_times[&group];
+        let start = group.map_or(own.start, |index| self.trace.groups[index].start);
+        StepWindow { group, time: Interval { start, ..own } }
     }
 
     /// The step's own work, and any other that ran meanwhile, in the order of the trace.
     pub fn events_in(&self, window: StepWindow) -> Vec<usize> {
-        let own_time = window.group.map_or(self.outside_steps, |index| self.by_step[index]);
+        let own_time = self.own_times[&window.group];
         let mut indices = Vec::new();
         for block in &self.blocks {
             if block.time.start > own_time.end || block.time.end < own_time.start {
@@ -89,4 +81,23 @@ impl<'a> Windows<'a> {
         }
         indices
     }
+}
+
+fn times_in(trace: &Trace, share: &Range<usize>, is_wanted: &[bool]) -> HashMap<Option<usize>, Interval> {
+    let mut times = HashMap::default();
+    for event in trace.events[share.clone()].iter().filter(|event| is_wanted[event.group as usize]) {
+        let time = times.entry(event.group_index()).or_insert(Interval::NONE);
+        *time = time.with(event.interval());
+    }
+    times
+}
+
+fn blocks_in(trace: &Trace, share: Range<usize>) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    for events in analysed_sections(trace, share).flat_map(|section| parallel::blocks(section.events, BLOCK)) {
+        let time =
+            trace.events[events.clone()].iter().map(|event| event.interval()).fold(Interval::NONE, Interval::with);
+        blocks.push(Block { events, time });
+    }
+    blocks
 }

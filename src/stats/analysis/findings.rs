@@ -15,11 +15,11 @@ use super::tail::SlowGroup;
 use crate::model::DeviceKind;
 use crate::model::states::ThreadState;
 use crate::stats::author::Author;
+use crate::stats::comparable::Kind;
 use crate::stats::critical_path::SegmentKind;
 use crate::stats::device::{DeviceShare, DeviceSummary, ModuleRuns};
 use crate::stats::op_row::device_label;
 use crate::stats::percentile::{Distribution, median};
-use crate::stats::step_row::StepRow;
 use crate::stats::time::Time;
 
 const MOST_KINDS: usize = 5;
@@ -91,15 +91,16 @@ impl Analysis {
     /// What stands out, the most general first.
     pub(crate) fn typed_findings(&self) -> Vec<Finding> {
         let mut findings = self.device_findings();
-        let (slow_steps, mut size_effects) = self.judge_steps();
-        for (kind, rows) in self.kinds_by_time().into_iter().take(MOST_KINDS) {
-            findings.extend(self.step_times(kind, &rows));
-            findings.extend(self.cpu_without_scopes(&rows));
-            findings.extend(size_effects.remove(kind).map(|effect| Finding::FollowsSize { kind: kind.into(), effect }));
+        for kind in self.kinds_by_time().into_iter().take(MOST_KINDS) {
+            findings.push(self.step_times(kind));
+            findings.extend(self.cpu_without_scopes(kind));
+            if let Some(effect) = self.size_effect(&kind.name) {
+                findings.push(Finding::FollowsSize { kind: kind.name.clone(), effect: effect.clone() });
+            }
         }
         findings.extend(self.path_findings());
 
-        let mut groups = SlowGroup::all(&slow_steps);
+        let mut groups = self.slow_groups();
         let untold = groups.split_off(groups.len().min(MOST_SLOW_GROUPS));
         for group in groups {
             findings.push(Finding::SlowSteps { group: Box::new(group), has_several_hosts: self.has_several_hosts() });
@@ -117,7 +118,7 @@ impl Analysis {
     fn device_findings(&self) -> Vec<Finding> {
         let Some(devices) = DeviceSummary::of(self.hosts.iter().map(|host| &host.summary)) else { return Vec::new() };
         let mut findings = vec![Finding::DeviceDuty(devices.clone())];
-        if self.comparable_steps().is_empty() {
+        if self.kinds().is_empty() {
             findings.extend(devices.modules.into_iter().take(MOST_KINDS).map(Finding::ModuleRuns));
         }
         if !devices.categories.is_empty() {
@@ -129,24 +130,27 @@ impl Analysis {
         findings
     }
 
-    fn step_times(&self, kind: &str, sorted_rows: &[&StepRow]) -> Option<Finding> {
-        let median_step = median(sorted_rows)?;
-        Some(Finding::StepTimes {
-            kind: kind.into(),
-            count: sorted_rows.len(),
-            durations: Distribution::of(sorted_rows.iter().map(|row| row.duration).collect()),
-            load: self.load(median_step.slowest()),
-        })
+    fn step_times(&self, kind: &Kind) -> Finding {
+        Finding::StepTimes {
+            kind: kind.name.clone(),
+            count: kind.steps.len(),
+            durations: Distribution::of(kind.durations().collect()),
+            load: self.load_of(self.run.get(kind.median().position)),
+        }
     }
 
-    fn cpu_without_scopes(&self, sorted_rows: &[&StepRow]) -> Option<Finding> {
-        let known: Vec<_> = sorted_rows.iter().filter(|row| self.load(row.slowest()).cpu.is_some()).collect();
-        let row = median(&known)?;
-        let load = self.load(row.slowest());
+    fn cpu_without_scopes(&self, kind: &Kind) -> Option<Finding> {
+        if !self.hosts.iter().any(|host| host.knows_any_cpu()) {
+            return None;
+        }
+        let steps = kind.steps.iter().map(|step| self.run.get(step.position));
+        let known: Vec<_> = steps.filter(|step| self.load_of(*step).cpu.is_some()).collect();
+        let step = median(&known)?;
+        let load = self.load_of(step);
         let (cpu, of) = (load.cpu_without_scopes?, load.cpu?);
-        let threads = self.host_of(row.slowest())?.threads_without_scopes.clone();
-        let is_notable = cpu.percent_of(of.max(row.duration)) >= NOTABLE_PERCENT;
-        is_notable.then(|| Finding::CpuWithoutScopes { step: row.name.clone(), cpu, of, threads })
+        let threads = self.host_of(step.slowest()).threads_without_scopes.clone();
+        let is_notable = cpu.percent_of(of.max(step.duration())) >= NOTABLE_PERCENT;
+        is_notable.then(|| Finding::CpuWithoutScopes { step: step.name().into(), cpu, of, threads })
     }
 
     fn path_findings(&self) -> Vec<Finding> {
@@ -155,7 +159,7 @@ impl Analysis {
         if on_paths.peek().is_some() && on_paths.all(is_on_tpu) {
             return vec![Finding::OnlyTpuMarkers];
         }
-        let author = self.steps().author;
+        let author = self.run.left_out.author;
         let by_state = self.times_by_state();
         let whole_path: Time = ops.iter().map(PathOp::on_path).sum();
         let mut findings = Vec::from_iter(top_ops(&ops, &by_state, whole_path));
@@ -166,10 +170,10 @@ impl Analysis {
         if let Some((percent, name)) = notable_share(&queued, whole_path) {
             findings.push(Finding::Queueing { percent, largest_op: name.into() });
         }
-        if let Some((percent, name)) = notable_share(&self.in_roots(|root| root.wait), whole_path) {
+        if let Some((percent, name)) = notable_share(&self.in_roots(SegmentKind::Wait), whole_path) {
             findings.push(Finding::UnexplainedWaiting { percent, largest_op: name.into(), author });
         }
-        if let Some((percent, name)) = notable_share(&self.in_roots(|root| root.run), whole_path)
+        if let Some((percent, name)) = notable_share(&self.in_roots(SegmentKind::Run), whole_path)
             && percent >= IN_ROOT_PERCENT
         {
             findings.push(Finding::InRoot { percent, largest_op: name.into(), author });

@@ -1,12 +1,18 @@
 //! What is kept of one host's trace to explain and compare its steps.
 
-use super::costs::{HostCosts, PathCost, SelfCost, StepCosts};
-use super::load::{Load, ThreadsWithoutScopes};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::load::{CpuUse, Load, StepCpu, ThreadsWithoutScopes};
 use super::long_polls::LongPoll;
+use super::names::NameNumbers;
 use super::parts::{PartCost, PathPart};
+use super::path_costs::{PathCost, PathCosts};
+use super::self_times::{self, SelfTimes, SelfTimesByStep, StepLoads};
 use crate::Profile;
-use crate::stats::critical_path::CriticalPaths;
-use crate::stats::steps::HostSteps;
+use crate::stats::critical_path::PathFinder;
+use crate::stats::host_steps::HostSteps;
 use crate::stats::summary::HostSummary;
 use crate::stats::time::Time;
 
@@ -29,15 +35,15 @@ pub struct PathTimes<'a> {
 /// All that an [`Analysis`](super::Analysis) needs of one host, in a fraction of the memory of its trace.
 #[derive(Clone, Debug)]
 pub struct HostAnalysis {
-    pub(in crate::stats) summary: HostSummary,
-    /// Until the analysis takes them for its table.
-    pub(super) steps: Option<HostSteps>,
+    pub(crate) summary: HostSummary,
+    /// A step is known by its position among these.
+    pub(super) steps: Arc<HostSteps>,
     /// The ops' names, which costs refer to by position.
     pub(super) names: Vec<String>,
-    /// By ascending id.
-    pub(in crate::stats) costs: Vec<StepCosts>,
-    pub(in crate::stats) outside_steps: Vec<SelfCost>,
-    pub(super) infers_waits: bool,
+    pub(super) self_times: SelfTimes,
+    pub(super) paths: PathCosts,
+    loads: StepLoads,
+    cpu: HashMap<usize, StepCpu>,
     pub(super) threads_without_scopes: Vec<ThreadsWithoutScopes>,
     pub(super) long_polls: Vec<LongPoll>,
 }
@@ -45,59 +51,72 @@ pub struct HostAnalysis {
 impl HostAnalysis {
     /// From a grouped profile.
     pub fn of(host: &str, profile: &Profile) -> Self {
-        Self::with_paths(host, profile, &CriticalPaths::of(profile))
+        Self::with_finder(host, &PathFinder::new(profile))
     }
 
-    /// The same, for a caller that has the profile's paths already. For the command; not part of the API.
+    /// The same, for a caller that will walk paths again. For the command; not part of the API.
     #[doc(hidden)]
-    pub fn with_paths(host: &str, profile: &Profile, paths: &CriticalPaths) -> Self {
-        let HostCosts { names, steps, outside_steps } = HostCosts::of(profile, paths);
+    pub fn with_finder(host: &str, finder: &PathFinder) -> Self {
+        let profile = finder.profile;
+        let names = NameNumbers::new(&profile.trace);
+        let (self_times, loads) = self_times::measure(profile, &names);
+        let (paths, queue_waits_ps) = PathCosts::of(finder, &names);
         Self {
             summary: HostSummary::of(host, profile),
-            steps: Some(HostSteps::with_paths(host, profile, paths)),
-            names,
-            costs: steps,
-            outside_steps,
-            infers_waits: paths.infers_waits(),
+            steps: Arc::new(HostSteps::with_queue_waits(host, profile, queue_waits_ps)),
+            names: names.names,
+            self_times,
+            paths,
+            loads,
+            cpu: CpuUse::of(profile).by_step(),
             threads_without_scopes: ThreadsWithoutScopes::of(profile),
-            long_polls: LongPoll::all_in(&profile.trace, paths),
+            long_polls: LongPoll::all_in(&profile.trace, &finder.holding_polls()),
         }
     }
 
     /// The load of the step with this id. For the command; not part of the API.
     #[doc(hidden)]
     pub fn load(&self, id: i64) -> Option<Load> {
-        self.step(id).map(|step| step.load)
+        self.steps.find(id).map(|step| self.load_at(step))
+    }
+
+    pub(super) fn load_at(&self, step: usize) -> Load {
+        let cpu = self.cpu.get(&step);
+        Load {
+            cpu: cpu.map(|cpu| cpu.in_all),
+            cpu_without_scopes: cpu.map(|cpu| cpu.without_scopes),
+            ..self.loads.get(step)
+        }
+    }
+
+    pub(super) fn knows_any_cpu(&self) -> bool {
+        !self.cpu.is_empty()
     }
 
     pub(in crate::stats) fn name(&self, number: u32) -> &str {
         &self.names[number as usize]
     }
 
-    pub(in crate::stats) fn step(&self, id: i64) -> Option<&StepCosts> {
-        let index = self.costs.binary_search_by_key(&id, |step| step.id).ok()?;
-        Some(&self.costs[index])
+    /// Names that read alike, as the rows of 1 and "1" do, count as one.
+    pub(in crate::stats) fn self_times_by_step(&self) -> SelfTimesByStep {
+        let mut first_numbers = HashMap::default();
+        let numbered = self.names.iter().zip(0..);
+        let same_as: Vec<u32> = numbered.map(|(name, number)| *first_numbers.entry(name).or_insert(number)).collect();
+        self.self_times.by_step(self.steps.facts.len(), &same_as)
     }
 
-    pub(super) fn path_times(&self, id: i64) -> PathTimes<'_> {
-        let Some(step) = self.step(id) else {
-            return PathTimes::default();
-        };
-        match &step.parts {
-            Some(parts) => PathTimes {
-                parts: parts.costs.iter().map(|cost| self.named(cost)).collect(),
-                page_faults: parts.page_faults,
-            },
-            None => {
-                let plain = |cost: &PathCost| PartTime {
-                    part: PathPart::plain(self.name(cost.name), cost.kind),
-                    time: cost.time,
-                    batch: None,
-                    culprit_step: None,
-                };
-                PathTimes { parts: step.path.iter().map(plain).collect(), page_faults: None }
-            }
+    pub(super) fn path_times(&self, step: usize) -> PathTimes<'_> {
+        if let Some(parts) = self.paths.parts.get(&step) {
+            let named = parts.costs.iter().map(|cost| self.named(cost));
+            return PathTimes { parts: named.collect(), page_faults: parts.page_faults };
         }
+        let plain = |cost: PathCost| PartTime {
+            part: PathPart::plain(self.name(cost.name), cost.kind),
+            time: cost.time,
+            batch: None,
+            culprit_step: None,
+        };
+        PathTimes { parts: self.paths.of_step(step).into_iter().map(plain).collect(), page_faults: None }
     }
 
     pub(super) fn named(&self, cost: &PartCost) -> PartTime<'_> {
@@ -107,13 +126,7 @@ impl HostAnalysis {
             part: PathPart { name: self.name(name), kind, culprit, state, meanwhile },
             time: cost.time,
             batch: cost.batch.map(|batch| self.name(batch)),
-            culprit_step: cost.culprit_step.map(|step| self.name(step)),
+            culprit_step: cost.culprit_step.map(|step| self.steps.name(step as usize)),
         }
-    }
-
-    /// The keys and values of those that could be the size of the step with this id.
-    pub(super) fn root_arguments(&self, id: i64) -> impl Iterator<Item = (&str, f64)> {
-        let arguments = self.step(id).into_iter().flat_map(|step| &step.arguments);
-        arguments.map(|argument| (self.name(argument.key), argument.value))
     }
 }

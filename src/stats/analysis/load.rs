@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use crate::Profile;
+use crate::model::Group;
 use crate::model::states::{History, Stretch, ThreadState};
 use crate::stats::outside_steps::StepTime;
 use crate::stats::states::{self, Estimate};
@@ -53,16 +54,25 @@ impl<'a> CpuUse<'a> {
         Self { profile, own, open_steps: History::sum(&steps) }
     }
 
-    /// For the step at this position among the trace's groups.
-    pub fn add_to(&self, step: usize, load: &mut Load) {
-        let Some(own) = self.own.get(&step).filter(|own| own.is_roughly_known()) else { return };
-        let step = &self.profile.trace.groups[step];
+    /// By position among the trace's groups, where it is known.
+    pub fn by_step(&self) -> HashMap<usize, StepCpu> {
+        let known = self.own.iter().filter(|(_, own)| own.is_roughly_known());
+        known.map(|(step, own)| (*step, self.of_step(&self.profile.trace.groups[*step], own))).collect()
+    }
+
+    fn of_step(&self, step: &Group, own: &Estimate) -> StepCpu {
         let open_together = self.open_steps.amounts(step.start, step.end).cpu() / (step.end - step.start) as f64;
         let others = self.profile.states().without_scopes.amounts(step.start, step.end).cpu();
-        let share = Time::rounded(others / open_together.max(1.0));
-        load.cpu = Some(Time::rounded(own.amounts.cpu()) + share);
-        load.cpu_without_scopes = Some(share);
+        let without_scopes = Time::rounded(others / open_together.max(1.0));
+        StepCpu { in_all: Time::rounded(own.amounts.cpu()) + without_scopes, without_scopes }
     }
+}
+
+/// As in a [`Load`].
+#[derive(Clone, Copy, Debug)]
+pub struct StepCpu {
+    pub in_all: Time,
+    pub without_scopes: Time,
 }
 
 /// Threads of one name that have no scopes.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::run::Analysis;
 use crate::model::Trace;
-use crate::stats::critical_path::{CriticalPaths, HoldingPoll, job_name};
+use crate::stats::critical_path::{HoldingPoll, job_name};
 use crate::stats::time::Time;
 
 const NS_PER_MS: i128 = 1_000_000;
@@ -35,12 +35,12 @@ pub struct LongPoll {
 
 impl LongPoll {
     /// One for each name.
-    pub(super) fn all_in(trace: &Trace, paths: &CriticalPaths) -> Vec<Self> {
+    pub(super) fn all_in(trace: &Trace, polls: &[HoldingPoll]) -> Vec<Self> {
         let is_in_window = |poll: &HoldingPoll| {
             let event = &trace.events[poll.innermost];
             trace.window().overlaps(event.start, event.end())
         };
-        let long = paths.holding_polls.iter().filter(|poll| is_long(poll) && is_in_window(poll));
+        let long = polls.iter().filter(|poll| is_long(poll) && is_in_window(poll));
         longest_by_name(long.map(|poll| Self::new(trace, poll)))
     }
 

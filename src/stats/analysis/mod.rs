@@ -1,7 +1,6 @@
 //! Why steps took as long as they did, over all steps and hosts of a run.
 
 mod causes;
-mod costs;
 mod findings;
 mod host;
 mod keyed;
@@ -9,10 +8,13 @@ mod load;
 mod long_polls;
 mod names;
 mod parts;
+mod path_costs;
 mod run;
+mod self_times;
 mod sizes;
 mod slow;
 mod straggler;
+mod sums;
 mod tail;
 
 pub use causes::{Blamed, Cause};
@@ -21,7 +23,10 @@ pub use host::HostAnalysis;
 pub use load::{Load, ThreadsWithoutScopes};
 pub use long_polls::LongPoll;
 pub use run::{Analysis, PathOp};
+pub(super) use self_times::SelfTimesByStep;
 pub use sizes::SizeEffect;
+#[cfg(feature = "export")]
+pub use slow::Outlier;
 pub use slow::{LargerInput, SlowStep};
 pub use straggler::Straggler;
 pub use tail::SlowGroup;

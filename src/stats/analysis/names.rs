@@ -1,35 +1,50 @@
-//! Small numbers for the names that one trace's costs refer to.
+//! Small numbers for the ops that one trace's costs refer to.
 
-use crate::model::{DeviceKind, Event, Plane, Str, Trace};
+use foldhash::HashMap;
+
+use crate::model::{DeviceKind, Event, Str, Trace};
 use crate::stats::op_row::device_label;
 
-/// In a table of positions, marks an entry that has none yet.
-pub const ABSENT: u32 = u32::MAX;
-
-/// Numbers the names that are used, from 0. A device's op is not the host's op of the same name.
+/// Numbers the ops' names, from 0. A device's op is not the host's op of the same name.
 pub struct NameNumbers<'a> {
     pub trace: &'a Trace,
-    /// For each of the trace's strings, its position in `names`: on the host, and on a device.
-    numbers: Vec<[u32; 2]>,
-    /// By plane.
-    devices: Vec<Option<DeviceKind>>,
+    by_type: Vec<TypeName>,
+    /// By name, and whether it is on a device.
+    numbers: HashMap<(Str, bool), u32>,
     pub names: Vec<String>,
+}
+
+struct TypeName {
+    op: Str,
+    is_on_device: bool,
+    number: u32,
 }
 
 impl<'a> NameNumbers<'a> {
     pub fn new(trace: &'a Trace) -> Self {
-        let devices = trace.planes.iter().map(Plane::device_kind).collect();
-        Self { trace, numbers: vec![[ABSENT; 2]; trace.strings.len()], devices, names: Vec::new() }
+        let mut numbers = HashMap::default();
+        let mut names = Vec::new();
+        let by_type = trace.by_type(|ty| {
+            let op = trace.op_of_type(ty);
+            let device = trace.planes[ty.plane as usize].device_kind();
+            let number = *numbers.entry((op, device.is_some())).or_insert_with(|| {
+                names.push(device_label(&trace.strings[op], device.map(DeviceKind::name)));
+                names.len() as u32 - 1
+            });
+            TypeName { op, is_on_device: device.is_some(), number }
+        });
+        Self { trace, by_type, numbers, names }
     }
 
     #[inline]
-    pub fn number(&mut self, name: Str, event: &Event) -> u32 {
-        let device = self.devices[self.trace.types[event.ty as usize].plane as usize];
-        let number = &mut self.numbers[name.index()][usize::from(device.is_some())];
-        if *number == ABSENT {
-            *number = self.names.len() as u32;
-            self.names.push(device_label(&self.trace.strings[name], device.map(DeviceKind::name)));
-        }
-        *number
+    pub fn of(&self, event: &Event) -> u32 {
+        self.by_type[event.ty as usize].number
+    }
+
+    /// For an event that goes by the op of another, as a job does by its longest scope's.
+    #[inline]
+    pub fn of_name(&self, op: Str, event: &Event) -> u32 {
+        let own = &self.by_type[event.ty as usize];
+        if own.op == op { own.number } else { self.numbers.get(&(op, own.is_on_device)).copied().unwrap_or(own.number) }
     }
 }

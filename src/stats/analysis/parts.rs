@@ -44,7 +44,7 @@ pub struct PartCost {
     pub time: Time,
     /// The name of the batch that it lies in, if that is another step's.
     pub batch: Option<u32>,
-    /// The name of the step of the culprit or batch that had the longest piece.
+    /// The position of the step of the culprit or batch that had the longest piece.
     pub culprit_step: Option<u32>,
 }
 
@@ -117,7 +117,7 @@ impl<'a> OpPieces<'a> {
 
 impl PathParts {
     /// `None` if there is no more to say than each piece's op and kind.
-    pub fn of(profile: &Profile, step: &Group, pieces: &[PathPiece], names: &mut NameNumbers) -> Option<Self> {
+    pub fn of(profile: &Profile, step: &Group, pieces: &[PathPiece], names: &NameNumbers) -> Option<Self> {
         let trace = &profile.trace;
         let has_states = step.end - step.start >= SHORTEST_STEP && !profile.states().is_empty();
         if !has_states && pieces.iter().all(|piece| piece.blame.is_none()) {
@@ -154,14 +154,13 @@ impl PathParts {
         Some(Self::divide(ops, on_threads.finish().is_roughly_known(), names))
     }
 
-    fn divide(ops: BTreeMap<PathPart<u32>, OpPieces>, is_known: bool, names: &mut NameNumbers) -> Self {
+    fn divide(ops: BTreeMap<PathPart<u32>, OpPieces>, is_known: bool, names: &NameNumbers) -> Self {
         let trace = names.trace;
         let mut costs = Vec::new();
         let mut faults = 0.0;
         for (op, pieces) in ops {
             let culprit = pieces.longest_blamed.map(|(_, blame)| &trace.events[blame.other as usize]);
-            let culprit_step =
-                culprit.and_then(|event| Some(names.number(trace.groups[event.group_index()?].name, event)));
+            let culprit_step = culprit.and_then(|event| event.group.checked_sub(1));
             let batch = pieces.longest_blamed.filter(|(_, blame)| blame.relation == Relation::ServedBy);
             let batch = batch.map(|(_, blame)| number_of_job(blame.other, names));
             faults += pieces.divide(op, is_known, |part, ps| {
@@ -171,19 +170,20 @@ impl PathParts {
                 }
             });
         }
+        costs.shrink_to_fit();
         Self { costs, page_faults: is_known.then_some(faults.round() as u64) }
     }
 }
 
-fn number_of_job(event: u32, names: &mut NameNumbers) -> u32 {
+fn number_of_job(event: u32, names: &NameNumbers) -> u32 {
     let trace = names.trace;
-    names.number(job_name(trace, event as usize), &trace.events[event as usize])
+    names.of_name(job_name(trace, event as usize), &trace.events[event as usize])
 }
 
-fn part_of(piece: &PathPiece, names: &mut NameNumbers) -> PathPart<u32> {
+fn part_of(piece: &PathPiece, names: &NameNumbers) -> PathPart<u32> {
     let Some(Blame { relation, waiter, other }) = piece.blame.filter(|blame| blame.relation != Relation::ServedBy)
     else {
-        return PathPart::plain(names.number(piece.name, &names.trace.events[piece.event as usize]), piece.kind);
+        return PathPart::plain(names.of_name(piece.name, &names.trace.events[piece.event as usize]), piece.kind);
     };
     // Whatever the waker was doing, this step waited for it.
     let kind = if relation == Relation::WokenBy { SegmentKind::Wait } else { piece.kind };

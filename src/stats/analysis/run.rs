@@ -5,12 +5,17 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::costs::RootCost;
+use once_cell::sync::OnceCell;
+
 use super::host::{HostAnalysis, PathTimes};
 use super::load::Load;
 use super::parts::PathPart;
+use super::slow::Outliers;
+use super::tail::SlowGroup;
+use crate::stats::comparable::Kind;
 use crate::stats::critical_path::SegmentKind;
 use crate::stats::note::Note;
+use crate::stats::run_steps::{RunStep, RunSteps, StepOnHost};
 use crate::stats::step_row::{HostStep, StepRow};
 use crate::stats::steps::StepTable;
 use crate::stats::summary::HostSummary;
@@ -63,31 +68,45 @@ impl PathOp {
 /// A run's critical paths summed up, its slow steps and its straggler. It displays as findings and tables.
 #[derive(Clone, Debug)]
 pub struct Analysis {
-    pub(in crate::stats) hosts: Vec<HostAnalysis>,
+    pub(crate) hosts: Vec<HostAnalysis>,
     host_indices: HashMap<String, usize>,
-    steps: StepTable,
+    pub(crate) run: RunSteps,
+    /// These are made when first asked for.
+    table: OnceCell<StepTable>,
+    pub(super) outliers: OnceCell<Outliers>,
+    pub(super) slow_groups: OnceCell<Vec<SlowGroup>>,
 }
 
 impl Analysis {
     /// Matches the hosts' steps. Their names must differ, as those of [`Hosts`](crate::stats::Hosts) do.
-    pub fn new(mut hosts: Vec<HostAnalysis>) -> Self {
-        let steps = StepTable::new(hosts.iter_mut().filter_map(|host| host.steps.take()).collect());
-        let host_indices = hosts.iter().enumerate().map(|(index, host)| (host.summary.host.clone(), index)).collect();
-        Self { hosts, host_indices, steps }
+    pub fn new(hosts: Vec<HostAnalysis>) -> Self {
+        Self {
+            run: RunSteps::sharing(hosts.iter().map(|host| host.steps.clone()).collect()),
+            host_indices: hosts.iter().enumerate().map(|(index, host)| (host.summary.host.clone(), index)).collect(),
+            hosts,
+            table: OnceCell::new(),
+            outliers: OnceCell::new(),
+            slow_groups: OnceCell::new(),
+        }
     }
 
-    /// The steps, side by side over the hosts.
+    /// The steps, side by side over the hosts. The first call makes a row of each.
     pub fn steps(&self) -> &StepTable {
-        &self.steps
+        self.table.get_or_init(|| self.run.table(self.run.shared(), self.run.unshared()))
     }
 
     /// How much of its host a step used.
     pub fn load(&self, step: &HostStep) -> Load {
-        self.host_of(step).and_then(|host| host.load(step.id)).unwrap_or_default()
+        self.host_indices.get(&step.host).and_then(|index| self.hosts[*index].load(step.id)).unwrap_or_default()
     }
 
-    pub(in crate::stats) fn host_of(&self, step: &HostStep) -> Option<&HostAnalysis> {
-        self.host_indices.get(&step.host).map(|index| &self.hosts[*index])
+    /// The same, on its slowest host.
+    pub(crate) fn load_of(&self, step: RunStep) -> Load {
+        self.host_of(step.slowest()).load_at(step.slowest().position())
+    }
+
+    pub(super) fn host_of(&self, step: StepOnHost) -> &HostAnalysis {
+        &self.hosts[step.host_position()]
     }
 
     pub(crate) fn has_several_hosts(&self) -> bool {
@@ -95,21 +114,26 @@ impl Analysis {
     }
 
     /// What the step's critical path consists of, on its slowest host.
-    pub(crate) fn path_times(&self, row: &StepRow) -> PathTimes<'_> {
-        let step = row.slowest();
-        self.host_of(step).map(|host| host.path_times(step.id)).unwrap_or_default()
+    pub(crate) fn path_times(&self, step: RunStep) -> PathTimes<'_> {
+        self.host_of(step.slowest()).path_times(step.slowest().position())
     }
 
     /// The steps that can be compared, by kind, each kind's from the fastest to the slowest. Those are the ones that
     /// every host has whole; or, of a kind that has none such, any that finished.
     pub fn comparable_steps(&self) -> BTreeMap<&str, Vec<&StepRow>> {
-        self.steps.comparable()
+        let rows_of = |kind: &Kind| kind.steps.iter().map(|step| self.steps().row(step.position)).collect();
+        self.kinds().iter().map(|kind| (kind.name.as_str(), rows_of(kind))).collect()
     }
 
-    /// The comparable steps, the kind with the most time first.
-    pub(crate) fn kinds_by_time(&self) -> Vec<(&str, Vec<&StepRow>)> {
-        let mut kinds: Vec<_> = self.comparable_steps().into_iter().collect();
-        kinds.sort_by_cached_key(|(_, rows)| Reverse(rows.iter().map(|row| row.duration).sum::<Time>()));
+    /// The same, without rows.
+    pub(crate) fn kinds(&self) -> &[Kind] {
+        self.run.kinds()
+    }
+
+    /// The kind with the most time first.
+    pub(crate) fn kinds_by_time(&self) -> Vec<&Kind> {
+        let mut kinds: Vec<_> = self.kinds().iter().collect();
+        kinds.sort_by_cached_key(|kind| Reverse(kind.durations().sum::<Time>()));
         kinds
     }
 
@@ -131,12 +155,12 @@ impl Analysis {
         ops
     }
 
-    /// By the name of their root, the sum of some of the steps' time in it.
-    pub(super) fn in_roots(&self, time_of: fn(&RootCost) -> Time) -> BTreeMap<&str, Time> {
+    /// By the name of their root, steps' time of this kind in it and in nothing inside it.
+    pub(super) fn in_roots(&self, kind: SegmentKind) -> BTreeMap<&str, Time> {
         let mut times = BTreeMap::new();
         for host in &self.hosts {
-            for step in host.costs.iter().filter(|step| time_of(&step.in_root) > Time::ZERO) {
-                *times.entry(host.name(step.in_root.name)).or_default() += time_of(&step.in_root);
+            for cost in host.paths.in_roots.iter().filter(|cost| cost.kind == kind && cost.time > Time::ZERO) {
+                *times.entry(host.name(cost.name)).or_default() += cost.time;
             }
         }
         times
@@ -146,7 +170,7 @@ impl Analysis {
     pub(super) fn times_by_state(&self) -> HashMap<PathPart<&str>, Time> {
         let mut times = HashMap::default();
         for host in &self.hosts {
-            let costs = host.costs.iter().filter_map(|step| step.parts.as_ref()).flat_map(|parts| &parts.costs);
+            let costs = host.paths.parts.values().flat_map(|parts| &parts.costs);
             for cost in costs.filter(|cost| cost.part.state.is_some()) {
                 *times.entry(host.named(cost).part).or_default() += cost.time;
             }
@@ -159,8 +183,8 @@ impl Analysis {
         let summaries = self.hosts.iter().map(|host| &host.summary);
         let mut notes = Vec::from_iter(HostSummary::period_note(summaries.clone()));
         notes.extend(HostSummary::warning_notes(summaries));
-        notes.extend(self.steps.typed_notes());
-        if self.hosts.iter().any(|host| host.infers_waits) {
+        notes.extend(self.run.typed_notes());
+        if self.hosts.iter().any(|host| host.paths.infers_waits) {
             notes.push(Note::InferredWaits);
         }
         notes
@@ -170,13 +194,11 @@ impl Analysis {
 /// The times of each of the host's names, in their order. The names themselves are left empty.
 fn ops_of_host(host: &HostAnalysis) -> Vec<PathOp> {
     let mut ops = vec![PathOp::default(); host.names.len()];
-    for step in &host.costs {
-        for cost in &step.path {
-            ops[cost.name as usize].add_on_path(cost.kind, cost.time);
-        }
-        for cost in &step.self_times {
-            ops[cost.name as usize].self_time += cost.time;
-        }
+    for cost in &host.paths.totals {
+        ops[cost.name as usize].add_on_path(cost.kind, cost.time);
+    }
+    for sum in &host.self_times.totals {
+        ops[sum.key as usize].self_time += sum.time;
     }
     ops
 }

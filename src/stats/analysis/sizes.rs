@@ -1,15 +1,14 @@
 //! Finds the argument of steps' roots that their time follows, such as `tokens`, and each step's peer in size.
 
-use super::names::NameNumbers;
-use crate::model::{Group, names};
+use crate::stats::comparable::RankedStep;
 use crate::stats::percentile::median;
-use crate::stats::step_row::StepRow;
+use crate::stats::run_steps::{RunStep, RunSteps};
 use crate::stats::time::Time;
 
 /// Of a root's numeric arguments, only the first few are tried.
 const MOST_ARGUMENTS: usize = 6;
 /// Fewer steps could follow an argument by chance.
-pub const LEAST_STEPS: usize = 10;
+const LEAST_STEPS: usize = 10;
 /// A step is compared with the median of at least this many that are nearest in size.
 const PEERS: usize = 7;
 /// The largest steps must take this many times as long as the smallest.
@@ -17,38 +16,15 @@ const LEAST_GROWTH: f64 = 1.2;
 /// And steps must differ from their peers by at most this share of how they differ from the median.
 const MOST_LEFT_UNEXPLAINED: f64 = 0.5;
 
-/// A numeric argument of a step's root.
-#[derive(Clone, Copy, Debug)]
-pub struct RootArgument {
-    /// A name's number.
-    pub key: u32,
-    pub value: f64,
-}
-
-impl RootArgument {
-    /// Those that could be sizes.
-    pub fn of(step: &Group, numbers: &mut NameNumbers) -> Box<[Self]> {
-        let trace = numbers.trace;
-        let root = &trace.events[step.root];
-        let mut arguments = Vec::new();
-        for stat in trace.stats_of(root) {
-            let is_label = matches!(stat.key, names::ID | names::STEP_NUM | names::ITER_NUM);
-            if is_label || names::is_reserved_key(stat.key) || names_a_code(&trace.strings[stat.key]) {
-                continue;
-            }
-            let value = trace.value(*stat).and_then(|value| value.as_f64());
-            if let Some(value) = value.filter(|value| value.is_finite() && *value >= 0.0) {
-                arguments.push(Self { key: numbers.number(stat.key, root), value });
-            }
-        }
-        arguments.truncate(MOST_ARGUMENTS);
-        arguments.into()
-    }
+/// The arguments of the step's root that could be sizes.
+fn possible_sizes(step: RunStep<'_>) -> impl Iterator<Item = (&str, f64)> {
+    let numbers = step.slowest().arguments().filter_map(|(key, value)| Some((key, value.as_f64()?)));
+    numbers.filter(|(key, value)| *value >= 0.0 && !names_a_code(key)).take(MOST_ARGUMENTS)
 }
 
 /// Such a number measures nothing: a request that timed out with status 504 had no larger input than one with 200.
 fn names_a_code(key: &str) -> bool {
-    key == "status" || key.ends_with("status_code") || key.ends_with("_id")
+    matches!(key, "id" | "iter_num" | "status") || key.ends_with("status_code") || key.ends_with("_id")
 }
 
 /// That steps of one kind take longer as an argument grows.
@@ -61,12 +37,14 @@ pub struct SizeEffect {
 }
 
 /// One argument's values over the steps of one kind. Steps are known by their positions among those.
-pub struct Sizes<'a> {
-    pub key: &'a str,
+#[derive(Clone, Debug)]
+pub struct Sizes {
+    pub key: String,
     pub values: Vec<f64>,
 }
 
 /// Steps judged by size.
+#[derive(Clone, Debug)]
 pub struct Peers {
     /// For each step, the median of those nearest to it in size.
     pub of_step: Vec<usize>,
@@ -75,31 +53,53 @@ pub struct Peers {
     pub unexplained: f64,
 }
 
-impl Sizes<'_> {
+impl Sizes {
+    /// Of each argument that all of these steps have.
+    pub fn all(run: &RunSteps, steps: &[RankedStep]) -> Vec<Self> {
+        if steps.len() < LEAST_STEPS {
+            return Vec::new();
+        }
+        let sizes_of = |step: &RankedStep| possible_sizes(run.get(step.position));
+        let mut all: Vec<_> =
+            sizes_of(&steps[0]).map(|(key, _)| Self { key: key.into(), values: Vec::new() }).collect();
+        for step in steps {
+            if all.is_empty() {
+                break;
+            }
+            all.retain_mut(|sizes| {
+                let value = sizes_of(step).find(|(key, _)| *key == sizes.key);
+                sizes.values.extend(value.map(|(_, value)| value));
+                value.is_some()
+            });
+        }
+        all.retain(|sizes| !sizes.is_counter());
+        all
+    }
+
     /// Whether the values only count the steps.
-    pub fn is_counter(&self) -> bool {
+    fn is_counter(&self) -> bool {
         let mut values = self.values.clone();
-        values.sort_by(f64::total_cmp);
+        values.sort_unstable_by(f64::total_cmp);
         values.windows(2).all(|pair| pair[1] - pair[0] == 1.0)
     }
 
     /// `None` unless the argument accounts for the steps' time. `rows` go from the fastest to the slowest.
-    pub fn peers(&self, rows: &[&StepRow]) -> Option<Peers> {
+    pub fn peers(&self, rows: &[RankedStep]) -> Option<Peers> {
         let mut by_size: Vec<usize> = (0..rows.len()).collect();
         by_size.sort_by(|a, b| self.values[*a].total_cmp(&self.values[*b]));
         let of_step = self.medians_of_nearest(&by_size);
-        let typical = |step: &usize| (self.values[of_step[*step]], rows[of_step[*step]].duration);
+        let typical = |step: &usize| (self.values[of_step[*step]], rows[of_step[*step]].duration());
         let effect =
-            SizeEffect { key: self.key.into(), small: typical(by_size.first()?), large: typical(by_size.last()?) };
+            SizeEffect { key: self.key.clone(), small: typical(by_size.first()?), large: typical(by_size.last()?) };
         if effect.large.1.percent_of(effect.small.1) < 100.0 * LEAST_GROWTH {
             return None;
         }
         // Steps that are slow for another reason must not outweigh the rest.
         let distance = |a: Time, b: Time| (a - b).abs().min(effect.large.1 - effect.small.1);
-        let middle = median(rows)?.duration;
-        let from_median: Time = rows.iter().map(|row| distance(row.duration, middle)).sum();
+        let middle = median(rows)?.duration();
+        let from_median: Time = rows.iter().map(|row| distance(row.duration(), middle)).sum();
         let from_peers: Time =
-            rows.iter().zip(&of_step).map(|(row, peer)| distance(row.duration, rows[*peer].duration)).sum();
+            rows.iter().zip(&of_step).map(|(row, peer)| distance(row.duration(), rows[*peer].duration())).sum();
         let unexplained = from_peers.percent_of(from_median) / 100.0;
         (unexplained <= MOST_LEFT_UNEXPLAINED).then_some(Peers { of_step, effect, unexplained })
     }

@@ -2,15 +2,15 @@
 
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
-
 use super::causes::Cause;
 use super::run::Analysis;
-use super::sizes::{self, Peers, SizeEffect, Sizes};
+use super::sizes::{Peers, SizeEffect, Sizes};
 use crate::model::states::ThreadState;
+use crate::parallel;
+use crate::stats::comparable::RankedStep;
 use crate::stats::critical_path::SegmentKind;
 use crate::stats::percentile::{self, Distribution, MEDIAN};
-use crate::stats::step_row::StepRow;
+use crate::stats::run_steps::RunSteps;
 use crate::stats::time::Time;
 
 /// Fewer steps than this have no outliers.
@@ -25,6 +25,9 @@ const LARGER_THAN_PEER: f64 = 1.1;
 const MOST_POWER: i32 = 3;
 /// More work also makes a pool's threads wait more for each other, but that is not most of the excess.
 const MOST_HELD_UP_PERCENT: f64 = 65.0;
+/// Explaining a step takes about as long as other work on this many events.
+const EVENTS_PER_EXPLANATION: usize = 100;
+const STEPS_PER_BLOCK: usize = 256;
 
 /// An outlier among three or more steps of one kind: over the median by 10% and by three times their spread. Where an
 /// argument of their roots accounts for their time, that is the median of those nearest in size.
@@ -70,71 +73,80 @@ pub struct LargerInput {
     pub median_value: String,
 }
 
-/// The comparable steps of one kind, from the fastest to the slowest. Steps are known by their positions.
-struct Judged<'a> {
-    rows: &'a [&'a StepRow],
-    sizes: Vec<Sizes<'a>>,
+/// What the comparable steps of one kind are held against. They are known by their ranks, from the fastest.
+#[derive(Clone, Debug)]
+struct Yardstick {
+    sizes: Vec<Sizes>,
     peers: Option<Peers>,
+    /// For each of `sizes`, its largest value among the steps that were not slow.
+    largest_usual: Vec<f64>,
 }
 
-impl<'a> Judged<'a> {
-    fn new(analysis: &'a Analysis, rows: &'a [&'a StepRow]) -> Self {
-        let mut sizes = if rows.len() >= sizes::LEAST_STEPS { analysis.sizes(rows) } else { Vec::new() };
-        sizes.retain(|sizes| !sizes.is_counter());
+impl Yardstick {
+    /// Also returns the ranks of the slow steps.
+    fn new(run: &RunSteps, rows: &[RankedStep]) -> (Self, Vec<usize>) {
+        let sizes = Sizes::all(run, rows);
         let candidates = sizes.iter().filter_map(|sizes| sizes.peers(rows));
         let peers = candidates.min_by(|a, b| a.unexplained.total_cmp(&b.unexplained));
-        Self { rows, sizes, peers }
+        let mut yardstick = Self { sizes, peers, largest_usual: Vec::new() };
+        if rows.len() < LEAST_STEPS {
+            return (yardstick, Vec::new());
+        }
+        let are_slow = Judged { rows, yardstick: &yardstick }.are_slow();
+        let largest = |sizes: &Sizes| {
+            let usual = sizes.values.iter().zip(&are_slow).filter(|(_, is_slow)| !**is_slow);
+            usual.map(|(value, _)| *value).fold(0.0, f64::max)
+        };
+        yardstick.largest_usual = yardstick.sizes.iter().map(largest).collect();
+        (yardstick, (0..rows.len()).filter(|rank| are_slow[*rank]).collect())
     }
+}
 
+struct Judged<'a> {
+    rows: &'a [RankedStep],
+    yardstick: &'a Yardstick,
+}
+
+impl Judged<'_> {
     fn middle(&self) -> usize {
         percentile::index(self.rows.len() as u64, MEDIAN) as usize
     }
 
     fn median_for(&self, step: usize) -> usize {
-        self.peers.as_ref().map_or(self.middle(), |peers| peers.of_step[step])
+        self.yardstick.peers.as_ref().map_or(self.middle(), |peers| peers.of_step[step])
     }
 
     /// How long the step would have taken, had it been of the median step's size.
     fn at_median_size(&self, step: usize) -> Time {
-        let peer = self.rows[self.median_for(step)].duration;
-        let middle = self.rows[self.middle()].duration;
+        let peer = self.rows[self.median_for(step)].duration();
+        let middle = self.rows[self.middle()].duration();
         if peer == middle {
-            return self.rows[step].duration;
+            return self.rows[step].duration();
         }
-        Time::rounded(self.rows[step].duration.percent_of(peer) / 100.0 * middle.ps() as f64)
+        Time::rounded(self.rows[step].duration().percent_of(peer) / 100.0 * middle.ps() as f64)
     }
 
     /// For each step.
     fn are_slow(&self) -> Vec<bool> {
-        let durations: Vec<Time> = (0..self.rows.len()).map(|step| self.at_median_size(step)).collect();
-        let spread = Distribution::of(durations.clone()).spread;
-        let median = self.rows[self.middle()].duration;
-        let is_slow = |duration: &Time| {
-            let excess = *duration - median;
-            let is_notable = median == Time::ZERO || excess.percent_of(median) >= LEAST_PERCENT;
-            excess.ps() > SPREADS * spread.ps() && is_notable
+        let durations = || (0..self.rows.len()).map(|step| self.at_median_size(step));
+        let spread = Distribution::of(durations().collect()).spread;
+        let median = self.rows[self.middle()].duration();
+        let is_slow = |duration: Time| {
+            let excess = duration - median;
+            excess.ps() > SPREADS * spread.ps() && (median == Time::ZERO || excess.percent_of(median) >= LEAST_PERCENT)
         };
-        durations.iter().map(is_slow).collect()
+        durations().map(is_slow).collect()
     }
 
-    /// For each of `sizes`, its largest value among the steps that were not slow.
-    fn largest_usual(&self, are_slow: &[bool]) -> Vec<f64> {
-        let largest = |sizes: &Sizes| {
-            let usual = sizes.values.iter().zip(are_slow).filter(|(_, is_slow)| !**is_slow);
-            usual.map(|(value, _)| *value).fold(0.0, f64::max)
-        };
-        self.sizes.iter().map(largest).collect()
-    }
-
-    fn larger_input(&self, step: usize, largest_usual: &[f64]) -> Option<LargerInput> {
+    fn larger_input(&self, step: usize) -> Option<LargerInput> {
         let median = self.median_for(step);
-        let growth = self.rows[step].duration.percent_of(self.rows[median].duration) / 100.0;
-        for (sizes, largest_usual) in self.sizes.iter().zip(largest_usual) {
+        let growth = self.rows[step].duration().percent_of(self.rows[median].duration()) / 100.0;
+        for (sizes, largest_usual) in self.yardstick.sizes.iter().zip(&self.yardstick.largest_usual) {
             let (value, median_value) = (sizes.values[step], sizes.values[median]);
-            let is_followed = self.peers.as_ref().is_some_and(|peers| peers.effect.key == sizes.key);
+            let is_followed = self.yardstick.peers.as_ref().is_some_and(|peers| peers.effect.key == sizes.key);
             let least = if is_followed { median_value * LARGER_THAN_PEER } else { largest_usual * LARGER_THAN_ALL };
             if value > 0.0 && value >= least && growth <= (value / median_value).powi(MOST_POWER) {
-                let key = sizes.key.into();
+                let key = sizes.key.clone();
                 return Some(LargerInput { key, value: value.to_string(), median_value: median_value.to_string() });
             }
         }
@@ -151,70 +163,94 @@ fn could_follow_size(cause: &Cause) -> bool {
     !is_held_up && cause.waited_for().is_none()
 }
 
+/// A slow step that has not been explained yet.
+#[derive(Clone, Copy, Debug)]
+pub struct Outlier {
+    /// Among all steps of the run.
+    #[cfg_attr(not(feature = "export"), expect(dead_code))]
+    pub position: usize,
+    /// A position among the analysis's kinds, and its rank in that.
+    kind: u32,
+    rank: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Outliers {
+    /// By kind.
+    yardsticks: Vec<Yardstick>,
+    /// The largest excess first.
+    all: Vec<Outlier>,
+}
+
+impl Outliers {
+    fn of(run: &RunSteps) -> Self {
+        let mut yardsticks = Vec::new();
+        let mut all = Vec::new();
+        for (index, kind) in run.kinds().iter().enumerate() {
+            let (yardstick, slow) = Yardstick::new(run, &kind.steps);
+            let judged = Judged { rows: &kind.steps, yardstick: &yardstick };
+            for rank in slow {
+                let step = kind.steps[rank];
+                let excess = step.duration() - kind.steps[judged.median_for(rank)].duration();
+                all.push((excess, Outlier { position: step.position, kind: index as u32, rank: rank as u32 }));
+            }
+            yardsticks.push(yardstick);
+        }
+        all.sort_by_key(|(excess, _)| Reverse(*excess));
+        Self { yardsticks, all: all.into_iter().map(|(_, outlier)| outlier).collect() }
+    }
+}
+
 impl Analysis {
     /// The outliers, the largest excess first.
     pub fn slow_steps(&self) -> Vec<SlowStep> {
-        self.judge_steps().0
+        self.explain_in_blocks(|steps| steps).into_iter().flatten().collect()
     }
 
-    /// The slow steps; and by kind of step, the argument that its time follows.
-    pub(super) fn judge_steps(&self) -> (Vec<SlowStep>, HashMap<&str, SizeEffect>) {
-        let mut slow = Vec::new();
-        let mut effects = HashMap::default();
-        for (kind, rows) in self.comparable_steps().into_iter().filter(|(_, rows)| rows.len() >= LEAST_STEPS) {
-            let judged = Judged::new(self, &rows);
-            self.explain_slow_ones(&judged, &mut slow);
-            effects.extend(judged.peers.map(|peers| (kind, peers.effect)));
-        }
-        slow.sort_by_key(|step| Reverse(step.excess));
-        (slow, effects)
+    fn judge(&self) -> &Outliers {
+        self.outliers.get_or_init(|| Outliers::of(&self.run))
     }
 
-    fn explain_slow_ones(&self, judged: &Judged, slow: &mut Vec<SlowStep>) {
-        let are_slow = judged.are_slow();
-        let largest_usual = judged.largest_usual(&are_slow);
-        let mut median_paths = HashMap::default();
-        for step in (0..judged.rows.len()).filter(|step| are_slow[*step]) {
-            let row = judged.rows[step];
-            let median = judged.median_for(step);
-            let median_row = judged.rows[median];
-            let median_path = median_paths.entry(median).or_insert_with(|| self.path_times(median_row));
-            let excess = row.duration - median_row.duration;
-            let causes = Cause::all(&self.path_times(row), median_path, excess);
-            let held_up: Time = causes.iter().filter(|cause| !could_follow_size(cause)).map(|cause| cause.excess).sum();
-            let may_be_size = held_up.percent_of(excess) <= MOST_HELD_UP_PERCENT;
-            slow.push(SlowStep {
-                step: row.name.clone(),
-                kind: row.kind.clone(),
-                host: row.slowest_host.clone(),
-                id: row.slowest().id,
-                duration: row.duration,
-                median_step: median_row.name.clone(),
-                sized_by: judged.peers.as_ref().map(|peers| peers.effect.key.clone()),
-                excess,
-                larger_input: judged.larger_input(step, &largest_usual).filter(|_| may_be_size),
-                causes,
-            });
-        }
+    /// The largest excess first.
+    pub(crate) fn outliers(&self) -> &[Outlier] {
+        &self.judge().all
     }
 
-    /// The arguments that all of these steps have.
-    fn sizes<'a>(&'a self, rows: &[&StepRow]) -> Vec<Sizes<'a>> {
-        let arguments_of = |row: &StepRow| {
-            let step = row.slowest();
-            self.host_of(step).into_iter().flat_map({
-                let id = step.id;
-                move |host| host.root_arguments(id)
-            })
-        };
-        let mut all: Vec<Sizes> = arguments_of(rows[0]).map(|(key, _)| Sizes { key, values: Vec::new() }).collect();
-        for row in rows {
-            all.retain_mut(|sizes| {
-                let value = arguments_of(row).find(|(key, _)| *key == sizes.key);
-                sizes.values.extend(value.map(|(_, value)| value));
-                value.is_some()
-            });
+    /// The argument that the time of steps of this kind follows.
+    pub(super) fn size_effect(&self, kind: &str) -> Option<&SizeEffect> {
+        let index = self.kinds().binary_search_by_key(&kind, |kind| &kind.name).ok()?;
+        Some(&self.judge().yardsticks[index].peers.as_ref()?.effect)
+    }
+
+    /// What `summarise` makes of each block of slow steps, in their order.
+    pub(super) fn explain_in_blocks<R: Send>(&self, summarise: impl Fn(Vec<SlowStep>) -> R + Sync) -> Vec<R> {
+        let outliers = self.outliers();
+        let threads = parallel::threads_for(outliers.len() * EVENTS_PER_EXPLANATION);
+        let explain_all = |block: &[Outlier]| block.iter().map(|outlier| self.explain(*outlier)).collect();
+        parallel::map(threads, outliers.chunks(STEPS_PER_BLOCK), || (), |(), block| summarise(explain_all(block)))
+    }
+
+    pub(crate) fn explain(&self, outlier: Outlier) -> SlowStep {
+        let kind = &self.kinds()[outlier.kind as usize];
+        let judged = Judged { rows: &kind.steps, yardstick: &self.judge().yardsticks[outlier.kind as usize] };
+        let rank = outlier.rank as usize;
+        let step = self.run.get(kind.steps[rank].position);
+        let median = self.run.get(kind.steps[judged.median_for(rank)].position);
+        let excess = step.duration() - median.duration();
+        let causes = Cause::all(&self.path_times(step), &self.path_times(median), excess);
+        let held_up: Time = causes.iter().filter(|cause| !could_follow_size(cause)).map(|cause| cause.excess).sum();
+        let may_be_size = held_up.percent_of(excess) <= MOST_HELD_UP_PERCENT;
+        SlowStep {
+            step: step.name().into(),
+            kind: kind.name.clone(),
+            host: step.slowest().host().into(),
+            id: step.slowest().id(),
+            duration: step.duration(),
+            median_step: median.name().into(),
+            sized_by: judged.yardstick.peers.as_ref().map(|peers| peers.effect.key.clone()),
+            excess,
+            larger_input: judged.larger_input(rank).filter(|_| may_be_size),
+            causes,
         }
-        all
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::run::Analysis;
 use crate::stats::percentile::{Distribution, median};
-use crate::stats::step_row::StepRow;
+use crate::stats::run_steps::RunStep;
 use crate::stats::time::Time;
 
 /// A straggler's median step is this much longer than the others'.
@@ -35,10 +35,10 @@ struct Lag {
 }
 
 impl Lag {
-    fn of(row: &StepRow) -> Self {
-        let others = row.hosts.iter().filter(|step| step.host != row.slowest_host);
-        let usual = Distribution::of(others.map(|step| step.duration).collect()).median;
-        Self { behind: row.duration - usual, usual }
+    fn of(step: RunStep) -> Self {
+        let others = step.hosts().filter(|on_host| on_host.host() != step.slowest().host());
+        let usual = Distribution::of(others.map(|on_host| on_host.duration()).collect()).median;
+        Self { behind: step.duration() - usual, usual }
     }
 }
 
@@ -47,9 +47,9 @@ impl Analysis {
     pub fn straggler(&self) -> Option<Straggler> {
         let mut steps = 0;
         let mut lags_by_host = BTreeMap::<&str, Vec<Lag>>::new();
-        for row in self.steps().shared.iter().filter(|row| row.hosts.len() > 1 && row.is_finished()) {
+        for step in self.run.shared().filter(|step| step.hosts().len() > 1 && step.is_finished()) {
             steps += 1;
-            lags_by_host.entry(&row.slowest_host).or_default().push(Lag::of(row));
+            lags_by_host.entry(step.slowest().host()).or_default().push(Lag::of(step));
         }
         let (host, mut lags) = lags_by_host.into_iter().find(|(_, lags)| 2 * lags.len() > steps)?;
         lags.sort_unstable();

@@ -52,29 +52,48 @@ impl<'a> Reason<'a> {
     }
 }
 
-impl SlowGroup {
-    /// `slow_steps` have the largest excess first.
-    pub(super) fn all(slow_steps: &[SlowStep]) -> Vec<Self> {
-        let mut by_reason = BTreeMap::new();
-        for step in slow_steps {
-            let new = || Self { count: 0, excess: Time::ZERO, percent: 0.0, example: step.clone() };
-            let group = by_reason.entry((&step.kind, Reason::of(step))).or_insert_with(new);
-            group.count += 1;
-            group.excess += step.excess;
-        }
-        let all_excess = slow_steps.iter().map(|step| step.excess).sum();
-        let mut groups: Vec<Self> = by_reason.into_values().collect();
-        for group in &mut groups {
-            group.percent = group.excess.percent_of(all_excess);
-        }
-        groups.sort_by_key(|group| Reverse(group.excess));
-        groups
+/// Some slow steps with one reason.
+struct Tally<Step> {
+    /// The one with the largest excess.
+    example: Step,
+    count: u64,
+    excess: Time,
+}
+
+/// The largest excess comes first, and so does each result's example. Their order is that of their reasons.
+fn join_alike<'a>(tallies: impl Iterator<Item = Tally<&'a SlowStep>>) -> Vec<Tally<SlowStep>> {
+    let mut by_reason = BTreeMap::new();
+    for Tally { example, count, excess } in tallies {
+        let new = || Tally { example: example.clone(), count: 0, excess: Time::ZERO };
+        let joined = by_reason.entry((&example.kind, Reason::of(example))).or_insert_with(new);
+        joined.count += count;
+        joined.excess += excess;
     }
+    by_reason.into_values().collect()
 }
 
 impl Analysis {
     /// All [slow steps](Self::slow_steps) by their largest cause, the group with the most excess first.
     pub fn slow_groups(&self) -> Vec<SlowGroup> {
-        SlowGroup::all(&self.slow_steps())
+        self.slow_groups.get_or_init(|| self.group_slow_steps()).clone()
+    }
+
+    fn group_slow_steps(&self) -> Vec<SlowGroup> {
+        let by_block = self.explain_in_blocks(|steps| {
+            join_alike(steps.iter().map(|example| Tally { example, count: 1, excess: example.excess }))
+        });
+        let of_blocks = by_block.iter().flatten();
+        let tallies = join_alike(of_blocks.map(|tally| Tally {
+            example: &tally.example,
+            count: tally.count,
+            excess: tally.excess,
+        }));
+        let all_excess = tallies.iter().map(|tally| tally.excess).sum();
+        let mut groups = Vec::new();
+        for Tally { example, count, excess } in tallies {
+            groups.push(SlowGroup { count, excess, percent: excess.percent_of(all_excess), example });
+        }
+        groups.sort_by_key(|group| Reverse(group.excess));
+        groups
     }
 }

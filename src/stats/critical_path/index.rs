@@ -1,6 +1,5 @@
-//! What a walk back in time looks up: each event's children, each task's polls and wakes, and when linked work finished.
+//! What a walk back in time looks up: each task's polls and wakes, and when linked work finished.
 
-use std::num::NonZeroU32;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -13,23 +12,13 @@ use super::tasks::{Tasks, polls_round};
 use super::threads::{Threads, covers_most};
 use super::turns::Turns;
 use super::wakes::Wakes;
+use crate::Profile;
 use crate::group::Forest;
 use crate::model::{Flags, Trace, names};
 
 /// The event, and then each scope round it.
 pub fn outwards(forest: &Forest, event: usize) -> impl Iterator<Item = usize> {
     std::iter::successors(Some(event), |inner| forest.enclosing(*inner))
-}
-
-/// An event's index in a form that an `Option` adds nothing to, as there are two for every event.
-type Link = Option<NonZeroU32>;
-
-fn link_to(event: usize) -> Link {
-    NonZeroU32::new(event as u32 + 1)
-}
-
-fn target(link: Link) -> Option<usize> {
-    link.map(|link| link.get() as usize - 1)
 }
 
 /// A moment at which some linked work finished.
@@ -42,10 +31,8 @@ pub struct Finish {
 }
 
 /// Instants are left out of it.
+#[derive(Default)]
 pub struct WalkIndex {
-    /// Each event's last child that no walk has passed.
-    last_child: Vec<Link>,
-    previous_sibling: Vec<Link>,
     pub tasks: Tasks,
     pub threads: Threads,
     pub wakes: Wakes,
@@ -55,58 +42,38 @@ pub struct WalkIndex {
     /// By a step's position and an event of another step that consumes a link from it: that link's producer.
     served: HashMap<(usize, usize), usize>,
     /// Ascending. A task that another polls is not among them.
-    pub finishes: Vec<Finish>,
+    finishes: Vec<Finish>,
     pub has_wait_marks: bool,
+    /// How often, at most, the walks leave their steps.
+    pub most_detours: usize,
 }
 
-impl WalkIndex {
-    pub fn new(trace: &Trace, forest: &Forest) -> Self {
-        let mut index = Self {
-            last_child: vec![None; trace.events.len()],
-            previous_sibling: vec![None; trace.events.len()],
-            tasks: Tasks::default(),
-            threads: Threads::default(),
-            wakes: Wakes::default(),
-            turns: Turns::default(),
-            spawns: Spawns::default(),
-            batches: Batches::default(),
-            served: HashMap::default(),
-            finishes: Vec::new(),
-            has_wait_marks: false,
-        };
-        for (position, event) in trace.events.iter().enumerate() {
-            if event.duration > 0 {
-                index.has_wait_marks |= event.flags.has(Flags::WAIT);
-                index.add_to_parent(forest, position);
-                index.add_if_linked(trace, forest, position);
+/// The links within steps that one share's events consume.
+#[derive(Default)]
+struct Links {
+    /// Each task with one of its polls.
+    polls: Vec<(usize, usize)>,
+    finishes: Vec<Finish>,
+    /// By pool region.
+    last_scopes: HashMap<usize, usize>,
+    has_wait_marks: bool,
+}
+
+impl Links {
+    fn of(trace: &Trace, forest: &Forest, share: Range<usize>) -> Self {
+        let mut links = Self::default();
+        for (position, event) in trace.indexed_events(share).filter(|(_, event)| event.duration > 0) {
+            links.has_wait_marks |= event.flags.has(Flags::WAIT);
+            links.add_if_linked(trace, forest, position);
+            if let Some(outer) = forest.enclosing(position)
+                && trace.name_of(&trace.events[outer]) == names::REGION
+            {
+                links.last_scopes.insert(outer, position);
             }
         }
-        index.tasks.arrange(trace, forest);
-        index.finishes.retain(|finish| !index.tasks.is_nested(finish.event as usize));
-        index.add_ends_of_last_scopes(trace);
-        index.add_further_links(trace, forest);
-        index.finishes.sort();
-        if index.tasks.all().next().is_some() || !index.served.is_empty() {
-            index.threads = Threads::new(trace, forest, &index.tasks);
-            index.wakes = Wakes::new(trace, forest, &index.tasks, &index.threads);
-            index.batches = Batches::new(trace, forest);
-            index.turns = Turns::new(trace, forest, &index.wakes);
-        }
-        if index.most_detours() > 0 {
-            index.spawns = Spawns::new(trace, forest);
-        }
-        index
+        links
     }
 
-    #[inline]
-    fn add_to_parent(&mut self, forest: &Forest, child: usize) {
-        if let Some(parent) = forest.enclosing(child) {
-            self.previous_sibling[child] = self.last_child[parent];
-            self.last_child[parent] = link_to(child);
-        }
-    }
-
-    /// Only polls, and links within one step, count.
     #[inline]
     fn add_if_linked(&mut self, trace: &Trace, forest: &Forest, position: usize) {
         let event = &trace.events[position];
@@ -115,7 +82,7 @@ impl WalkIndex {
             return;
         }
         if trace.is_poll(event) {
-            self.tasks.add_poll(producer, position);
+            self.polls.push((producer, position));
             return;
         }
         let Some(step) = event.group_index() else { return };
@@ -124,6 +91,50 @@ impl WalkIndex {
         if !is_activity {
             self.finishes.push(Finish { step: step as u32, time: event.end(), event: position as u32 });
         }
+    }
+
+    /// Without those of tasks that another polls. A job may wake its waiter and lose the processor before it returns,
+    /// so it is also done when its last scope is.
+    fn add_finishes_to(&self, trace: &Trace, tasks: &Tasks, finishes: &mut Vec<Finish>) {
+        for finish in self.finishes.iter().filter(|finish| !tasks.is_nested(finish.event as usize)) {
+            finishes.push(*finish);
+            if let Some(last_scope) = self.last_scopes.get(&(finish.event as usize)) {
+                finishes.push(Finish { time: trace.events[*last_scope].end(), ..*finish });
+            }
+        }
+    }
+}
+
+impl WalkIndex {
+    pub fn new(profile: &Profile) -> Self {
+        let trace = &profile.trace;
+        let forest = profile.forest();
+        let mut index = Self::default();
+        if !forest.has_links() {
+            return index;
+        }
+        let by_share = profile.shares().map(|share| Links::of(trace, forest, share));
+        for (task, poll) in by_share.iter().flat_map(|links| &links.polls) {
+            index.tasks.add_poll(*task, *poll);
+        }
+        index.tasks.arrange(trace, forest);
+        for links in by_share {
+            links.add_finishes_to(trace, &index.tasks, &mut index.finishes);
+            index.has_wait_marks |= links.has_wait_marks;
+        }
+        index.add_further_links(trace, forest);
+        index.finishes.sort();
+        if index.tasks.all().next().is_some() || !index.served.is_empty() {
+            index.threads = Threads::new(trace, forest, &index.tasks);
+            index.wakes = Wakes::new(trace, forest, &index.tasks, &index.threads);
+            index.batches = Batches::new(trace, forest);
+            index.turns = Turns::new(trace, forest, &index.wakes);
+        }
+        index.most_detours = index.served.len() + index.wakes.all().iter().filter(|wake| wake.waker.is_some()).count();
+        if index.most_detours > 0 {
+            index.spawns = Spawns::new(trace, forest);
+        }
+        index
     }
 
     /// A batch is in one step, and finishes for all that it serves.
@@ -184,36 +195,9 @@ impl WalkIndex {
         self.threads.holding_poll_just_before(trace, outermost)
     }
 
-    /// How often, at most, the walks leave their steps.
-    pub fn most_detours(&self) -> usize {
-        self.served.len() + self.wakes.all().iter().filter(|wake| wake.waker.is_some()).count()
-    }
-
-    /// A job may wake its waiter and lose the processor before it returns. So it is also done when its last scope is.
-    fn add_ends_of_last_scopes(&mut self, trace: &Trace) {
-        for position in 0..self.finishes.len() {
-            let finish = self.finishes[position];
-            let work = finish.event as usize;
-            if trace.name_of(&trace.events[work]) == names::REGION
-                && let Some(last_scope) = target(self.last_child[work])
-            {
-                self.finishes.push(Finish { time: trace.events[last_scope].end(), ..finish });
-            }
-        }
-    }
-
-    /// The event's last child or poll that started before `now`. Later children are passed for good.
-    #[inline]
-    pub fn child_before(&mut self, trace: &Trace, parent: usize, now: i64) -> Option<usize> {
-        if trace.events[parent].flags.has(Flags::ASYNC) {
-            return self.tasks.poll_before(trace, parent, now);
-        }
-        loop {
-            let child = target(self.last_child[parent])?;
-            if trace.events[child].start < now {
-                return Some(child);
-            }
-            self.last_child[parent] = self.previous_sibling[child];
-        }
+    /// Ascending.
+    pub fn finishes_of(&self, step: usize) -> &[Finish] {
+        let from_first = &self.finishes[self.finishes.partition_point(|finish| (finish.step as usize) < step)..];
+        &from_first[..from_first.partition_point(|finish| finish.step as usize == step)]
     }
 }

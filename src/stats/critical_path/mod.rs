@@ -3,8 +3,10 @@
 mod batches;
 mod delays;
 mod detour;
+mod finder;
 mod holders;
 mod index;
+mod marks;
 mod paths;
 mod piece;
 mod segment;
@@ -17,6 +19,8 @@ mod wakes;
 mod walk;
 
 pub(in crate::stats) use delays::HoldingPoll;
+pub use finder::PathFinder;
 pub use paths::{CriticalPaths, StepPath};
-pub(in crate::stats) use piece::{Blame, PathPiece, job_name};
+pub(in crate::stats) use piece::{Blame, PathPiece, job_name, queued_time};
 pub use segment::{Culprit, Holder, Relation, Segment, SegmentKind};
+pub(in crate::stats) use walk::Walker;

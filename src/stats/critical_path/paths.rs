@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use super::delays::{self, HoldingPoll};
+use super::finder::PathFinder;
 use super::holders;
 use super::piece::{Blame, PathPiece, job_name, label};
 use super::segment::{Culprit, Segment};
-use super::walk::Walker;
 use crate::stats::arguments::Arguments;
+use crate::stats::packed::StepBlocks;
 use crate::stats::paths::names_round;
 use crate::stats::step_selector::StepSelector;
 use crate::stats::time::Time;
@@ -20,27 +20,48 @@ use crate::{Event, Profile, Step};
 #[derive(Clone)]
 pub struct CriticalPaths<'a> {
     profile: &'a Profile,
+    /// The steps that were walked, by their positions among the trace's groups, ascending.
+    steps: Vec<usize>,
     /// Step by step, each step's in order.
     pieces: Vec<PathPiece>,
     /// Where each step's pieces start, and where the last's end.
     bounds: Vec<usize>,
     infers_waits: bool,
-    /// The polls that held a worker for a millisecond or more.
-    pub(in crate::stats) holding_polls: Vec<HoldingPoll>,
 }
 
 impl<'a> CriticalPaths<'a> {
     /// Walks every step.
     pub fn of(profile: &'a Profile) -> Self {
-        let mut walker = Walker::new(profile);
-        let mut pieces = Vec::new();
+        Self::of_steps(&PathFinder::new(profile), (0..profile.trace.groups.len()).collect())
+    }
+
+    /// Walks only the steps that `selector` picks, or with none, all. For the command; not part of the API.
+    #[doc(hidden)]
+    pub fn of_picked(finder: &PathFinder<'a>, selector: Option<&StepSelector>) -> Self {
+        let trace = &finder.profile.trace;
+        let picked = selector.map(|selector| selector.pick(trace));
+        let is_picked = |step: &usize| picked.as_ref().is_none_or(|picked| picked[*step]);
+        Self::of_steps(finder, (0..trace.groups.len()).filter(is_picked).collect())
+    }
+
+    /// `steps` are positions among the trace's groups, ascending.
+    pub(crate) fn of_steps(finder: &PathFinder<'a>, steps: Vec<usize>) -> Self {
+        let walked = finder.walk(StepBlocks::of(steps.len()).ranges(), |block, walker, (): &mut ()| {
+            let mut pieces = Vec::new();
+            let mut ends = Vec::new();
+            for step in &steps[block] {
+                walker.walk(*step, &mut pieces);
+                ends.push(pieces.len());
+            }
+            (pieces, ends)
+        });
+        let mut pieces = Vec::with_capacity(walked.blocks.iter().map(|(pieces, _)| pieces.len()).sum());
         let mut bounds = vec![0];
-        for group in 0..profile.trace.groups.len() {
-            walker.walk(group, &mut pieces);
-            bounds.push(pieces.len());
+        for (of_block, ends) in walked.blocks {
+            bounds.extend(ends.iter().map(|end| pieces.len() + end));
+            pieces.extend(of_block);
         }
-        let holding_polls = delays::holding_polls(&profile.trace, profile.forest(), walker.index());
-        Self { profile, pieces, bounds, infers_waits: walker.infers_waits(), holding_polls }
+        Self { profile: finder.profile, steps, pieces, bounds, infers_waits: walked.infers_waits }
     }
 
     /// Whether any path goes through a wait that the trace does not mark, so that [`INFERRED_WAITS`](crate::stats::INFERRED_WAITS)
@@ -52,13 +73,13 @@ impl<'a> CriticalPaths<'a> {
     /// Each step's path, in the order of [`Profile::steps`].
     pub fn steps(&self) -> impl ExactSizeIterator<Item = StepPath<'_>> + Clone {
         let pieces = self.bounds.windows(2).map(|bounds| &self.pieces[bounds[0]..bounds[1]]);
-        self.profile.steps().zip(pieces).map(|(step, pieces)| StepPath { step, pieces })
+        self.steps.iter().zip(pieces).map(|(step, pieces)| StepPath { step: Step::new(self.profile, *step), pieces })
     }
 
     /// The paths of the steps that `selector` picks.
     pub fn select(&self, selector: &StepSelector) -> impl Iterator<Item = StepPath<'_>> {
         let picked = selector.pick(&self.profile.trace);
-        self.steps().zip(picked).filter_map(|(path, is_picked)| is_picked.then_some(path))
+        self.steps().zip(&self.steps).filter_map(move |(path, step)| picked[*step].then_some(path))
     }
 }
 
@@ -72,7 +93,7 @@ impl fmt::Debug for CriticalPaths<'_> {
 #[derive(Clone, Copy, Debug)]
 pub struct StepPath<'a> {
     step: Step<'a>,
-    pub(in crate::stats) pieces: &'a [PathPiece],
+    pieces: &'a [PathPiece],
 }
 
 impl<'a> StepPath<'a> {

@@ -55,3 +55,8 @@ pub fn job_name(trace: &Trace, index: usize) -> Str {
     let longest = scopes.min_by_key(|event| Reverse(event.duration));
     trace.op_of(longest.unwrap_or(job))
 }
+
+/// The time that a path spends in queues, in picoseconds.
+pub fn queued_time(path: &[PathPiece]) -> i64 {
+    path.iter().filter(|piece| piece.kind == SegmentKind::Queued).map(|piece| piece.duration).sum()
+}

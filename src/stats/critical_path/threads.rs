@@ -7,6 +7,7 @@ use foldhash::HashSet;
 use super::index::outwards;
 use super::tasks::{Tasks, polls_round};
 use crate::group::Forest;
+use crate::memory::large;
 use crate::model::{Event, Flags, Trace};
 
 /// How many scopes are climbed from the innermost at some time.
@@ -28,10 +29,24 @@ pub fn covers_most(event: &Event, window: &Range<i64>) -> bool {
     !window.is_empty() && overlap(event, window) > (window.end - window.start) / 2
 }
 
+/// How many of a line's events started before `time`. The search widens from a position that is most often near.
+fn count_started(events: &[Event], near: usize, time: i64) -> usize {
+    let mut reach = 4;
+    loop {
+        let around = near.saturating_sub(reach)..events.len().min(near + reach);
+        let count = around.start + events[around.clone()].partition_point(|event| event.start < time);
+        let is_inside = (count > around.start || count == 0) && (count < around.end || count == events.len());
+        if is_inside {
+            return count;
+        }
+        reach *= 8;
+    }
+}
+
 #[derive(Default)]
 pub struct Threads {
-    /// The events that take a thread's time, in the trace's order.
-    scopes: Vec<u32>,
+    /// By event: the last up to it on its line that takes the thread's time, by one more than its index, or 0.
+    last_scopes: Vec<u32>,
     /// The scopes that have polls directly inside them, and are no polls themselves.
     executors: HashSet<usize>,
     /// The outermost polls of a millisecond or more, in the trace's order.
@@ -40,10 +55,14 @@ pub struct Threads {
 
 impl Threads {
     pub fn new(trace: &Trace, forest: &Forest, tasks: &Tasks) -> Self {
-        let mut threads = Self::default();
-        for (position, event) in trace.events.iter().enumerate() {
-            if event.duration > 0 && !event.flags.has(Flags::ASYNC | Flags::COUNTER) {
-                threads.scopes.push(position as u32);
+        let mut threads = Self { last_scopes: large::with_capacity(trace.events.len()), ..Self::default() };
+        for line in &trace.lines {
+            let mut last_scope = 0;
+            for (position, event) in trace.indexed_events(line.events.clone()) {
+                if event.duration > 0 && !event.flags.has(Flags::ASYNC | Flags::COUNTER) {
+                    last_scope = position as u32 + 1;
+                }
+                threads.last_scopes.push(last_scope);
             }
         }
         for poll in tasks.all().flat_map(|(_, polls)| polls).copied() {
@@ -98,9 +117,9 @@ impl Threads {
     /// The last scope that started before `time` on the thread of `event`.
     fn last_started(&self, trace: &Trace, event: usize, time: i64) -> Option<usize> {
         let line = trace.lines[trace.line_index(event)].events.clone();
-        let first_later = line.start + trace.events[line.clone()].partition_point(|event| event.start < time);
-        let earlier = &self.scopes[..self.scopes.partition_point(|scope| (*scope as usize) < first_later)];
-        earlier.last().map(|scope| *scope as usize).filter(|scope| line.contains(scope))
+        let earlier = count_started(&trace.events[line.clone()], event - line.start, time);
+        let last = line.start + earlier.checked_sub(1)?;
+        Some(self.last_scopes.get(last)?.checked_sub(1)? as usize)
     }
 
     /// The scope's last child that started before `now`.

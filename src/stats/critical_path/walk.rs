@@ -4,8 +4,11 @@
 //! from its end, no linked work is entered twice, and the whole walk is linear but for sorts and searches. Time
 //! outside the step is left to a [`Detour`], which uses nothing up.
 
+use foldhash::HashSet;
+
 use super::detour::{self, Detour};
 use super::index::{Finish, WalkIndex, outwards};
+use super::marks::{Entered, Marks};
 use super::piece::{Blame, PathPiece, job_name};
 use super::segment::{Relation, SegmentKind};
 use super::tasks::polls_round;
@@ -28,40 +31,32 @@ const IDLE_DIVISOR: i64 = 4;
 /// How many markers are stepped over to find what a thread did before a job.
 const MOST_MARKERS: usize = 16;
 
-/// How the walk came into an event.
-#[derive(Clone, Copy, PartialEq)]
-enum Entered {
-    Never,
-    FromOutside,
-    ByHandOver,
-    FromInside,
-}
-
-/// Walks the steps of one profile, each once.
+/// Walks steps, each of which no walker with the same marks has walked.
 pub struct Walker<'a> {
     trace: &'a Trace,
     forest: &'a Forest,
-    index: WalkIndex,
-    entered: Vec<Entered>,
+    index: &'a WalkIndex,
+    marks: &'a Marks,
     has_inferred_wait: bool,
-    /// For each wake, the last step whose walk followed it.
-    followed_by: Vec<Option<u32>>,
+    /// Of the current step.
+    finishes: &'a [Finish],
+    followed_wakes: HashSet<usize>,
     moves_per_detour: usize,
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(profile: &'a Profile) -> Self {
+    pub fn new(profile: &'a Profile, index: &'a WalkIndex, marks: &'a Marks) -> Self {
         let trace = &profile.trace;
-        let forest = profile.forest();
-        let index = WalkIndex::new(trace, forest);
-        let entered = vec![Entered::Never; trace.events.len()];
-        let followed_by = vec![None; index.wakes.all().len()];
-        let moves_per_detour = detour::moves_for_each(index.most_detours(), trace.events.len());
-        Self { trace, forest, index, entered, followed_by, moves_per_detour, has_inferred_wait: false }
-    }
-
-    pub fn index(&self) -> &WalkIndex {
-        &self.index
+        Self {
+            trace,
+            forest: profile.forest(),
+            index,
+            marks,
+            has_inferred_wait: false,
+            finishes: &[],
+            followed_wakes: HashSet::default(),
+            moves_per_detour: detour::moves_for_each(index.most_detours, trace.events.len()),
+        }
     }
 
     /// Whether any walk so far went through a wait that the trace does not mark.
@@ -73,9 +68,13 @@ impl<'a> Walker<'a> {
     pub fn walk(&mut self, step: usize, pieces: &mut Vec<PathPiece>) {
         let group = &self.trace.groups[step];
         let first_piece = pieces.len();
+        self.finishes = self.index.finishes_of(step);
+        if !self.followed_wakes.is_empty() {
+            self.followed_wakes = HashSet::default();
+        }
         let mut walk = Trail::new(step, group, pieces);
         let mut current = group.root;
-        self.entered[current] = Entered::FromOutside;
+        self.marks.enter(current, Entered::FromOutside);
         while walk.now > walk.start {
             current = match self.go_back_in(current, &mut walk) {
                 Some(next) => next,
@@ -98,7 +97,10 @@ impl<'a> Walker<'a> {
     fn go_back_in(&mut self, current: usize, walk: &mut Trail) -> Option<usize> {
         let event = self.event(current);
         let name = self.trace.op_of(event);
-        let child = self.index.child_before(self.trace, current, walk.now);
+        let child = match event.flags.has(Flags::ASYNC) {
+            true => self.index.tasks.poll_before(self.trace, current, walk.now),
+            false => self.marks.child_before(self.trace, current, walk.now),
+        };
         // The stand-in root of a loop iteration ends before its step does.
         let is_past_end = walk.now > event.end();
         let is_waiting = event.flags.has(Flags::WAIT | Flags::ASYNC) || is_past_end;
@@ -111,9 +113,9 @@ impl<'a> Walker<'a> {
         if event.flags.has(Flags::ASYNC)
             && stretch_start < walk.now
             && let Some(inner) = self.index.tasks.awaited(self.trace, current, walk.now)
-            && self.entered[inner] == Entered::Never
+            && self.marks.entered(inner) == Entered::Never
         {
-            self.entered[inner] = Entered::FromOutside;
+            self.marks.enter(inner, Entered::FromOutside);
             return Some(inner);
         }
 
@@ -126,8 +128,9 @@ impl<'a> Walker<'a> {
             return Some(next);
         }
 
-        let may_be_waiting = is_waiting || !self.index.has_wait_marks;
-        if may_be_waiting
+        // A poll does not wait: its task does, between polls.
+        if !self.finishes.is_empty()
+            && (is_waiting || !(self.index.has_wait_marks || self.trace.is_poll(event)))
             && stretch_start < walk.now
             && let Some(finish) = self.awaited(current, stretch_start, is_waiting, walk)
         {
@@ -139,7 +142,7 @@ impl<'a> Walker<'a> {
                 return Some(current);
             }
             walk.waits.push(current);
-            self.entered[work] = Entered::ByHandOver;
+            self.marks.enter(work, Entered::ByHandOver);
             return Some(work);
         }
 
@@ -161,7 +164,7 @@ impl<'a> Walker<'a> {
             walk.spend(self.event(child).start, SegmentKind::Wait, current, name);
             return Some(current);
         }
-        self.entered[child] = Entered::FromOutside;
+        self.marks.enter(child, Entered::FromOutside);
         Some(child)
     }
 
@@ -170,25 +173,23 @@ impl<'a> Walker<'a> {
     }
 
     fn detour<'d, 'p>(&'d self, waiter: usize, wait_start: i64, walk: &'d mut Trail<'p>) -> Detour<'d, 'p> {
-        Detour::new(self.trace, self.forest, &self.index, walk, waiter, wait_start, self.moves_per_detour)
+        Detour::new(self.trace, self.forest, self.index, walk, waiter, wait_start, self.moves_per_detour)
     }
 
     /// Goes back through a pending task's time in the queue, and on to what woke it. Returns the event to go on in,
     /// unless that is not known.
     fn follow_wake(&mut self, task: usize, resumption: Resumption, wait_start: i64, walk: &mut Trail) -> Option<usize> {
         let wake = self.index.wakes.all()[resumption.wake];
-        let step = Some(walk.step as u32);
-        if wake.time > walk.now || self.followed_by[resumption.wake] == step {
+        if wake.time > walk.now || !self.followed_wakes.insert(resumption.wake) {
             return None;
         }
-        self.followed_by[resumption.wake] = step;
 
         // It could not be polled again while the task round it was still being polled, for a sibling perhaps.
         let busy =
             self.last_poll_round(resumption.poll, wait_start, walk).filter(|poll| self.event(*poll).end() > wake.time);
         if let Some(poll) = busy {
             self.spend_queued(self.event(poll).end(), resumption.poll, task, walk);
-            self.entered[poll] = Entered::FromOutside;
+            self.marks.enter(poll, Entered::FromOutside);
             return Some(poll);
         }
         self.spend_queued(wake.time.max(wait_start), resumption.poll, task, walk);
@@ -209,9 +210,9 @@ impl<'a> Walker<'a> {
         Some(waker)
     }
 
-    fn enter_from_inside(&mut self, event: usize) {
-        if self.entered[event] == Entered::Never {
-            self.entered[event] = Entered::FromInside;
+    fn enter_from_inside(&self, event: usize) {
+        if self.marks.entered(event) == Entered::Never {
+            self.marks.enter(event, Entered::FromInside);
         }
     }
 
@@ -219,10 +220,10 @@ impl<'a> Walker<'a> {
     fn last_poll_round(&self, resumed: usize, wait_start: i64, walk: &Trail) -> Option<usize> {
         let outer_polls = polls_round(self.trace, self.forest, resumed);
         let outermost = outer_polls.take_while(|poll| walk.includes(self.event(*poll))).last()?;
-        let task = self.forest.producer(outermost)?;
+        let task = self.forest.producer(outermost).filter(|task| walk.includes(self.event(*task)))?;
         let previous = self.index.tasks.poll_before(self.trace, task, self.event(outermost).start)?;
         let end = self.event(previous).end();
-        (self.entered[previous] == Entered::Never && wait_start < end && end <= walk.now).then_some(previous)
+        (self.marks.entered(previous) == Entered::Never && wait_start < end && end <= walk.now).then_some(previous)
     }
 
     /// Goes back to `time`, since when `waiter` had been ready for this poll.
@@ -255,7 +256,7 @@ impl<'a> Walker<'a> {
         let name = self.trace.op_of(self.event(task));
         walk.spend(held.end, SegmentKind::Wait, task, name);
         if self.last_poll_round(resumed, wait_start, walk) == Some(poll) {
-            self.entered[poll] = Entered::FromOutside;
+            self.marks.enter(poll, Entered::FromOutside);
             return Some(poll);
         }
         let holder = self.index.threads.innermost_scope(self.trace, self.forest, poll, &held).unwrap_or(poll);
@@ -278,16 +279,13 @@ impl<'a> Walker<'a> {
 
     /// The finish of the linked work that ended a wait which lasted from `wait_start` until now.
     fn awaited(&self, waiter: usize, wait_start: i64, is_marked: bool, walk: &Trail) -> Option<Finish> {
-        let step = walk.step as u32;
-        let finishes = &self.index.finishes;
-        let first_later = finishes.partition_point(|finish| (finish.step, finish.time) <= (step, walk.now));
-        let (earlier, later) = finishes.split_at(first_later);
+        let (earlier, later) = self.finishes_round(walk.now);
 
         let last_within = earlier
             .iter()
             .rev()
             .take(MOST_CANDIDATES)
-            .take_while(|finish| finish.step == step && finish.time > wait_start)
+            .take_while(|finish| finish.time > wait_start)
             .find(|finish| self.can_hand_over(waiter, finish, walk))
             .copied();
         let unexplained = walk.now - last_within.map_or(wait_start, |finish| finish.time);
@@ -300,16 +298,21 @@ impl<'a> Walker<'a> {
         let signaller = later
             .iter()
             .take(MOST_CANDIDATES)
-            .take_while(|finish| finish.step == step && finish.time - walk.now < unexplained / OVERSHOOT_DIVISOR)
+            .take_while(|finish| finish.time - walk.now < unexplained / OVERSHOOT_DIVISOR)
             .find(|finish| self.can_hand_over(waiter, finish, walk))
             .copied();
         signaller.or(last_within)
     }
 
+    /// The step's finishes up to this time, and after it.
+    fn finishes_round(&self, time: i64) -> (&'a [Finish], &'a [Finish]) {
+        self.finishes.split_at(self.finishes.partition_point(|finish| finish.time <= time))
+    }
+
     /// Whether the work is new to the walk, had started by now, and did not run on the waiter's own thread.
     fn can_hand_over(&self, waiter: usize, finish: &Finish, walk: &Trail) -> bool {
         let work = finish.event as usize;
-        let is_used_up = self.entered[work] != Entered::Never && walk.includes(self.event(work));
+        let is_used_up = self.marks.entered(work) != Entered::Never && walk.includes(self.event(work));
         if is_used_up || self.event(work).start >= walk.now {
             return false;
         }
@@ -347,7 +350,7 @@ impl<'a> Walker<'a> {
             let name = job_name(self.trace, current);
             if let Some(ahead) = self.job_ahead(current, submitted, walk) {
                 walk.spend(self.event(ahead).end(), SegmentKind::Queued, current, name);
-                self.entered[ahead] = Entered::ByHandOver;
+                self.marks.enter(ahead, Entered::ByHandOver);
                 return Some(ahead);
             }
             let blame = self.index.queue_holder(self.trace, self.forest, current, submitted.max(walk.start)..walk.now);
@@ -361,14 +364,12 @@ impl<'a> Walker<'a> {
         if submitted >= walk.now || self.event(job).flags.has(Flags::ASYNC) {
             return None;
         }
-        let step = walk.step as u32;
-        let finishes = &self.index.finishes;
-        let earlier = &finishes[..finishes.partition_point(|finish| (finish.step, finish.time) <= (step, walk.now))];
+        let (earlier, _) = self.finishes_round(walk.now);
         let is_ahead = |other: &usize| {
-            let is_new = self.entered[*other] == Entered::Never && walk.includes(self.event(*other));
+            let is_new = self.marks.entered(*other) == Entered::Never && walk.includes(self.event(*other));
             is_new && self.event(*other).end() <= walk.now && self.are_on_one_line(*other, job)
         };
-        let in_queue = |finish: &&Finish| finish.step == step && finish.time > submitted;
+        let in_queue = |finish: &&Finish| finish.time > submitted;
         let candidates = earlier.iter().rev().take(MOST_CANDIDATES).take_while(in_queue);
         let ahead = candidates.map(|finish| finish.event as usize).find(is_ahead)?;
         let idle = walk.now - self.busy_until(job).max(self.event(ahead).end());
@@ -389,11 +390,11 @@ impl<'a> Walker<'a> {
     fn prefers_link(&self, current: usize, producer: usize, outer: usize) -> bool {
         let event = self.event(current);
         if self.trace.is_poll(event) {
-            let is_in_its_task = self.entered[producer] != Entered::Never;
+            let is_in_its_task = self.marks.entered(producer) != Entered::Never;
             return is_in_its_task && !self.index.tasks.is_begun_by(producer, current);
         }
         let is_job = event.flags.has(Flags::GUEST);
-        if self.entered[current] == Entered::ByHandOver {
+        if self.marks.entered(current) == Entered::ByHandOver {
             // Inside a pool job, it began when the job got to it. TensorFlow links each node from the start of the run.
             return is_job || !self.is_in_pool_job(outer);
         }

@@ -80,18 +80,21 @@ impl<'a> Describer<'a> {
     /// `None` for a host's event.
     #[inline]
     pub fn number_of(&mut self, event: &Event) -> Option<u32> {
-        if self.device_of(event)? != DeviceKind::Tpu {
-            return Some(self.look_up(event));
+        let device = self.device_of(event)?;
+        Some(if device == DeviceKind::Tpu { self.number_of_type(event.ty) } else { self.look_up(event) })
+    }
+
+    fn number_of_type(&mut self, ty: u32) -> u32 {
+        if let Some(number) = self.by_type.get(&ty) {
+            return *number;
         }
-        if let Some(number) = self.by_type.get(&event.ty) {
-            return Some(*number);
-        }
-        let number = self.look_up(&Event { ty: event.ty, ..Event::default() });
-        self.by_type.insert(event.ty, number);
-        Some(number)
+        let number = self.look_up(&Event { ty, ..Event::default() });
+        self.by_type.insert(ty, number);
+        number
     }
 
     /// A host's event has an empty one.
+    #[inline]
     pub fn describe(&mut self, event: &Event) -> Description {
         self.number_of(event).map(|number| self.get(number)).unwrap_or_default()
     }

@@ -54,15 +54,15 @@ fn overdue_step<'a>(before: &[Run<'a>], after: &[Run<'a>], limit_percent: f64) -
     let finished_after = steps_after().filter(|row| row.is_finished());
     let mut longest_by_kind = BTreeMap::<&str, Time>::new();
     for row in before.iter().flat_map(Run::all_steps).chain(finished_after) {
-        let longest = longest_by_kind.entry(&row.kind).or_default();
-        *longest = row.duration.max(*longest);
+        let longest = longest_by_kind.entry(row.kind()).or_default();
+        *longest = row.duration().max(*longest);
     }
-    let overdue = steps_after().filter(|row| match longest_by_kind.get(row.kind.as_str()) {
-        Some(longest) => (row.duration - *longest).percent_of(*longest) > limit_percent,
+    let overdue = steps_after().filter(|row| match longest_by_kind.get(row.kind()) {
+        Some(longest) => (row.duration() - *longest).percent_of(*longest) > limit_percent,
         None => true,
     });
-    let worst = overdue.max_by_key(|row| row.duration)?;
-    Some(Reason::Unfinished { step: &worst.name, duration: worst.duration })
+    let worst = overdue.max_by_key(|row| row.duration())?;
+    Some(Reason::Unfinished { step: worst.name(), duration: worst.duration() })
 }
 
 /// The kinds of `runs` that the other side lacks, or that some of `runs` do.

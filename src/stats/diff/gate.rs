@@ -141,16 +141,16 @@ struct MeanStep {
 
 impl MeanStep {
     fn of(run: &Run, kind: &str) -> Self {
-        let rows = &run.kinds[kind];
+        let kind = run.kinds[kind];
         let mut duration = Time::ZERO;
         let mut ready = Time::ZERO;
-        for row in rows {
-            duration += row.duration;
-            if let Some(times) = &row.slowest().thread_times {
+        for step in run.steps_of(kind) {
+            duration += step.duration();
+            if let Some(times) = step.slowest().thread_times() {
                 ready += times.ready;
             }
         }
-        let steps = rows.len() as f64;
+        let steps = kind.steps.len() as f64;
         Self { duration_ps: duration.ps() as f64 / steps, ready_ps: ready.ps() as f64 / steps }
     }
 }

@@ -6,10 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 
 use super::change::{Change, RISK, Series, Verdict};
+use super::reason::Side;
 use super::sample::{Measure, Sample};
 use super::steps::Run;
-use crate::stats::analysis::Analysis;
-use crate::stats::step_row::StepRow;
+use crate::stats::analysis::SelfTimesByStep;
+use crate::stats::comparable::Kind;
 use crate::stats::time::Time;
 
 /// Which of an op's self time a total includes.
@@ -35,24 +36,22 @@ struct Table<'a> {
 
 /// What changed first, and of that the largest change first.
 pub fn op_changes(before: &[Run], after: &[Run]) -> Vec<Change> {
-    let mut by_kind = BTreeMap::<&str, Table>::new();
-    for run in before {
-        for (kind, rows) in &run.kinds {
-            by_kind.entry(kind).or_default().before.push(OpTimes::per_step(run.analysis, rows));
-        }
-    }
-    for run in after {
-        for (kind, rows) in &run.kinds {
-            by_kind.entry(kind).or_default().after.push(OpTimes::per_step(run.analysis, rows));
-        }
-    }
-    by_kind.retain(|_, table| !table.before.is_empty() && !table.after.is_empty());
-
+    let has_kind = |runs: &[Run], kind: &str| runs.iter().any(|run| run.kinds.contains_key(kind));
+    let kinds = before.iter().flat_map(|run| run.kinds.keys()).filter(|kind| has_kind(after, kind));
+    let mut by_kind: BTreeMap<&str, Table> = kinds.map(|kind| (*kind, Table::default())).collect();
     let coverage = if by_kind.is_empty() { Coverage::Everywhere } else { Coverage::OutsideSteps };
-    let totals = Table {
-        before: before.iter().map(|run| OpTimes::totals(run.analysis, coverage)).collect(),
-        after: after.iter().map(|run| OpTimes::totals(run.analysis, coverage)).collect(),
-    };
+    let mut totals = Table::default();
+    for (side, runs) in [(Side::Before, before), (Side::After, after)] {
+        for run in runs {
+            let by_host: Vec<_> = run.analysis.hosts.iter().map(|host| host.self_times_by_step()).collect();
+            totals.add(side, OpTimes::totals(run, &by_host, coverage));
+            for (name, kind) in &run.kinds {
+                if let Some(table) = by_kind.get_mut(name) {
+                    table.add(side, OpTimes::per_step(run, &by_host, kind));
+                }
+            }
+        }
+    }
     let mut changes = totals.compare(None);
     for (kind, table) in by_kind {
         changes.extend(table.compare(Some(kind)));
@@ -65,7 +64,14 @@ pub fn op_changes(before: &[Run], after: &[Run]) -> Vec<Change> {
     changes
 }
 
-impl Table<'_> {
+impl<'a> Table<'a> {
+    fn add(&mut self, side: Side, times: OpTimes<'a>) {
+        match side {
+            Side::Before => self.before.push(times),
+            Side::After => self.after.push(times),
+        }
+    }
+
     /// A change for each op that any run has.
     fn compare(mut self, per_step: Option<&str>) -> Vec<Change> {
         let runs = self.before.iter().chain(&self.after);
@@ -90,28 +96,26 @@ impl Table<'_> {
 }
 
 impl<'a> OpTimes<'a> {
-    /// In these steps, on each host that has them.
-    fn per_step(run: &'a Analysis, rows: &[&StepRow]) -> Self {
+    /// In the steps of this kind, on each host that has them.
+    fn per_step(run: &Run<'a>, by_host: &[SelfTimesByStep], kind: &Kind) -> Self {
         let mut times = Self::default();
-        for step in rows.iter().flat_map(|row| &row.hosts) {
-            let Some(host) = run.host_of(step) else { continue };
-            let Some(costs) = host.step(step.id) else { continue };
+        for step in run.steps_of(kind).flat_map(|step| step.hosts()) {
+            let host = &run.analysis.hosts[step.host_position()];
             times.steps += 1;
-            for cost in &costs.self_times {
-                times.by_op.entry(host.name(cost.name)).or_default().push(cost.time);
+            for sum in &by_host[step.host_position()].steps[step.position()] {
+                times.by_op.entry(host.name(sum.key)).or_default().push(sum.time);
             }
         }
         times
     }
 
     /// As if the run were one step.
-    fn totals(run: &'a Analysis, coverage: Coverage) -> Self {
+    fn totals(run: &Run<'a>, by_host: &[SelfTimesByStep], coverage: Coverage) -> Self {
         let mut totals = HashMap::<&str, Time>::default();
-        for host in &run.hosts {
-            let steps = if coverage == Coverage::Everywhere { host.costs.as_slice() } else { &[] };
-            let in_steps = steps.iter().flat_map(|step| &step.self_times);
-            for cost in host.outside_steps.iter().chain(in_steps) {
-                *totals.entry(host.name(cost.name)).or_default() += cost.time;
+        for (host, times) in run.analysis.hosts.iter().zip(by_host) {
+            let steps = if coverage == Coverage::Everywhere { times.steps.as_slice() } else { &[] };
+            for sum in times.outside_steps.iter().chain(steps.iter().flatten()) {
+                *totals.entry(host.name(sum.key)).or_default() += sum.time;
             }
         }
         Self { by_op: totals.into_iter().map(|(name, total)| (name, vec![total])).collect(), steps: 1 }

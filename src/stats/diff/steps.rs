@@ -6,7 +6,8 @@ use super::change::{Change, RISK, Series};
 use super::comparison::Growth;
 use super::sample::{Measure, Sample};
 use crate::stats::analysis::Analysis;
-use crate::stats::step_row::StepRow;
+use crate::stats::comparable::Kind;
+use crate::stats::run_steps::RunStep;
 
 /// The name of the change that stands in for steps.
 const TOTAL_TIME: &str = "total time";
@@ -18,18 +19,21 @@ const MEASURES: [(Measure, usize); 4] =
 /// A run, with its comparable steps by kind.
 pub struct Run<'a> {
     pub analysis: &'a Analysis,
-    pub kinds: BTreeMap<&'a str, Vec<&'a StepRow>>,
+    pub kinds: BTreeMap<&'a str, &'a Kind>,
 }
 
 impl<'a> Run<'a> {
     pub fn of(analysis: &'a Analysis) -> Self {
-        Self { analysis, kinds: analysis.comparable_steps() }
+        Self { analysis, kinds: analysis.kinds().iter().map(|kind| (kind.name.as_str(), kind)).collect() }
     }
 
     /// Comparable or not.
-    pub fn all_steps(&self) -> impl Iterator<Item = &'a StepRow> + use<'a> {
-        let table = self.analysis.steps();
-        table.shared.iter().chain(&table.unshared)
+    pub fn all_steps(&self) -> impl Iterator<Item = RunStep<'a>> + use<'a> {
+        self.analysis.run.all()
+    }
+
+    pub fn steps_of(&self, kind: &Kind) -> impl Iterator<Item = RunStep<'a>> {
+        kind.steps.iter().map(|step| self.analysis.run.get(step.position))
     }
 
     /// That of the longest host's trace.
@@ -57,12 +61,12 @@ impl Row {
 /// A row for each measure of each kind of step.
 pub fn step_rows(before: &[Run], after: &[Run]) -> Vec<Row> {
     let mut kinds = BTreeMap::<&str, Series>::new();
-    let durations = |rows: &[&StepRow]| Sample::of(rows.iter().map(|row| row.duration).collect());
-    for (kind, rows) in before.iter().flat_map(|run| &run.kinds) {
-        kinds.entry(kind).or_default().before.push(durations(rows));
+    let durations = |kind: &Kind| Sample::of(kind.durations().collect());
+    for (name, kind) in before.iter().flat_map(|run| &run.kinds) {
+        kinds.entry(name).or_default().before.push(durations(kind));
     }
-    for (kind, rows) in after.iter().flat_map(|run| &run.kinds) {
-        kinds.entry(kind).or_default().after.push(durations(rows));
+    for (name, kind) in after.iter().flat_map(|run| &run.kinds) {
+        kinds.entry(name).or_default().after.push(durations(kind));
     }
     rows_of(&kinds)
 }

@@ -106,6 +106,8 @@ fn doubt(amount: f64, length: i64, overlap: i64) -> f64 {
 #[derive(Default)]
 pub struct Tally<'a> {
     estimate: Estimate,
+    /// Kept out of the estimate, as an earlier tally may end in the same stretch.
+    first: Option<Part<'a>>,
     unfinished: Option<Part<'a>>,
 }
 
@@ -136,25 +138,35 @@ impl<'a> Tally<'a> {
         let mut positions = history.touching(start, end);
         for edge in [positions.next(), positions.next_back()].into_iter().flatten() {
             let stretch = &history.stretches[edge];
-            let overlap = stretch.overlap(start, end);
-            match &mut self.unfinished {
-                Some(part) if std::ptr::eq(part.stretch, stretch) => {
-                    part.overlap = part.overlap.saturating_add(overlap)
-                }
-                _ => self.replace_part(Some(Part { history, stretch, overlap })),
-            }
+            self.add_part(Part { history, stretch, overlap: stretch.overlap(start, end) });
         }
         history.add_whole(positions, &mut self.estimate.amounts);
     }
 
-    fn replace_part(&mut self, next: Option<Part<'a>>) {
-        if let Some(part) = std::mem::replace(&mut self.unfinished, next) {
+    fn add_part(&mut self, next: Part<'a>) {
+        if let Some(part) = &mut self.unfinished
+            && std::ptr::eq(part.stretch, next.stretch)
+        {
+            part.overlap = part.overlap.saturating_add(next.overlap);
+        } else if self.first.is_none() {
+            self.first = self.unfinished.replace(next);
+        } else if let Some(part) = self.unfinished.replace(next) {
             self.estimate.add_part(part.stretch, part.overlap);
         }
     }
 
+    /// As if its times had been added to this one.
+    pub fn append(&mut self, later: Self) {
+        self.estimate.merge(&later.estimate);
+        for part in [later.first, later.unfinished].into_iter().flatten() {
+            self.add_part(part);
+        }
+    }
+
     pub fn finish(mut self) -> Estimate {
-        self.replace_part(None);
+        for part in [self.first, self.unfinished].into_iter().flatten() {
+            self.estimate.add_part(part.stretch, part.overlap);
+        }
         self.estimate
     }
 }

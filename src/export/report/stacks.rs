@@ -1,0 +1,137 @@
+//! Sums self times by stack of scopes, for the flame graph.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use crate::model::{DeviceKind, Flags, Nesting, Section, Trace};
+use crate::stats::{Time, analysed_sections, visit_section};
+
+pub const DEEPEST: u32 = 48;
+/// In place of the self time of a marker or counter. An `Option` would take twice the memory.
+const NOT_WORK: i64 = -1;
+
+/// What tells a stack from all others.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct StackKey {
+    pub parent: Option<u32>,
+    pub name: u32,
+    pub is_wait: bool,
+    pub device: Option<DeviceKind>,
+}
+
+pub struct StackNode {
+    pub key: StackKey,
+    pub depth: u32,
+    pub self_time: Time,
+    pub count: u64,
+}
+
+/// A scope that later ones on its line may be nested in.
+struct EnclosingScope {
+    /// As in `Event::group`.
+    group: u32,
+    node: u32,
+}
+
+/// Names are known by their numbers in a flame graph.
+#[derive(Default)]
+pub struct Stacks {
+    /// A parent is before its children.
+    pub nodes: Vec<StackNode>,
+    node_ids: HashMap<StackKey, u32>,
+    /// By name, the node that it had last, which spares most events a hash.
+    last_nodes: Vec<u32>,
+    /// How many scopes were nested deeper than `DEEPEST`.
+    pub too_deep: usize,
+}
+
+impl Stacks {
+    /// `names` is by event type, and `roots` by `Event::group`.
+    pub fn of(trace: &Trace, share: Range<usize>, names: &[u32], roots: &[u32]) -> Self {
+        let mut stacks = Self::default();
+        for section in analysed_sections(trace, share) {
+            stacks.add_section(trace, &section, names, roots);
+        }
+        stacks
+    }
+
+    fn add_section(&mut self, trace: &Trace, section: &Section, names: &[u32], roots: &[u32]) {
+        let events = &trace.events[section.events.clone()];
+        let mut self_times = vec![NOT_WORK; events.len()];
+        visit_section(trace, section, |index, self_time| self_times[index - section.events.start] = self_time);
+
+        let device = trace.plane_of(&events[0]).device_kind();
+        let mut open = Nesting::<EnclosingScope>::default();
+        for (event, self_time) in events.iter().zip(self_times) {
+            if self_time == NOT_WORK || event.duration == 0 || event.flags.has(Flags::ASYNC) {
+                continue;
+            }
+            open.advance(event.interval());
+            let parent = match open.parent(event.interval()) {
+                // A job is no part of the scope that it happened to run under.
+                Some(scope) if scope.group == event.group && !event.flags.has(Flags::GUEST) => scope.node,
+                _ => self.node_id(StackKey {
+                    parent: None,
+                    name: roots[event.group as usize],
+                    is_wait: false,
+                    device: None,
+                }),
+            };
+            let key = StackKey {
+                parent: Some(parent),
+                name: names[event.ty as usize],
+                is_wait: event.flags.has(Flags::WAIT),
+                device,
+            };
+            let node = self.count_call(parent, key);
+            self.nodes[node as usize].self_time += Time::from_ps(self_time);
+            open.push(event.interval(), EnclosingScope { group: event.group, node });
+        }
+    }
+
+    /// Returns the node that the call's time goes to.
+    #[inline]
+    fn count_call(&mut self, parent: u32, key: StackKey) -> u32 {
+        if self.nodes[parent as usize].depth >= DEEPEST {
+            self.too_deep += 1;
+            return parent;
+        }
+        let node = self.node_id(key);
+        self.nodes[node as usize].count += 1;
+        node
+    }
+
+    #[inline]
+    fn node_id(&mut self, key: StackKey) -> u32 {
+        match self.last_nodes.get(key.name as usize) {
+            Some(&last) if self.nodes[last as usize].key == key => last,
+            _ => self.find_or_add(key),
+        }
+    }
+
+    fn find_or_add(&mut self, key: StackKey) -> u32 {
+        let id = *self.node_ids.entry(key).or_insert_with(|| {
+            let depth = key.parent.map_or(0, |parent| self.nodes[parent as usize].depth + 1);
+            self.nodes.push(StackNode { key, depth, self_time: Time::ZERO, count: 0 });
+            self.nodes.len() as u32 - 1
+        });
+        self.last_nodes.resize(self.last_nodes.len().max(key.name as usize + 1), 0);
+        self.last_nodes[key.name as usize] = id;
+        id
+    }
+
+    /// `our_name` takes the number of a name in the other's graph.
+    pub fn merge(&mut self, other: &Self, our_name: impl Fn(u32) -> u32) {
+        // By the other's node.
+        let mut our_ids = Vec::with_capacity(other.nodes.len());
+        for node in &other.nodes {
+            let parent = node.key.parent.map(|parent| our_ids[parent as usize]);
+            let id = self.node_id(StackKey { parent, name: our_name(node.key.name), ..node.key });
+            self.nodes[id as usize].self_time += node.self_time;
+            self.nodes[id as usize].count += node.count;
+            our_ids.push(id);
+        }
+        self.too_deep += other.too_deep;
+    }
+}
