@@ -2,6 +2,7 @@
 
 use super::forest::Forest;
 use super::links::Linker;
+use crate::memory::large;
 use crate::model::Trace;
 
 /// Every event, each after its parents.
@@ -46,7 +47,7 @@ pub fn break_cycles_and_sort(trace: &Trace, linker: &mut Linker) -> TopDown {
 
 /// Walks up from each event, and lists an event once its parents are listed.
 fn sort(forest: &Forest, visits: &mut [Visit]) -> Vec<u32> {
-    let mut sorted = Vec::with_capacity(visits.len());
+    let mut sorted = large::with_capacity(visits.len());
     let mut waiting = Vec::new();
     for first in 0..visits.len() {
         if visits[first] != Visit::New {

@@ -63,7 +63,7 @@ impl Interval {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
     end: i64,
-    arrival: Reverse<u32>,
+    arrival: Reverse<u64>,
 }
 
 /// The events that are open at one point of a walk along a line, each with a value of the walker's.
@@ -76,7 +76,7 @@ pub struct Nesting<T> {
     stack: Vec<(Rank, T)>,
     /// Those that outlast the event that they start in, which only other tracers write.
     overhanging: BTreeMap<Rank, T>,
-    arrivals: u32,
+    arrivals: u64,
 }
 
 impl<T> Default for Nesting<T> {
@@ -89,16 +89,24 @@ impl<T> Nesting<T> {
     /// Closes one event that is over when `next` starts. Nested events close from the inside out.
     #[inline(always)]
     pub fn pop_ended(&mut self, next: Interval) -> Option<T> {
-        if let Some((_, value)) = self.stack.pop_if(|(rank, _)| next.follows(rank.end)) {
-            return Some(value);
-        }
-        if self.overhanging.is_empty() { None } else { self.pop_ended_overhanging(next) }
+        let has_ended = self.stack.last().is_some_and(|(rank, _)| next.follows(rank.end))
+            || (!self.overhanging.is_empty() && self.stack_ended_overhanging(next));
+        if has_ended { self.stack.pop().map(|(_, value)| value) } else { None }
+    }
+
+    /// Overhanging events come and go by way of the stack. That keeps the others' values in registers.
+    #[cold]
+    fn stack_ended_overhanging(&mut self, next: Interval) -> bool {
+        let Some(first) = self.overhanging.first_entry().filter(|first| next.follows(first.key().end)) else {
+            return false;
+        };
+        self.stack.push(first.remove_entry());
+        true
     }
 
     #[cold]
-    fn pop_ended_overhanging(&mut self, next: Interval) -> Option<T> {
-        let first = self.overhanging.first_entry()?;
-        next.follows(first.key().end).then(|| first.remove())
+    fn unstack_overhanging(&mut self) {
+        self.overhanging.extend(self.stack.pop());
     }
 
     /// Closes all events that are over when `next` starts.
@@ -139,7 +147,7 @@ impl<T> Nesting<T> {
     fn parent_among_overlaps(&mut self, next: Interval) -> Option<&mut T> {
         let containing = self.stack.partition_point(|(rank, _)| rank.end >= next.end);
         let nested = self.stack[..containing].last_mut().map(|(rank, value)| (*rank, value));
-        let innermost_possible = Rank { end: next.end, arrival: Reverse(u32::MAX) };
+        let innermost_possible = Rank { end: next.end, arrival: Reverse(u64::MAX) };
         let overhanging = self.overhanging.range_mut(innermost_possible..).next().map(|(rank, value)| (*rank, value));
         let (_, value) = nested.into_iter().chain(overhanging).min_by_key(|(rank, _)| *rank)?;
         Some(value)
@@ -150,10 +158,10 @@ impl<T> Nesting<T> {
     pub fn push(&mut self, next: Interval, value: T) {
         let rank = Rank { end: next.end, arrival: Reverse(self.arrivals) };
         self.arrivals += 1;
-        if self.fits(next) {
-            self.stack.push((rank, value));
-        } else {
-            self.overhanging.insert(rank, value);
+        let fits = self.fits(next);
+        self.stack.push((rank, value));
+        if !fits {
+            self.unstack_overhanging();
         }
     }
 }

@@ -133,7 +133,7 @@ fn read(
     trace.warnings.splice(0..0, warnings);
     // Not the file's length, which may be all holes.
     let words_read = recording.sites.len() + recording.chunks.words() + recording.open_spans.len();
-    long_texts::limit(&mut trace, words_read * size_of::<u64>());
+    long_texts::limit_any(&mut trace, words_read * size_of::<u64>());
     Ok(trace)
 }
 

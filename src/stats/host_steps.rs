@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::author::Author;
 use super::critical_path::{PathFinder, queued_time};
 use super::packed::{PackedSteps, Packer, StepBlocks};
-use super::states::ThreadTimes;
+use super::states::{Estimate, ThreadTimes};
 use super::time::Time;
 use super::{arguments, inner_steps, queue, states};
 use crate::memory::large;
@@ -61,16 +61,21 @@ pub struct HostSteps {
 impl HostSteps {
     /// From a grouped profile.
     pub fn of(host: &str, profile: &Profile) -> Self {
-        Self::with_queue_waits(host, profile, queue_waits_ps(profile))
+        Self::with(host, profile, queue_waits_ps(profile), &states::of_steps(profile))
     }
 
     /// Without queue waits, for which every critical path is walked. For the command; not part of the API.
     #[doc(hidden)]
     pub fn without_queue_waits(host: &str, profile: &Profile) -> Self {
-        Self::with_queue_waits(host, profile, Vec::new())
+        Self::with(host, profile, Vec::new(), &states::of_steps(profile))
     }
 
-    pub(super) fn with_queue_waits(host: &str, profile: &Profile, queue_waits_ps: Vec<i64>) -> Self {
+    pub(super) fn with(
+        host: &str,
+        profile: &Profile,
+        queue_waits_ps: Vec<i64>,
+        states: &HashMap<usize, Estimate>,
+    ) -> Self {
         let trace = &profile.trace;
         let layout = StepBlocks::of(trace.groups.len());
         let mut facts: Vec<StepFacts> = large::zeroed(trace.groups.len());
@@ -83,7 +88,6 @@ impl HostSteps {
         for kind in facts.chunk_by(|a, b| a.kind == b.kind).map(|steps| steps[0].kind) {
             kinds.entry(kind).or_insert_with(|| trace.strings[kind].into());
         }
-        let estimates = states::of_steps(profile).into_iter();
         Self {
             host: host.into(),
             origin: trace.origin_ns.map(Time::from_ns),
@@ -92,7 +96,10 @@ impl HostSteps {
             texts: PackedSteps::new(layout, texts),
             jobs: job_times(profile),
             queue_waits_ps,
-            thread_times: estimates.filter_map(|(step, estimate)| Some((step, estimate.thread_times()?))).collect(),
+            thread_times: states
+                .iter()
+                .filter_map(|(step, estimate)| Some((*step, estimate.thread_times()?)))
+                .collect(),
             is_excerpt: trace.excerpt.is_some(),
             author: Author::of(trace),
             inner_steps: inner_steps::counts(profile),

@@ -45,7 +45,7 @@ impl Packer {
     }
 
     /// It must not be negative. Nearly all times fit in the first number, which says whether they do.
-    #[inline]
+    #[inline(always)]
     pub fn time(&mut self, time: Time) {
         let high = (time.ps() >> 63) as u64;
         self.number(((time.ps() as u64) << 1) | u64::from(high != 0));

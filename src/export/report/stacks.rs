@@ -91,7 +91,7 @@ impl Stacks {
     }
 
     /// Returns the node that the call's time goes to.
-    #[inline]
+    #[inline(always)]
     fn count_call(&mut self, parent: u32, key: StackKey) -> u32 {
         if self.nodes[parent as usize].depth >= DEEPEST {
             self.too_deep += 1;
@@ -102,7 +102,7 @@ impl Stacks {
         node
     }
 
-    #[inline]
+    #[inline(always)]
     fn node_id(&mut self, key: StackKey) -> u32 {
         match self.last_nodes.get(key.name as usize) {
             Some(&last) if self.nodes[last as usize].key == key => last,

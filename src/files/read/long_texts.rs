@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 
-use crate::model::{SHORT_TEXT, Stat, StatKind, Str, Trace, shortened};
+use crate::model::{EventType, SHORT_TEXT, Stat, StatKind, Str, Trace, Value, shortened};
 use crate::render::text::counted;
 
 /// How much the long texts may come to, written out for each event that has them.
@@ -13,6 +13,33 @@ const ALLOWED_PER_FILE_BYTE: u128 = 256;
 
 /// If they come to more, shortens each long text that is repeated, and adds a warning.
 pub fn limit(trace: &mut Trace, file_size: usize) {
+    if has_long_metadata(trace) {
+        limit_any(trace, file_size);
+    }
+}
+
+/// Any other text is written out wherever it is used, and so takes as much of the file.
+fn has_long_metadata(trace: &Trace) -> bool {
+    let is_long = |text: Str| trace.strings[text].len() > SHORT_TEXT;
+    let is_long_stat = |stat: &Stat| {
+        trace.value(*stat).is_some_and(|value| match value {
+            Value::Str(text) => text.len() > SHORT_TEXT,
+            Value::Bytes(bytes) => bytes.len() > SHORT_TEXT,
+            _ => false,
+        })
+    };
+    let is_long_type = |ty: &EventType| {
+        is_long(ty.name)
+            || ty.site.is_some_and(|site| is_long(site.module) || is_long(site.file))
+            || ty.details.as_ref().is_some_and(|details| details.stats.iter().any(is_long_stat))
+    };
+    trace.types.iter().any(is_long_type)
+        || trace.lines.iter().any(|line| is_long(line.label()))
+        || trace.planes.iter().flat_map(|plane| &plane.stat_types).any(|ty| is_long(ty.name))
+}
+
+/// The same for a trace from elsewhere than an XSpace, where any text may be stored only once.
+pub fn limit_any(trace: &mut Trace, file_size: usize) {
     let mut texts: Vec<Str> = all_texts(trace).filter(|text| trace.strings[*text].len() > SHORT_TEXT).collect();
     let mut byte_strings: Vec<usize> =
         (0..trace.byte_strings.len()).filter(|index| trace.byte_strings[*index].len() > SHORT_TEXT).collect();

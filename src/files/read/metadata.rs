@@ -4,9 +4,11 @@ use foldhash::HashMap;
 
 use super::outline::PlaneOutline;
 use crate::files::schema::{map_entry, xevent, xevent_metadata, xplane, xstat, xstat_metadata};
-use crate::files::wire::{Damage, Field, FieldReader, text};
+use crate::files::wire::{Damage, Field, FieldReader, text, varint_key, whole_varint};
 use crate::files::{provenance, unknown};
-use crate::model::{CallSite, EventType, Stat, StatKind, StatType, Strings, Trace, TypeDetails, names};
+use crate::model::{CallSite, EventType, Stat, StatKind, StatType, Str, Strings, Trace, TypeDetails, names};
+
+const ONE_BYTE_IDS: u64 = 128;
 
 /// From a file's ids, which are nearly always small, to indices.
 #[derive(Default)]
@@ -106,6 +108,8 @@ pub struct PlaneMetadata {
     /// To `stat_types`.
     stat_ids: IdMap,
     stat_types: Vec<StatType>,
+    /// The names of the stat types whose ids take one byte.
+    short_keys: Vec<Str>,
     /// By line id.
     pub system_ids: HashMap<i64, u64>,
 }
@@ -115,6 +119,7 @@ impl PlaneMetadata {
     pub fn read(trace: &mut Trace, plane: usize, outline: &PlaneOutline) -> Result<Self, Damage> {
         let mut metadata = Self { plane, ..Self::default() };
         visit_fields(outline, xplane::STAT_METADATA, |entry| metadata.read_stat_type(trace, entry))?;
+        metadata.short_keys = (0..ONE_BYTE_IDS).map(|id| metadata.stat_type(id).name).collect();
         visit_fields(outline, xplane::EVENT_METADATA, |entry| metadata.read_event_type(trace, entry))?;
         visit_fields(outline, xplane::STATS, |body| metadata.read_plane_stat(trace, body))?;
         trace.is_grouped |= metadata.stat_types.iter().any(|ty| ty.name == names::GROUP_ID);
@@ -230,16 +235,21 @@ impl PlaneMetadata {
     /// The stat, if it is a key and then an integer or a reference, as nearly all are.
     #[inline(always)]
     pub fn read_plain_stat(&self, body: &[u8]) -> Option<Stat> {
-        let mut fields = FieldReader(body);
-        let key_id = fields.number_if(xstat::METADATA_ID).ok()??;
-        let value = if let Some(id) = fields.number_if(xstat::REF).ok()? {
-            StatValue::referring_to(self.stat_type(id))
-        } else if let Some(bits) = fields.number_if(xstat::INT64).ok()? {
-            StatValue::new(StatKind::Int, bits)
-        } else {
-            StatValue::new(StatKind::Uint, fields.number_if(xstat::UINT64).ok()??)
+        const KEY_ID: u8 = varint_key(xstat::METADATA_ID);
+        const INT64: u8 = varint_key(xstat::INT64);
+        const UINT64: u8 = varint_key(xstat::UINT64);
+        const REF: u8 = varint_key(xstat::REF);
+
+        let [KEY_ID, key_id, field, value @ ..] = body else { return None };
+        let key = *self.short_keys.get(usize::from(*key_id))?;
+        let bits = whole_varint(value)?;
+        let StatValue { kind, bits } = match *field {
+            INT64 => StatValue::new(StatKind::Int, bits),
+            UINT64 => StatValue::new(StatKind::Uint, bits),
+            REF => StatValue::referring_to(self.stat_type(bits)),
+            _ => return None,
         };
-        fields.rest().is_empty().then(|| Stat { key: self.stat_type(key_id).name, kind: value.kind, bits: value.bits })
+        Some(Stat { key, kind, bits })
     }
 
     pub fn read_stat<'a>(&self, body: &'a [u8]) -> Result<RawStat<'a>, Damage> {

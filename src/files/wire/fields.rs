@@ -160,6 +160,28 @@ fn varint_in_word(word: u64) -> Option<(u64, usize)> {
     Some((value, last_bytes.trailing_zeros() as usize / 8 + 1))
 }
 
+/// The value, if the bytes are one varint and no more.
+#[inline(always)]
+pub fn whole_varint(bytes: &[u8]) -> Option<u64> {
+    let low = |byte: u8| u64::from(byte & !MORE);
+    match *bytes {
+        [first @ ..MORE] => Some(first.into()),
+        [first @ MORE..=u8::MAX, second @ ..MORE] => Some(low(first) | low(second) << 7),
+        [first @ MORE..=u8::MAX, second @ MORE..=u8::MAX, third @ ..MORE] => {
+            Some(low(first) | low(second) << 7 | low(third) << 14)
+        }
+        _ => {
+            let mut fields = FieldReader(bytes);
+            fields.varint().ok().filter(|_| fields.rest().is_empty())
+        }
+    }
+}
+
+/// For a field number below 16.
+pub const fn varint_key(number: u64) -> u8 {
+    ((number << WIRE_TYPE_BITS) | VARINT) as u8
+}
+
 /// The number of the field with this key, if its length follows the key.
 pub fn delimited_number(key: u64) -> Option<u64> {
     (key % (1 << WIRE_TYPE_BITS) == DELIMITED).then_some(key >> WIRE_TYPE_BITS)

@@ -3,7 +3,7 @@
 mod fields;
 mod sink;
 
-pub use fields::{Damage, Field, FieldReader, Head, LONGEST_VARINT, delimited_number, text};
+pub use fields::{Damage, Field, FieldReader, Head, LONGEST_VARINT, delimited_number, text, varint_key, whole_varint};
 pub use sink::{ByteCursor, Sink, Size, Snippet};
 
 /// Set in each byte of a varint but the last.
@@ -35,6 +35,7 @@ mod tests {
                 let bytes = [&ours, following].concat();
                 let mut fields = FieldReader(&bytes);
                 assert_eq!((fields.varint(), fields.rest()), (Ok(value), following));
+                assert_eq!(whole_varint(&bytes), following.is_empty().then_some(value));
             }
         }
     }

@@ -13,6 +13,7 @@ use super::self_times::{self, SelfTimes, SelfTimesByStep, StepLoads};
 use crate::Profile;
 use crate::stats::critical_path::PathFinder;
 use crate::stats::host_steps::HostSteps;
+use crate::stats::states;
 use crate::stats::summary::HostSummary;
 use crate::stats::time::Time;
 
@@ -61,14 +62,15 @@ impl HostAnalysis {
         let names = NameNumbers::new(&profile.trace);
         let (self_times, loads) = self_times::measure(profile, &names);
         let (paths, queue_waits_ps) = PathCosts::of(finder, &names);
+        let states = states::of_steps(profile);
         Self {
             summary: HostSummary::of(host, profile),
-            steps: Arc::new(HostSteps::with_queue_waits(host, profile, queue_waits_ps)),
+            steps: Arc::new(HostSteps::with(host, profile, queue_waits_ps, &states)),
             names: names.names,
             self_times,
             paths,
             loads,
-            cpu: CpuUse::of(profile).by_step(),
+            cpu: CpuUse::of(profile, states).by_step(),
             threads_without_scopes: ThreadsWithoutScopes::of(profile),
             long_polls: LongPoll::all_in(&profile.trace, &finder.holding_polls()),
         }

@@ -9,7 +9,7 @@ use crate::Profile;
 use crate::model::Group;
 use crate::model::states::{History, Stretch, ThreadState};
 use crate::stats::outside_steps::StepTime;
-use crate::stats::states::{self, Estimate};
+use crate::stats::states::Estimate;
 use crate::stats::time::Time;
 
 /// Threads with less of the CPU time outside scopes than this are not named.
@@ -42,8 +42,8 @@ pub struct CpuUse<'a> {
 }
 
 impl<'a> CpuUse<'a> {
-    pub fn of(profile: &'a Profile) -> Self {
-        let own = states::of_steps(profile);
+    /// `own` is of each step's own threads.
+    pub fn of(profile: &'a Profile, own: HashMap<usize, Estimate>) -> Self {
         let mut steps = Vec::new();
         if !own.is_empty() && !profile.states().without_scopes.stretches.is_empty() {
             for step in profile.trace.groups.iter().filter(|step| step.start < step.end) {

@@ -115,7 +115,7 @@ struct RunCounter {
 }
 
 impl RunCounter {
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, event: &Event, name: u32, self_time: Time) {
         if event.group != self.group {
             self.end_run();

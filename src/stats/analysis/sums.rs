@@ -21,7 +21,7 @@ pub struct Sums {
 }
 
 impl Sums {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, key: u32, time: Time) {
         if self.positions.len() <= key as usize {
             self.positions.resize(key as usize + 1, ABSENT);

@@ -27,13 +27,13 @@ impl<'p> Trail<'p> {
     }
 
     /// Goes back to `time`.
-    #[inline]
+    #[inline(always)]
     pub fn spend(&mut self, time: i64, kind: SegmentKind, event: usize, name: Str) {
         self.spend_blamed(time, kind, event, name, None);
     }
 
     /// Bounds are rounded, not lengths, so that the lengths add up.
-    #[inline]
+    #[inline(always)]
     pub fn spend_blamed(&mut self, time: i64, kind: SegmentKind, event: usize, name: Str, blame: Option<Blame>) {
         let time = time.clamp(self.start, self.now);
         let duration = self.rounded_offset(self.now) - self.rounded_offset(time);

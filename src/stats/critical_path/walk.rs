@@ -128,9 +128,9 @@ impl<'a> Walker<'a> {
             return Some(next);
         }
 
-        // A poll does not wait: its task does, between polls.
-        if !self.finishes.is_empty()
-            && (is_waiting || !(self.index.has_wait_marks || self.trace.is_poll(event)))
+        let may_be_waiting = is_waiting || !self.index.has_wait_marks;
+        if may_be_waiting
+            && !self.finishes.is_empty()
             && stretch_start < walk.now
             && let Some(finish) = self.awaited(current, stretch_start, is_waiting, walk)
         {

@@ -44,6 +44,10 @@ impl WorkList {
         }
     }
 
+    pub fn append(&mut self, mut other: Self) {
+        self.0.append(&mut other.0);
+    }
+
     /// By step, and then by start.
     pub fn into_sorted(mut self) -> Vec<Work> {
         // Each line's work is in order already, which the stable sort makes use of.

@@ -11,7 +11,8 @@ use super::numbers::{add, unsigned};
 use super::proto::{AllReduceDbResult, PerCoreStepInfo, PrecisionStats, StepDatabaseResult, StepInfoResult, TimeType};
 use super::table::OpTable;
 use crate::model::op_name::OpName;
-use crate::model::{Flags, Group, Interval, Str, Trace, names};
+use crate::model::{Event, Flags, Group, Interval, Str, Trace, names};
+use crate::parallel;
 
 /// The one core that a host's steps are stored under, as in XProf.
 pub const LOCAL_CORE: u32 = 1;
@@ -27,11 +28,9 @@ pub fn measure(
 ) -> (StepDatabaseResult, PrecisionStats) {
     let mut work = WorkList::default();
     let mut device = device_steps::measure(trace, keys, &mut work);
-    visit_host_work(trace, |on_host| {
-        if !device.by_step.contains_key(&(on_host.step as usize)) {
-            work.push(on_host);
-        }
-    });
+    for of_line in host_work(trace, |work| !device.by_step.contains_key(&(work.step as usize))) {
+        work.append(of_line);
+    }
     let work = work.into_sorted();
 
     let mut work_by_step = work.chunk_by(|a, b| a.step == b.step).peekable();
@@ -98,39 +97,65 @@ fn host_type(trace: &Trace, name: Str, has_gpu: bool) -> Option<TimeType> {
 /// By group index, the time that the host spent on waiting for input and on sending it to a device.
 pub fn host_input_times(trace: &Trace) -> Vec<u64> {
     let mut times = vec![0; trace.groups.len()];
-    visit_host_work(trace, |work| {
-        if matches!(work.ty, TimeType::HostToDevice | TimeType::HostWaitInput) {
-            add(&mut times[work.step as usize], work.time.end.abs_diff(work.time.start));
-        }
-    });
+    let types = host_types(trace);
+    for events in host_lines(trace) {
+        visit_work(trace, &types, events, |work| {
+            if matches!(work.ty, TimeType::HostToDevice | TimeType::HostWaitInput) {
+                add(&mut times[work.step as usize], work.time.end.abs_diff(work.time.start));
+            }
+        });
+    }
     times
 }
 
-fn visit_host_work(trace: &Trace, mut visit: impl FnMut(Work)) {
+/// Line by line.
+fn host_work(trace: &Trace, is_wanted: impl Fn(&Work) -> bool + Sync) -> Vec<WorkList> {
+    let types = host_types(trace);
+    let of_line = |(): &mut (), events| {
+        let mut list = WorkList::default();
+        visit_work(trace, &types, events, |work| {
+            if is_wanted(&work) {
+                list.push(work);
+            }
+        });
+        list
+    };
+    let lines: Vec<_> = host_lines(trace).collect();
+    parallel::map(parallel::threads_for(trace.events.len()), lines.into_iter(), || (), of_line)
+}
+
+struct HostTypes {
+    by_event_type: Vec<Option<TimeType>>,
+    has_gpu: bool,
+}
+
+fn host_types(trace: &Trace) -> HostTypes {
     let has_gpu = gpus(trace).next().is_some();
-    let types = trace.by_type(|ty| host_type(trace, ty.name, has_gpu));
-    for events in host_lines(trace) {
-        let mut in_stage_until = i64::MIN;
-        for event in events {
-            let has = |key| trace.stat(event, key).is_some();
-            let is_outermost_stage = event.start >= in_stage_until && has(names::STAGE_NAME);
-            if is_outermost_stage {
-                in_stage_until = event.end();
-            }
-            let Some(step) = event.group_index() else { continue };
-            let Some(by_name) = types[event.ty as usize] else { continue };
-            // The first event of a loop iteration bears the step's name, but is work like the others.
-            let is_marker = has(names::STEP_NAME) && trace.name_of(event) != names::EXECUTOR_PROCESS;
-            if is_marker || event.duration == 0 {
-                continue;
-            }
-            let ty = match by_name {
-                TimeType::HostToDevice | TimeType::HostToHost | TimeType::HostPrepare => by_name,
-                _ if has_gpu && has(names::CORRELATION_ID) => TimeType::HostPrepare,
-                _ if is_outermost_stage => TimeType::HostWaitInput,
-                _ => by_name,
-            };
-            visit(Work { step: step as u32, ty, time: event.interval() });
+    HostTypes { by_event_type: trace.by_type(|ty| host_type(trace, ty.name, has_gpu)), has_gpu }
+}
+
+/// `events` are one line's.
+fn visit_work(trace: &Trace, types: &HostTypes, events: &[Event], mut visit: impl FnMut(Work)) {
+    let mut in_stage_until = i64::MIN;
+    for event in events {
+        let has = |key| trace.stat(event, key).is_some();
+        let is_outermost_stage = event.start >= in_stage_until && has(names::STAGE_NAME);
+        if is_outermost_stage {
+            in_stage_until = event.end();
         }
+        let Some(step) = event.group_index() else { continue };
+        let Some(by_name) = types.by_event_type[event.ty as usize] else { continue };
+        // The first event of a loop iteration bears the step's name, but is work like the others.
+        let is_marker = has(names::STEP_NAME) && trace.name_of(event) != names::EXECUTOR_PROCESS;
+        if is_marker || event.duration == 0 {
+            continue;
+        }
+        let ty = match by_name {
+            TimeType::HostToDevice | TimeType::HostToHost | TimeType::HostPrepare => by_name,
+            _ if types.has_gpu && has(names::CORRELATION_ID) => TimeType::HostPrepare,
+            _ if is_outermost_stage => TimeType::HostWaitInput,
+            _ => by_name,
+        };
+        visit(Work { step: step as u32, ty, time: event.interval() });
     }
 }

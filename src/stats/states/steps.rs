@@ -4,8 +4,8 @@ use foldhash::HashMap;
 
 use super::estimate::{Estimate, Tally};
 use crate::Profile;
-use crate::model::Flags;
 use crate::model::states::History;
+use crate::model::{Flags, Section};
 
 /// Of a shorter step nothing could be told. In picoseconds.
 pub const SHORTEST_STEP: i64 = 1_000_000_000;
@@ -28,21 +28,28 @@ pub fn of_steps(profile: &Profile) -> HashMap<usize, Estimate> {
     if !has_long_steps || profile.states().is_empty() {
         return HashMap::default();
     }
-    let mut tallies = StepTallies { profile, by_step: HashMap::default() };
-    for line in 0..trace.lines.len() {
-        tallies.add_line(line);
+    let by_share = profile.shares().map(|share| {
+        let mut tallies = StepTallies { profile, by_step: HashMap::default() };
+        for section in trace.sections(share) {
+            tallies.add_section(section);
+        }
+        tallies.by_step
+    });
+    let mut by_step = HashMap::<usize, Tally>::default();
+    for (step, tally) in by_share.into_iter().flatten() {
+        by_step.entry(step).or_default().append(tally);
     }
-    tallies.by_step.into_iter().map(|(step, tally)| (step, tally.finish())).collect()
+    by_step.into_iter().map(|(step, tally)| (step, tally.finish())).collect()
 }
 
 impl<'a> StepTallies<'a> {
     /// A scope of one step may enclose another's job, which has its own time.
-    fn add_line(&mut self, line: usize) {
+    fn add_section(&mut self, section: Section) {
         let trace = &self.profile.trace;
-        let history = self.profile.states().of_line(line);
+        let history = self.profile.states().of_line(section.line_index);
         let mut open: Vec<Visit> = Vec::new();
         let mut counted_until = i64::MIN;
-        for event in &trace.events[trace.lines[line].events.clone()] {
+        for event in &trace.events[section.events] {
             if event.duration == 0 || event.flags.has(Flags::ASYNC) {
                 continue;
             }
