@@ -5,6 +5,8 @@ mod analysis;
 mod causes;
 mod command;
 mod commands;
+#[cfg(feature = "peers")]
+mod dial9;
 mod export;
 mod footprint;
 mod latency;
@@ -88,6 +90,9 @@ enum Section {
     /// The same scopes in other tracers. Tracy starts with the process, so run other sections without this feature
     #[cfg(feature = "peers")]
     Peers,
+    /// A traced poll and a custom event, beside dial9
+    #[cfg(feature = "peers")]
+    Dial9,
     /// Prints the figures of one measurement that needs a fresh process
     #[command(subcommand, hide = true)]
     Child(Child),
@@ -107,6 +112,8 @@ enum Child {
     Layer,
     #[cfg(feature = "peers")]
     Peers,
+    #[cfg(feature = "peers")]
+    Dial9,
     Stop {
         shape: Shape,
     },
@@ -167,6 +174,8 @@ fn run(section: Section) {
         Section::Layer => layer::print(),
         #[cfg(feature = "peers")]
         Section::Peers => peers::print(),
+        #[cfg(feature = "peers")]
+        Section::Dial9 => dial9::print(),
         Section::Child(child) => run_child(child),
     }
 }
@@ -182,6 +191,8 @@ fn run_child(child: Child) {
         Child::Layer => reply(layer::rounds()),
         #[cfg(feature = "peers")]
         Child::Peers => reply(peers::rounds()),
+        #[cfg(feature = "peers")]
+        Child::Dial9 => reply(dial9::rounds()),
         Child::Stop { shape } => reply(stop::first_round(shape)),
         Child::Latency { shape } => reply(TwoCaptures::of(|| latency::capture(shape))),
         Child::Memory { shape } => reply(memory::capture(shape)),

@@ -1,8 +1,12 @@
 //! Changes to a trace's events and their stats.
 
+use std::ops::Range;
+
 use super::event::{Event, Flags, Stat};
 use super::trace::{Line, Trace};
 use crate::parallel;
+
+const EVENTS_PER_BLOCK: usize = 65_536;
 
 impl Trace {
     /// Replaces the event's stat with this key, or adds one. False if the event can hold no more.
@@ -55,11 +59,24 @@ impl Trace {
     /// Puts each line's events in order, keeping that of ties.
     pub fn sort_lines(&mut self) {
         let threads = parallel::threads_for(self.events.len());
+        // In blocks, as one line may have most of the events.
+        let blocks = parallel::blocks(0..self.events.len(), EVENTS_PER_BLOCK);
+        if !parallel::map(threads, blocks, || (), |(), block| self.is_in_order(block)).contains(&false) {
+            return;
+        }
         parallel::each(threads, Line::split(&self.lines, &mut self.events), |(_, events)| {
             if !events.is_sorted_by_key(Event::order) {
                 events.sort_by_key(Event::order);
             }
         });
+    }
+
+    /// Whether each of these events is in order with the one before it on its line.
+    fn is_in_order(&self, events: Range<usize>) -> bool {
+        self.sections(events).all(|section| {
+            let first = section.events.start.saturating_sub(1).max(section.line.events.start);
+            self.events[first..section.events.end].is_sorted_by_key(Event::order)
+        })
     }
 
     /// Puts each new event before the old one at its position, on the line of that one. Positions must ascend.

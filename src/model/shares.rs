@@ -101,7 +101,7 @@ fn next_cut(trace: &Trace, rest: Range<usize>, mut open_until: i64) -> usize {
 }
 
 impl Trace {
-    /// What each line has of a share. None is empty.
+    /// What each line has of a share, or of any other range. None is empty.
     pub fn sections(&self, share: Range<usize>) -> impl Iterator<Item = Section<'_>> {
         let lines = self.lines.iter().enumerate().skip(self.line_index(share.start));
         let sections =

@@ -1,6 +1,7 @@
 //! Which steps can be compared: those that every host has whole; or, of a kind that has none such, any that finished.
 
 use std::collections::BTreeMap;
+use std::ptr;
 
 use super::percentile::{self, MEDIAN};
 use super::time::Time;
@@ -14,8 +15,7 @@ pub struct Outline<'a> {
     pub is_partial: bool,
 }
 
-/// They sort from the fastest, and of equals the earliest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug)]
 pub struct RankedStep {
     duration_ps: i64,
     /// Among all steps.
@@ -76,9 +76,12 @@ impl Kind {
     /// The comparable steps' positions, ascending.
     #[cfg(feature = "export")]
     pub fn positions(&self) -> Vec<u32> {
-        let mut positions: Vec<u32> = self.steps.iter().map(|step| step.position as u32).collect();
-        positions.sort_unstable();
-        positions
+        let count = self.steps.iter().map(|step| step.position + 1).max().unwrap_or(0);
+        let mut is_ours = vec![false; count];
+        for step in &self.steps {
+            is_ours[step.position] = true;
+        }
+        (0..count as u32).filter(|position| is_ours[*position as usize]).collect()
     }
 }
 
@@ -88,13 +91,16 @@ pub fn kinds<'a>(steps: impl Iterator<Item = Outline<'a>>) -> Vec<Kind> {
     let mut steps = steps.enumerate().filter(|(_, outline)| outline.is_finished).peekable();
     while let Some(name) = steps.peek().map(|(_, outline)| outline.kind) {
         let kind = by_name.entry(name).or_insert_with(|| Kind { name: name.into(), ..Kind::default() });
-        while let Some((position, outline)) = steps.next_if(|(_, outline)| outline.kind == name) {
+        while let Some((position, outline)) =
+            steps.next_if(|(_, outline)| ptr::eq(outline.kind, name) || outline.kind == name)
+        {
             kind.add(position, &outline);
         }
     }
     let mut kinds: Vec<_> = by_name.into_values().collect();
     for kind in &mut kinds {
-        kind.steps.sort_unstable();
+        // Stable, for the earliest of equals.
+        kind.steps.sort_by_key(|step| step.duration_ps);
     }
     kinds
 }

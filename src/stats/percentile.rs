@@ -44,6 +44,46 @@ impl Distribution {
         }
         // Exactly half would not do: times of 1, 1, 5 and 5 would have no spread.
         let deviation = *times.select_nth_unstable(count / 2).1;
+        Self::new(median, deviation)
+    }
+
+    /// The same for `count` ascending times, without a look at each.
+    pub fn of_sorted(count: usize, time: impl Fn(usize) -> Time) -> Self {
+        if count == 0 {
+            return Self::default();
+        }
+        let median = time(index(count as u64, MEDIAN) as usize);
+        // The times nearest to the median are neighbours. This finds the first of them by bisection.
+        let last_of = |first: usize| time(first + count / 2);
+        let (mut low, mut high) = (0, count - count / 2 - 1);
+        while low < high {
+            let first = low.midpoint(high);
+            if median - time(first) > last_of(first + 1) - median { low = first + 1 } else { high = first }
+        }
+        Self::new(median, (median - time(low)).max(last_of(low) - median))
+    }
+
+    fn new(median: Time, deviation: Time) -> Self {
         Self { median, spread: Time::from_ps(deviation.ps() * DEVIATION_SCALE / 10_000) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::{Distribution, Time};
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn sorted_times_have_the_same_distribution(times in prop::collection::vec(0..20_i64, 0..15)) {
+            let mut times = Vec::from_iter(times.into_iter().map(|time| Time::from_ps(time * time * 1000)));
+            let of_unsorted = Distribution::of(times.clone());
+            times.sort();
+            prop_assert_eq!(Distribution::of_sorted(times.len(), |index| times[index]), of_unsorted);
+        }
     }
 }

@@ -14,6 +14,7 @@ mod sites;
 mod slabs;
 pub mod spans;
 mod stack;
+mod steady;
 mod table;
 mod thread_state;
 mod writer;

@@ -78,8 +78,10 @@ impl<'a> Spans<'a> {
             self.count_refusal(ticket);
             return EntryId::default();
         };
-        if !ticket.audience.is_empty() {
-            entry.set_start(platform::ticks());
+        let start = platform::ticks();
+        entry.set_start(start);
+        if self.listing != Listing::Spans {
+            entry.field(field::BEGAN_NS).store(self.thread.clock.steady_ns(start), Relaxed);
         }
         if shape.has_later_values {
             self.add_later_values(entry, values);
@@ -114,7 +116,7 @@ impl<'a> Spans<'a> {
         let mut sink = ChainSink::new(self.cells(), self.spare(), most, entry.0, 0);
         sink.push(ticket.audience.0);
         sink.push(ticket.generation.into());
-        sink.push(if self.listing == Listing::Spans { 0 } else { platform::steady_ns() });
+        sink.push(0);
         sink.push(shape.header(header, SPAN_WORDS).with_sequence(self.thread.next_sequence()).0);
         sink.push(0);
         sink.push(OPEN);

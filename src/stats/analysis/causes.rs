@@ -1,7 +1,6 @@
 //! What took more of one step's critical path than of another's.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use super::host::{PartTime, PathTimes};
 use super::parts::PathPart;
@@ -112,26 +111,32 @@ fn imposed_causes(slow: &PathTimes, median: &PathTimes) -> Vec<Cause> {
     causes
 }
 
-/// Each op's parts that are its own doing.
-fn by_op<'a>(path: &PathTimes<'a>) -> BTreeMap<PathPart<&'a str>, Vec<PartTime<'a>>> {
-    let mut ops = BTreeMap::<_, Vec<_>>::new();
-    for time in path.parts.iter().filter(|time| time.part.imposed().is_none()) {
-        ops.entry(PathPart { state: None, meanwhile: None, ..time.part }).or_default().push(*time);
-    }
-    ops
+/// The part that stands for all of one op's.
+fn op_of<'a>(time: &PartTime<'a>) -> PathPart<&'a str> {
+    PathPart { state: None, meanwhile: None, ..time.part }
+}
+
+/// The parts that are their ops' own doing, op by op.
+fn by_op<'a>(path: &PathTimes<'a>) -> Vec<PartTime<'a>> {
+    let mut parts: Vec<_> = path.parts.iter().filter(|time| time.part.imposed().is_none()).copied().collect();
+    parts.sort_by_key(op_of);
+    parts
 }
 
 /// How much more each such part took, the most first. An op's add up to no more than it grew.
 fn own_excesses<'a>(slow: &PathTimes<'a>, median: &PathTimes<'a>) -> Vec<PartTime<'a>> {
-    let usual_ops = by_op(median);
+    let usual_parts = by_op(median);
+    let mut usual_ops = usual_parts.chunk_by(|a, b| op_of(a) == op_of(b)).peekable();
     let total = |parts: &[PartTime]| parts.iter().map(|time| time.time).sum::<Time>();
     let mut excesses = Vec::new();
-    for (op, mut parts) in by_op(slow) {
-        let usual = usual_ops.get(&op).map_or(&[][..], Vec::as_slice);
-        let mut growth = total(&parts) - total(usual);
+    for parts in by_op(slow).chunk_by_mut(|a, b| op_of(a) == op_of(b)) {
+        let op = op_of(&parts[0]);
+        while usual_ops.next_if(|usual| op_of(&usual[0]) < op).is_some() {}
+        let usual = usual_ops.next_if(|usual| op_of(&usual[0]) == op).unwrap_or_default();
+        let mut growth = total(parts) - total(usual);
         // The states may be known for only one of the two steps. The usual time is then taken to be work.
         parts.sort_by_key(|time| (Reverse(time.part.state.is_some_and(ThreadState::is_blocked)), Reverse(time.time)));
-        for time in parts {
+        for time in parts.iter().copied() {
             let usual_time = usual.iter().find(|usual| usual.part == time.part).map_or(Time::ZERO, |usual| usual.time);
             let more = growth.min(time.time - usual_time);
             if more > Time::ZERO {

@@ -20,6 +20,7 @@ use crate::stats::critical_path::SegmentKind;
 use crate::stats::device::{DeviceShare, DeviceSummary, ModuleRuns};
 use crate::stats::op_row::device_label;
 use crate::stats::percentile::{Distribution, median};
+use crate::stats::states::SHORTEST_STEP;
 use crate::stats::time::Time;
 
 const MOST_KINDS: usize = 5;
@@ -134,16 +135,14 @@ impl Analysis {
         Finding::StepTimes {
             kind: kind.name.clone(),
             count: kind.steps.len(),
-            durations: Distribution::of(kind.durations().collect()),
+            durations: Distribution::of_sorted(kind.steps.len(), |rank| kind.steps[rank].duration()),
             load: self.load_of(self.run.get(kind.median().position)),
         }
     }
 
     fn cpu_without_scopes(&self, kind: &Kind) -> Option<Finding> {
-        if !self.hosts.iter().any(|host| host.knows_any_cpu()) {
-            return None;
-        }
-        let steps = kind.steps.iter().map(|step| self.run.get(step.position));
+        let long_enough = kind.steps.iter().filter(|step| step.duration() >= Time::from_ps(SHORTEST_STEP));
+        let steps = long_enough.map(|step| self.run.get(step.position));
         let known: Vec<_> = steps.filter(|step| self.load_of(*step).cpu.is_some()).collect();
         let step = median(&known)?;
         let load = self.load_of(step);

@@ -91,10 +91,6 @@ impl HostAnalysis {
         }
     }
 
-    pub(super) fn knows_any_cpu(&self) -> bool {
-        !self.cpu.is_empty()
-    }
-
     pub(in crate::stats) fn name(&self, number: u32) -> &str {
         &self.names[number as usize]
     }

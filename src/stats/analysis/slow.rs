@@ -117,7 +117,11 @@ impl Judged<'_> {
     }
 
     /// How long the step would have taken, had it been of the median step's size.
+    #[inline]
     fn at_median_size(&self, step: usize) -> Time {
+        if self.yardstick.peers.is_none() {
+            return self.rows[step].duration();
+        }
         let peer = self.rows[self.median_for(step)].duration();
         let middle = self.rows[self.middle()].duration();
         if peer == middle {
@@ -129,7 +133,10 @@ impl Judged<'_> {
     /// For each step.
     fn are_slow(&self) -> Vec<bool> {
         let durations = || (0..self.rows.len()).map(|step| self.at_median_size(step));
-        let spread = Distribution::of(durations().collect()).spread;
+        let Distribution { spread, .. } = match self.yardstick.peers {
+            Some(_) => Distribution::of(durations().collect()),
+            None => Distribution::of_sorted(self.rows.len(), |step| self.rows[step].duration()),
+        };
         let median = self.rows[self.middle()].duration();
         let is_slow = |duration: Time| {
             let excess = duration - median;

@@ -4,7 +4,12 @@ use super::piece::{Blame, PathPiece};
 use super::segment::SegmentKind;
 use crate::model::{Event, Group, Str};
 
-const PS_PER_NS: i64 = 1000;
+/// To the nearest nanosecond. It must not be negative.
+#[inline]
+fn rounded(ps: i64) -> i64 {
+    const PS_PER_NS: u64 = 1000;
+    ((ps as u64 + PS_PER_NS / 2) / PS_PER_NS * PS_PER_NS) as i64
+}
 
 pub struct Trail<'p> {
     /// The step's position among the trace's groups.
@@ -12,6 +17,8 @@ pub struct Trail<'p> {
     pub root: usize,
     pub start: i64,
     pub now: i64,
+    /// `now` from the step's start, to the nearest nanosecond.
+    rounded_now: i64,
     /// The waits that handed the path on, to return to if it leads nowhere.
     pub waits: Vec<usize>,
     /// From `first_piece` on, this step's, the latest first.
@@ -23,7 +30,17 @@ impl<'p> Trail<'p> {
     /// At the step's end.
     pub fn new(step: usize, group: &Group, pieces: &'p mut Vec<PathPiece>) -> Self {
         let first_piece = pieces.len();
-        Self { step, root: group.root, start: group.start, now: group.end, waits: Vec::new(), pieces, first_piece }
+        let rounded_now = rounded(group.end - group.start);
+        Self {
+            step,
+            root: group.root,
+            start: group.start,
+            now: group.end,
+            rounded_now,
+            waits: Vec::new(),
+            pieces,
+            first_piece,
+        }
     }
 
     /// Goes back to `time`.
@@ -36,7 +53,9 @@ impl<'p> Trail<'p> {
     #[inline(always)]
     pub fn spend_blamed(&mut self, time: i64, kind: SegmentKind, event: usize, name: Str, blame: Option<Blame>) {
         let time = time.clamp(self.start, self.now);
-        let duration = self.rounded_offset(self.now) - self.rounded_offset(time);
+        let rounded_time = rounded(time - self.start);
+        let duration = self.rounded_now - rounded_time;
+        self.rounded_now = rounded_time;
         self.now = time;
         let event = event as u32;
         if let Some(later) = self.pieces[self.first_piece..].last_mut()
@@ -48,12 +67,6 @@ impl<'p> Trail<'p> {
         } else if duration > 0 {
             self.pieces.push(PathPiece { duration, event, name, kind, blame });
         }
-    }
-
-    /// From the step's start, to the nearest nanosecond.
-    #[inline]
-    fn rounded_offset(&self, time: i64) -> i64 {
-        (time - self.start + PS_PER_NS / 2) / PS_PER_NS * PS_PER_NS
     }
 
     #[inline]

@@ -3,14 +3,14 @@
 use foldhash::HashMap;
 
 use super::keys;
-use super::lines::host_lines;
+use super::lines::host_sections;
 use super::numbers::{Extent, add, unsigned};
 use super::proto::{OpMetrics, OpMetricsDb, SourceInfo};
 use super::table::{self, OpTable, Tally};
 use crate::model::op_name::OpName;
-use crate::model::{Event, Flags, Stat, Str, Trace, names};
-use crate::parallel;
+use crate::model::{Event, Flags, Section, Stat, Str, Trace, names};
 use crate::stats::self_time;
+use crate::{Profile, parallel};
 
 /// XProf's line number for a line that is not known.
 const UNKNOWN_LINE: i32 = -1;
@@ -102,26 +102,70 @@ pub fn is_infeed(category: &str) -> bool {
     category.starts_with("InfeedEnqueue")
 }
 
-pub fn measure(trace: &Trace) -> OpMetricsDb {
+pub fn measure(profile: &Profile) -> OpMetricsDb {
+    let trace = &profile.trace;
     let has_op_name = trace.by_type(|ty| OpName::parse(&trace.strings[ty.name]).is_op());
-    let lines: Vec<&[Event]> = host_lines(trace).collect();
-    let threads = parallel::threads_for(lines.iter().map(|events| events.len()).sum());
+    let shares = profile.shares();
     let new_counter = || OpCounter::new(trace, &has_op_name);
-    let counters = parallel::fold(threads, lines.into_iter(), new_counter, OpCounter::add_line);
+    let counters = parallel::fold(shares.threads(), shares.ranges().iter(), new_counter, |counter, share| {
+        for section in host_sections(trace, share.clone()) {
+            counter.add_section(section);
+        }
+    });
 
     let mut table = OpTable::default();
     // Even a host without lines has an idle row.
     table.add(table::totals(0, 0));
+    let mut by_line = HashMap::<usize, LineTotals>::default();
     for counter in counters {
-        table.add(counter.totals.finish());
+        for (line, totals) in counter.sections {
+            by_line.entry(line).or_default().add(totals);
+        }
         for site in counter.sites {
             table.add_row(site.row(trace));
         }
     }
+    for totals in by_line.into_values() {
+        table.add(totals.finish(trace));
+    }
     table.finish()
 }
 
-/// Counts the lines that one core is given.
+/// Of the ops on a line, or on a section of it.
+struct LineTotals {
+    extent: Extent,
+    op_time: u64,
+    /// Indices into the trace's events.
+    infeeds: Vec<usize>,
+}
+
+impl Default for LineTotals {
+    fn default() -> Self {
+        Self { extent: Extent::EMPTY, op_time: 0, infeeds: Vec::new() }
+    }
+}
+
+impl LineTotals {
+    fn add(&mut self, other: Self) {
+        self.extent.cover(other.extent.interval());
+        add(&mut self.op_time, other.op_time);
+        self.infeeds.extend(other.infeeds);
+    }
+
+    fn finish(mut self, trace: &Trace) -> OpMetricsDb {
+        let mut totals = table::totals(self.extent.length(), self.op_time);
+        self.infeeds.sort_unstable();
+        for pair in self.infeeds.windows(2) {
+            let earlier = &trace.events[pair[0]];
+            let later = &trace.events[pair[1]];
+            add(&mut totals.total_host_infeed_enq_duration_ps, unsigned(earlier.duration));
+            add(&mut totals.total_host_infeed_enq_start_timestamp_ps_diff, later.start.abs_diff(earlier.start));
+        }
+        totals
+    }
+}
+
+/// Counts the sections that one core is given.
 struct OpCounter<'a> {
     trace: &'a Trace,
     has_op_name: &'a [bool],
@@ -130,13 +174,14 @@ struct OpCounter<'a> {
     named: Vec<Option<u32>>,
     /// Indices into `sites`, by event type and origin.
     others: HashMap<(u32, Origin), Option<u32>>,
-    totals: OpTable,
+    /// Each with its line's position.
+    sections: Vec<(usize, LineTotals)>,
 }
 
 impl<'a> OpCounter<'a> {
     fn new(trace: &'a Trace, has_op_name: &'a [bool]) -> Self {
         let named = vec![None; trace.types.len()];
-        Self { trace, has_op_name, sites: Vec::new(), named, others: HashMap::default(), totals: OpTable::default() }
+        Self { trace, has_op_name, sites: Vec::new(), named, others: HashMap::default(), sections: Vec::new() }
     }
 
     #[inline(always)]
@@ -152,34 +197,24 @@ impl<'a> OpCounter<'a> {
         &mut self.sites[index as usize]
     }
 
-    fn add_line(&mut self, events: &[Event]) {
+    fn add_section(&mut self, section: Section) {
         let trace = self.trace;
         let has_op_name = self.has_op_name;
+        let events = &trace.events[section.events.clone()];
         let origin_of = |event: &Event| Origin::of(trace, has_op_name, event);
-        let mut extent = Extent::EMPTY;
-        let mut op_time = 0;
-        let mut infeeds = Vec::new();
+        let mut totals = LineTotals::default();
         let count = |position: usize, self_time: i64| {
             let event = &events[position];
             let Some(origin) = origin_of(event) else { return };
             let site = self.site(event.ty, origin);
             site.tally.count(unsigned(event.duration), unsigned(self_time), keys::is_eager(trace, event));
-            add(&mut op_time, unsigned(self_time));
-            extent.include(event);
+            add(&mut totals.op_time, unsigned(self_time));
+            totals.extent.include(event);
             if site.is_infeed {
-                infeeds.push(position);
+                totals.infeeds.push(section.events.start + position);
             }
         };
         self_time::visit(events, trace.window(), |event| origin_of(event).is_some(), count);
-
-        let mut totals = table::totals(extent.length(), op_time);
-        infeeds.sort_unstable();
-        for pair in infeeds.windows(2) {
-            let earlier = &events[pair[0]];
-            let later = &events[pair[1]];
-            add(&mut totals.total_host_infeed_enq_duration_ps, unsigned(earlier.duration));
-            add(&mut totals.total_host_infeed_enq_start_timestamp_ps_diff, later.start.abs_diff(earlier.start));
-        }
-        self.totals.add(totals);
+        self.sections.push((section.line_index, totals));
     }
 }

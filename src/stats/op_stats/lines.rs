@@ -1,6 +1,8 @@
 //! The lines that op statistics read: those that were recorded, and not derived from the others.
 
-use crate::model::{Event, Plane, Trace};
+use std::ops::Range;
+
+use crate::model::{Event, Plane, Section, Trace};
 
 /// The events of each such line of a plane.
 pub fn recorded_lines<'a>(trace: &'a Trace, plane: &Plane) -> impl Iterator<Item = &'a [Event]> + use<'a> {
@@ -9,6 +11,12 @@ pub fn recorded_lines<'a>(trace: &'a Trace, plane: &Plane) -> impl Iterator<Item
 
 pub fn host_lines(trace: &Trace) -> impl Iterator<Item = &[Event]> {
     trace.planes.iter().filter(|plane| plane.is_host()).flat_map(|plane| recorded_lines(trace, plane))
+}
+
+/// What those have of one share.
+pub fn host_sections(trace: &Trace, share: Range<usize>) -> impl Iterator<Item = Section<'_>> {
+    let is_on_host = |section: &Section| trace.plane_of(&trace.events[section.events.start]).is_host();
+    trace.sections(share).filter(move |section| is_on_host(section) && trace.is_recorded(section.line))
 }
 
 pub fn gpus(trace: &Trace) -> impl Iterator<Item = &Plane> {

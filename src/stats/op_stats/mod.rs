@@ -39,7 +39,6 @@ use self::table::OpTable;
 use super::device::{hlo, tpu};
 use super::{Host, Hosts, stat_keys as keys};
 use crate::files::atomic_file::AtomicFile;
-use crate::model::Trace;
 use crate::xspace::Message;
 use crate::{Profile, Result};
 
@@ -49,7 +48,7 @@ const UNKNOWN_COSTS: &str =
 impl OpStats {
     /// The statistics of one host. A profile that is not [grouped](Profile::group) has no steps.
     pub fn of(profile: &Profile) -> Self {
-        Self::of_trace(&profile.trace, profile.hostname().unwrap_or("localhost"))
+        Self::of_host(profile, profile.hostname().unwrap_or("localhost"))
     }
 
     /// The combined statistics of all hosts, computed on all cores. Only the traces being read are held in memory.
@@ -60,7 +59,7 @@ impl OpStats {
     /// That of a file that cannot be loaded.
     pub fn of_hosts(hosts: &Hosts, on_host_done: impl Fn() + Sync) -> Result<Self> {
         let of_host = |host: &Host, profile: Profile| {
-            let stats = Self::of_trace(&profile.trace, profile.hostname().unwrap_or(&host.name));
+            let stats = Self::of_host(&profile, profile.hostname().unwrap_or(&host.name));
             on_host_done();
             stats
         };
@@ -74,7 +73,8 @@ impl OpStats {
         Ok(parts.into_iter().reduce(Combiner::join).unwrap_or_default().finish())
     }
 
-    fn of_trace(trace: &Trace, hostname: &str) -> Self {
+    fn of_host(profile: &Profile, hostname: &str) -> Self {
+        let trace = &profile.trace;
         let keys = Keys::new(trace);
         let modules = hlo::Modules::of(trace);
         let cores = tpu_cores::all(trace);
@@ -93,7 +93,7 @@ impl OpStats {
             }
             (step_db, PrecisionStats::default())
         } else {
-            steps::measure(trace, &keys, gpus.by_step)
+            steps::measure(profile, &keys, gpus.by_step)
         };
 
         let mut programs = gpus.programs;
@@ -117,7 +117,7 @@ impl OpStats {
         device_ops.add(OpMetricsDb { precision_stats: Some(precision), ..gpus.total });
         device_ops.add(tpus.total);
         let mut stats = Self {
-            host_op_metrics_db: Some(host_ops::measure(trace)),
+            host_op_metrics_db: Some(host_ops::measure(profile)),
             device_op_metrics_db: Some(device_ops.finish()),
             hlo_metrics_db_complete_steps_only: None,
             perf_env: Some(performance::peaks(trace)),

@@ -6,13 +6,13 @@ use super::breakdown::{self, Work, WorkList};
 use super::device_steps::{self, DeviceStep};
 use super::host_ops;
 use super::keys::Keys;
-use super::lines::{gpus, host_lines};
+use super::lines::{gpus, host_lines, host_sections};
 use super::numbers::{add, unsigned};
 use super::proto::{AllReduceDbResult, PerCoreStepInfo, PrecisionStats, StepDatabaseResult, StepInfoResult, TimeType};
 use super::table::OpTable;
+use crate::Profile;
 use crate::model::op_name::OpName;
 use crate::model::{Event, Flags, Group, Interval, Str, Trace, names};
-use crate::parallel;
 
 /// The one core that a host's steps are stored under, as in XProf.
 pub const LOCAL_CORE: u32 = 1;
@@ -22,14 +22,15 @@ const WRAPPERS: [&str; 4] = ["EagerExecute", "EagerLocalExecute", "EagerKernelEx
 
 /// `device_ops` is by group index.
 pub fn measure(
-    trace: &Trace,
+    profile: &Profile,
     keys: &Keys,
     mut device_ops: HashMap<usize, OpTable>,
 ) -> (StepDatabaseResult, PrecisionStats) {
+    let trace = &profile.trace;
     let mut work = WorkList::default();
     let mut device = device_steps::measure(trace, keys, &mut work);
-    for of_line in host_work(trace, |work| !device.by_step.contains_key(&(work.step as usize))) {
-        work.append(of_line);
+    for of_share in host_work(profile, |work| !device.by_step.contains_key(&(work.step as usize))) {
+        work.append(of_share);
     }
     let work = work.into_sorted();
 
@@ -108,20 +109,21 @@ pub fn host_input_times(trace: &Trace) -> Vec<u64> {
     times
 }
 
-/// Line by line.
-fn host_work(trace: &Trace, is_wanted: impl Fn(&Work) -> bool + Sync) -> Vec<WorkList> {
+/// Share by share.
+fn host_work(profile: &Profile, is_wanted: impl Fn(&Work) -> bool + Sync) -> Vec<WorkList> {
+    let trace = &profile.trace;
     let types = host_types(trace);
-    let of_line = |(): &mut (), events| {
+    profile.shares().map(|share| {
         let mut list = WorkList::default();
-        visit_work(trace, &types, events, |work| {
-            if is_wanted(&work) {
-                list.push(work);
-            }
-        });
+        for section in host_sections(trace, share) {
+            visit_work(trace, &types, &trace.events[section.events], |work| {
+                if is_wanted(&work) {
+                    list.push(work);
+                }
+            });
+        }
         list
-    };
-    let lines: Vec<_> = host_lines(trace).collect();
-    parallel::map(parallel::threads_for(trace.events.len()), lines.into_iter(), || (), of_line)
+    })
 }
 
 struct HostTypes {
@@ -134,7 +136,7 @@ fn host_types(trace: &Trace) -> HostTypes {
     HostTypes { by_event_type: trace.by_type(|ty| host_type(trace, ty.name, has_gpu)), has_gpu }
 }
 
-/// `events` are one line's.
+/// `events` are one section's.
 fn visit_work(trace: &Trace, types: &HostTypes, events: &[Event], mut visit: impl FnMut(Work)) {
     let mut in_stage_until = i64::MIN;
     for event in events {
