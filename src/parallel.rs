@@ -106,6 +106,12 @@ pub fn map<T, S: Send, R: Send>(
     results.into_iter().map(|(_, result)| result).collect()
 }
 
+/// `work` on each block of a trace's events, in their order. Unlike a share, a block may end inside a scope.
+pub fn map_blocks<R: Send>(events: usize, work: impl Fn(Range<usize>) -> R + Sync) -> Vec<R> {
+    const EVENTS_PER_BLOCK: usize = 32_768;
+    map(threads_for(events), blocks(0..events, EVENTS_PER_BLOCK), || (), |(), block| work(block))
+}
+
 /// One thread's part of a [`map`].
 struct Share<S, R> {
     state: S,
@@ -129,5 +135,28 @@ impl Limit {
 impl Drop for Limit {
     fn drop(&mut self) {
         LIMIT.set(self.previous);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn threads_used() -> usize {
+        fold(threads_for(usize::MAX), 0..100, || thread::current().id(), |_, _| {}).len()
+    }
+
+    #[test]
+    fn a_stated_number_of_threads_holds_until_its_call_ends() {
+        let unlimited = threads_used();
+        assert_eq!([0, 1, 3].map(|threads| with_threads(threads, threads_used)), [1, 1, 3]);
+        assert_eq!(with_threads(2, || with_threads(5, threads_used)), 2);
+        assert!(panic::catch_unwind(|| with_threads(unlimited + 1, || panic!("planted"))).is_err());
+        assert_eq!(threads_used(), unlimited);
+    }
+
+    #[test]
+    fn work_that_is_spread_is_not_spread_again() {
+        assert_eq!(with_threads(3, || map(3, 0..4, || (), |(), _| threads_used())), [1; 4]);
     }
 }

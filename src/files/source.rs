@@ -138,3 +138,23 @@ impl Read for FileFrom<'_> {
         Ok(count)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::files::read;
+
+    #[test]
+    fn a_file_that_is_cut_while_it_is_read_is_an_error() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("run.xplane.pb");
+        let bytes = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/traces/tf_host_a.xplane.pb")).unwrap();
+        std::fs::write(&path, &bytes).unwrap();
+        let source = Source::open(&path).unwrap();
+        assert!(read::read(&[source.whole()]).is_ok());
+
+        std::fs::write(&path, &bytes[..bytes.len() / 2]).unwrap();
+        let error = read::read(&[source.whole()]).err().unwrap();
+        assert_eq!(error.to_string(), "it was changed while it was being read");
+    }
+}

@@ -98,8 +98,10 @@ impl Linker {
 
     /// Adds the links that the events state: their own, and then those that custom rules left in a file.
     pub fn link_by_stats(&mut self, trace: &Trace, shares: &Shares) {
-        let mut stated = StatedEnds::default();
-        for of_share in shares.map(|share| StatedEnds::of(trace, &self.forest, share)) {
+        let by_share = shares.map(|share| StatedEnds::of(trace, &self.forest, share));
+        let count = by_share.iter().map(|stated| stated.ends.len()).sum();
+        let mut stated = StatedEnds { ends: large::with_capacity(count), ..StatedEnds::default() };
+        for of_share in by_share {
             stated.append(of_share);
         }
         let kinds: Vec<_> =
@@ -112,6 +114,7 @@ impl Linker {
     pub fn connect(&mut self, trace: &Trace, mut ends: Vec<End>, kinds: &[LinkKind]) {
         // Each line's ends come in order, which this sort is quick to merge.
         ends.sort_by(|a, b| a.compare(b, trace));
+        self.edges.reserve(ends.iter().filter(|end| end.side == Side::Consumer).count());
         let mut unconsumed = Vec::new();
         let mut further = Vec::new();
         for same_key in ends.chunk_by(|a, b| a.key() == b.key()) {
@@ -215,7 +218,6 @@ impl StatedEnds {
 
     fn append(&mut self, later: Self) {
         let numbers: Vec<u32> = later.namespaces.into_iter().map(|namespace| self.number(namespace)).collect();
-        large::reserve(&mut self.ends, later.ends.len());
         self.ends.extend(later.ends.into_iter().map(|end| End { namespace: numbers[end.namespace as usize], ..end }));
         self.rule_ends.extend(later.rule_ends);
     }

@@ -24,8 +24,16 @@ use self::links::Linker;
 use self::order::TopDown;
 use crate::model::{Flags, Shares, Stat, Trace, names};
 
+/// What a trace is grouped for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Purpose {
+    Anything,
+    /// Nobody will see or save its events, so its links need not be written into them.
+    Statistics,
+}
+
 /// Groups a trace, replacing any groups that it has.
-pub(crate) fn group(trace: &mut Trace, grouping: &Grouping) -> Forest {
+pub(crate) fn group(trace: &mut Trace, grouping: &Grouping, purpose: Purpose) -> Forest {
     if trace.is_grouped {
         ungroup(trace);
     }
@@ -40,7 +48,9 @@ pub(crate) fn group(trace: &mut Trace, grouping: &Grouping) -> Forest {
     devices::follow(trace);
     eager::mark(trace, &forest, &top_down);
     drop(top_down);
-    flows::write(trace, &edges);
+    if purpose == Purpose::Anything {
+        flows::write(trace, &edges);
+    }
     trace.is_grouped = true;
     forest
 }

@@ -8,7 +8,7 @@ use crate::model::Trace;
 /// Every event, each after its parents.
 pub struct TopDown {
     event_count: usize,
-    /// Empty if the trace has no links, as its own order then serves.
+    /// Empty if every link leads to a later event, as the trace's own order then serves.
     sorted: Vec<u32>,
 }
 
@@ -32,7 +32,7 @@ enum Visit {
 
 pub fn break_cycles_and_sort(trace: &Trace, linker: &mut Linker) -> TopDown {
     let event_count = trace.events.len();
-    if linker.edges.is_empty() {
+    if linker.edges.iter().all(|edge| edge.producer < edge.consumer) {
         return TopDown { event_count, sorted: Vec::new() };
     }
     loop {

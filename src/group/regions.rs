@@ -30,6 +30,7 @@ pub fn join(trace: &mut Trace) {
             continue;
         }
         let ty = region_type(trace, plane, types);
+        regions.reserve(by_line.iter().map(Vec::len).sum());
         for markers in by_line.into_iter().flatten() {
             let region = new_region(trace, ty, markers);
             regions.push((position(trace, markers.start, &region), region));
@@ -38,7 +39,9 @@ pub fn join(trace: &mut Trace) {
     if regions.is_empty() {
         return;
     }
-    regions.sort_by_key(|(position, _)| *position);
+    if !regions.is_sorted_by_key(|(position, _)| *position) {
+        regions.sort_by_key(|(position, _)| *position);
+    }
     trace.insert_events(&regions);
     // In other tracers' files, a job's first event may start on the same tick as its marker.
     trace.sort_lines();

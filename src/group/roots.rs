@@ -7,7 +7,8 @@ use foldhash::{HashMap, HashSet};
 use super::forest::Forest;
 use super::inherited::Inherited;
 use super::rules::Root;
-use crate::model::{Event, Flags, Trace, names};
+use crate::model::{Event, Flags, Str, Trace, names};
+use crate::parallel;
 
 /// The level of a root that states none.
 const STEP_LEVEL: i64 = 1;
@@ -95,17 +96,25 @@ fn input_pipeline_ids(trace: &Trace) -> HashSet<i64> {
 }
 
 fn explicit(trace: &Trace) -> Roots {
-    let events = trace.events.iter().enumerate();
-    Roots::real(events.filter_map(|(index, event)| Some(Candidate { event: index, level: level_of(trace, event)? })))
+    let by_name = trace.by_type(|ty| level_by_name(ty.name));
+    let of_block = |block| {
+        let mut candidates = Vec::new();
+        for (index, event) in trace.indexed_events(block) {
+            if event.flags.has(Flags::ROOT) {
+                let level = trace.int(event, names::ROOT_LEVEL).unwrap_or(STEP_LEVEL);
+                candidates.push(Candidate { event: index, level });
+            } else if let Some(level) = by_name[event.ty as usize] {
+                candidates.push(Candidate { event: index, level });
+            }
+        }
+        candidates
+    };
+    Roots::real(parallel::map_blocks(trace.events.len(), of_block).into_iter().flatten())
 }
 
-/// `None` for an event that is no explicit root.
-#[inline]
-fn level_of(trace: &Trace, event: &Event) -> Option<i64> {
-    if event.flags.has(Flags::ROOT) {
-        return Some(trace.int(event, names::ROOT_LEVEL).unwrap_or(STEP_LEVEL));
-    }
-    match trace.name_of(event) {
+/// For the events that are roots without saying so.
+fn level_by_name(name: Str) -> Option<i64> {
+    match name {
         names::PROCESS_BATCH | names::ORBAX_PROCESS_BATCH => Some(BATCH_LEVEL),
         names::TRACE_CONTEXT | names::BATCHING_SESSION_RUN => Some(STEP_LEVEL),
         _ => None,

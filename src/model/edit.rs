@@ -6,8 +6,6 @@ use super::event::{Event, Flags, Stat};
 use super::trace::{Line, Trace};
 use crate::parallel;
 
-const EVENTS_PER_BLOCK: usize = 65_536;
-
 impl Trace {
     /// Replaces the event's stat with this key, or adds one. False if the event can hold no more.
     pub fn set_stat(&mut self, index: usize, stat: Stat) -> bool {
@@ -58,12 +56,11 @@ impl Trace {
 
     /// Puts each line's events in order, keeping that of ties.
     pub fn sort_lines(&mut self) {
-        let threads = parallel::threads_for(self.events.len());
         // In blocks, as one line may have most of the events.
-        let blocks = parallel::blocks(0..self.events.len(), EVENTS_PER_BLOCK);
-        if !parallel::map(threads, blocks, || (), |(), block| self.is_in_order(block)).contains(&false) {
+        if !parallel::map_blocks(self.events.len(), |block| self.is_in_order(block)).contains(&false) {
             return;
         }
+        let threads = parallel::threads_for(self.events.len());
         parallel::each(threads, Line::split(&self.lines, &mut self.events), |(_, events)| {
             if !events.is_sorted_by_key(Event::order) {
                 events.sort_by_key(Event::order);

@@ -5,8 +5,6 @@ use super::nesting::Interval;
 use super::trace::Trace;
 use crate::parallel;
 
-const EVENTS_PER_BLOCK: usize = 65_536;
-
 #[derive(Clone, Copy)]
 pub struct Overview {
     /// From the first start to the last end. It is inverted if there are no events.
@@ -21,21 +19,14 @@ impl Overview {
     const EMPTY: Self = Self { time: Interval::NONE, flags: Flags::NONE, has_time_outside_steps: false };
 
     pub fn of(trace: &Trace) -> Self {
-        let threads = parallel::threads_for(trace.events.len());
-        let blocks = trace.events.chunks(EVENTS_PER_BLOCK);
-        let parts = parallel::fold(
-            threads,
-            blocks,
-            || Self::EMPTY,
-            |part, events| {
-                let of_each = events.iter().map(|event| Self {
-                    time: event.interval(),
-                    flags: event.flags,
-                    has_time_outside_steps: event.group == 0 && event.duration > 0,
-                });
-                *part = of_each.fold(*part, Self::with);
-            },
-        );
+        let parts = parallel::map_blocks(trace.events.len(), |block| {
+            let of_each = trace.events[block].iter().map(|event| Self {
+                time: event.interval(),
+                flags: event.flags,
+                has_time_outside_steps: event.group == 0 && event.duration > 0,
+            });
+            of_each.fold(Self::EMPTY, Self::with)
+        });
         parts.into_iter().fold(Self::EMPTY, Self::with)
     }
 

@@ -27,8 +27,12 @@ pub struct Shares(Vec<Range<usize>>);
 
 impl Shares {
     pub fn of(trace: &Trace) -> Self {
+        Self::of_about(trace, trace.events.len().div_ceil(MOST_SHARES).max(LEAST_EVENTS))
+    }
+
+    fn of_about(trace: &Trace, length: usize) -> Self {
         let count = trace.events.len();
-        let blocks: Vec<_> = parallel::blocks(0..count, count.div_ceil(MOST_SHARES).max(LEAST_EVENTS)).collect();
+        let blocks: Vec<_> = parallel::blocks(0..count, length).collect();
         let all_but_last = &blocks[..blocks.len().saturating_sub(1)];
         let threads = parallel::threads_for(count);
         let ends = parallel::map(threads, all_but_last.iter(), || (), |(), block| last_end_on_next_line(trace, block));
@@ -110,5 +114,56 @@ impl Trace {
                 Section { line, line_index, events }
             });
         sections.filter(|section| !section.events.is_empty())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+    use crate::model::{EventType, Plane, names};
+
+    /// Each line's events as starts and durations.
+    fn trace_of(lines: &[Vec<(i64, i64)>]) -> Trace {
+        let mut trace = Trace::default();
+        trace.planes.push(Plane { lines: 0..lines.len(), ..Plane::default() });
+        trace.types.push(EventType { id: 1, name: names::EMPTY, plane: 0, site: None, details: None });
+        for line in lines {
+            let first = trace.events.len();
+            trace.events.extend(line.iter().map(|&(start, duration)| Event { start, duration, ..Event::default() }));
+            trace.lines.push(Line { events: first..trace.events.len(), ..Line::default() });
+        }
+        trace.sort_lines();
+        trace
+    }
+
+    #[test]
+    fn a_line_is_cut_where_nothing_is_open() {
+        let trace = trace_of(&[vec![(0, 9), (1, 1), (3, 1), (10, 5), (15, 0), (16, 1), (20, 1)]]);
+        assert_eq!(Shares::of_about(&trace, 2).ranges(), [0..3, 3..5, 5..6, 6..7]);
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn sections_cover_every_event_and_none_reaches_into_the_next(
+            lines in prop::collection::vec(prop::collection::vec((0..60_i64, 0..12_i64), 0..14), 0..5),
+            length in 1..6_usize,
+        ) {
+            let trace = trace_of(&lines);
+            let mut next = 0;
+            for share in Shares::of_about(&trace, length).ranges() {
+                for Section { line, events, .. } in trace.sections(share.clone()) {
+                    prop_assert_eq!(events.start, next);
+                    let earlier = &trace.events[line.events.start..events.start];
+                    prop_assert!(earlier.iter().all(|event| event.end() < trace.events[events.start].start));
+                    next = events.end;
+                }
+            }
+            prop_assert_eq!(next, trace.events.len());
+        }
     }
 }

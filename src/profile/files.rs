@@ -11,6 +11,7 @@ use crate::files::policy::Policy;
 use crate::files::source::{self, Source};
 use crate::files::write::{MeasuredFile, XSpaceWriter};
 use crate::files::{gzip, logdir, parts, proto::XSpace, read};
+use crate::group::Purpose;
 use crate::model::{Excerpt, Trace};
 use crate::{Error, Period, Result, persist};
 
@@ -103,8 +104,12 @@ impl Profile {
     ///
     /// As for [`load`](Self::load), or if the period ends before it starts. One with no events is no error.
     pub fn load_period(path: impl AsRef<Path>, period: &Period) -> Result<Self> {
-        let mut profile = Self::load_at_least(path.as_ref(), period)?;
-        profile.group();
+        Self::load_period_for(path.as_ref(), period, Purpose::Anything)
+    }
+
+    pub(crate) fn load_period_for(path: &Path, period: &Period, purpose: Purpose) -> Result<Self> {
+        let mut profile = Self::load_at_least(path, period)?;
+        profile.group_for(purpose);
         Ok(profile.cut())
     }
 

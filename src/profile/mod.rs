@@ -15,7 +15,7 @@ pub use step::Step;
 
 use self::members::Members;
 use self::relatives::Relatives;
-use crate::group::{self, Forest, Grouping};
+use crate::group::{self, Forest, Grouping, Purpose};
 use crate::model::states::ThreadStates;
 use crate::model::{Flags, Overview, Shares, Trace, names};
 
@@ -92,18 +92,26 @@ impl Profile {
 
     /// Groups the events into steps by the default rules, unless they are grouped already.
     pub fn group(&mut self) -> &mut Self {
-        if self.trace.is_grouped { self } else { self.regroup(&Grouping::default()) }
+        self.group_for(Purpose::Anything)
+    }
+
+    pub(crate) fn group_for(&mut self, purpose: Purpose) -> &mut Self {
+        if self.trace.is_grouped { self } else { self.regroup_for(&Grouping::default(), purpose) }
     }
 
     /// Groups the events into steps, replacing any groups that they have.
     pub fn regroup(&mut self, grouping: &Grouping) -> &mut Self {
+        self.regroup_for(grouping, Purpose::Anything)
+    }
+
+    fn regroup_for(&mut self, grouping: &Grouping, purpose: Purpose) -> &mut Self {
         // What was derived from the old groups goes first, so that it does not add to the peak of memory.
         self.forest.take();
         self.members.take();
         self.relatives.take();
         self.shares.take();
         self.overview.take();
-        self.forest = OnceCell::with_value(group::group(&mut self.trace, grouping));
+        self.forest = OnceCell::with_value(group::group(&mut self.trace, grouping, purpose));
         self
     }
 

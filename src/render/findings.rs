@@ -104,6 +104,7 @@ fn write_step_times(f: &mut fmt::Formatter, kind: &str, count: usize, durations:
 fn write_load(f: &mut fmt::Formatter, load: &Load, duration: Time) -> fmt::Result {
     match load.cpu {
         Some(cpu) => write!(f, ", with {cpu} of CPU time ({:.1} cores)", cpu.percent_of(duration) / 100.0)?,
+        None if load.parallelism < 0.1 => write!(f, ", with under 0.1 threads in scopes on average")?,
         None => write!(f, ", with {:.1} threads in scopes on average", load.parallelism)?,
     }
     if let Some(share) = load.worker_utilisation {

@@ -9,6 +9,7 @@ use std::{fs, io};
 
 use super::run_period::PeriodCheck;
 use crate::files::{logdir, parts, runs};
+use crate::group::Purpose;
 use crate::{Error, Period, Profile, Result, parallel};
 
 /// One host's trace file.
@@ -76,11 +77,19 @@ impl Hosts {
     ///
     /// That of a file that cannot be loaded, or of a [period](Self::during) with no events.
     pub fn fold<S: Default + Send>(&self, add: impl Fn(&mut S, &Host, Profile) + Sync) -> Result<Vec<S>> {
+        self.fold_for(Purpose::Anything, add)
+    }
+
+    pub(crate) fn fold_for<S: Default + Send>(
+        &self,
+        purpose: Purpose,
+        add: impl Fn(&mut S, &Host, Profile) + Sync,
+    ) -> Result<Vec<S>> {
         let has_failed = AtomicBool::new(false);
         let period_check = PeriodCheck::default();
         let add_host = |outcome: &mut Result<S>, host: &Host| {
             let Ok(state) = outcome else { return };
-            match host.load() {
+            match host.load(purpose) {
                 Ok(profile) => {
                     period_check.add(host, &profile);
                     add(state, host, profile);

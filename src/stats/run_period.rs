@@ -6,6 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::hosts::{Host, Hosts};
+use crate::group::Purpose;
 use crate::{Error, Period, Profile, Result};
 
 /// When a host's whole trace was recorded.
@@ -74,8 +75,8 @@ impl Hosts {
 
 impl Host {
     /// Its period, grouped.
-    pub(crate) fn load(&self) -> Result<Profile> {
-        Profile::load_period(&self.path, &self.period)
+    pub(crate) fn load(&self, purpose: Purpose) -> Result<Profile> {
+        Profile::load_period_for(&self.path, &self.period, purpose)
     }
 }
 

@@ -9,6 +9,7 @@ mod grouping;
 mod grouping_invariants;
 mod grouping_scenarios;
 mod hlo;
+mod large_traces;
 mod literal;
 mod op_stats;
 mod op_stats_combining;

@@ -278,3 +278,24 @@ fn during_a_capture_they_are_spans_in_their_step() {
         assert_eq!(capture(|| drop(later)).events().len(), 0);
     });
 }
+
+#[test]
+fn an_age_agrees_with_the_steady_clock_however_closely_activities_follow() {
+    alone(|| {
+        const MOST_LAG: Duration = Duration::from_micros(5);
+        let mut open = Vec::new();
+        for round in 0..2000 {
+            if round % 500 == 0 {
+                thread::sleep(Duration::from_millis(2));
+            }
+            open.push((Instant::now(), watch!("probe"), Instant::now()));
+        }
+        let snapshot = activity::snapshot();
+        let age_of = |probe: &Activity| snapshot.activities.iter().find(|found| found.id == probe.id()).unwrap().age;
+        // Ages count from one moment, so their differences are those of the beginnings.
+        for ((before, earlier, after), (next_before, later, next_after)) in open.iter().zip(&open[250..]) {
+            let apart = age_of(earlier).saturating_sub(age_of(later));
+            assert!(apart + MOST_LAG >= *next_before - *after && apart <= *next_after - *before + MOST_LAG);
+        }
+    });
+}

@@ -53,17 +53,16 @@ pub fn print_json(data: &impl Serialize) -> Outcome {
     Ok(())
 }
 
-/// Fits it to the terminal.
-pub fn print_text(shown: &impl Display) -> Outcome {
+pub fn print_text(text: &str) -> Outcome {
     let mut out = BufWriter::new(io::stdout().lock());
-    write!(out, "{shown:width$}", width = width())?;
+    out.write_all(text.as_bytes())?;
     out.flush()?;
     Ok(())
 }
 
 /// Prints `data` as JSON, or else `shown` as text.
 pub fn print(as_json: bool, data: &impl Serialize, shown: &impl Display) -> Outcome {
-    if as_json { print_json(data) } else { print_text(shown) }
+    if as_json { print_json(data) } else { print_text(&fitted(shown, false)) }
 }
 
 /// Says what was written: in JSON with these `facts`, or in a sentence on standard error, which leaves standard

@@ -28,6 +28,7 @@ use std::path::Path;
 
 use self::page::{Page, RunTotals};
 use crate::files::atomic_file::AtomicFile;
+use crate::group::Purpose;
 use crate::stats::critical_path::PathFinder;
 use crate::stats::{Hosts, StepSelector, run_period};
 use crate::{Profile, Result};
@@ -94,7 +95,7 @@ impl Report {
 
     fn of_run(hosts: &Hosts, step: Option<&StepSelector>, on_host: impl Fn() + Sync) -> Result<Self> {
         if let [only] = hosts.list() {
-            let profile = only.load()?;
+            let profile = only.load(Purpose::Statistics)?;
             run_period::require_events(only, &profile)?;
             let mut totals = RunTotals::default();
             let finder = PathFinder::new(&profile);
@@ -104,7 +105,7 @@ impl Report {
             on_host();
             return Ok(report);
         }
-        let totals = hosts.fold(|totals: &mut RunTotals, host, profile| {
+        let totals = hosts.fold_for(Purpose::Statistics, |totals: &mut RunTotals, host, profile| {
             totals.add(host.index, &host.name, &PathFinder::new(&profile), step);
             on_host();
         })?;
@@ -113,7 +114,7 @@ impl Report {
         let mut draft = totals.into_draft();
         for name in draft.hosts_to_draw() {
             if let Some(host) = hosts.list().iter().find(|host| host.name == name) {
-                draft.draw(&name, &PathFinder::new(&host.load()?));
+                draft.draw(&name, &PathFinder::new(&host.load(Purpose::Statistics)?));
             }
         }
         Ok(Self(draft.finish()))

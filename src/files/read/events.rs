@@ -14,9 +14,12 @@ use crate::parallel;
 
 /// Adds the lines and their events to the trace. Returns what their `group` stands for until they are indexed.
 pub fn read(trace: &mut Trace, outline: Outline, metadata: &mut [PlaneMetadata]) -> Result<GroupIds, Fault> {
-    let Some(mut events) = large::try_zeroed::<Event>(outline.event_count) else {
+    // Grouping may add a region for each pool job. Room that is never touched takes no memory.
+    let spare = if trace.is_grouped { 0 } else { outline.event_count / 4 };
+    let Some(mut events) = large::try_zeroed::<Event>(outline.event_count + spare) else {
         return Err(Fault::Limit("there is not enough memory for it"));
     };
+    events.truncate(outline.event_count);
     let jobs = add_lines(trace, outline);
 
     let threads = parallel::threads_for(events.len());

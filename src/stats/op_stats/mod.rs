@@ -39,6 +39,7 @@ use self::table::OpTable;
 use super::device::{hlo, tpu};
 use super::{Host, Hosts, stat_keys as keys};
 use crate::files::atomic_file::AtomicFile;
+use crate::group::Purpose;
 use crate::xspace::Message;
 use crate::{Profile, Result};
 
@@ -65,11 +66,12 @@ impl OpStats {
         };
         // Combining would only index the steps and put them back as they were.
         if hosts.list().len() == 1 {
-            return Ok(hosts.map(of_host)?.pop().unwrap_or_default());
+            let keep = |only: &mut Self, host: &Host, profile| *only = of_host(host, profile);
+            return Ok(hosts.fold_for(Purpose::Statistics, keep)?.pop().unwrap_or_default());
         }
         let add =
             |part: &mut Combiner, host: &Host, profile| part.add_as_host(host.index as u32, of_host(host, profile));
-        let parts = hosts.fold(add)?;
+        let parts = hosts.fold_for(Purpose::Statistics, add)?;
         Ok(parts.into_iter().reduce(Combiner::join).unwrap_or_default().finish())
     }
 
