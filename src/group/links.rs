@@ -242,6 +242,10 @@ impl StatedEnds {
     }
 
     fn number(&mut self, namespace: Namespace) -> u32 {
+        // Most traces have only a few.
+        if let Some(early) = self.namespaces.iter().take(4).position(|known| *known == namespace) {
+            return early as u32;
+        }
         *self.numbers.entry(namespace).or_insert_with(|| {
             self.namespaces.push(namespace);
             self.namespaces.len() as u32 - 1

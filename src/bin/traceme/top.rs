@@ -71,7 +71,7 @@ fn print_once(args: &TopArgs) -> Outcome {
         return output::print_json(&top);
     }
     let lines = top.lines(output::width(), None, now);
-    output::print_text(&format_args!("{}\n", lines.join("\n")))
+    output::print_text(&format!("{}\n", lines.join("\n")))
 }
 
 fn keep_showing(args: &TopArgs, terminal: &Term) -> Outcome {

@@ -20,6 +20,7 @@ pub fn read(trace: &mut Trace, outline: Outline, metadata: &mut [PlaneMetadata])
         return Err(Fault::Limit("there is not enough memory for it"));
     };
     events.truncate(outline.event_count);
+    trace.stats = large::with_capacity(outline.event_count);
     let jobs = add_lines(trace, outline);
 
     let threads = parallel::threads_for(events.len());

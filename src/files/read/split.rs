@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use super::fault::Fault;
 use crate::files::source::{BLOCK_BYTES, BlockReader, Extract};
-use crate::files::wire::{Damage, FieldReader, Head, LONGEST_VARINT};
+use crate::files::wire::{Damage, FieldReader, Head, LONGEST_VARINT, delimited_key};
 
 /// A key, and a number or a length.
 const LONGEST_HEAD: usize = 2 * LONGEST_VARINT;
 
-/// Tells `visit` where in the message the contents of each `wanted` field are. Returns all other fields, as they were.
+/// Tells `visit` where in the message the contents of each `wanted` field are, whose number is below 16. Returns all
+/// other fields, as they were.
 #[inline(always)]
 pub fn split<'a>(
     reader: &mut BlockReader<'a>,
@@ -26,6 +27,16 @@ pub fn split<'a>(
         let heads_end = if block_end == message.len() { block_end } else { block_end - LONGEST_HEAD };
         let mut overhang = None;
         while position < heads_end {
+            // Nearly every event has a key and a length of one byte each.
+            if let [key, len @ ..0x80, ..] = block[position - block_start..]
+                && key == delimited_key(wanted)
+                && position + 2 + usize::from(len) <= message.len()
+            {
+                let contents = position + 2;
+                position = contents + usize::from(len);
+                visit(contents..position)?;
+                continue;
+            }
             let start = position;
             let mut fields = FieldReader(&block[start - block_start..]);
             let head = fields.head()?;

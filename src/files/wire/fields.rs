@@ -69,13 +69,13 @@ impl<'a> FieldReader<'a> {
     /// The next field's value, if it is a varint with this number, which is below 16.
     #[inline(always)]
     pub fn number_if(&mut self, number: u64) -> Result<Option<u64>, Damage> {
-        if self.skip_key(number, VARINT) { self.varint().map(Some) } else { Ok(None) }
+        if self.skip_key(varint_key(number)) { self.varint().map(Some) } else { Ok(None) }
     }
 
     /// The same for a field of bytes.
     #[inline(always)]
     pub fn bytes_if(&mut self, number: u64) -> Result<Option<&'a [u8]>, Damage> {
-        if !self.skip_key(number, DELIMITED) {
+        if !self.skip_key(delimited_key(number)) {
             return Ok(None);
         }
         let len = self.varint()?;
@@ -83,9 +83,9 @@ impl<'a> FieldReader<'a> {
     }
 
     #[inline(always)]
-    fn skip_key(&mut self, number: u64, wire_type: u64) -> bool {
+    fn skip_key(&mut self, wanted: u8) -> bool {
         match self.0 {
-            [key, rest @ ..] if u64::from(*key) == (number << WIRE_TYPE_BITS) | wire_type => {
+            [key, rest @ ..] if *key == wanted => {
                 self.0 = rest;
                 true
             }
@@ -180,6 +180,11 @@ pub fn whole_varint(bytes: &[u8]) -> Option<u64> {
 /// For a field number below 16.
 pub const fn varint_key(number: u64) -> u8 {
     ((number << WIRE_TYPE_BITS) | VARINT) as u8
+}
+
+/// As [`varint_key`], for a field of bytes.
+pub const fn delimited_key(number: u64) -> u8 {
+    ((number << WIRE_TYPE_BITS) | DELIMITED) as u8
 }
 
 /// The number of the field with this key, if its length follows the key.

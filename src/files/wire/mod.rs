@@ -3,7 +3,9 @@
 mod fields;
 mod sink;
 
-pub use fields::{Damage, Field, FieldReader, Head, LONGEST_VARINT, delimited_number, text, varint_key, whole_varint};
+pub use fields::{
+    Damage, Field, FieldReader, Head, LONGEST_VARINT, delimited_key, delimited_number, text, varint_key, whole_varint,
+};
 pub use sink::{ByteCursor, Sink, Size, Snippet};
 
 /// Set in each byte of a varint but the last.
