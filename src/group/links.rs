@@ -112,7 +112,7 @@ impl Linker {
 
     /// Links the ends whose keys are equal. `kinds` is by namespace.
     pub fn connect(&mut self, trace: &Trace, mut ends: Vec<End>, kinds: &[LinkKind]) {
-        // Each line's ends come in order, which this sort is quick to merge.
+        // Ends come in runs that are in order, which this sort is quick to merge.
         ends.sort_by(|a, b| a.compare(b, trace));
         self.edges.reserve(ends.iter().filter(|end| end.side == Side::Consumer).count());
         let mut unconsumed = Vec::new();
@@ -213,6 +213,8 @@ impl StatedEnds {
                 }
             }
         }
+        // Here it is spread over the cores, and leaves only a merge for later.
+        stated.ends.sort_by(|a, b| a.compare(b, trace));
         stated
     }
 

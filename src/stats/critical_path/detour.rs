@@ -140,7 +140,7 @@ impl<'a, 'p> Detour<'a, 'p> {
             return outer;
         }
         if let Some(task) = self.task_of(scope) {
-            let is_resumed = self.index.tasks.poll_before(self.trace, task, self.event(scope).start).is_some();
+            let is_resumed = self.index.tasks.poll_before(task, self.event(scope).start).is_some();
             let is_linked = self.request_to(task).is_some();
             return if is_resumed || is_linked { Some(task) } else { outer.or(Some(task)) };
         }
@@ -152,7 +152,7 @@ impl<'a, 'p> Detour<'a, 'p> {
 
     /// Spends the time since its last poll, or follows the wake that ended that time.
     fn go_back_in_task(&mut self, task: usize) -> Option<usize> {
-        let poll = self.index.tasks.poll_before(self.trace, task, self.trail.now);
+        let poll = self.index.tasks.poll_before(task, self.trail.now);
         let wait_start = poll.map_or(self.event(task).start, |poll| self.event(poll).end());
         let late_after = self.index.late_after(self.trace, self.forest, task, self.trail.now);
         let resumption = self.index.wakes.resumption(self.trace, self.forest, &self.index.tasks, task, self.trail.now);

@@ -114,10 +114,7 @@ impl WalkIndex {
             return index;
         }
         let by_share = profile.shares().map(|share| Links::of(trace, forest, share));
-        for (task, poll) in by_share.iter().flat_map(|links| &links.polls) {
-            index.tasks.add_poll(*task, *poll);
-        }
-        index.tasks.arrange(trace, forest);
+        index.tasks = Tasks::new(trace, forest, by_share.iter().flat_map(|links| &links.polls).copied());
         for links in by_share {
             links.add_finishes_to(trace, &index.tasks, &mut index.finishes);
             index.has_wait_marks |= links.has_wait_marks;
@@ -159,7 +156,7 @@ impl WalkIndex {
     /// What kept a job, spawned task or batch from starting for most of the time that it was queued.
     pub fn queue_holder(&self, trace: &Trace, forest: &Forest, work: usize, queued: Range<i64>) -> Option<Blame> {
         // A task is on no thread, but its first poll is.
-        if let Some(first_poll) = self.tasks.poll_from(trace, work, i64::MIN)
+        if let Some(first_poll) = self.tasks.poll_from(work, i64::MIN)
             && let Some(holder) = self.threads.holder(trace, forest, first_poll, queued.clone())
         {
             return Some(Blame::new(Relation::HeldBy, work, holder));
@@ -173,7 +170,7 @@ impl WalkIndex {
         let mut on_thread = work;
         if trace.events[work].flags.has(Flags::ASYNC) {
             let task = self.tasks.innermost_during(trace, work, window);
-            let poll = self.tasks.poll_before(trace, task, window.start.midpoint(window.end));
+            let poll = self.tasks.poll_before(task, window.start.midpoint(window.end));
             let Some(poll) = poll.filter(|poll| covers_most(&trace.events[*poll], window)) else { return task };
             on_thread = poll;
         }
@@ -187,7 +184,7 @@ impl WalkIndex {
             return self.wakes.all()[resumption.wake].straight_after.map(|poll| poll as usize);
         }
         trace.stat(&trace.events[task], names::INSTRUMENTED)?;
-        let poll = self.tasks.poll_from(trace, task, now)?;
+        let poll = self.tasks.poll_from(task, now)?;
         let outermost = polls_round(trace, forest, poll).last().unwrap_or(poll);
         if self.wakes.before(outermost).is_some() {
             return None;

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::tasks::{Tasks, polls_round};
 use super::threads::Threads;
 use crate::group::Forest;
+use crate::memory::large;
 use crate::model::{Flags, Str, Trace, names};
 
 #[derive(Clone, Copy)]
@@ -31,8 +32,8 @@ pub struct Resumption {
 pub struct Wakes {
     /// By time. Each is the first that its task got between the starts of two polls.
     wakes: Vec<Wake>,
-    /// The wake that led to a poll.
-    by_poll: HashMap<usize, usize>,
+    /// By event: one more than the position of the wake that led to that poll, or 0. It is empty without markers.
+    by_poll: Vec<u32>,
     /// The polls that resumed several tasks, as a join does.
     shared_polls: HashSet<usize>,
 }
@@ -44,7 +45,8 @@ impl Wakes {
         if markers.is_empty() {
             return wakes;
         }
-        markers.sort_by_key(|marker| trace.events[*marker].start);
+        wakes.by_poll = large::zeroed(trace.events.len());
+        markers.sort_by_cached_key(|marker| trace.events[*marker].start);
         let mut tasks_by_id = HashMap::default();
         for (task, _) in tasks.all() {
             if let Some(id) = TaskId::in_stat(trace, task, names::PRODUCER_ID) {
@@ -64,17 +66,19 @@ impl Wakes {
     }
 
     fn add(&mut self, trace: &Trace, forest: &Forest, tasks: &Tasks, wake: Wake) {
-        let Some(poll) = tasks.poll_from(trace, wake.task as usize, wake.time) else { return };
-        if self.by_poll.contains_key(&poll) {
+        let Some(poll) = tasks.poll_from(wake.task as usize, wake.time) else { return };
+        if self.position_before(poll).is_some() {
             return;
         }
-        let position = self.wakes.len();
         self.wakes.push(wake);
-        self.by_poll.insert(poll, position);
+        let number = self.wakes.len() as u32;
+        self.by_poll[poll] = number;
         // The wake was passed on to the tasks round it, without a marker for each.
         for outer in polls_round(trace, forest, poll) {
-            if forest.producer(outer).and_then(|task| tasks.poll_from(trace, task, wake.time)) == Some(outer) {
-                self.by_poll.entry(outer).or_insert(position);
+            if self.by_poll[outer] == 0
+                && forest.producer(outer).and_then(|task| tasks.poll_from(task, wake.time)) == Some(outer)
+            {
+                self.by_poll[outer] = number;
             }
         }
     }
@@ -99,7 +103,11 @@ impl Wakes {
 
     /// The wake that led to this very poll.
     pub fn before(&self, poll: usize) -> Option<Wake> {
-        self.by_poll.get(&poll).map(|position| self.wakes[*position])
+        self.position_before(poll).map(|position| self.wakes[position])
+    }
+
+    fn position_before(&self, poll: usize) -> Option<usize> {
+        Some(self.by_poll.get(poll)?.checked_sub(1)? as usize)
     }
 
     /// For a task that is pending at `now`: its next poll, and the wake that led to it.
@@ -114,21 +122,21 @@ impl Wakes {
         if self.wakes.is_empty() {
             return None;
         }
-        let poll = tasks.poll_from(trace, task, now)?;
-        if let Some(wake) = self.by_poll.get(&poll) {
-            return Some(Resumption { wake: *wake, poll });
+        let poll = tasks.poll_from(task, now)?;
+        if let Some(wake) = self.position_before(poll) {
+            return Some(Resumption { wake, poll });
         }
-        let previous = tasks.poll_before(trace, task, now)?;
+        let previous = tasks.poll_before(task, now)?;
         for outer in polls_round(trace, forest, poll) {
             let is_same_turn = trace.events[outer].start <= trace.events[previous].start;
             // A join polls all its parts. If this one stayed pending, the wake may well have been for another.
-            let is_last = tasks.poll_from(trace, task, trace.events[outer].end()).is_none();
+            let is_last = tasks.poll_from(task, trace.events[outer].end()).is_none();
             let is_doubtful = !is_last && self.shared_polls.contains(&outer);
             if is_same_turn || is_doubtful {
                 return None;
             }
-            if let Some(wake) = self.by_poll.get(&outer) {
-                return Some(Resumption { wake: *wake, poll });
+            if let Some(wake) = self.position_before(outer) {
+                return Some(Resumption { wake, poll });
             }
         }
         None

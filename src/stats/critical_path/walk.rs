@@ -98,7 +98,7 @@ impl<'a> Walker<'a> {
         let event = self.event(current);
         let name = self.trace.op_of(event);
         let child = match event.flags.has(Flags::ASYNC) {
-            true => self.index.tasks.poll_before(self.trace, current, walk.now),
+            true => self.index.tasks.poll_before(current, walk.now),
             false => self.marks.child_before(self.trace, current, walk.now),
         };
         // The stand-in root of a loop iteration ends before its step does.
@@ -221,7 +221,7 @@ impl<'a> Walker<'a> {
         let outer_polls = polls_round(self.trace, self.forest, resumed);
         let outermost = outer_polls.take_while(|poll| walk.includes(self.event(*poll))).last()?;
         let task = self.forest.producer(outermost).filter(|task| walk.includes(self.event(*task)))?;
-        let previous = self.index.tasks.poll_before(self.trace, task, self.event(outermost).start)?;
+        let previous = self.index.tasks.poll_before(task, self.event(outermost).start)?;
         let end = self.event(previous).end();
         (self.marks.entered(previous) == Entered::Never && wait_start < end && end <= walk.now).then_some(previous)
     }
@@ -248,7 +248,7 @@ impl<'a> Walker<'a> {
         walk: &mut Trail,
     ) -> Option<usize> {
         let poll = self.index.late_after(self.trace, self.forest, task, pending_until)?;
-        let resumed = self.index.tasks.poll_from(self.trace, task, pending_until)?;
+        let resumed = self.index.tasks.poll_from(task, pending_until)?;
         let held = self.event(poll).start.max(wait_start)..self.event(poll).end();
         if held.is_empty() || held.end > walk.now {
             return None;
@@ -269,7 +269,7 @@ impl<'a> Walker<'a> {
     fn queue_for_first_poll(&self, task: usize, walk: &mut Trail) {
         let start = self.event(task).start;
         if !self.index.wakes.all().is_empty()
-            && let Some(poll) = self.index.tasks.poll_from(self.trace, task, walk.now)
+            && let Some(poll) = self.index.tasks.poll_from(task, walk.now)
             && polls_round(self.trace, self.forest, poll).next().is_none()
             && self.held_by(start, poll, task, walk).is_some()
         {
