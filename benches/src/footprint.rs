@@ -9,34 +9,35 @@ use std::time::Instant;
 use object::{Object, ObjectSection, SectionKind};
 use tempfile::TempDir;
 
+use crate::measure::PROCESSES;
 use crate::table::Table;
 
 const SITES: usize = 500;
 
 pub fn print() {
-    print_library();
-    print_program();
+    let mut times = Table::default();
+    for _ in 0..PROCESSES {
+        add_build_times(&mut times);
+    }
+    times.print("clean build", 0);
+    print_sizes();
 }
 
-fn print_library() {
+fn add_build_times(times: &mut Table) {
     let library = NewCrate::depending_on("traceme-core", "core");
     library.write("src/lib.rs", r#"pub fn work() { traceme_core::trace_me!("work"); }"#);
+    let row = "a library on `traceme-core`, debug";
+    times.add(row, "seconds", library.seconds_of(&["build"]));
+    times.add(row, "crates", library.dependency_count() as f64);
 
-    let seconds = library.seconds_of(&["build"]);
-    println!("| clean debug build | crates | seconds |");
-    println!("|---|--:|--:|");
-    println!("| a library on `traceme-core` alone | {} | {seconds:.1} |\n", library.dependency_count());
-}
-
-fn print_program() {
     let program = NewCrate::depending_on("traceme", ".");
     program.write("src/main.rs", &program_text(""));
+    times.add("a program on `traceme`, debug", "seconds", program.seconds_of(&["build"]));
+    times.add("the same, release", "seconds", program.seconds_of(&["build", "--release"]));
+}
 
-    let mut times = Table::default();
-    times.add("debug", "seconds", program.seconds_of(&["build"]));
-    times.add("release", "seconds", program.seconds_of(&["build", "--release"]));
-    times.print("clean build, default features", 1);
-
+fn print_sizes() {
+    let program = NewCrate::depending_on("traceme", ".");
     let bare = sizes_with(&program, "");
     let mut bytes = Table::default();
     for (row, scope) in [

@@ -108,6 +108,8 @@ enum Child {
     Activity,
     Tasks,
     Stalls,
+    #[cfg(target_os = "linux")]
+    States,
     #[cfg(feature = "tracing")]
     Layer,
     #[cfg(feature = "peers")]
@@ -186,6 +188,8 @@ fn run_child(child: Child) {
         Child::Record => reply(record::rounds()),
         Child::Activity => reply(activity::rounds()),
         Child::Tasks => reply(tasks::rounds()),
+        #[cfg(target_os = "linux")]
+        Child::States => reply(states::costs()),
         Child::Stalls => reply(persist::stalls()),
         #[cfg(feature = "tracing")]
         Child::Layer => reply(layer::rounds()),

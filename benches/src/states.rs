@@ -9,20 +9,22 @@ use std::time::{Duration, Instant};
 use rustix::time::{ClockId, clock_gettime};
 use traceme::{Profile, trace_guard, trace_me};
 
+use crate::measure::{PROCESSES, in_child};
 use crate::scopes::start;
+use crate::table::Table;
 
 const THREADS: usize = 100;
 const WARM_UP: Duration = Duration::from_secs(2);
-const MEASURED: Duration = Duration::from_secs(10);
+const MEASURED: Duration = Duration::from_secs(5);
 const SCOPE: Duration = Duration::from_millis(20);
 const SCOPES_OF_EACH: usize = 25;
 
 pub fn print() {
-    println!("| thread states of {THREADS} threads | % of a core |\n|---|--:|");
-    println!("| all idle | {:.3} |", cost(0, None));
-    println!("| one busy, the rest idle | {:.3} |", cost(1, None));
-    println!("| each in a scope every 10 ms | {:.3} |", cost(0, Some(Duration::from_millis(10))));
-    println!("| all busy | {:.3} |\n", cost(THREADS, None));
+    let mut table = Table::default();
+    for _ in 0..PROCESSES {
+        table.add_medians(&in_child("states", &[]), 1.0);
+    }
+    table.print(&format!("thread states of {THREADS} threads"), 2);
 
     println!(
         "| CPU time of scopes of 20 ms | scopes | unknown | off by over 10% | worst error |\n|---|--:|--:|--:|--:|"
@@ -32,6 +34,19 @@ pub fn print() {
     print_errors("beside 3 busy threads", 3, None, Duration::ZERO);
     print_errors("beside 100 that wake every 10 ms", 0, Some(Duration::from_millis(10)), Duration::ZERO);
     println!();
+}
+
+pub fn costs() -> Table {
+    let mut table = Table::default();
+    for (row, busy, period) in [
+        ("all idle", 0, None),
+        ("one busy, the rest idle", 1, None),
+        ("each in a scope every 10 ms", 0, Some(Duration::from_millis(10))),
+        ("all busy", THREADS, None),
+    ] {
+        table.add(row, "% of a core", cost(busy, period));
+    }
+    table
 }
 
 /// Runs `work` beside `THREADS` threads. Those that are not `busy` wake at this period, or never.

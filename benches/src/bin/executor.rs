@@ -1,6 +1,6 @@
 //! What tracing costs `examples/executor`. A program of its own, as the example's modules expect to be at the root.
 
-#![expect(dead_code, reason = "the example's own `main` uses the rest")]
+#![expect(dead_code, reason = "the example's own `main` and the other benchmarks use the rest")]
 
 #[path = "../../../examples/executor/device.rs"]
 mod device;
@@ -10,17 +10,36 @@ mod executor;
 mod graph;
 #[path = "../../../examples/executor/matrix.rs"]
 mod matrix;
+#[path = "../measure.rs"]
+mod measure;
 #[path = "../../../examples/executor/network.rs"]
 mod network;
+#[path = "../table.rs"]
+mod table;
 
+use std::env;
 use std::time::Instant;
 
 use traceme::{HostTracer, Options, ThreadPool, trace_step};
 
-const ROUNDS: usize = 301;
+use crate::measure::{PROCESSES, in_child, median, reply};
+use crate::table::Table;
+
+const ROUNDS: usize = 101;
 const STEPS: u32 = 10;
 
 fn main() {
+    if env::args().nth(1).is_some_and(|first| first == "child") {
+        return reply(rounds());
+    }
+    let mut table = Table::default();
+    for _ in 0..PROCESSES {
+        table.add_medians(&in_child("rounds", &[]), 1.0);
+    }
+    table.print("a whole program", 1);
+}
+
+fn rounds() -> Table {
     let graph = network::build(device::Device::start().expect("a device"));
     let executor = executor::Executor::new(graph, ThreadPool::new("worker", 3).expect("a pool"));
     let microseconds_per_step = || {
@@ -49,13 +68,11 @@ fn main() {
         ratios.push(traced / before.midpoint(after));
         controls.push(again / after);
     }
-    let events_per_step = events / ROUNDS / STEPS as usize;
-    println!("| µs a step | events a step | traced ÷ not | not ÷ not |");
-    println!("|--:|--:|--:|--:|");
-    println!("| {:.0} | {events_per_step} | {:.3} | {:.3} |", median(bare), median(ratios), median(controls));
-}
-
-fn median(mut samples: Vec<f64>) -> f64 {
-    samples.sort_by(f64::total_cmp);
-    samples[samples.len() / 2]
+    let mut table = Table::default();
+    let mut add = |column, figure| table.add("the executor", column, figure);
+    add("µs a step", median(&bare));
+    add("events a step", (events / ROUNDS / STEPS as usize) as f64);
+    add("traced, % of untraced", 100.0 * median(&ratios));
+    add("untraced again", 100.0 * median(&controls));
+    table
 }
