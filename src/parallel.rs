@@ -34,11 +34,11 @@ pub fn with_threads<T>(threads: usize, work: impl FnOnce() -> T) -> T {
 /// How many threads to give a job of this many events.
 pub fn threads_for(events: usize) -> usize {
     let worthwhile = events / EVENTS_PER_THREAD;
-    if worthwhile < 2 {
+    let most = LIMIT.get().unwrap_or(usize::MAX).min(worthwhile);
+    if most < 2 {
         return 1;
     }
-    let cores = || thread::available_parallelism().map_or(1, NonZero::get);
-    LIMIT.get().unwrap_or_else(cores).min(worthwhile)
+    thread::available_parallelism().map_or(1, NonZero::get).min(most)
 }
 
 /// How many threads may be started beside this one.
@@ -149,14 +149,14 @@ mod tests {
     #[test]
     fn a_stated_number_of_threads_holds_until_its_call_ends() {
         let unlimited = threads_used();
-        assert_eq!([0, 1, 3].map(|threads| with_threads(threads, threads_used)), [1, 1, 3]);
-        assert_eq!(with_threads(2, || with_threads(5, threads_used)), 2);
-        assert!(panic::catch_unwind(|| with_threads(unlimited + 1, || panic!("planted"))).is_err());
+        assert_eq!([0, 1, usize::MAX].map(|threads| with_threads(threads, threads_used)), [1, 1, unlimited]);
+        assert_eq!(with_threads(1, || with_threads(5, threads_used)), 1);
+        assert!(panic::catch_unwind(|| with_threads(1, || panic!("planted"))).is_err());
         assert_eq!(threads_used(), unlimited);
     }
 
     #[test]
     fn work_that_is_spread_is_not_spread_again() {
-        assert_eq!(with_threads(3, || map(3, 0..4, || (), |(), _| threads_used())), [1; 4]);
+        assert_eq!(map(3, 0..4, || (), |(), _| threads_used()), [1; 4]);
     }
 }

@@ -28,7 +28,8 @@ pub fn assign(trace: &mut Trace, forest: &Forest) {
         let name = shortened(&text);
         // The kind must be what a reader of the saved file finds in the name.
         let kind = if name == text { &text[..kind_length] } else { StepId::parse(&name).kind };
-        let name = trace.strings.add_step_name(&name);
+        // Grouping again and again must not add the names each time.
+        let name = if trace.is_grouped { trace.strings.intern(&name) } else { trace.strings.add_step_name(&name) };
         let group = &mut trace.groups[index];
         group.name = name;
         group.kind = trace.strings.intern(kind);

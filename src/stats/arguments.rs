@@ -6,6 +6,8 @@ use crate::model::{SHORT_TEXT, Value, shortened};
 
 /// One event may be shown in any number of rows.
 const MOST: usize = 16;
+/// After those, a step keeps this many more numbers, as one of them may be its size.
+const MORE_NUMBERS: usize = 16;
 
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(untagged))]
@@ -31,10 +33,19 @@ mod tag {
     pub const TEXT: u64 = 4;
 }
 
-/// Gives `keep` each argument as it is kept.
+/// Gives `keep` each argument as it is kept, and then up to `more_numbers` of the later ones that are numbers.
 #[inline]
-fn visit_kept(event: Event, mut keep: impl FnMut(&str, Value)) {
-    for (key, value) in event.args().filter(|(key, _)| *key != "step_num").take(MOST) {
+fn visit_kept(event: Event, mut more_numbers: usize, mut keep: impl FnMut(&str, Value)) {
+    for (position, (key, value)) in event.args().filter(|(key, _)| *key != "step_num").enumerate() {
+        if position >= MOST {
+            if more_numbers == 0 {
+                return;
+            }
+            if value.as_f64().is_none() {
+                continue;
+            }
+            more_numbers -= 1;
+        }
         let key = shortened(key);
         match value {
             Value::Str(text) => keep(&key, Value::Str(&shortened(text))),
@@ -51,7 +62,7 @@ fn visit_kept(event: Event, mut keep: impl FnMut(&str, Value)) {
 /// Adds the event's arguments to a record, which they must end.
 #[inline]
 pub fn pack(event: Event, packer: &mut Packer) {
-    visit_kept(event, |key, value| {
+    visit_kept(event, MORE_NUMBERS, |key, value| {
         packer.text(key);
         let (tag, bits) = match value {
             Value::Int(number) => (tag::INT, number as u64),
@@ -99,13 +110,13 @@ fn owned(key: &str, value: Value) -> (Box<str>, Kept) {
 impl Arguments {
     pub(super) fn of(event: Event) -> Self {
         let mut all = Vec::new();
-        visit_kept(event, |key, value| all.push(owned(key, value)));
+        visit_kept(event, 0, |key, value| all.push(owned(key, value)));
         Self(all.into())
     }
 
     /// From those that [`unpack`] gives.
     pub(super) fn of_kept<'a>(kept: impl Iterator<Item = (&'a str, Value<'a>)>) -> Self {
-        Self(kept.map(|(key, value)| owned(key, value)).collect())
+        Self(kept.take(MOST).map(|(key, value)| owned(key, value)).collect())
     }
 
     /// In their order.

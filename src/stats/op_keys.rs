@@ -69,6 +69,8 @@ pub struct OpKeys<'a> {
     arguments: Vec<(Option<Str>, Lineage<'a, Option<u32>>)>,
     value_lists: HashMap<Vec<ArgumentValue>, u32>,
     values: Vec<ArgumentValue>,
+    /// The first id of each, as equal ones may have several.
+    step_names: HashMap<&'a str, u64>,
     rows: HashMap<Row, u32>,
 }
 
@@ -90,6 +92,7 @@ impl<'a> OpKeys<'a> {
             arguments: query.split_by.iter().map(|key| (stored_key(trace, key), Lineage::new(profile))).collect(),
             value_lists: HashMap::default(),
             values: Vec::new(),
+            step_names: HashMap::default(),
             rows: HashMap::default(),
         }
     }
@@ -129,7 +132,7 @@ impl<'a> OpKeys<'a> {
                 Some(text) => ArgumentValue::Described(text),
                 None => {
                     let stat = self.holder(position, event).and_then(|(holder, key)| self.stat(holder, key));
-                    stat.map_or(ArgumentValue::Absent, |stat| ArgumentValue::Stored(stat.kind, stat.bits))
+                    stat.map_or(ArgumentValue::Absent, |stat| self.stored_value(stat))
                 }
             };
             self.values.push(value);
@@ -139,6 +142,14 @@ impl<'a> OpKeys<'a> {
             Some(known) => *known,
             None => *self.value_lists.entry(self.values.clone()).or_insert(next),
         }
+    }
+
+    fn stored_value(&mut self, stat: Stat) -> ArgumentValue {
+        let bits = match stat.as_text().filter(|_| stat.key == names::STEP_NAME) {
+            Some(name) => *self.step_names.entry(&self.profile.trace.strings[name]).or_insert(stat.bits),
+            None => stat.bits,
+        };
+        ArgumentValue::Stored(stat.kind, bits)
     }
 
     fn stat(&self, event: usize, key: Str) -> Option<Stat> {

@@ -165,6 +165,8 @@ fn many_producers_and_consumers_of_one_key_still_link() {
 fn rules_compare_text_as_text_and_numbers_however_stored() {
     let text = "run[0,10]{_r=1,key=a} run[20,10]{_r=1,key=7} / node[40,1]{key=a} node[50,1]{key=b} node[60,1]{key='7'} node[70,1]{key=0}";
     assert_eq!(groups(&with_rule(text, Rule::new("run", "node", ["key"]))), "0 1 0 - 1 -");
+    let by_step_name = "run[0,10]{_r=1,step_name=a} run[20,10]{_r=1,step_name=b} / node[40,1]{step_name=b}";
+    assert_eq!(groups(&with_rule(by_step_name, Rule::new("run", "node", ["step_name"]))), "0 1 1");
     assert_eq!(
         names(&grouped("step[0,10]{_r='1',step_num='4'} step[20,10]{_r=1,graph_type=3,step_num=5}")),
         ["step 4", "3 5"]

@@ -40,18 +40,18 @@ fn ns(count: usize) -> Time {
 
 #[test]
 fn every_share_counts_once() {
-    let profile = with_threads(3, grouped);
-    let rows = with_threads(3, || OpTable::of(&profile, &OpQuery::default()).rows());
+    let profile = grouped();
+    let rows = OpTable::of(&profile, &OpQuery::default()).rows();
     let request = rows.iter().find(|row| row.name == "request").unwrap();
     assert_eq!((request.count, request.self_time), (STEPS as u64, ns(30 * STEPS)));
     assert_eq!((request.p50, request.p99), (Some(ns(110)), Some(ns(600))));
 
-    let analysis = with_threads(3, || Analysis::new(vec![HostAnalysis::of("host", &profile)]));
+    let analysis = Analysis::new(vec![HostAnalysis::of("host", &profile)]);
     let slow_count = STEPS / SLOW_EVERY;
     let job = analysis.ops().into_iter().find(|op| op.name == "job").unwrap();
     assert_eq!((job.run, job.self_time), (ns(60 * STEPS), ns(60 * STEPS)));
     assert_eq!(job.queued, ns(10 * STEPS + 490 * slow_count));
-    let [group] = &with_threads(3, || analysis.slow_groups())[..] else { panic!("one cause was planted") };
+    let [group] = &analysis.slow_groups()[..] else { panic!("one cause was planted") };
     assert_eq!((group.count, group.excess), (slow_count as u64, ns(490 * slow_count)));
     assert_eq!((&*group.example.step, &*group.example.causes[0].name), ("request 7", "job"));
     for (number, row) in analysis.steps().shared.iter().enumerate() {
@@ -72,7 +72,7 @@ fn the_number_of_threads_changes_no_result() {
         let texts = [profile.summary().to_string(), analysis.to_string(), last_path];
         (saved, texts, steps, analysis.slow_steps(), OpStats::of(&profile))
     };
-    assert!(with_threads(1, results) == with_threads(4, results));
+    assert!(with_threads(1, results) == results());
 }
 
 #[test]

@@ -156,3 +156,10 @@ proptest! {
         prop_assert_eq!(rows.iter().map(|row| row.count).sum::<u64>(), trace.matches('[').count() as u64);
     }
 }
+
+#[test]
+fn equal_step_names_in_a_file_are_one_value() {
+    let profile = grouped("outer[0,100]{group_id=0,step_name=a} inner[10,20]{group_id=0,step_name=a}");
+    let rows = OpTable::of(&profile, &OpQuery::default().split_by("step_name").roll_up()).rows();
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| (row.count, row.total.ns()))), [(1, 100)]);
+}

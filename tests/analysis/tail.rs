@@ -102,3 +102,16 @@ fn causes_that_exceed_the_excess_say_what_was_faster() {
         "Step \"request 25\" took 1.20 µs, 500 ns over the median step: 800 ns more waiting in \"lock\", 300 ns less elsewhere.",
     );
 }
+
+#[test]
+fn a_size_is_found_after_more_arguments_than_a_row_shows() {
+    let labels: String = (0..20).map(|label| format!("label{label}=text,")).collect();
+    let mut text = String::new();
+    for number in 0..40 {
+        let tokens = if number % 10 == 0 { 500 } else { 50 };
+        text += &format!("request[{},{tokens}]{{_r=1,{labels}tokens={tokens}}} ", 1000 * number);
+    }
+    let analysis = Analysis::new(vec![HostAnalysis::of("host", &grouped(&text))]);
+    assert!(analysis.findings().iter().any(|finding| finding.contains("follows the argument \"tokens\"")));
+    assert_eq!(analysis.steps().shared[0].hosts[0].args.iter().count(), 16);
+}

@@ -12,10 +12,12 @@ static NS_PER_TICK: AtomicU64 = AtomicU64::new(0);
 
 /// Two anchors this far apart give the rate to about a thousandth.
 const MEASURING_NS: u64 = 100_000;
+/// Enough for that time even if each took only a nanosecond.
+const MOST_MEASURING_READS: u32 = 100_000;
 /// Reads of the counter that are further apart than this had an interruption between them.
 const UNINTERRUPTED_TICKS: u64 = 1000;
 
-/// For use after `nominal_ns_per_tick`, as everything in a capture is.
+/// Its unit may change with the first call of `nominal_ns_per_tick`, which comes before any capture.
 #[inline(always)]
 pub fn ticks() -> u64 {
     let ticks = if USES_COUNTER.load(Relaxed) { counter::read() } else { ticks_without_counter() };
@@ -57,18 +59,27 @@ pub fn nominal_ns_per_tick() -> f64 {
     USES_COUNTER.store(counter::is_steady(), Relaxed);
     // The first reads are slow, for their page faults.
     anchor();
+    let rate = measure_ns_per_tick().unwrap_or_else(|| {
+        USES_COUNTER.store(false, Relaxed);
+        1.0
+    });
+    NS_PER_TICK.store(rate.to_bits(), Release);
+    rate
+}
+
+/// `None` if the steady clock stands still, as a simulator's may.
+fn measure_ns_per_tick() -> Option<f64> {
     let mut first = anchor();
-    let rate = loop {
+    for _ in 0..MOST_MEASURING_READS {
         let last = anchor();
         let elapsed_ns = last.steady_ns - first.steady_ns;
         if last.ticks < first.ticks {
             first = last;
         } else if elapsed_ns >= MEASURING_NS {
-            break elapsed_ns as f64 / (last.ticks - first.ticks).max(1) as f64;
+            return Some(elapsed_ns as f64 / (last.ticks - first.ticks).max(1) as f64);
         }
-    };
-    NS_PER_TICK.store(rate.to_bits(), Release);
-    rate
+    }
+    None
 }
 
 /// Nanoseconds from some moment in the past.

@@ -34,7 +34,7 @@ pub struct ThreadShare {
 pub struct LongestCall {
     pub duration: Time,
     pub host: Reverse<String>,
-    pub step_id: Option<i64>,
+    pub step_id: Option<Reverse<i64>>,
 }
 
 /// The calls of one op.
@@ -118,7 +118,7 @@ fn calls_in(host: &str, trace: &Trace, share: Range<usize>) -> HashMap<OpKey, Op
             let longest = LongestCall {
                 duration: Time::from_ps(calls.longest_ps),
                 host: Reverse(host.into()),
-                step_id: event.group_index().map(|group| trace.groups[group].id),
+                step_id: event.group_index().map(|group| Reverse(trace.groups[group].id)),
             };
             let threads = [(trace.strings[section.line.label()].into(), calls.share)].into();
             all.entry(key).or_default().merge(OpCalls { bins: BTreeMap::new(), threads, longest: Some(longest) });

@@ -68,7 +68,7 @@ impl OpEntry {
         for (name, share) in busiest_first.into_iter().take(THREADS_NAMED) {
             threads.push(OpThread { name: budget.text(budget::name(name))?, share: *share });
         }
-        let step_of_longest = calls.longest.as_ref().and_then(|call| list.row(&call.host.0, call.step_id?));
+        let step_of_longest = calls.longest.as_ref().and_then(|call| list.row(&call.host.0, call.step_id?.0));
         let module = match &row.module {
             Some(module) if row.on_device => Some(budget.text(budget::name(module))?),
             _ => None,

@@ -16,11 +16,14 @@ use crate::parallel;
 pub fn read(trace: &mut Trace, outline: Outline, metadata: &mut [PlaneMetadata]) -> Result<GroupIds, Fault> {
     // Grouping may add a region for each pool job. Room that is never touched takes no memory.
     let spare = if trace.is_grouped { 0 } else { outline.event_count / 4 };
-    let Some(mut events) = large::try_zeroed::<Event>(outline.event_count + spare) else {
+    let events = large::try_zeroed::<Event>(outline.event_count + spare);
+    let Some(mut events) = events.or_else(|| large::try_zeroed(outline.event_count)) else {
         return Err(Fault::Limit("there is not enough memory for it"));
     };
     events.truncate(outline.event_count);
-    trace.stats = large::with_capacity(outline.event_count);
+    // A guess at their number. If it cannot be had, they may still fit.
+    trace.stats = large::try_zeroed(outline.event_count).unwrap_or_default();
+    trace.stats.clear();
     let jobs = add_lines(trace, outline);
 
     let threads = parallel::threads_for(events.len());

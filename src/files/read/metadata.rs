@@ -83,7 +83,8 @@ impl<'a> RawStat<'a> {
 /// Keeps a stat's text or bytes in the trace, and makes the stat refer to them.
 pub fn store_content(trace: &mut Trace, stat: &mut Stat, content: &[u8]) -> Result<(), Damage> {
     let bytes = match stat.kind {
-        StatKind::Str if stat.key == names::STEP_NAME => {
+        // In a file that is not grouped, a rule may link events by it.
+        StatKind::Str if stat.key == names::STEP_NAME && trace.is_grouped => {
             stat.bits = trace.strings.add_step_name(text(content)?).0.into();
             return Ok(());
         }
