@@ -41,11 +41,6 @@ pub fn threads_for(events: usize) -> usize {
     thread::available_parallelism().map_or(1, NonZero::get).min(most)
 }
 
-/// How many threads may be started beside this one.
-pub fn most_helpers() -> usize {
-    LIMIT.get().map_or(usize::MAX, |limit| limit - 1)
-}
-
 /// Cuts a range into consecutive ones of at most `length`.
 pub fn blocks(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> + Send {
     range.clone().step_by(length).map(move |start| start..range.end.min(start + length))

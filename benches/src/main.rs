@@ -109,7 +109,9 @@ enum Child {
     Tasks,
     Stalls,
     #[cfg(target_os = "linux")]
-    States,
+    StateCosts,
+    #[cfg(target_os = "linux")]
+    StateErrors,
     #[cfg(feature = "tracing")]
     Layer,
     #[cfg(feature = "peers")]
@@ -189,7 +191,9 @@ fn run_child(child: Child) {
         Child::Activity => reply(activity::rounds()),
         Child::Tasks => reply(tasks::rounds()),
         #[cfg(target_os = "linux")]
-        Child::States => reply(states::costs()),
+        Child::StateCosts => reply(states::costs()),
+        #[cfg(target_os = "linux")]
+        Child::StateErrors => reply(states::errors()),
         Child::Stalls => reply(persist::stalls()),
         #[cfg(feature = "tracing")]
         Child::Layer => reply(layer::rounds()),

@@ -17,23 +17,17 @@ const THREADS: usize = 100;
 const WARM_UP: Duration = Duration::from_secs(2);
 const MEASURED: Duration = Duration::from_secs(5);
 const SCOPE: Duration = Duration::from_millis(20);
-const SCOPES_OF_EACH: usize = 25;
+const SCOPES: usize = 100;
 
 pub fn print() {
-    let mut table = Table::default();
+    let mut costs = Table::default();
+    let mut errors = Table::default();
     for _ in 0..PROCESSES {
-        table.add_medians(&in_child("states", &[]), 1.0);
+        costs.add_medians(&in_child("state-costs", &[]), 1.0);
+        errors.add_medians(&in_child("state-errors", &[]), 1.0);
     }
-    table.print(&format!("thread states of {THREADS} threads"), 2);
-
-    println!(
-        "| CPU time of scopes of 20 ms | scopes | unknown | off by over 10% | worst error |\n|---|--:|--:|--:|--:|"
-    );
-    print_errors("back to back", 0, None, Duration::ZERO);
-    print_errors("each after 300 ms of idling", 0, None, Duration::from_millis(300));
-    print_errors("beside 3 busy threads", 3, None, Duration::ZERO);
-    print_errors("beside 100 that wake every 10 ms", 0, Some(Duration::from_millis(10)), Duration::ZERO);
-    println!();
+    costs.print(&format!("thread states of {THREADS} threads"), 2);
+    errors.print(&format!("CPU time of {SCOPES} scopes of {SCOPE:?}"), 0);
 }
 
 pub fn costs() -> Table {
@@ -109,7 +103,7 @@ fn own_cpu_time() -> Duration {
 
 /// Scopes that compute for none, a quarter, half and all of their time, and sleep for the rest.
 fn record_scopes(gap: Duration) {
-    for number in 0..4 * SCOPES_OF_EACH {
+    for number in 0..SCOPES {
         thread::sleep(gap);
         let computing = [Duration::ZERO, SCOPE, SCOPE / 4, SCOPE / 2][number % 4];
         let before = own_cpu_time();
@@ -121,7 +115,7 @@ fn record_scopes(gap: Duration) {
 }
 
 /// For each scope whose CPU time is given, its error as a percentage of the scope's length.
-fn errors(profile: &Profile) -> Vec<f64> {
+fn errors_in(profile: &Profile) -> Vec<f64> {
     let mut errors = Vec::new();
     for scope in profile.events().filter(|event| event.name() == "measured") {
         let true_ns = scope.arg("cpu_ns").and_then(|ns| ns.as_f64()).expect("its own clock");
@@ -132,12 +126,20 @@ fn errors(profile: &Profile) -> Vec<f64> {
     errors
 }
 
-fn print_errors(label: &str, busy: usize, period: Option<Duration>, gap: Duration) {
-    let tracer = start();
-    beside_threads(busy, period, || record_scopes(gap));
-    let errors = errors(&tracer.stop());
-    let scopes = 4 * SCOPES_OF_EACH;
-    let far_off = errors.iter().filter(|error| **error > 10.0).count();
-    let worst = errors.iter().copied().fold(0.0, f64::max);
-    println!("| {label} | {scopes} | {} | {far_off} | {worst:.1}% |", scopes - errors.len());
+pub fn errors() -> Table {
+    let mut table = Table::default();
+    for (row, busy, period, gap) in [
+        ("back to back", 0, None, Duration::ZERO),
+        ("each after 300 ms of idling", 0, None, Duration::from_millis(300)),
+        ("beside 3 busy threads", 3, None, Duration::ZERO),
+        ("beside 100 that wake every 10 ms", 0, Some(Duration::from_millis(10)), Duration::ZERO),
+    ] {
+        let tracer = start();
+        beside_threads(busy, period, || record_scopes(gap));
+        let errors = errors_in(&tracer.stop());
+        table.add(row, "unknown", (SCOPES - errors.len()) as f64);
+        table.add(row, "off by over 10%", errors.iter().filter(|error| **error > 10.0).count() as f64);
+        table.add(row, "worst error, %", errors.iter().copied().fold(0.0, f64::max));
+    }
+    table
 }

@@ -1,6 +1,7 @@
 //! Builds the table of groups from what events say of themselves.
 
 use std::cmp::Ordering;
+use std::num::NonZero;
 
 use bytemuck::Zeroable;
 use foldhash::HashMap;
@@ -35,11 +36,11 @@ impl GroupIds {
     }
 
     /// Returns the ids in ascending order, and makes events' `group` count in that.
-    fn sort(mut self, events: &mut [Event]) -> Vec<i64> {
-        let mut ids: Vec<i64> = (0..self.has_small.len() as i64).filter(|id| self.has_small[*id as usize]).collect();
-        if ids.len() == self.has_small.len() && self.large.is_empty() {
-            return ids;
+    fn sort(mut self, events: &mut [Event]) -> SortedIds {
+        if self.large.is_empty() && !self.has_small.contains(&false) {
+            return SortedIds { count: self.has_small.len(), listed: Vec::new() };
         }
+        let mut ids: Vec<i64> = (0..self.has_small.len() as i64).filter(|id| self.has_small[*id as usize]).collect();
         ids.extend(self.large.keys());
         ids.sort_unstable();
         // By the old `group`, where 0 is none.
@@ -50,7 +51,19 @@ impl GroupIds {
         for event in events {
             event.group = new_groups[event.group as usize];
         }
-        ids
+        SortedIds { count: ids.len(), listed: ids }
+    }
+}
+
+struct SortedIds {
+    count: usize,
+    /// Empty if they count from 0 with no gap.
+    listed: Vec<i64>,
+}
+
+impl SortedIds {
+    fn get(&self, position: usize) -> i64 {
+        self.listed.get(position).copied().unwrap_or(position as i64)
     }
 }
 
@@ -71,21 +84,23 @@ const BEST_RANK: RootRank = RootRank { exists: true, is_on_host: true, has_step_
 struct GroupClues {
     root: u32,
     rank: RootRank,
-    has_step_name: bool,
-    first_step_name: Str,
+    /// One more than the index of the first event that has a step name.
+    first_named: Option<NonZero<u32>>,
 }
 
 /// For a file that came grouped. Events' `group` is a number from `ids`.
 pub fn index(trace: &mut Trace, ids: GroupIds) {
     let ids = ids.sort(&mut trace.events);
-    if ids.is_empty() {
+    if ids.count == 0 {
         return;
     }
-    let all_clues = gather_clues(trace, ids.len());
-    trace.groups = large::with_capacity(ids.len());
-    for (id, clues) in ids.into_iter().zip(all_clues) {
+    let all_clues = gather_clues(trace, ids.count);
+    trace.groups = large::with_capacity(ids.count);
+    for (position, clues) in all_clues.into_iter().enumerate() {
+        let id = ids.get(position);
         let root = clues.root as usize;
-        let stored = step_name(trace, &trace.events[root]).or(clues.has_step_name.then_some(clues.first_step_name));
+        let first_name = || step_name(trace, &trace.events[clues.first_named?.get() as usize - 1]);
+        let stored = step_name(trace, &trace.events[root]).or_else(first_name);
         let name = match stored {
             Some(name) if trace.strings[name].len() <= SHORT_TEXT => name,
             Some(long) => {
@@ -105,14 +120,11 @@ fn gather_clues(trace: &Trace, group_count: usize) -> Vec<GroupClues> {
     for (index, event) in trace.events.iter().enumerate() {
         let Some(group) = event.group_index() else { continue };
         let clues = &mut all_clues[group];
-        if clues.rank == BEST_RANK && clues.has_step_name && !event.flags.has(Flags::ROOT) {
+        if clues.rank == BEST_RANK && clues.first_named.is_some() && !event.flags.has(Flags::ROOT) {
             continue;
         }
-        if !clues.has_step_name
-            && let Some(name) = step_name(trace, event)
-        {
-            clues.has_step_name = true;
-            clues.first_step_name = name;
+        if clues.first_named.is_none() && step_name(trace, event).is_some() {
+            clues.first_named = NonZero::new(index as u32 + 1);
         }
         let rank = RootRank {
             exists: true,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 /// Few enough that most blocks fit in a batch as they are.
 const BLOCK_EVENTS: usize = 1024;
-/// The most that is encoded at once, unless one event is larger. A save holds about three batches for each helper.
+/// The most that is encoded at once, unless one event is larger. A save holds three batches for each thread.
 pub const BATCH_BYTES: usize = 256 << 10;
 
 /// A run of one line's events, with the bytes that go before it in the file.

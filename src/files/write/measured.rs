@@ -1,21 +1,18 @@
 //! One file: measuring it, and then streaming it out.
 
 use std::io::{self, Write};
+use std::mem;
 use std::ops::Range;
-use std::{mem, thread};
-
-use crossbeam_channel::Receiver;
 
 use super::blocks::{self, BATCH_BYTES, Block, block_ranges, overlap, size_of_blocks};
+use super::ordered;
 use super::writer::XSpaceWriter;
 use crate::files::schema::xspace;
 use crate::files::wire::{ByteCursor, Sink, Size};
 use crate::parallel;
 
-/// More would only queue behind the one thread that writes.
-const MOST_HELPERS: usize = 4;
-/// How many encoded batches a helper may have waiting.
-const BATCHES_AHEAD: usize = 2;
+/// More would only queue behind the one that writes.
+const MOST_THREADS: usize = 4;
 
 /// A file whose size is known, ready to write.
 pub struct MeasuredFile<'a> {
@@ -81,68 +78,27 @@ impl<'a> MeasuredFile<'a> {
         out.flush()
     }
 
-    /// Helper threads take turns to encode the batches. This one writes them, and encodes any that has no helper.
     fn write_blocks(&self, out: &mut dyn Write) -> io::Result<()> {
-        let batches = blocks::batches(&self.blocks);
         let events = self.blocks.iter().map(|block| block.events.len()).sum();
-        let threads = parallel::threads_for(events);
-        let turns = threads.min(parallel::most_helpers()).clamp(1, MOST_HELPERS);
-        let (written_buffers, spare_buffers) = crossbeam_channel::unbounded();
-        thread::scope(|scope| {
-            let mut helpers = vec![None; turns];
-            if threads > 1 {
-                for (turn, helper) in helpers.iter_mut().enumerate() {
-                    let share = batches.iter().copied().skip(turn).step_by(turns);
-                    *helper = self.start_helper(scope, share, &spare_buffers);
-                }
-            }
-            for (index, batch) in batches.iter().enumerate() {
-                let from_helper = helpers[index % turns].as_ref().and_then(|helper| helper.recv().ok());
-                let bytes = from_helper.unwrap_or_else(|| self.encode(batch, &spare_buffers));
-                out.write_all(&bytes)?;
-                let _ = written_buffers.send(bytes);
-            }
-            Ok(())
-        })
+        let threads = parallel::threads_for(events).min(MOST_THREADS);
+        ordered::write(threads, blocks::batches(&self.blocks), |batch, bytes| self.encode(batch, bytes), out)
     }
 
-    /// Returns where its encoded batches arrive, or `None` if no thread can be had.
-    fn start_helper<'scope>(
-        &'scope self,
-        scope: &'scope thread::Scope<'scope, '_>,
-        batches: impl Iterator<Item = &'scope [Block]> + Send + 'scope,
-        spare_buffers: &'scope Receiver<Vec<u8>>,
-    ) -> Option<Receiver<Vec<u8>>> {
-        let (sender, receiver) = crossbeam_channel::bounded(BATCHES_AHEAD);
-        let encode_all = move || {
-            for batch in batches {
-                let bytes = self.encode(batch, spare_buffers);
-                if sender.send(bytes).is_err() {
-                    // Writing has failed.
-                    return;
-                }
-            }
-        };
-        thread::Builder::new().spawn_scoped(scope, encode_all).ok()?;
-        Some(receiver)
-    }
-
-    fn encode(&self, batch: &[Block], spare_buffers: &Receiver<Vec<u8>>) -> Vec<u8> {
-        let mut bytes = spare_buffers.try_recv().unwrap_or_default();
+    /// Replaces what `bytes` holds.
+    fn encode(&self, batch: &[Block], bytes: &mut Vec<u8>) {
         let size = size_of_blocks(batch) + ByteCursor::SLACK;
         if bytes.capacity() < size {
             // Large enough for the later batches too, as growing would leave the old memory resident.
-            bytes = Vec::with_capacity(size.max(BATCH_BYTES + ByteCursor::SLACK));
+            *bytes = Vec::with_capacity(size.max(BATCH_BYTES + ByteCursor::SLACK));
         }
         bytes.resize(size, 0);
-        let mut out = ByteCursor::new(&mut bytes);
+        let mut out = ByteCursor::new(bytes);
         for block in batch {
             out.raw(&block.before);
             out = self.writer.encode_events(out, block);
         }
         let len = out.position();
         bytes.truncate(len);
-        bytes
     }
 }
 

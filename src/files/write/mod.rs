@@ -5,6 +5,7 @@
 
 mod blocks;
 mod measured;
+mod ordered;
 mod used;
 mod writer;
 

@@ -66,7 +66,9 @@ impl<'a, 'p> Detour<'a, 'p> {
     ) -> Self {
         let floor = wait_start.max(trail.start);
         let leg = Leg { waiter, floor, relation: Relation::WokenBy, culprit: waiter, wake: None };
-        Self { trace, forest, index, trail, waiter, floor, moves, leg, earlier_legs: Vec::new(), passing: None }
+        // Growing it would take a lock in the allocator, which the other threads' walks wait for.
+        let earlier_legs = Vec::with_capacity(LEAST_MOVES);
+        Self { trace, forest, index, trail, waiter, floor, moves, leg, earlier_legs, passing: None }
     }
 
     /// From the time of this wake.

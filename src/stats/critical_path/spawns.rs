@@ -1,10 +1,13 @@
 //! The jobs and tasks that each task has spawned. Their handles wake it from outside any scope, so no wake names them.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 
 use super::tasks::polls_round;
 use crate::group::Forest;
 use crate::model::{Trace, names};
+use crate::parallel;
 
 /// By the task, and each task's by end.
 #[derive(Default)]
@@ -13,8 +16,11 @@ pub struct Spawns(HashMap<usize, Vec<usize>>);
 impl Spawns {
     pub fn new(trace: &Trace, forest: &Forest) -> Self {
         let mut by_task: HashMap<usize, Vec<usize>> = HashMap::default();
-        for (job, event) in trace.events.iter().enumerate() {
-            let Some(marker) = spawning_marker(trace, forest, job).filter(|_| event.duration > 0) else { continue };
+        let with_marker = |job: usize| Some((job, spawning_marker(trace, forest, job)?));
+        let find = |block: Range<usize>| {
+            Vec::from_iter(block.filter(|job| trace.events[*job].duration > 0).filter_map(with_marker))
+        };
+        for (job, marker) in parallel::map_blocks(trace.events.len(), find).into_iter().flatten() {
             // Any of the tasks round the call may be the one to await the handle.
             for task in polls_round(trace, forest, marker).filter_map(|poll| forest.producer(poll)) {
                 by_task.entry(task).or_default().push(job);

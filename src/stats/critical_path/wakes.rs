@@ -2,6 +2,8 @@
 //!
 //! A marker names the task that gave out the waker. The tasks that it awaits share that waker, so its wakes are theirs.
 
+use std::ops::Range;
+
 use foldhash::{HashMap, HashSet};
 
 use super::tasks::{Tasks, polls_round};
@@ -9,6 +11,7 @@ use super::threads::Threads;
 use crate::group::Forest;
 use crate::memory::large;
 use crate::model::{Flags, Str, Trace, names};
+use crate::parallel;
 
 #[derive(Clone, Copy)]
 pub struct Wake {
@@ -55,18 +58,20 @@ impl Wakes {
                 *known = task.min(*known);
             }
         }
-        for marker in markers {
-            let id = TaskId::in_stat(trace, marker, names::WOKEN_TASK);
-            if let Some(task) = id.and_then(|id| tasks_by_id.get(&id)) {
-                wakes.add(trace, forest, tasks, Wake::new(trace, forest, threads, marker, *task));
-            }
+        let with_next_poll = |marker: &usize| {
+            let task = *tasks_by_id.get(&TaskId::in_stat(trace, *marker, names::WOKEN_TASK)?)?;
+            let wake = Wake::new(trace, forest, threads, *marker, task);
+            Some((wake, tasks.poll_from(task, wake.time)?))
+        };
+        let find = |block: Range<usize>| Vec::from_iter(markers[block].iter().filter_map(with_next_poll));
+        for (wake, poll) in parallel::map_blocks(markers.len(), find).into_iter().flatten() {
+            wakes.add(trace, forest, tasks, wake, poll);
         }
         wakes.find_shared_polls(trace, forest, tasks);
         wakes
     }
 
-    fn add(&mut self, trace: &Trace, forest: &Forest, tasks: &Tasks, wake: Wake) {
-        let Some(poll) = tasks.poll_from(wake.task as usize, wake.time) else { return };
+    fn add(&mut self, trace: &Trace, forest: &Forest, tasks: &Tasks, wake: Wake, poll: usize) {
         if self.position_before(poll).is_some() {
             return;
         }
