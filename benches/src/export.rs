@@ -60,7 +60,8 @@ fn is_scope(record: &str) -> bool {
     let is_slice = record.contains(r#""ph":"X""#);
     let is_pool_event = record.contains("ThreadpoolListener::");
     let is_on_step_track = record.contains(r#""cat":"step""#);
-    is_slice && !is_pool_event && !is_on_step_track
+    let is_thread_state = record.contains(r#""ready_ns":"#);
+    is_slice && !is_pool_event && !is_on_step_track && !is_thread_state
 }
 
 pub fn export(trace: &Path, output: &Path) -> ExportRun {

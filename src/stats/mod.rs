@@ -63,9 +63,9 @@ mod time;
 pub(crate) mod top;
 mod work;
 
-#[cfg(feature = "export")]
-pub(crate) use analysis::Outlier;
 pub use analysis::{Analysis, Blamed, Cause, HostAnalysis, LargerInput, Load, PathOp, SlowGroup, SlowStep, Straggler};
+#[cfg(feature = "export")]
+pub(crate) use analysis::{Explainer, Outlier};
 pub(crate) use analysis::{Finding, LongPoll, OpShare, SizeEffect, ThreadsWithoutScopes};
 pub use arguments::Arguments;
 pub use counters::CounterRange;

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::budget::{self, Budget, TextId};
 use crate::stats::run_steps::{RunStep, StepIndex};
-use crate::stats::{Analysis, HostSummary, Outlier, SlowStep, Time};
+use crate::stats::{Analysis, Explainer, HostSummary, Outlier, SlowStep, Time};
 
 /// Of a step on more hosts, the slowest few and the fastest are listed.
 const HOSTS_PER_STEP: usize = 4;
@@ -47,7 +47,7 @@ impl StepOnHost {
 
 pub struct StepList<'a> {
     pub steps: Vec<ListedStep>,
-    analysis: &'a Analysis,
+    explainer: Explainer<'a>,
     index: StepIndex<'a>,
     /// Both are by a step's position in the run.
     positions: HashMap<usize, usize>,
@@ -57,7 +57,8 @@ pub struct StepList<'a> {
 impl<'a> StepList<'a> {
     pub fn new(analysis: &'a Analysis) -> Self {
         let outliers = analysis.outliers().iter().map(|outlier| (outlier.position, *outlier)).collect();
-        Self { steps: Vec::new(), analysis, index: analysis.run.index(), positions: HashMap::default(), outliers }
+        let explainer = Explainer::new(analysis);
+        Self { steps: Vec::new(), explainer, index: analysis.run.index(), positions: HashMap::default(), outliers }
     }
 
     pub fn row(&self, host: &str, id: i64) -> Option<RunStep<'a>> {
@@ -81,7 +82,7 @@ impl<'a> StepList<'a> {
         let step = ListedStep {
             name: step_label(row.name()),
             number: Some(row.number().unwrap_or(row.slowest().id()).to_string()),
-            slow: self.outliers.get(&row.position).map(|outlier| why_slow(&self.analysis.explain(*outlier))),
+            slow: self.outliers.get(&row.position).map(|outlier| why_slow(&self.explainer.explain(*outlier))),
             hosts,
         };
         let position = self.push(step, budget)?;

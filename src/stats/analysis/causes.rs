@@ -1,6 +1,7 @@
 //! What took more of one step's critical path than of another's.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use super::host::{PartTime, PathTimes};
 use super::parts::PathPart;
@@ -67,7 +68,7 @@ impl Cause {
     }
 
     /// The largest first. `excess` is how much longer the slow step took.
-    pub(super) fn all(slow: &PathTimes, median: &PathTimes, excess: Time) -> Vec<Self> {
+    pub(super) fn all<'a>(slow: &PathTimes<'a>, median: &MedianPath<'a>, excess: Time) -> Vec<Self> {
         let is_notable = |time: Time| time.percent_of(excess) >= Self::LEAST_PERCENT;
         let mut causes = imposed_causes(slow, median);
         causes.retain(|cause| is_notable(cause.excess));
@@ -94,17 +95,42 @@ impl Cause {
     }
 }
 
+/// The path of a step that many slow ones are held against, arranged so that none has to go through all of it.
+pub struct MedianPath<'a> {
+    own_parts: Vec<PartTime<'a>>,
+    imposed: BTreeMap<ThreadState, Time>,
+    page_faults: u64,
+}
+
+impl<'a> MedianPath<'a> {
+    pub fn new(path: &PathTimes<'a>) -> Self {
+        let mut imposed = BTreeMap::new();
+        for time in &path.parts {
+            if let Some(state) = time.part.imposed() {
+                *imposed.entry(state).or_default() += time.time;
+            }
+        }
+        Self { own_parts: by_op(path), imposed, page_faults: path.page_faults.unwrap_or(0) }
+    }
+
+    fn parts_of(&self, op: PathPart<&str>) -> &[PartTime<'a>] {
+        let from_first = &self.own_parts[self.own_parts.partition_point(|time| op_of(time) < op)..];
+        &from_first[..from_first.partition_point(|time| op_of(time) == op)]
+    }
+}
+
 /// One for each state that befalls a step as a whole. Time in it counts the same on its own threads, and on those that
 /// it was blocked beside.
-fn imposed_causes(slow: &PathTimes, median: &PathTimes) -> Vec<Cause> {
+fn imposed_causes(slow: &PathTimes, median: &MedianPath) -> Vec<Cause> {
     let mut causes = Vec::new();
     for state in ThreadState::ALL.into_iter().filter(|state| state.is_imposed()) {
         let is_in_state = |time: &&PartTime| time.part.imposed() == Some(state);
-        let total = |path: &PathTimes| path.parts.iter().filter(is_in_state).map(|time| time.time).sum::<Time>();
         let Some(largest) = slow.parts.iter().filter(is_in_state).max_by_key(|time| time.time) else { continue };
-        let mut cause = Cause { excess: total(slow) - total(median), ..Cause::new(largest) };
+        let total: Time = slow.parts.iter().filter(is_in_state).map(|time| time.time).sum();
+        let usual = median.imposed.get(&state).copied().unwrap_or_default();
+        let mut cause = Cause { excess: total - usual, ..Cause::new(largest) };
         if state == ThreadState::PageFaults {
-            cause.page_faults = slow.page_faults.map(|faults| faults.saturating_sub(median.page_faults.unwrap_or(0)));
+            cause.page_faults = slow.page_faults.map(|faults| faults.saturating_sub(median.page_faults));
         }
         causes.push(cause);
     }
@@ -124,15 +150,11 @@ fn by_op<'a>(path: &PathTimes<'a>) -> Vec<PartTime<'a>> {
 }
 
 /// How much more each such part took, the most first. An op's add up to no more than it grew.
-fn own_excesses<'a>(slow: &PathTimes<'a>, median: &PathTimes<'a>) -> Vec<PartTime<'a>> {
-    let usual_parts = by_op(median);
-    let mut usual_ops = usual_parts.chunk_by(|a, b| op_of(a) == op_of(b)).peekable();
+fn own_excesses<'a>(slow: &PathTimes<'a>, median: &MedianPath<'a>) -> Vec<PartTime<'a>> {
     let total = |parts: &[PartTime]| parts.iter().map(|time| time.time).sum::<Time>();
     let mut excesses = Vec::new();
     for parts in by_op(slow).chunk_by_mut(|a, b| op_of(a) == op_of(b)) {
-        let op = op_of(&parts[0]);
-        while usual_ops.next_if(|usual| op_of(&usual[0]) < op).is_some() {}
-        let usual = usual_ops.next_if(|usual| op_of(&usual[0]) == op).unwrap_or_default();
+        let usual = median.parts_of(op_of(&parts[0]));
         let mut growth = total(parts) - total(usual);
         // The states may be known for only one of the two steps. The usual time is then taken to be work.
         parts.sort_by_key(|time| (Reverse(time.part.state.is_some_and(ThreadState::is_blocked)), Reverse(time.time)));

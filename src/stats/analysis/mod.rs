@@ -26,7 +26,7 @@ pub use run::{Analysis, PathOp};
 pub(super) use self_times::SelfTimesByStep;
 pub use sizes::SizeEffect;
 #[cfg(feature = "export")]
-pub use slow::Outlier;
+pub use slow::{Explainer, Outlier};
 pub use slow::{LargerInput, SlowStep};
 pub use straggler::Straggler;
 pub use tail::SlowGroup;

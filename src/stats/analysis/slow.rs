@@ -2,7 +2,9 @@
 
 use std::cmp::Reverse;
 
-use super::causes::Cause;
+use foldhash::HashMap;
+
+use super::causes::{Cause, MedianPath};
 use super::run::Analysis;
 use super::sizes::{Peers, SizeEffect, Sizes};
 use crate::model::states::ThreadState;
@@ -233,18 +235,35 @@ impl Analysis {
     pub(super) fn explain_in_blocks<R: Send>(&self, summarise: impl Fn(Vec<SlowStep>) -> R + Sync) -> Vec<R> {
         let outliers = self.outliers();
         let threads = parallel::threads_for(outliers.len() * EVENTS_PER_EXPLANATION);
-        let explain_all = |block: &[Outlier]| block.iter().map(|outlier| self.explain(*outlier)).collect();
-        parallel::map(threads, outliers.chunks(STEPS_PER_BLOCK), || (), |(), block| summarise(explain_all(block)))
+        let explain_block = |explainer: &mut Explainer, block: &[Outlier]| {
+            summarise(block.iter().map(|outlier| explainer.explain(*outlier)).collect())
+        };
+        parallel::map(threads, outliers.chunks(STEPS_PER_BLOCK), || Explainer::new(self), explain_block)
+    }
+}
+
+pub struct Explainer<'a> {
+    analysis: &'a Analysis,
+    /// By a step's position in the run.
+    median_paths: HashMap<usize, MedianPath<'a>>,
+}
+
+impl<'a> Explainer<'a> {
+    pub fn new(analysis: &'a Analysis) -> Self {
+        Self { analysis, median_paths: HashMap::default() }
     }
 
-    pub(crate) fn explain(&self, outlier: Outlier) -> SlowStep {
-        let kind = &self.kinds()[outlier.kind as usize];
-        let judged = Judged { rows: &kind.steps, yardstick: &self.judge().yardsticks[outlier.kind as usize] };
+    pub fn explain(&mut self, outlier: Outlier) -> SlowStep {
+        let analysis = self.analysis;
+        let kind = &analysis.kinds()[outlier.kind as usize];
+        let judged = Judged { rows: &kind.steps, yardstick: &analysis.judge().yardsticks[outlier.kind as usize] };
         let rank = outlier.rank as usize;
-        let step = self.run.get(kind.steps[rank].position);
-        let median = self.run.get(kind.steps[judged.median_for(rank)].position);
+        let step = analysis.run.get(kind.steps[rank].position);
+        let median = analysis.run.get(kind.steps[judged.median_for(rank)].position);
         let excess = step.duration() - median.duration();
-        let causes = Cause::all(&self.path_times(step), &self.path_times(median), excess);
+        let arrange = || MedianPath::new(&analysis.path_times(median));
+        let median_path = self.median_paths.entry(median.position).or_insert_with(arrange);
+        let causes = Cause::all(&analysis.path_times(step), median_path, excess);
         let held_up: Time = causes.iter().filter(|cause| !could_follow_size(cause)).map(|cause| cause.excess).sum();
         let may_be_size = held_up.percent_of(excess) <= MOST_HELD_UP_PERCENT;
         SlowStep {
