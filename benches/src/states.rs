@@ -27,7 +27,7 @@ pub fn print() {
         errors.add_medians(&in_child("state-errors", &[]), 1.0);
     }
     costs.print(&format!("thread states of {THREADS} threads"), 2);
-    errors.print(&format!("CPU time of {SCOPES} scopes of {SCOPE:?}"), 0);
+    errors.print(&format!("CPU time of {SCOPES} scopes of {} ms", SCOPE.as_millis()), 0);
 }
 
 pub fn costs() -> Table {

@@ -1,12 +1,11 @@
 //! Links consumers to their producers.
 
-use std::cmp::Ordering;
 use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::ends::{self, End, Side};
 use super::forest::Forest;
-use crate::memory::large;
 use crate::model::names::{self, link_type};
 use crate::model::{Event, Flags, Shares, Stat, Str, Trace};
 
@@ -48,42 +47,6 @@ pub struct Edge {
     pub kind: LinkKind,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Side {
-    Producer,
-    Consumer,
-    /// For each link after the first that an event consumes.
-    FurtherConsumer,
-}
-
-/// One side of a possible link. Only ends with the same id and namespace are linked.
-pub struct End {
-    id: i64,
-    namespace: u32,
-    start: i64,
-    side: Side,
-    event: u32,
-}
-
-impl End {
-    /// In namespace 0.
-    pub fn new(trace: &Trace, id: i64, event: usize, side: Side) -> Self {
-        Self { id, namespace: 0, start: trace.events[event].start, side, event: event as u32 }
-    }
-
-    fn key(&self) -> (i64, u32) {
-        (self.id, self.namespace)
-    }
-
-    /// Brings those with one key together in time order, the producer first on a tie.
-    #[inline]
-    fn compare(&self, other: &Self, trace: &Trace) -> Ordering {
-        let order = |end: &Self| (end.key(), end.start, end.side);
-        let place = |end: &Self| (trace.events[end.event as usize].order(), trace.tie_breaker(end.event as usize));
-        order(self).cmp(&order(other)).then_with(|| place(self).cmp(&place(other)))
-    }
-}
-
 /// A forest while its links are being found.
 pub struct Linker {
     pub forest: Forest,
@@ -98,30 +61,32 @@ impl Linker {
 
     /// Adds the links that the events state: their own, and then those that custom rules left in a file.
     pub fn link_by_stats(&mut self, trace: &Trace, shares: &Shares) {
-        let by_share = shares.map(|share| StatedEnds::of(trace, &self.forest, share));
-        let count = by_share.iter().map(|stated| stated.ends.len()).sum();
-        let mut stated = StatedEnds { ends: large::with_capacity(count), ..StatedEnds::default() };
-        for of_share in by_share {
-            stated.append(of_share);
+        let mut all = StatedEnds::default();
+        let mut lists = Vec::new();
+        for of_share in shares.map(|share| StatedEnds::of(trace, &self.forest, share)) {
+            lists.push(all.adopt(of_share));
         }
-        let kinds: Vec<_> =
-            stated.namespaces.iter().map(|space| LinkKind::new(Cause::Stats, space.link_type)).collect();
-        self.connect(trace, stated.ends, &kinds);
-        self.connect(trace, stated.rule_ends, &[LinkKind::CUSTOM_RULE]);
+        self.edges.reserve(lists.iter().flatten().filter(|end| end.side == Side::Consumer).count());
+        let kinds: Vec<_> = all.namespaces.iter().map(|space| LinkKind::new(Cause::Stats, space.link_type)).collect();
+        self.connect_sorted(ends::merge(trace, &lists), &kinds);
+        self.connect(trace, all.rule_ends, &[LinkKind::CUSTOM_RULE]);
     }
 
     /// Links the ends whose keys are equal. `kinds` is by namespace.
     pub fn connect(&mut self, trace: &Trace, mut ends: Vec<End>, kinds: &[LinkKind]) {
-        // Ends come in runs that are in order, which this sort is quick to merge.
-        ends.sort_by(|a, b| a.compare(b, trace));
-        self.edges.reserve(ends.iter().filter(|end| end.side == Side::Consumer).count());
+        ends::sort(trace, &mut ends);
+        self.connect_sorted(std::iter::once(ends), kinds);
+    }
+
+    fn connect_sorted(&mut self, parts: impl Iterator<Item = Vec<End>>, kinds: &[LinkKind]) {
         let mut unconsumed = Vec::new();
         let mut further = Vec::new();
-        for same_key in ends.chunk_by(|a, b| a.key() == b.key()) {
-            unconsumed.clear();
-            self.connect_key(same_key, kinds[same_key[0].namespace as usize], &mut unconsumed, &mut further);
+        for part in parts {
+            for same_key in part.chunk_by(|a, b| a.key() == b.key()) {
+                unconsumed.clear();
+                self.connect_key(same_key, kinds[same_key[0].namespace as usize], &mut unconsumed, &mut further);
+            }
         }
-        drop(ends);
         for edge in further {
             if self.forest.producer(edge.consumer as usize).is_some() {
                 self.forest.add_further_link(edge.producer, edge.consumer);
@@ -213,15 +178,18 @@ impl StatedEnds {
                 }
             }
         }
-        // Here it is spread over the cores, and leaves only a merge for later.
-        stated.ends.sort_by(|a, b| a.compare(b, trace));
+        ends::sort(trace, &mut stated.ends);
         stated
     }
 
-    fn append(&mut self, later: Self) {
-        let numbers: Vec<u32> = later.namespaces.into_iter().map(|namespace| self.number(namespace)).collect();
-        self.ends.extend(later.ends.into_iter().map(|end| End { namespace: numbers[end.namespace as usize], ..end }));
-        self.rule_ends.extend(later.rule_ends);
+    /// Takes in the other's namespaces and rule ends. Returns its ends, with the namespaces' numbers here.
+    fn adopt(&mut self, mut other: Self) -> Vec<End> {
+        let numbers: Vec<u32> = other.namespaces.into_iter().map(|namespace| self.number(namespace)).collect();
+        for end in &mut other.ends {
+            end.namespace = numbers[end.namespace as usize];
+        }
+        self.rule_ends.extend(other.rule_ends);
+        other.ends
     }
 
     fn add(&mut self, trace: &Trace, index: usize, side: Side, process: Option<i64>) {
@@ -233,12 +201,12 @@ impl StatedEnds {
         let (Some(link_type), Some(id)) = (trace.int(event, type_key), trace.int(event, id_key)) else { return };
         let process = process.filter(|_| link_type != TPU_LAUNCH);
         let namespace = self.number(Namespace { link_type, process });
-        self.ends.push(End { namespace, ..End::new(trace, id, index, side) });
+        self.ends.push(End::new(trace, id, index, side).in_namespace(namespace));
         if side == Side::Consumer
             && let Some(list) = trace.stat(event, names::FURTHER_CONSUMER_IDS)
         {
             for id in listed_ids(trace, list) {
-                self.ends.push(End { namespace, ..End::new(trace, id, index, Side::FurtherConsumer) });
+                self.ends.push(End::new(trace, id, index, Side::FurtherConsumer).in_namespace(namespace));
             }
         }
     }

@@ -3,6 +3,7 @@
 mod cut;
 mod devices;
 mod eager;
+mod ends;
 mod flows;
 mod forest;
 mod inherited;

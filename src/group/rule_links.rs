@@ -2,9 +2,10 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::ends::{End, Side};
 use super::forest::Forest;
 use super::inherited::Inherited;
-use super::links::{Cause, End, LinkKind, Linker, Side};
+use super::links::{Cause, LinkKind, Linker};
 use super::rules::{Events, Rule};
 use crate::model::names::{self, link_type};
 use crate::model::{Event, Flags, Plane, Stat, StatKind, Str, Trace};
