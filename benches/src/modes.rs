@@ -36,23 +36,18 @@ pub struct Captures {
 
 pub fn print() {
     let mut first = Processes::default();
-    // A virtual machine may give idle memory back to its host. The second process gets what the first has just freed.
-    let mut first_again = Processes::default();
     let mut later = Processes::default();
     for _ in 0..PROCESSES {
         for mode in Mode::value_variants() {
             for shape in Shape::ALL {
-                let run = || in_child::<Captures>("mode", &[&argument(mode), &argument(&shape)]);
-                let captures = run();
+                let captures: Captures = in_child("mode", &[&argument(mode), &argument(&shape)]);
                 first.add(captures.first);
                 later.add(captures.later);
-                first_again.add(run().first);
             }
         }
     }
     later.print_ratios("a scope in a later capture");
     first.print_ratios("a scope in the first capture");
-    first_again.print_ratios("the same, straight after another process's");
 }
 
 pub fn captures(mode: Mode, shape: Shape) -> Captures {

@@ -11,16 +11,12 @@ use crate::table::Table;
 
 pub fn print() {
     let mut processes = Processes::default();
-    // These get memory that has just been freed, as in `modes`.
-    let mut again = Processes::default();
     for _ in 0..PROCESSES {
         for shape in Shape::ALL {
             processes.add(in_child("stop", &[&argument(&shape)]));
-            again.add(in_child("stop", &[&argument(&shape)]));
         }
     }
     processes.print_ratios("for each scope");
-    again.print_ratios("the same, straight after another process's");
 }
 
 /// Only one, as most stops are a process's first: the allocator has no warm pages to offer.
