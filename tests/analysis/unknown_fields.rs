@@ -126,3 +126,17 @@ fn o8_a_compressed_string_stays_with_its_key() {
     assert_eq!(compressed_stats(&file).len(), 1);
     assert_eq!(compressed_stats(&regrouped(&file)), compressed_stats(&file));
 }
+
+#[test]
+fn a_field_number_that_protobuf_does_not_allow_is_damage() {
+    const LARGEST: u32 = (1 << 29) - 1;
+    const LARGEST_KEY: [u8; 5] = [0xfa, 0xff, 0xff, 0xff, 0x0f];
+    for path in MESSAGES {
+        let mut file = edit(&xspace(TRACE).encode_to_vec(), path, &mut |fields| fields.push(text_field(LARGEST, "x")));
+        assert_eq!(Profile::from_bytes(&file).unwrap().to_xspace().planes.len(), 1);
+
+        let key = file.windows(LARGEST_KEY.len()).position(|bytes| bytes == LARGEST_KEY).unwrap();
+        file[key + LARGEST_KEY.len() - 1] = 0x1f;
+        assert!(Profile::from_bytes(&file).is_err(), "in the message at {path:?}");
+    }
+}

@@ -1,8 +1,12 @@
 //! Reading fields.
 
+use std::ops::Range;
+
 use super::{DELIMITED, FIXED32, FIXED64, MORE, VARINT, WIRE_TYPE_BITS};
 
 pub const LONGEST_VARINT: usize = 10;
+/// A key has 32 bits.
+const FIELD_NUMBERS: Range<u64> = 1..1 << (u32::BITS - WIRE_TYPE_BITS);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Damage {
@@ -97,7 +101,7 @@ impl<'a> FieldReader<'a> {
     #[inline(always)]
     pub fn head(&mut self) -> Result<Head, Damage> {
         let whole = self.0;
-        if let Some(number) = delimited_number(self.varint()?).filter(|number| *number != 0) {
+        if let Some(number) = delimited_number(self.varint()?).filter(|number| FIELD_NUMBERS.contains(number)) {
             return Ok(Head::Delimited { number, len: self.varint()? });
         }
         self.0 = whole;
@@ -126,7 +130,7 @@ impl<'a> FieldReader<'a> {
         }
         let key = self.varint()?;
         let number = key >> WIRE_TYPE_BITS;
-        if number == 0 {
+        if !FIELD_NUMBERS.contains(&number) {
             return Err(Damage::Malformed);
         }
         let wire_type = key % (1 << WIRE_TYPE_BITS);
