@@ -103,8 +103,8 @@ pub fn decode<'a>(input: &Input<'a>, types: &mut Types) -> Decoded {
     let stat_count: usize = batches.iter().map(|(batch, ..)| batch.most_stats).sum();
     let later_stats: usize = batches.iter().map(|(batch, ..)| batch.later_stats).sum();
 
-    let mut events: Vec<Event> = large_array(span_count + slot_count, span_count + slot_count / 2);
-    let mut stats: Vec<Stat> = large_array(stat_count, later_stats + stat_count / 8 + SPARE_STATS);
+    let mut events: Vec<Event> = large::zeroed_with_spare(span_count + slot_count, span_count + slot_count / 2);
+    let mut stats: Vec<Stat> = large::zeroed_with_spare(stat_count, later_stats + stat_count / 8 + SPARE_STATS);
     let mut notes: Vec<Note> = large::zeroed(slot_count);
     let mut spans: Vec<Option<Span>> = vec![None; span_count];
 
@@ -130,13 +130,6 @@ pub fn decode<'a>(input: &Input<'a>, types: &mut Types) -> Decoded {
     types.trace.events = events;
     types.trace.stats = stats;
     Decoded { first_slot: span_count, notes, spans: in_order(spans), counts }
-}
-
-/// Zeroed, with `spare` room for what is added later, as growing it could make a copy.
-fn large_array<T: Zeroable>(len: usize, spare: usize) -> Vec<T> {
-    let mut array = large::zeroed(len + spare);
-    array.truncate(len);
-    array
 }
 
 fn take_front<'a, T>(free: &mut &'a mut [T], len: usize) -> &'a mut [T] {

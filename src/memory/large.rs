@@ -5,20 +5,28 @@ use traceme_core::__runtime::prefer_huge_pages;
 
 pub fn zeroed<T: Zeroable>(len: usize) -> Vec<T> {
     let array = bytemuck::zeroed_vec(len);
-    prefer_huge_pages(&array);
+    prefer_huge_pages(&array, array.capacity());
+    array
+}
+
+/// With `spare` room for what may be added later, as growing would make a copy. That room takes no memory until then.
+pub fn zeroed_with_spare<T: Zeroable>(len: usize, spare: usize) -> Vec<T> {
+    let mut array = bytemuck::zeroed_vec(len + spare);
+    array.truncate(len);
+    prefer_huge_pages(&array, len);
     array
 }
 
 /// `None` if there is not enough memory.
 pub fn try_zeroed<T: Zeroable>(len: usize) -> Option<Vec<T>> {
     let array = bytemuck::try_zeroed_vec(len).ok()?;
-    prefer_huge_pages(&array);
+    prefer_huge_pages(&array, array.capacity());
     Some(array)
 }
 
 pub fn with_capacity<T>(capacity: usize) -> Vec<T> {
     let array = Vec::with_capacity(capacity);
-    prefer_huge_pages(&array);
+    prefer_huge_pages(&array, array.capacity());
     array
 }
 
@@ -27,6 +35,6 @@ pub fn with_capacity<T>(capacity: usize) -> Vec<T> {
 pub fn reserve<T>(array: &mut Vec<T>, additional: usize) {
     if array.capacity() - array.len() < additional {
         array.reserve(additional);
-        prefer_huge_pages(array);
+        prefer_huge_pages(array, array.capacity());
     }
 }

@@ -116,9 +116,9 @@ pub fn discard<T: Zeroed>(words: &[T]) {
     os::discard(words);
 }
 
-/// Asks for huge pages behind all of a large array's capacity.
-pub fn prefer_huge_pages<T>(array: &Vec<T>) {
-    let len = array.capacity() * size_of::<T>();
+/// Asks for huge pages behind this many items of a large array's capacity.
+pub fn prefer_huge_pages<T>(array: &Vec<T>, items: usize) {
+    let len = items.min(array.capacity()) * size_of::<T>();
     if len >= HUGE_PAGE {
         advice::prefer_huge_pages(array.as_ptr().cast(), len);
     }
