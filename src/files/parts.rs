@@ -24,7 +24,7 @@ use super::wire::{Field, FieldReader};
 use super::write::{MeasuredFile, XSpaceWriter};
 use super::{gzip, read};
 use crate::model::Trace;
-use crate::{Error, Result};
+use crate::{Error, Result, parallel};
 
 /// More bytes than any part's note takes.
 const NOTE_ROOM: usize = 100;
@@ -140,9 +140,8 @@ fn split(writer: &XSpaceWriter, events: Range<usize>, limit: usize) -> io::Resul
     }
     let run_length = events.len().div_ceil(size / limit + 1);
     let mut runs = Vec::new();
-    for start in events.clone().step_by(run_length) {
-        let end = events.end.min(start + run_length);
-        runs.extend(split(writer, start..end, limit)?);
+    for run in parallel::blocks(events, run_length) {
+        runs.extend(split(writer, run, limit)?);
     }
     Ok(runs)
 }

@@ -110,8 +110,7 @@ impl<'a> BlockReader<'a> {
             self.buffer.try_reserve(block.len() - self.buffer.len())?;
             self.buffer.resize(block.len(), 0);
         }
-        let mut rest = FileFrom { file, offset: block.start as u64 };
-        rest.read_exact(&mut self.buffer[..block.len()]).map_err(|cause| match cause.kind() {
+        read_exact_at(file, block.start as u64, &mut self.buffer[..block.len()]).map_err(|cause| match cause.kind() {
             io::ErrorKind::UnexpectedEof => changed(),
             _ => cause,
         })
@@ -123,6 +122,10 @@ pub fn changed() -> io::Error {
 }
 
 /// Reads from a place of its own, so that threads can share the file.
+pub fn read_exact_at(file: &File, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+    FileFrom { file, offset }.read_exact(bytes)
+}
+
 struct FileFrom<'a> {
     file: &'a File,
     offset: u64,

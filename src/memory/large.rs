@@ -4,9 +4,7 @@ use bytemuck::Zeroable;
 use traceme_core::__runtime::prefer_huge_pages;
 
 pub fn zeroed<T: Zeroable>(len: usize) -> Vec<T> {
-    let array = bytemuck::zeroed_vec(len);
-    prefer_huge_pages(&array, array.capacity());
-    array
+    zeroed_with_spare(len, 0)
 }
 
 /// With `spare` room for what may be added later, as growing would make a copy. That room takes no memory until then.

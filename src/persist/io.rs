@@ -5,6 +5,8 @@ use std::io;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::files::source;
+
 pub trait Storage {
     /// Fails if the storage ends before the buffer is full.
     fn read_bytes(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()>;
@@ -24,15 +26,8 @@ pub trait Storage {
 }
 
 impl Storage for File {
-    #[cfg(unix)]
     fn read_bytes(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
-        std::os::unix::fs::FileExt::read_exact_at(self, bytes, offset)
-    }
-
-    #[cfg(windows)]
-    fn read_bytes(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
-        let count = std::os::windows::fs::FileExt::seek_read(self, bytes, offset)?;
-        if count == bytes.len() { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+        source::read_exact_at(self, offset, bytes)
     }
 
     fn size(&self) -> io::Result<u64> {

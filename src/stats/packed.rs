@@ -36,12 +36,8 @@ pub struct Packer {
 
 impl Packer {
     #[inline]
-    pub fn number(&mut self, mut number: u64) {
-        while number >= 0x80 {
-            self.bytes.push(number as u8 | 0x80);
-            number >>= 7;
-        }
-        self.bytes.push(number as u8);
+    pub fn number(&mut self, number: u64) {
+        self.bytes.varint(number);
     }
 
     /// It must not be negative. Nearly all times fit in the first number, which says whether they do.

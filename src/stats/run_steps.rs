@@ -145,20 +145,12 @@ impl RunSteps {
     }
 
     pub(super) fn outlines(&self) -> impl Iterator<Item = Outline<'_>> {
-        self.all().map(|step| {
-            let mut outline = Outline {
-                kind: step.kind(),
-                duration_ps: 0,
-                is_shared: step.position < self.shared_count,
-                is_finished: true,
-                is_partial: false,
-            };
-            for facts in step.hosts().map(StepOnHost::facts) {
-                outline.duration_ps = outline.duration_ps.max(facts.duration);
-                outline.is_finished &= !facts.is_unfinished;
-                outline.is_partial |= facts.is_partial;
-            }
-            outline
+        self.all().map(|step| Outline {
+            kind: step.kind(),
+            duration_ps: step.slowest().facts().duration,
+            is_shared: step.position < self.shared_count,
+            is_finished: step.is_finished(),
+            is_partial: step.is_partial(),
         })
     }
 

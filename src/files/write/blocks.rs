@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::parallel;
+
 /// Few enough that most blocks fit in a batch as they are.
 const BLOCK_EVENTS: usize = 1024;
 /// The most that is encoded at once, unless one event is larger. A save holds three batches for each thread.
@@ -31,8 +33,7 @@ pub fn size_of_blocks(blocks: &[Block]) -> usize {
 
 /// Cuts `events` into runs of at most [`BLOCK_EVENTS`].
 pub fn block_ranges(events: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-    let end = events.end;
-    events.step_by(BLOCK_EVENTS).map(move |start| start..end.min(start + BLOCK_EVENTS))
+    parallel::blocks(events, BLOCK_EVENTS)
 }
 
 pub fn overlap(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {

@@ -136,9 +136,8 @@ fn cut_to_fit(writer: &XSpaceWriter, block: Block, fitting: &mut Vec<Block>) {
     }
     let piece_count = block.events_size.div_ceil(BATCH_BYTES);
     let piece_length = (block.events.len() / piece_count).max(1);
-    for start in block.events.clone().step_by(piece_length) {
-        let end = block.events.end.min(start + piece_length);
-        let mut piece = Block { before: Vec::new(), events: start..end, ..block };
+    for events in parallel::blocks(block.events.clone(), piece_length) {
+        let mut piece = Block { before: Vec::new(), events, ..block };
         piece.events_size = encoded_size(writer, &piece);
         cut_to_fit(writer, piece, fitting);
     }

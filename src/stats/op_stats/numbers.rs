@@ -18,13 +18,10 @@ pub fn unsigned(amount: i64) -> u64 {
 
 /// From the first start to the last end of the events given to it.
 #[derive(Clone, Copy)]
-pub struct Extent {
-    pub start: i64,
-    pub end: i64,
-}
+pub struct Extent(Interval);
 
 impl Extent {
-    pub const EMPTY: Self = Self { start: i64::MAX, end: i64::MIN };
+    pub const EMPTY: Self = Self(Interval::NONE);
 
     #[inline]
     pub fn include(&mut self, event: &Event) {
@@ -33,15 +30,14 @@ impl Extent {
 
     #[inline]
     pub fn cover(&mut self, time: Interval) {
-        self.start = self.start.min(time.start);
-        self.end = self.end.max(time.end);
+        self.0 = self.0.with(time);
     }
 
     pub fn interval(self) -> Interval {
-        Interval { start: self.start, end: self.end }
+        self.0
     }
 
     pub fn length(self) -> u64 {
-        unsigned(self.end.saturating_sub(self.start))
+        unsigned(self.0.end.saturating_sub(self.0.start))
     }
 }

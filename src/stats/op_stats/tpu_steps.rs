@@ -34,8 +34,9 @@ pub fn measure(trace: &Trace, mut cores: BTreeMap<u32, BTreeMap<usize, CoreStep>
 }
 
 fn describe(trace: &Trace, index: usize, cores: BTreeMap<u32, CoreStep>, input_time: u64) -> PerCoreStepInfo {
-    let longest = cores.values().map(|core| core.marker).max_by_key(|marker| (marker.length(), marker.start));
-    let (begin_ps, duration_ps) = longest.map_or((0, 0), |marker| (unsigned(marker.start), marker.length()));
+    let longest =
+        cores.values().map(|core| core.marker).max_by_key(|marker| (marker.length(), marker.interval().start));
+    let (begin_ps, duration_ps) = longest.map_or((0, 0), |marker| (unsigned(marker.interval().start), marker.length()));
     let mut breakdowns = BTreeMap::new();
     let mut all_ops = OpTable::default();
     for (id, core) in cores {
