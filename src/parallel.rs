@@ -3,9 +3,11 @@
 use std::cell::Cell;
 use std::num::NonZero;
 use std::ops::Range;
-use std::{panic, thread};
+use std::thread;
 
 use parking_lot::Mutex;
+
+use crate::host;
 
 thread_local! {
     /// The most threads for a job of this one's, if that is stated. It is 1 in work that is already spread.
@@ -69,19 +71,9 @@ pub fn fold<T, S: Send>(
         }
         state
     };
-    thread::scope(|scope| {
-        // If no thread can be had, the caller does it all.
-        let helpers: Vec<_> =
-            (1..threads).filter_map(|_| thread::Builder::new().spawn_scoped(scope, run).ok()).collect();
-        let mut states = vec![run()];
-        for helper in helpers {
-            match helper.join() {
-                Ok(state) => states.push(state),
-                Err(cause) => panic::resume_unwind(cause),
-            }
-        }
-        states
-    })
+    let (own, mut states) = host::thread::with_helpers(threads.saturating_sub(1), run, run);
+    states.insert(0, own);
+    states
 }
 
 /// `work` on each item, with the results in the items' order.
@@ -135,6 +127,8 @@ impl Drop for Limit {
 
 #[cfg(test)]
 mod tests {
+    use std::panic;
+
     use super::*;
 
     fn threads_used() -> usize {

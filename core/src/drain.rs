@@ -1,12 +1,12 @@
 //! What the thread that drains a capture needs of it.
 
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
-use crate::buffer::{CaptureId, Chunk, ChunkState};
+use crate::buffer::{CaptureId, Chunk, ChunkState, Request, Size};
 use crate::capture::Window;
 use crate::format::Losses;
 use crate::local::RECORDER;
+use crate::system::clock;
 
 /// A chunk of a drained capture, as it was when it was listed.
 pub struct ListedChunk {
@@ -24,11 +24,12 @@ impl ListedChunk {
 
     /// Whether it outlives the process.
     pub fn is_shared(&self) -> bool {
-        self.chunk.status.is_shared.load(Relaxed)
+        RECORDER.arena(self.id.slot).is_shared(self.chunk)
     }
 
-    pub fn is_sealed(&self) -> bool {
-        self.sealed.is_some()
+    /// One that a finished thread left nearly empty is not, as another may still fill it.
+    pub fn is_full(&self) -> bool {
+        self.sealed.is_some() && self.words.len() > self.chunk.words.len() / 2
     }
 
     /// For a chunk whose records are saved, and have all ended. False if a thread may have added to it meanwhile.
@@ -51,8 +52,9 @@ impl Window {
     /// Takes more chunks and leaves them empty, so that no recording thread has to wait for their pages.
     pub fn stock_chunks(self, count: usize) {
         let arena = RECORDER.arena(self.id.slot);
+        let request = Request { capture: self.id.number, size: Size::Whole, words: 0, now: clock::anchor() };
         for _ in 0..count {
-            let Some(chunk) = arena.take(self.id.number) else { return };
+            let Some(chunk) = arena.take(request) else { return };
             chunk.seal();
             arena.leave(chunk);
         }

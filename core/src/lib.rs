@@ -44,13 +44,13 @@ mod listed;
 mod local;
 mod macros;
 #[allow(missing_docs, reason = "not part of the API")]
-mod observer;
+mod moment;
 mod platform;
 mod relay;
 #[allow(missing_docs, reason = "not part of the API")]
-mod scope;
+mod runtime;
 #[allow(missing_docs, reason = "not part of the API")]
-mod sharing;
+mod scope;
 #[allow(missing_docs, reason = "not part of the API")]
 mod site;
 #[allow(missing_docs, reason = "not part of the API")]
@@ -99,30 +99,25 @@ pub mod __private {
 #[doc(hidden)]
 pub mod __runtime {
     pub use crate::args::Values;
-    pub use crate::buffer::{Admitted, CHUNK_BYTES, EntryCopy, Filter, Limits, Listing, Reuse};
-    pub use crate::capture::{Capture, Era, HeldBytes, Window};
+    pub use crate::buffer::{Admitted, BLOCK_BYTES, EntryCopy, Filter, Limits, Listing, PART_WORDS, Reuse};
+    pub use crate::capture::{Era, HeldBytes, Slot, Start, Window};
     pub use crate::drain::{ListedChunk, sites_version, used_sites};
     pub use crate::format::*;
     pub use crate::link::unique_id;
     pub use crate::listed::{ListedJob, read_listed, site_table};
-    pub use crate::local::thread_serial;
+    pub use crate::local::{part_from_parent, thread_serial};
+    pub use crate::moment::Moment;
     pub use crate::platform::{MOST_CAPTURES, steady_ns};
+    pub use crate::runtime::{Attention, Runtime, ask_for_attention, set_runtime, stop_asking_for_attention};
     pub use crate::scope::{Target, begin_with_values};
-    pub use crate::sharing::{SHARED_CHUNKS_OFFSET, SHARED_SITES_OFFSET, Sharing};
     pub use crate::span::SpanId;
     pub use crate::system::clock::{anchor, nominal_ns_per_tick};
-    pub use crate::system::cpu::{CpuClock, process_cpu_ns, thread_cpu_ns, without_signals};
-    pub use crate::system::exit::at_exit;
-    pub use crate::system::memory::{limit_resident_bytes, prefer_huge_pages, resident_bytes};
+    pub use crate::system::memory::resident_bytes;
     pub use crate::system::thread::system_id as system_thread_id;
     pub use crate::task::{begin_poll, current_step_poll, current_task, replace_current_task, spawned_task};
 
-    pub mod observer {
-        pub use crate::observer::{Observer, ask_to_be_woken, remove, set, was_woken};
-    }
-
     pub mod slow_steps {
-        pub use crate::slow_steps::{SlowSite, Thresholds, take, unwatch, wake, watch};
+        pub use crate::slow_steps::{SlowSite, take, unwatch, watch};
     }
 
     pub const IS_OFF: bool = cfg!(feature = "off");

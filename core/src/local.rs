@@ -1,12 +1,15 @@
 //! The process's recorder and the calling thread's state, which is usable at any point in the thread's life.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use crate::buffer::{Life, Recorder, ThreadState};
-use crate::observer;
 use crate::relay;
+use crate::runtime::runtime;
+use crate::system::clock::steady_ns;
 use crate::system::{exit_key, memory, thread};
 
 pub static RECORDER: Recorder = memory::zeroed();
@@ -16,6 +19,7 @@ struct Retirement;
 thread_local! {
     static THREAD: ThreadState = const { ThreadState::new() };
     static RETIREMENT: Retirement = const { Retirement };
+    static FIRST_EVENT_NS: Cell<u64> = const { Cell::new(0) };
 }
 
 /// For what takes nothing that the thread would have to give back.
@@ -55,7 +59,7 @@ fn introduce(state: &ThreadState) {
     static LAST_SERIAL: AtomicU32 = AtomicU32::new(0);
     // First, so that an allocator which traces does not come back here, should the standard library allocate.
     state.life.set(Life::Running);
-    observer::note_first_event();
+    FIRST_EVENT_NS.set(steady_ns());
     state.set_ids(LAST_SERIAL.fetch_add(1, Relaxed).wrapping_add(1), thread::system_id());
     thread::with_name(|name| state.set_name(name));
     if exit_key::suffices(on_exit_key) {
@@ -72,12 +76,25 @@ fn give_back(thread: &ThreadState) {
 }
 
 fn retire() {
-    observer::note_thread_end();
-    THREAD.with(|thread| {
-        thread.life.set(Life::Ending);
-        give_back(thread);
+    THREAD.with(|state| {
+        if let Some(runtime) = runtime() {
+            runtime.thread_ends(state.system_id(), Duration::from_nanos(steady_ns() - FIRST_EVENT_NS.get()));
+        }
+        state.life.set(Life::Ending);
+        give_back(state);
+        if RECORDER.level() > 0 {
+            thread::with_system_name(|name| RECORDER.close_segments(state, name));
+        }
     });
     relay::free_spare();
+}
+
+/// In the child of a `fork`, while it has one thread. It does not allocate.
+pub fn part_from_parent() {
+    peek(|state| {
+        state.set_ids(state.serial(), thread::system_id());
+        RECORDER.part_from_parent(state);
+    });
 }
 
 impl Drop for Retirement {

@@ -3,21 +3,20 @@
 pub use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, fence};
 pub use std::thread::yield_now;
 
-pub use crate::sharing::{share_block, share_site, wake_drainer};
+pub use crate::runtime::{may_populate, share_block, share_site, unshare, wake_drainer};
 pub use crate::system::clock::{anchor, nominal_ns_per_tick, steady_ns, ticks};
 pub(crate) use crate::system::memory::zeroed_struct;
-pub use crate::system::memory::{
-    Mapped, Zeroed, count_as_released, count_as_resident, discard, may_populate, populate,
-};
-pub use crate::system::shared::unshare;
+pub use crate::system::memory::{Mapped, Zeroed, count_as_released, count_as_resident, discard, populate};
 
 /// A site's audience has a bit for each.
 pub const MOST_CAPTURES: usize = 64;
 
-/// With its length, 64 KiB: little for a quiet thread to hold, and a rollover for under one usual scope in a thousand.
-pub const CHUNK_WORDS: usize = 8190;
+/// 64 KiB: a rollover for under one usual scope in a thousand.
+pub const BLOCK_WORDS: usize = 8192;
+/// Of a divided block. Each is 4 KiB, which holds over a hundred usual scopes.
+pub const PARTS: usize = 16;
 /// One huge page.
-pub const CHUNKS_PER_SLAB: usize = 32;
+pub const BLOCKS_PER_SLAB: usize = 32;
 /// 32 GiB, which keeps the indices of a collected trace within 32 bits.
 pub const MOST_SLABS: usize = 1 << 14;
 

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use crate::buffer::{Admitted, NewSite, SiteEntry};
 use crate::format::{Key, Kind, MOST_VALUES, Naming, Role, SiteText};
 use crate::local::RECORDER;
-use crate::observer;
+use crate::runtime;
 
 /// Whether a scope of this level would be recorded now, in some module.
 ///
@@ -96,7 +96,7 @@ impl Site {
         // Pairs with `register`: whoever sees the id sees the entry.
         let known = Known::unpack(self.known.load(Acquire));
         if known.level == level.max(1)
-            && !observer::wants_waking()
+            && !runtime::needs_attention()
             && let Some(entry) = RECORDER.sites.entry(known.id)
         {
             return entry.admitted();
@@ -107,7 +107,7 @@ impl Site {
     #[cold]
     #[inline(never)]
     fn look_up_slowly(&self, level: u8, latest: u32) -> Admitted {
-        observer::wake();
+        runtime::attend();
         let mut id = latest;
         while id != 0
             && let Some(entry) = RECORDER.sites.entry(id)

@@ -1,6 +1,10 @@
 //! The text of a filter: `app::io=3,hyper=0`.
 
-use traceme_core::__runtime::Filter;
+use std::collections::BTreeSet;
+
+use traceme_core::__runtime::{Filter, SiteRecord, site_ids, used_sites};
+
+use super::options::Options;
 
 /// The markers that keep a job in its step are recorded from these crates, and every recorded module needs them.
 const OWN_CRATES: [&str; 2] = ["traceme", "traceme_core"];
@@ -23,6 +27,26 @@ pub fn parse(text: &str, level: u8) -> Result<Filter, String> {
         return Err("it names too many modules; a filter may take about 4,000 characters".into());
     }
     Ok(filter)
+}
+
+/// For a filter that asks for more of a module in which nothing has run, as when its name is misspelt.
+pub fn unmatched_warning(options: &Options) -> Option<String> {
+    let filter = options.parsed_filter().ok()?;
+    let is_raised = |(path, level): &&(String, u8)| *level > filter.level && !OWN_CRATES.contains(&path.as_str());
+    let raised: Vec<_> = filter.modules.iter().filter(is_raised).map(|(path, _)| path).collect();
+    if raised.is_empty() {
+        return None;
+    }
+    let sites = used_sites();
+    let modules: BTreeSet<String> = site_ids(sites).map(|id| SiteRecord::read(sites, id).module.decode()).collect();
+    let is_in = |module: &str, path: &str| {
+        module.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
+    };
+    let unmatched = raised.into_iter().find(|path| !modules.iter().any(|module| is_in(module, path)))?;
+    let crates: BTreeSet<&str> = modules.iter().filter_map(|module| module.split("::").next()).collect();
+    let crates: Vec<_> = crates.into_iter().filter(|name| !name.is_empty() && !OWN_CRATES.contains(name)).collect();
+    let hint = if crates.is_empty() { String::new() } else { format!("; events came from {}", crates.join(", ")) };
+    Some(format!("{} names the module {unmatched}, which had no event{hint}", options.setting_names.filter))
 }
 
 fn parse_level(text: &str) -> Result<u8, String> {

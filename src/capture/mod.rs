@@ -1,6 +1,8 @@
 //! Starting and stopping a capture.
 
+mod environment;
 mod filter;
+pub(crate) mod hooks;
 mod options;
 mod output;
 mod running;

@@ -45,6 +45,8 @@ pub struct Options {
     pub(super) setting_names: SettingNames,
     /// Whether the profile is known to be exported, which takes more memory than saving it.
     pub(super) is_for_export: bool,
+    /// Whether `TRACEME` asked for it, so that each process saves a trace as it ends.
+    pub(super) is_whole_run: bool,
 }
 
 impl Default for Options {
@@ -61,6 +63,7 @@ impl Default for Options {
             thread_states: true,
             setting_names: SettingNames::IN_CODE,
             is_for_export: false,
+            is_whole_run: false,
         }
     }
 }

@@ -3,35 +3,28 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use traceme_core::__runtime::IS_OFF;
-
-use crate::files::logdir;
+use super::source::Source;
 use crate::files::policy::Policy;
-use crate::files::{atomic_file, destination};
-use crate::persist::Claim;
+use crate::files::{atomic_file, destination, logdir, siblings};
+use crate::host::{KeptFile, ProcessLocal};
+use crate::persist::{Destination, Persisted};
 use crate::{Error, Profile, Result};
 
-/// What someone who takes the variable for a switch would set it to.
-const SWITCH_WORDS: [&str; 8] = ["0", "1", "true", "false", "on", "off", "yes", "no"];
-
-#[derive(Debug)]
 pub struct Output {
     place: Place,
     /// Keeps the reader of a FIFO waiting for the trace.
-    _held_open: Option<File>,
-    /// `None` where no file can be made beside the output, as for a FIFO.
-    claim: Option<Claim>,
-    process: u32,
+    _held_open: Option<KeptFile>,
+    began: SystemTime,
+    /// Set in the process that read the variable, and not in the children of its forks.
+    first_process: ProcessLocal<()>,
 }
 
 /// Paths are absolute, as the program may change its directory.
-#[derive(Debug)]
 enum Place {
     LogDirectory(PathBuf),
-    XSpace(PathBuf),
-    #[cfg(feature = "export")]
-    Export(PathBuf),
+    File { path: PathBuf, is_export: bool },
 }
 
 impl Output {
@@ -39,49 +32,35 @@ impl Output {
     pub fn prepare(given: &Path) -> Result<Self> {
         let unwritable = |cause| Error::Write { path: given.into(), cause };
         let place = Place::choose(given, std::path::absolute(given).map_err(unwritable)?)?;
-        let held_open = place.probe().map_err(unwritable)?;
-        let claim = if IS_OFF { None } else { place.claim() };
-        Ok(Self { place, _held_open: held_open, claim, process: std::process::id() })
+        let held_open = place.probe().map_err(unwritable)?.map(KeptFile::new);
+        let first_process = ProcessLocal::new();
+        first_process.get_or_make(|_| ());
+        Ok(Self { place, _held_open: held_open, began: SystemTime::now(), first_process })
     }
 
-    pub fn claim(&self) -> Option<&Claim> {
-        self.claim.as_ref()
-    }
-
-    /// False in the child of a `fork`.
-    fn is_own(&self) -> bool {
-        self.process == std::process::id()
-    }
-
-    /// The file that stands in for the trace until that is saved.
-    pub fn recording(&self) -> Option<&Path> {
-        Some(&self.claim.as_ref().filter(|_| self.is_own())?.recording)
-    }
-
-    pub fn remove_recording(&self) {
-        if let Some(claim) = self.claim.as_ref().filter(|_| self.is_own()) {
-            claim.remove_recording();
-            if let Place::LogDirectory(_) = self.place {
-                // Only if that leaves the run empty, which XProf would list.
-                let _ = claim.recording.parent().map(fs::remove_dir);
-            }
+    /// For the recording that stands in for the trace until that is saved. `None` for a FIFO or a device.
+    pub fn destination(&self) -> Option<Destination> {
+        match &self.place {
+            Place::LogDirectory(directory) => Some(Destination::LogDirectory(directory.clone())),
+            Place::File { path, .. } if destination::is_stream(path) => None,
+            Place::File { path, .. } => Some(Destination::Beside(path.clone())),
         }
     }
 
     pub fn is_export(&self) -> bool {
-        !matches!(self.place, Place::LogDirectory(_) | Place::XSpace(_))
+        matches!(self.place, Place::File { is_export: true, .. })
     }
 
     /// Returns the path of the file.
-    pub fn save(&self, profile: &Profile) -> Result<PathBuf> {
+    pub fn save(&self, profile: &Profile, source: &Source) -> Result<PathBuf> {
         let policy = Policy::PrivateAndSynced;
-        let path = match (&self.claim, &self.place) {
-            (Some(claim), _) if self.is_own() => claim.trace.clone(),
-            (Some(claim), _) => claim.trace_of_child(),
-            (None, Place::LogDirectory(directory)) => return profile.save_to_logdir_as(directory, policy),
-            (None, Place::XSpace(path)) => path.clone(),
-            #[cfg(feature = "export")]
-            (None, Place::Export(path)) => path.clone(),
+        let path = match (source.persisted().and_then(Persisted::claimed_trace), &self.place) {
+            (Some(claimed), _) => claimed,
+            (None, Place::File { path, .. }) => self.unclaimed_name(path),
+            (None, Place::LogDirectory(directory)) => match self.run_of_others(directory) {
+                Some(run) => self.unclaimed_name(&logdir::host_file(&run, profile.hostname())),
+                None => return profile.save_to_logdir_as(directory, policy),
+            },
         };
         match self.place {
             Place::LogDirectory(_) => {
@@ -90,11 +69,36 @@ impl Output {
                 profile.save_as(&path, policy)?;
                 logdir::sync_ancestors(&path, policy);
             }
-            Place::XSpace(_) => profile.save_as(&path, policy)?,
             #[cfg(feature = "export")]
-            Place::Export(_) => _ = crate::export::Export::default().save_as(profile, &path, policy)?,
+            Place::File { is_export: true, .. } => {
+                _ = crate::export::Export::default().save_as(profile, &path, policy)?
+            }
+            Place::File { .. } => profile.save_as(&path, policy)?,
         }
         Ok(path)
+    }
+
+    /// With no recording to hold a name, a file that was written while this process ran is another's of the same run.
+    fn is_of_this_run(&self, file: &Path) -> bool {
+        fs::metadata(file).and_then(|file| file.modified()).is_ok_and(|modified| modified >= self.began)
+    }
+
+    fn unclaimed_name(&self, wanted: &Path) -> PathBuf {
+        let is_taken = self.first_process.get().is_none()
+            || self.is_of_this_run(wanted)
+            || self.is_of_this_run(&logdir::recording_of(wanted));
+        if !is_taken || destination::is_stream(wanted) {
+            return wanted.into();
+        }
+        siblings::own_names(wanted).find(|name| !name.exists()).unwrap_or_else(|| wanted.into())
+    }
+
+    fn run_of_others(&self, directory: &Path) -> Option<PathBuf> {
+        let is_shared = |run: &PathBuf| {
+            let files = logdir::trace_files(run).unwrap_or_default();
+            logdir::label_of(run).is_none() && files.iter().any(|file| self.is_of_this_run(file))
+        };
+        logdir::runs(directory).ok()?.into_iter().rfind(is_shared)
     }
 }
 
@@ -103,35 +107,18 @@ impl Place {
         let text = given.to_string_lossy();
         let bad =
             |problem: &str| Err(Error::Setting { name: "TRACEME", value: text.to_string(), problem: problem.into() });
-        if SWITCH_WORDS.iter().any(|word| text.eq_ignore_ascii_case(word)) {
-            return bad("must name where the trace goes, such as TRACEME=logs or TRACEME=run.xplane.pb");
-        }
         if path.is_dir() || text.ends_with(std::path::is_separator) {
             return Ok(Self::LogDirectory(path));
         }
         let extension = given.extension().map(|extension| extension.to_string_lossy().to_ascii_lowercase());
         match extension.as_deref() {
-            Some("pb") => Ok(Self::XSpace(path)),
-            #[cfg(feature = "export")]
-            Some("json" | "pftrace") => Ok(Self::Export(path)),
-            #[cfg(not(feature = "export"))]
+            Some("pb") => Ok(Self::File { path, is_export: false }),
+            Some("json" | "pftrace") if cfg!(feature = "export") => Ok(Self::File { path, is_export: true }),
             Some("json" | "pftrace") => bad("that format needs traceme's feature `export`"),
-            _ if destination::is_stream(&path) => Ok(Self::XSpace(path)),
+            _ if destination::is_stream(&path) => Ok(Self::File { path, is_export: false }),
             Some(_) => bad("a file must end in .pb, .json or .pftrace; for a new directory, end it in /"),
             None => Ok(Self::LogDirectory(path)),
         }
-    }
-
-    fn claim(&self) -> Option<Claim> {
-        let path = match self {
-            Self::LogDirectory(directory) => {
-                return Claim::in_logdir(directory, &gethostname::gethostname().to_string_lossy()).ok();
-            }
-            Self::XSpace(path) => path,
-            #[cfg(feature = "export")]
-            Self::Export(path) => path,
-        };
-        if destination::is_stream(path) { None } else { Claim::beside(path).ok() }
     }
 
     fn probe(&self) -> io::Result<Option<File>> {
@@ -141,9 +128,7 @@ impl Place {
                 tempfile::tempfile_in(directory)?;
                 Ok(None)
             }
-            Self::XSpace(path) => atomic_file::probe(path),
-            #[cfg(feature = "export")]
-            Self::Export(path) => atomic_file::probe(path),
+            Self::File { path, .. } => atomic_file::probe(path),
         }
     }
 }

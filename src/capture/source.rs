@@ -2,34 +2,38 @@
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use traceme_core::__runtime::{Capture, HeldBytes, IS_OFF, Recording, Window, thread_serial};
+use traceme_core::__runtime::{HeldBytes, IS_OFF, Moment, Recording, Slot, Window, steady_ns, system_thread_id};
 
+use super::filter;
 use super::options::Options;
-use crate::Profile;
 use crate::collect::{self, Cost, Keep, Request};
 use crate::memory::{self, Budget, Limit};
-use crate::model::Readings;
 use crate::persist::{Persisted, Selection};
-use crate::states::StateView;
+use crate::states::{self, StateView, States};
+use crate::{Profile, host};
 
 const ALL_TIME: RangeInclusive<u64> = 0..=u64::MAX;
 
 #[derive(Clone)]
-pub struct Source {
-    persisted: Option<Arc<Persisted>>,
+pub struct Source(Arc<Capture>);
+
+struct Capture {
+    persisted: Option<Persisted>,
     window: Window,
     states: StateView,
     limit: Limit,
-    /// What the user calls the setting for that.
-    limit_name: &'static str,
-    is_flight_recorder: bool,
-    groups: bool,
-    is_for_export: bool,
+    options: Options,
     /// The serial number of the thread whose work alone is wanted.
     isolated_to: Option<u32>,
+    /// The system's id for the thread that started it.
+    starting_thread: u64,
+    sandbox: host::Sandbox,
+    /// Whether the stop left events out of its profile to bound memory.
+    has_more_than_profile: AtomicBool,
 }
 
 /// What a dump is to hold.
@@ -53,161 +57,158 @@ impl Source {
         window: Window,
         limit: Limit,
         options: &Options,
+        isolated_to: Option<u32>,
         persisted: Option<Persisted>,
         states: StateView,
     ) -> Self {
-        Self {
-            persisted: persisted.map(Arc::new),
+        Self(Arc::new(Capture {
+            persisted,
             window,
             states,
             limit,
-            limit_name: options.setting_names.memory_limit,
-            is_flight_recorder: options.keep_latest,
-            groups: options.group,
-            is_for_export: options.is_for_export,
-            isolated_to: options.isolated.then(thread_serial),
-        }
+            options: options.clone(),
+            isolated_to,
+            starting_thread: system_thread_id(),
+            sandbox: host::Sandbox::now(),
+            has_more_than_profile: AtomicBool::new(false),
+        }))
+    }
+
+    pub fn window(&self) -> Window {
+        self.0.window
     }
 
     /// No other capture has it.
     pub fn number(&self) -> u32 {
-        self.window.number()
+        self.0.window.number()
     }
 
     pub fn is_running(&self) -> bool {
-        self.window.is_running()
+        self.0.window.is_running()
+    }
+
+    /// How long ago it started.
+    pub fn age(&self) -> Duration {
+        Duration::from_nanos(steady_ns() - self.0.window.start.anchor.steady_ns)
     }
 
     /// Dumps and the watchdog look into the capture for which this is least.
     pub fn rank(&self) -> impl Ord + use<> {
-        (self.isolated_to.is_some(), !self.is_flight_recorder)
+        (self.0.isolated_to.is_some(), !self.0.options.keep_latest)
     }
 
     pub fn budget_of_dump(&self) -> Budget {
-        self.limit.budget_of_dump()
+        self.0.limit.budget_of_dump()
     }
 
-    /// How many times a ring has gone round.
-    pub fn laps(&self) -> f64 {
-        self.window.laps()
-    }
-
-    fn persisted(&self) -> Option<&Persisted> {
-        self.persisted.as_deref().filter(|persisted| persisted.is_own())
+    pub fn persisted(&self) -> Option<&Persisted> {
+        self.0.persisted.as_ref()
     }
 
     fn keep(&self) -> Keep {
         let may_outgrow_memory = self.persisted().is_some_and(Persisted::has_disk_limit);
-        if self.is_flight_recorder || may_outgrow_memory { Keep::Latest } else { Keep::Earliest }
+        if self.0.options.keep_latest || may_outgrow_memory { Keep::Latest } else { Keep::Earliest }
     }
 
     fn budget_of_stop(&self, held: &HeldBytes) -> Budget {
-        let budget = self.limit.budget(held, true);
-        if self.is_for_export { budget.with_room_to_export() } else { budget }
+        let budget = self.0.limit.budget(held, true);
+        if self.0.options.is_for_export { budget.with_room_to_export() } else { budget }
     }
 
-    fn stop_recording(&self, capture: &mut Capture) -> Recording {
-        let recording = capture.stop();
-        self.states.refresh();
+    fn stop_recording(&self) -> Recording {
+        let recording = self.0.window.stop();
+        self.0.states.refresh();
         recording
     }
 
     /// Ends the capture without making a profile.
-    pub fn discard(&self, mut capture: Capture) {
+    pub fn discard(&self, _slot: Slot) {
         if let Some(persisted) = self.persisted() {
-            persisted.finish(|| self.stop_recording(&mut capture));
+            persisted.finish(self.stop_recording());
         }
     }
 
-    fn stop_persisted(&self, mut capture: Capture, persisted: &Persisted) -> Profile {
-        let mut recording = persisted.finish(|| self.stop_recording(&mut capture));
+    fn stop_persisted(&self, slot: Slot, persisted: &Persisted) -> Profile {
+        let recording = persisted.finish(self.stop_recording());
         // The chunks are copied, and freed before the profile is made.
-        let budget = self.budget_of_stop(&HeldBytes { chunks: 0, ..self.window.held_bytes() });
-        persisted.add_drained_chunks(&mut recording, &selection(self.keep(), budget));
-        drop(capture);
+        let budget = self.budget_of_stop(&HeldBytes { chunks: 0, ..self.0.window.held_bytes() });
+        let Some(recording) = persisted.add_drained_chunks(recording, selection(self.keep(), budget)) else {
+            self.0.has_more_than_profile.store(true, Relaxed);
+            return Profile::empty(&format!("a thread of traceme's failed; read {}", persisted.path().display()));
+        };
+        drop(slot);
         let prepared = self.prepare(recording, Excerpt { period: ALL_TIME, keep: self.keep(), budget });
-        persisted.has_more_than_profile.store(prepared.recording.losses.left_out > 0, Relaxed);
+        let has_more = prepared.recording.losses.left_out > 0 && persisted.has_disk_limit();
+        self.0.has_more_than_profile.store(has_more, Relaxed);
         self.finish(self.collect(prepared))
     }
 
     /// After the stop: whether the run was longer than its profile, and the rest is in the file.
     pub fn has_more_on_disk(&self) -> bool {
-        self.persisted()
-            .is_some_and(|persisted| persisted.has_disk_limit() && persisted.has_more_than_profile.load(Relaxed))
+        self.0.has_more_than_profile.load(Relaxed)
     }
 
-    pub fn stop(&self, mut capture: Capture) -> Profile {
-        if let Some(persisted) = self.persisted() {
-            return self.stop_persisted(capture, persisted);
-        }
-        let recording = self.stop_recording(&mut capture);
-        let held = self.window.held_bytes();
+    pub fn stop(&self, slot: Slot) -> Profile {
+        let mut profile = match self.persisted() {
+            Some(persisted) => self.stop_persisted(slot, persisted),
+            None => self.stop_in_memory(slot),
+        };
+        profile.trace.warnings.extend(filter::unmatched_warning(&self.0.options));
+        profile
+    }
+
+    fn stop_in_memory(&self, mut slot: Slot) -> Profile {
+        let recording = self.stop_recording();
+        let held = self.0.window.held_bytes();
         let budget = self.budget_of_stop(&held);
         let prepared = self.prepare(recording, Excerpt { period: ALL_TIME, keep: self.keep(), budget });
         let has_room_to_spare = prepared.cost.finishing + held.chunks <= budget.cost.finishing;
-        if !has_room_to_spare || self.is_for_export || prepared.recording.losses.was_starved {
-            capture.retain_nothing();
+        if !has_room_to_spare || self.0.options.is_for_export || prepared.recording.losses.was_starved {
+            slot.retain_nothing();
         }
         let profile = self.collect(prepared);
-        drop(capture);
+        drop(slot);
         self.finish(profile)
     }
 
     /// `None` if the capture has ended.
     pub fn snapshot(&self) -> Option<Profile> {
-        let budget = self.limit.budget(&self.window.held_bytes(), false);
-        let recording = self.copy_keeping(self.keep(), budget)?;
-        self.states.refresh();
+        let budget = self.0.limit.budget(&self.0.window.held_bytes(), false);
+        let recording = self.copy_keeping(&self.moment()?, self.keep(), budget, None)?;
+        self.0.states.refresh();
         Some(self.excerpt(recording, Excerpt { period: ALL_TIME, keep: self.keep(), budget }))
     }
 
-    /// An ungrouped profile that has at least the open scopes.
+    /// An ungrouped profile that has at least the open scopes. It waits for no other thread.
     pub fn open_scopes(&self) -> Option<Profile> {
-        let mut recording = self.moment()?;
-        recording.open_spans = Default::default();
-        self.window.fill(&mut recording, 0, None).then_some(())?;
+        let recording = Recording { open_spans: Default::default(), ..self.moment()?.copy(0, None)? };
         let prepared = Prepared { recording, period: ALL_TIME, cost: Cost::default(), left_out_because: String::new() };
-        Some(self.collect_with(prepared, Readings::default()))
+        Some(self.collect_with(prepared, States::default(), ""))
     }
 
-    /// The capture as it is now, to be filled in with `fill`.
-    pub fn moment(&self) -> Option<Recording> {
-        self.window.moment()
+    /// The capture as it is now, to be copied with `copy`. `None` if it has ended.
+    pub fn moment(&self) -> Option<Moment> {
+        Moment::take(self.0.window)
     }
 
-    /// Copies as many of the newest chunks as the budget allows. False if the capture has ended.
-    pub fn fill(&self, recording: &mut Recording, budget: Budget, deadline: Option<Instant>) -> bool {
-        self.fill_keeping(recording, Keep::Latest, budget, deadline)
+    /// As many of the latest events as the budget allows. `None` if the capture has ended.
+    pub fn copy(&self, moment: &Moment, budget: Budget, deadline: Option<Instant>) -> Option<Recording> {
+        self.copy_keeping(moment, Keep::Latest, budget, deadline)
     }
 
-    fn fill_keeping(&self, recording: &mut Recording, keep: Keep, budget: Budget, deadline: Option<Instant>) -> bool {
-        let wanted = self.window.held_bytes().chunks.min(budget.cost.collecting);
-        let most_bytes = budget.cost.collecting.min(memory::available(wanted));
-        let Some(persisted) = self.persisted() else { return self.window.fill(recording, most_bytes, deadline) };
-        // All that is in memory, as a chunk that is partly on the disk must come from here.
-        let is_running = self.window.fill(recording, usize::MAX, None);
-        persisted.add_drained_chunks(recording, &selection(keep, budget));
-        is_running
-    }
-
-    /// Of the latest events.
-    pub fn copy(&self, budget: Budget) -> Option<Recording> {
-        self.copy_keeping(Keep::Latest, budget)
-    }
-
-    /// Tries again if writers replaced much of a ring while it was being copied.
-    fn copy_keeping(&self, keep: Keep, budget: Budget) -> Option<Recording> {
-        const TRIES: usize = 4;
-        let mut tries = 0;
-        loop {
-            let laps = self.laps();
-            let mut recording = self.moment()?;
-            self.fill_keeping(&mut recording, keep, budget, None).then_some(())?;
-            tries += 1;
-            if self.laps() - laps <= 0.5 || tries == TRIES {
-                return Some(recording);
-            }
+    fn copy_keeping(
+        &self,
+        moment: &Moment,
+        keep: Keep,
+        budget: Budget,
+        deadline: Option<Instant>,
+    ) -> Option<Recording> {
+        if let Some(persisted) = self.persisted() {
+            // All that is in memory, as a chunk that is partly on the disk must come from here.
+            return persisted.add_drained_chunks(moment.copy(usize::MAX, None)?, selection(keep, budget));
         }
+        let wanted = self.0.window.held_bytes().chunks.min(budget.cost.collecting);
+        moment.copy(budget.cost.collecting.min(memory::available(wanted)), deadline)
     }
 
     pub fn excerpt(&self, recording: Recording, excerpt: Excerpt) -> Profile {
@@ -217,7 +218,7 @@ impl Source {
 
     fn prepare(&self, mut recording: Recording, Excerpt { period, keep, budget }: Excerpt) -> Prepared {
         let mut was_starved = false;
-        if let Some(thread) = self.isolated_to {
+        if let Some(thread) = self.0.isolated_to {
             // Cutting first is the last resort, as other threads' events then use up the budget.
             if !budget.has_room_for(collect::isolation_bytes(&recording), &recording) {
                 collect::narrow(&mut recording, &period);
@@ -241,24 +242,32 @@ impl Source {
 
     fn collect(&self, prepared: Prepared) -> Profile {
         let until_ns = prepared.recording.until.steady_ns.min(*prepared.period.end());
-        let readings = self.states.copy(*prepared.period.start() as i64..=until_ns as i64);
-        self.collect_with(prepared, readings)
+        let states = self.0.states.copy(*prepared.period.start() as i64..=until_ns as i64);
+        let dropped_because = self.dropped_because(&prepared.recording);
+        self.collect_with(prepared, states, &dropped_because)
     }
 
-    fn collect_with(&self, prepared: Prepared, readings: Readings) -> Profile {
+    fn collect_with(&self, prepared: Prepared, states: States, dropped_because: &str) -> Profile {
         let Prepared { mut recording, period, left_out_because, .. } = prepared;
         recording.hostname = gethostname::gethostname().to_string_lossy().into_owned();
-        let dropped_because = self.dropped_because(&recording);
+        recording.process_id = host::process_id();
+        let may_open_files = !self.0.sandbox.is_stricter_now();
         let request = Request {
             period,
             counts_outside_period: true,
-            is_isolated: self.isolated_to.is_some(),
-            dropped_because: &dropped_because,
+            is_isolated: self.0.isolated_to.is_some(),
+            system_name: &|thread| may_open_files.then(|| states::thread_name(thread))?,
+            starting_thread: Some(self.0.starting_thread),
+            dropped_because,
             left_out_because: &left_out_because,
         };
-        let mut trace = collect::collect(&recording, &request, readings);
+        let mut trace = collect::collect(&recording, &request, states.readings);
+        if states.are_cut_short {
+            let warning = "thread states end where the process entered a seccomp sandbox; start the capture after that";
+            trace.warnings.push(warning.into());
+        }
         #[cfg(feature = "tracing")]
-        trace.warnings.extend(crate::tracing::captures::warnings(recording.started.steady_ns, self.isolated_to));
+        trace.warnings.extend(crate::tracing::captures::warnings(recording.started.steady_ns, self.0.isolated_to));
         if IS_OFF {
             trace.warnings.push("nothing was recorded: traceme was built with its `off` feature".into());
         }
@@ -266,14 +275,15 @@ impl Source {
     }
 
     fn dropped_because(&self, recording: &Recording) -> String {
-        if let Some(reason) = self.persisted().and_then(Persisted::dropped_because) {
+        let has_dropped = recording.losses.dropped > 0;
+        if let Some(reason) = self.persisted().filter(|_| has_dropped).and_then(Persisted::dropped_because) {
             return reason;
         }
-        let name = self.limit_name;
-        let advice = if self.limit.has_shrunk {
+        let name = self.0.options.setting_names.memory_limit;
+        let advice = if self.0.limit.has_shrunk {
             format!(
                 "it is {} MiB for lack of memory, so give the process more, or raise {name}",
-                self.limit.bytes >> 20
+                self.0.limit.bytes >> 20
             )
         } else if recording.losses.was_starved {
             "the process had no more memory to spare".into()
@@ -284,7 +294,7 @@ impl Source {
     }
 
     fn finish(&self, mut profile: Profile) -> Profile {
-        if self.groups {
+        if self.0.options.group {
             profile.group();
         }
         profile

@@ -11,7 +11,7 @@ use super::texts::TextCache;
 use super::threads::Thread;
 use super::timebase::Timebase;
 use super::types::{Named, Types};
-use crate::memory::large;
+use crate::memory::large::{self, LargeVec};
 use crate::model::names::{self, link_type};
 use crate::model::{Event, Flags, Stat, StatKind};
 use crate::parallel;
@@ -72,7 +72,7 @@ pub struct Decoded {
     /// Where the threads' slots start among the trace's events.
     pub first_slot: usize,
     /// One for each of the threads' slots.
-    pub notes: Vec<Note>,
+    pub notes: LargeVec<Note>,
     /// By the thread that began them, and then in order.
     pub spans: Vec<Span>,
     pub counts: Counts,
@@ -103,9 +103,9 @@ pub fn decode<'a>(input: &Input<'a>, types: &mut Types) -> Decoded {
     let stat_count: usize = batches.iter().map(|(batch, ..)| batch.most_stats).sum();
     let later_stats: usize = batches.iter().map(|(batch, ..)| batch.later_stats).sum();
 
-    let mut events: Vec<Event> = large::zeroed_with_spare(span_count + slot_count, span_count + slot_count / 2);
-    let mut stats: Vec<Stat> = large::zeroed_with_spare(stat_count, later_stats + stat_count / 8 + SPARE_STATS);
-    let mut notes: Vec<Note> = large::zeroed(slot_count);
+    let mut events: LargeVec<Event> = large::zeroed_with_spare(span_count + slot_count, span_count + slot_count / 2);
+    let mut stats: LargeVec<Stat> = large::zeroed_with_spare(stat_count, later_stats + stat_count / 8 + SPARE_STATS);
+    let mut notes: LargeVec<Note> = large::zeroed(slot_count);
     let mut spans: Vec<Option<Span>> = vec![None; span_count];
 
     let mut jobs = Vec::new();

@@ -98,7 +98,10 @@ fn segments_at_depth(path: &str, depth: usize) -> Vec<String> {
             Some(inside) => segments = segments_at_depth(implementing_type(inside), depth + 1),
             None => {
                 let without_generics = part.split('<').next().unwrap_or_default();
-                segments.push(without_generics.trim_start_matches("r#").to_owned());
+                // Closures and async blocks, such as `{{closure}}`, have no name that the user wrote.
+                if !without_generics.starts_with('{') {
+                    segments.push(without_generics.trim_start_matches("r#").to_owned());
+                }
             }
         }
     }
@@ -142,6 +145,7 @@ mod tests {
         for path in [
             "app::Parser::run",
             "app::Parser<fn() -> u8>::run",
+            "app::Parser::{{closure}}::{{closure}}::run",
             "<app::Parser<T> as other::Run<T>>::run",
             "glue::<impl other::Run for app::Parser>::run",
             "glue::<impl app::Parser>::r#run",

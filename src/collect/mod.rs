@@ -18,6 +18,7 @@ mod request;
 mod segments;
 mod site_cache;
 mod texts;
+mod thread_names;
 mod threads;
 mod timebase;
 mod timeline;
@@ -39,7 +40,7 @@ pub use self::cost::Cost;
 pub use self::fit::{Keep, OPEN_SPAN_BYTES, OPEN_SPANS_ALWAYS_KEPT, fit, narrow, worst_cost};
 pub use self::isolate::{isolate, isolation_bytes};
 pub use self::request::Request;
-pub use self::threads::unnamed_thread;
+pub use self::thread_names::unnamed_thread;
 pub use self::timebase::origin_ns;
 
 /// The `readings` are of the threads' states, by the steady clock.
@@ -47,7 +48,8 @@ pub fn collect(recording: &Recording, request: &Request, readings: Readings) -> 
     let survey = Survey::of(recording);
     let anchors: Vec<Anchor> = survey.segments.iter().map(|segment| segment.begun).collect();
     let timebase = Timebase::new(recording, anchors, &request.period);
-    let threads = threads::arrange(survey.segments, recording, &timebase);
+    let mut threads = threads::arrange(survey.segments, recording, &timebase);
+    thread_names::name(&mut threads, recording.process_id, request, &readings);
 
     let mut trace = Trace::default();
     let mut types = Types::new(&mut trace);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::AtomicU64;
 
-use traceme_core::__runtime::{Anchor, Kind, Owner, Recording, SiteRecord, Text, records};
+use traceme_core::__runtime::{Anchor, Kind, Owner, Recording, SegmentEnd, SiteRecord, Text, records};
 
 use super::plans::{self, SiteStats};
 use super::site_cache::SiteCache;
@@ -43,8 +43,7 @@ pub struct Segment<'a> {
     pub system_id: u64,
     /// Whether a ring has overwritten most of it.
     pub is_remnant: bool,
-    /// Whether the thread filled it and went on.
-    pub is_continued: bool,
+    pub end: SegmentEnd,
     pub begun: Anchor,
     pub batch: Batch<'a>,
 }
@@ -103,7 +102,7 @@ impl<'a> Surveyor<'a> {
                 thread_name: lead.thread_name(),
                 system_id: lead.system_id(),
                 is_remnant: lead.is_remnant(),
-                is_continued: lead.is_continued(),
+                end: lead.segment_end(),
                 begun: Anchor { ticks: lead.start(), steady_ns: lead.steady_ns() },
                 batch,
             });

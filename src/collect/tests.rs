@@ -20,6 +20,18 @@ fn recording(started: Anchor, until: Anchor, scopes: impl Iterator<Item = (u64, 
     recording
 }
 
+fn request(period: std::ops::RangeInclusive<u64>) -> Request<'static> {
+    Request {
+        period,
+        counts_outside_period: true,
+        is_isolated: false,
+        system_name: &|_| None,
+        starting_thread: None,
+        dropped_because: "",
+        left_out_because: "",
+    }
+}
+
 #[test]
 fn s10_scopes_on_both_sides_of_a_restart_of_the_counter_keep_their_lengths() {
     const UPTIME: u64 = 3_600_000 * MS;
@@ -30,17 +42,7 @@ fn s10_scopes_on_both_sides_of_a_restart_of_the_counter_keep_their_lengths() {
     for is_snapshot in [true, false] {
         let scopes = ten_scopes(UPTIME + MS).chain(ten_scopes(MS));
         let recording = Recording { is_snapshot, ..recording(started, until, scopes) };
-        let trace = collect(
-            &recording,
-            &Request {
-                period: 0..=u64::MAX,
-                counts_outside_period: true,
-                is_isolated: false,
-                dropped_because: "",
-                left_out_because: "",
-            },
-            Default::default(),
-        );
+        let trace = collect(&recording, &request(0..=u64::MAX), Default::default());
 
         let in_ms = |ps: i64| ps as f64 / 1e9;
         let times: Vec<(f64, f64)> =
@@ -57,7 +59,5 @@ fn a_threads_last_scope_is_kept_if_it_ends_in_the_period() {
     let mut recording = recording(at(1), at(40), [(2 * MS, 3 * MS), (4 * MS, 30 * MS)].into_iter());
     let period = 20 * MS..=u64::MAX;
     narrow(&mut recording, &period);
-    let request =
-        Request { period, counts_outside_period: true, is_isolated: false, dropped_because: "", left_out_because: "" };
-    assert_eq!(collect(&recording, &request, Default::default()).events.len(), 1);
+    assert_eq!(collect(&recording, &request(period), Default::default()).events.len(), 1);
 }

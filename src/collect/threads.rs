@@ -2,15 +2,18 @@
 
 use std::ops::Range;
 
-use traceme_core::__runtime::Recording;
+use traceme_core::__runtime::{Recording, SegmentEnd};
 
 use super::segments::Segment;
 use super::timebase::Timebase;
-use crate::model::names;
 
 pub struct Thread<'a> {
     pub serial: u32,
+    /// Empty until all threads are named.
     pub name: String,
+    /// The kernel's name for it as it ended, if it has.
+    pub closing_name: Option<String>,
+    /// Its latest, as a `fork` changes it.
     pub system_id: Option<u64>,
     pub segments: Vec<Segment<'a>>,
     /// The time since which it has lost nothing to a ring. Of what came before, only the scopes that reach past this
@@ -20,20 +23,23 @@ pub struct Thread<'a> {
     pub slots: Range<usize>,
 }
 
-pub fn unnamed_thread(serial: u32) -> String {
-    format!("thread {serial}")
-}
-
 /// `segments` are by thread, and each thread's in order.
 pub fn arrange<'a>(segments: Vec<Segment<'a>>, recording: &Recording, timebase: &Timebase) -> Vec<Thread<'a>> {
     let mut threads = Vec::new();
     let mut next_slot = 0;
     for own in segments.chunk_by(|a, b| a.owner.thread == b.owner.thread) {
+        let is_closing = |segment: &&Segment| segment.end == SegmentEnd::Closing;
+        let closing_name = own.iter().find(is_closing).map(|closing| closing.thread_name.decode());
+        let own = &own[..own.len() - usize::from(own.last().filter(is_closing).is_some())];
+        if own.is_empty() {
+            continue;
+        }
         let slot_count: usize = own.iter().map(|segment| segment.batch.slots).sum();
         threads.push(Thread {
             serial: own[0].owner.thread,
-            name: line_name(&own[0]),
-            system_id: Some(own[0].system_id).filter(|id| *id != 0),
+            name: String::new(),
+            closing_name,
+            system_id: Some(own[own.len() - 1].system_id).filter(|id| *id != 0),
             segments: own.to_vec(),
             window_start: window_start(own, recording, timebase),
             slots: next_slot..next_slot + slot_count,
@@ -41,19 +47,6 @@ pub fn arrange<'a>(segments: Vec<Segment<'a>>, recording: &Recording, timebase: 
         next_slot += slot_count;
     }
     threads
-}
-
-fn line_name(segment: &Segment) -> String {
-    let name = segment.thread_name.decode();
-    // XProf does not draw a line of such a name as a thread.
-    let is_reserved = name.starts_with("counters_") || name == names::COUNTER_LINE;
-    if name.is_empty() {
-        unnamed_thread(segment.owner.thread)
-    } else if is_reserved {
-        format!("thread {name}")
-    } else {
-        name
-    }
 }
 
 /// The start of the thread's last run of whole segments.

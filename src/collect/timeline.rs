@@ -6,10 +6,11 @@
 
 use std::ops::RangeInclusive;
 
-use traceme_core::__runtime::Losses;
+use traceme_core::__runtime::{Losses, SegmentEnd};
 
 use super::decode::{Note, Shape, Span};
-use super::threads::{Thread, unnamed_thread};
+use super::thread_names::unnamed_thread;
+use super::threads::Thread;
 use super::timebase::Timebase;
 use super::types::Types;
 use crate::model::names::{self, link_type};
@@ -111,8 +112,15 @@ impl<'a, 'trace> Timeline<'a, 'trace> {
     fn add_overwritten_thread(&mut self, spans: &[Span]) {
         let serial = spans[0].id.thread;
         let name = unnamed_thread(serial);
-        let thread =
-            Thread { serial, name, system_id: None, segments: Vec::new(), window_start: i64::MAX, slots: 0..0 };
+        let thread = Thread {
+            serial,
+            name,
+            closing_name: None,
+            system_id: None,
+            segments: Vec::new(),
+            window_start: i64::MAX,
+            slots: 0..0,
+        };
         self.add_thread(&thread, 0, &[], spans);
     }
 
@@ -121,7 +129,7 @@ impl<'a, 'trace> Timeline<'a, 'trace> {
         self.last_start = 0;
         self.last_time = -1;
         self.window_start = thread.window_start.max(self.gaps.period_start);
-        self.lacks_last_segment = thread.segments.last().is_some_and(|last| last.is_continued);
+        self.lacks_last_segment = thread.segments.last().is_some_and(|last| last.end == SegmentEnd::Continued);
         for (slot, note) in (first_slot..).zip(notes) {
             if note.shape == Shape::Vacant {
                 continue;
@@ -345,8 +353,15 @@ mod tests {
         }
         let notes = vec![Note { shape: Shape::Scope, sequence: 0 }; scopes.len()];
         let slots = 0..scopes.len();
-        let thread =
-            Thread { serial: 1, name: "main".into(), system_id: None, segments: Vec::new(), window_start: 0, slots };
+        let thread = Thread {
+            closing_name: None,
+            serial: 1,
+            name: "main".into(),
+            system_id: None,
+            segments: Vec::new(),
+            window_start: 0,
+            slots,
+        };
         Timeline::new(&mut Types::new(&mut trace), Gaps::default()).make_lines(&[thread], &notes, Vec::new());
         trace.events.iter().map(|event| (event.start, event.end())).collect()
     }

@@ -8,6 +8,7 @@ use tempfile::NamedTempFile;
 
 use super::destination::Destination;
 use super::policy::Policy;
+use crate::host::without_write_signals;
 use crate::{Error, Result};
 
 pub struct AtomicFile {
@@ -130,7 +131,8 @@ impl AtomicFile {
     }
 
     pub fn fill<T>(&mut self, write: impl FnOnce(&mut File) -> io::Result<T>) -> Result<T> {
-        self.target.file(self.policy).and_then(write).map_err(|cause| Error::Write { path: self.path.clone(), cause })
+        without_write_signals(|| self.target.file(self.policy).and_then(write))
+            .map_err(|cause| Error::Write { path: self.path.clone(), cause })
     }
 
     pub fn commit(self) -> Result<()> {
@@ -141,7 +143,7 @@ impl AtomicFile {
     pub fn commit_and(self, on_visible: impl FnOnce()) -> Result<()> {
         let final_path = self.final_path().map(Path::to_owned);
         let failure = |cause| Error::Write { path: self.path.clone(), cause };
-        self.target.publish(self.policy).map_err(failure)?;
+        without_write_signals(|| self.target.publish(self.policy)).map_err(failure)?;
         on_visible();
         if let Some(final_path) = final_path {
             self.policy.sync_name(&final_path).map_err(failure)?;

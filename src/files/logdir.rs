@@ -51,8 +51,8 @@ pub fn trace_of(file: &Path) -> PathBuf {
 }
 
 /// A name for a recording that a restart must not overwrite. It stands in for no trace.
-pub fn set_aside(recording: &Path) -> PathBuf {
-    with_ending(recording, &format!(".{}", precise_time_name(SystemTime::now())))
+pub fn set_aside(recording: &Path, last_written: SystemTime) -> PathBuf {
+    with_ending(recording, &format!(".{}", precise_time_name(last_written)))
 }
 
 fn with_ending(path: &Path, ending: &str) -> PathBuf {
@@ -74,11 +74,17 @@ fn file_name(path: &Path) -> String {
 
 /// Creates an empty run. XProf caches what it computes beside a trace and trusts that later, so no run is used twice.
 pub fn create_run(logdir: &Path, policy: Policy) -> io::Result<PathBuf> {
+    create_or_join_run(logdir, policy, |_| false)
+}
+
+/// As `create_run`, but it takes the latest run of this second instead if that `may_be_joined`.
+pub fn create_or_join_run(logdir: &Path, policy: Policy, may_be_joined: impl Fn(&Path) -> bool) -> io::Result<PathBuf> {
+    let existing = runs(logdir).unwrap_or_default();
     let time = time_name(SystemTime::now());
     let name = |number| if number == 1 { time.clone() } else { format!("{time}_{number:03}") };
     // A number that pruning has freed would make the newest run look old.
-    let highest = runs(logdir).unwrap_or_default().iter().filter_map(|run| number_at(&time, run)).max().unwrap_or(0);
-    create_first_free(logdir, policy, |attempt| name(highest + attempt))
+    let highest = existing.iter().filter_map(|run| number_at(&time, run)).max().unwrap_or(1);
+    create_first_free(logdir, policy, |attempt| name(highest + attempt - 1), may_be_joined)
 }
 
 /// Which of the runs of that second it is, from 1.
@@ -91,11 +97,16 @@ fn number_at(time: &str, run: &Path) -> Option<usize> {
 
 /// Creates an empty run whose name ends in `label`, such as `panic_dump`. Such runs sort by age.
 pub fn create_labelled_run(logdir: &Path, label: &str, policy: Policy) -> io::Result<PathBuf> {
-    create_first_free(logdir, policy, |_attempt| format!("{}_{label}", precise_time_name(SystemTime::now())))
+    create_first_free(logdir, policy, |_attempt| format!("{}_{label}", precise_time_name(SystemTime::now())), |_| false)
 }
 
-/// Asks for a name, by attempt from 1, until it gets one that no run has.
-fn create_first_free(logdir: &Path, policy: Policy, name: impl Fn(usize) -> String) -> io::Result<PathBuf> {
+/// Asks for a name, by attempt from 1, until it gets one that no run has, or that of a run which `may_be_joined`.
+fn create_first_free(
+    logdir: &Path,
+    policy: Policy,
+    name: impl Fn(usize) -> String,
+    may_be_joined: impl Fn(&Path) -> bool,
+) -> io::Result<PathBuf> {
     let runs = runs_directory(logdir);
     // With the usual modes, as other users may keep their runs here too.
     fs::create_dir_all(&runs)?;
@@ -107,8 +118,9 @@ fn create_first_free(logdir: &Path, policy: Policy, name: impl Fn(usize) -> Stri
                 sync_ancestors(&run, policy);
                 return Ok(run);
             }
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
-            Err(error) => return Err(error),
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+            Err(_) if may_be_joined(&run) => return Ok(run),
+            Err(_) => attempt += 1,
         }
     }
 }

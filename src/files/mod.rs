@@ -12,6 +12,7 @@ mod provenance;
 pub(crate) mod read;
 pub(crate) mod runs;
 mod schema;
+pub(crate) mod siblings;
 pub(crate) mod source;
 mod start_time;
 pub(crate) mod stored_groups;
@@ -19,5 +20,5 @@ mod unknown;
 pub(crate) mod wire;
 pub(crate) mod write;
 
-mod space;
+pub(crate) mod space;
 pub(crate) use space::{free_bytes, largest_file_bytes};

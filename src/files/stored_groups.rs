@@ -6,7 +6,7 @@ use std::num::NonZero;
 use bytemuck::Zeroable;
 use foldhash::HashMap;
 
-use crate::memory::large;
+use crate::memory::large::{self, LargeVec};
 use crate::model::{Event, Flags, SHORT_TEXT, Str, Trace, names, shortened};
 
 /// Numbers a file's group ids from 1, as they are met. Most count from 0, and need no hashing.
@@ -114,9 +114,9 @@ pub fn index(trace: &mut Trace, ids: GroupIds) {
     trace.widen_virtual_roots();
 }
 
-fn gather_clues(trace: &Trace, group_count: usize) -> Vec<GroupClues> {
+fn gather_clues(trace: &Trace, group_count: usize) -> LargeVec<GroupClues> {
     let is_on_host = trace.by_type(|ty| !trace.planes[ty.plane as usize].is_device());
-    let mut all_clues: Vec<GroupClues> = large::zeroed(group_count);
+    let mut all_clues: LargeVec<GroupClues> = large::zeroed(group_count);
     for (index, event) in trace.events.iter().enumerate() {
         let Some(group) = event.group_index() else { continue };
         let clues = &mut all_clues[group];

@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::ops::Range;
 
-use crate::memory::large;
+use crate::memory::large::{self, LargeVec};
 use crate::model::{Flags, Nesting, Shares, Trace, names};
 use crate::parallel;
 
@@ -23,9 +23,9 @@ fn unpack(parent: Parent) -> Option<usize> {
 /// Once it is built, it has no cycle.
 #[derive(Clone)]
 pub struct Forest {
-    enclosing: Vec<Parent>,
+    enclosing: LargeVec<Parent>,
     /// Empty if the trace has no links.
-    producers: Vec<Parent>,
+    producers: LargeVec<Parent>,
     /// Further producers of a consumer that has many. They relate groups but decide none.
     extra_links: Vec<ExtraLink>,
     /// A consumer's links after the one that decides its group.
@@ -57,7 +57,7 @@ impl Forest {
                 nest(trace, section.events, &mut parents[skipped..]);
             }
         });
-        Self { enclosing, producers: Vec::new(), extra_links: Vec::new(), further_links: Vec::new() }
+        Self { enclosing, producers: LargeVec::default(), extra_links: Vec::new(), further_links: Vec::new() }
     }
 
     /// The event on the same line that this one lies in.

@@ -2,14 +2,14 @@
 
 use super::forest::Forest;
 use super::links::Linker;
-use crate::memory::large;
+use crate::memory::large::{self, LargeVec};
 use crate::model::Trace;
 
 /// Every event, each after its parents.
 pub struct TopDown {
     event_count: usize,
     /// Empty if every link leads to a later event, as the trace's own order then serves.
-    sorted: Vec<u32>,
+    sorted: LargeVec<u32>,
 }
 
 impl TopDown {
@@ -33,7 +33,7 @@ enum Visit {
 pub fn break_cycles_and_sort(trace: &Trace, linker: &mut Linker) -> TopDown {
     let event_count = trace.events.len();
     if linker.edges.iter().all(|edge| edge.producer < edge.consumer) {
-        return TopDown { event_count, sorted: Vec::new() };
+        return TopDown { event_count, sorted: LargeVec::default() };
     }
     loop {
         let mut visits = vec![Visit::New; event_count];
@@ -46,7 +46,7 @@ pub fn break_cycles_and_sort(trace: &Trace, linker: &mut Linker) -> TopDown {
 }
 
 /// Walks up from each event, and lists an event once its parents are listed.
-fn sort(forest: &Forest, visits: &mut [Visit]) -> Vec<u32> {
+fn sort(forest: &Forest, visits: &mut [Visit]) -> LargeVec<u32> {
     let mut sorted = large::with_capacity(visits.len());
     let mut waiting = Vec::new();
     for first in 0..visits.len() {

@@ -1,9 +1,12 @@
 //! How much memory a capture may take, while it records and while it is made into a profile.
 
-use traceme_core::__runtime::{HeldBytes, Recording, limit_resident_bytes, resident_bytes};
+use std::path::Path;
 
-use super::headroom;
+use traceme_core::__runtime::{HeldBytes, Recording};
+
+use super::{allowance, headroom};
 use crate::collect::{self, Cost, Keep, OPEN_SPANS_ALWAYS_KEPT};
+use crate::host::Commons;
 
 const MIB: usize = 1 << 20;
 const LARGEST_DEFAULT: usize = 1024 * MIB;
@@ -27,9 +30,9 @@ pub struct Limit {
 impl Limit {
     /// For a capture that is starting. It also keeps all captures together to what the process could collect.
     pub fn choose(wanted: Option<usize>) -> Self {
-        let headroom = headroom::recent().unwrap_or(usize::MAX);
-        limit_resident_bytes(resident_bytes().saturating_add(headroom / PEAK_FACTOR));
-        let default = (headroom / 2 / PEAK_FACTOR).min(LARGEST_DEFAULT);
+        let headroom = headroom::recent();
+        allowance::begin(headroom);
+        let default = (headroom.unwrap_or(usize::MAX) / 2 / PEAK_FACTOR).min(LARGEST_DEFAULT);
         Self { bytes: wanted.unwrap_or(default), has_shrunk: wanted.is_none() && default < LARGEST_DEFAULT }
     }
 
@@ -99,13 +102,26 @@ impl Budget {
     }
 }
 
+/// Other traced processes may be about to stop too, and each then wants twice its buffers more.
+fn own_share(spare: usize, wanted: usize, limit_file: &Path) -> usize {
+    let declared = usize::try_from(Commons::of(limit_file).others().bytes).unwrap_or(usize::MAX);
+    let others_want = declared.saturating_sub(allowance::declared_bytes()).saturating_mul(PEAK_FACTOR - 1);
+    match spare.checked_sub(others_want).filter(|left| *left >= wanted) {
+        Some(left) => left,
+        None => (spare as f64 * wanted as f64 / (wanted as f64 + others_want as f64)) as usize,
+    }
+}
+
 /// How much can be had while leaving as much again to the program. Beyond `wanted`, it need not be exact.
 pub fn available(wanted: usize) -> usize {
     if wanted <= MIB {
         return usize::MAX;
     }
     if let Some(headroom) = headroom::now() {
-        return (headroom.saturating_sub(OVERHEAD) / 2).max(MIB);
+        let half = |free: usize| free.saturating_sub(OVERHEAD) / 2;
+        let physical =
+            headroom.physical.as_ref().map(|physical| own_share(half(physical.bytes), wanted, &physical.file));
+        return half(headroom.least()).min(physical.unwrap_or(usize::MAX)).max(MIB);
     }
     // Where the system does not tell, the allocator may.
     let mut bytes = wanted;

@@ -1,25 +1,46 @@
 //! How much more memory the process may use: by the machine, its cgroups, and its limit on address space.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-
 use crate::cgroups::{self, Version};
+use crate::host::Lock;
 
-/// In bytes. `None` where the system does not tell.
-pub fn now() -> Option<usize> {
-    least(physical(Path::new("/")), by_address_space())
+/// In bytes.
+pub struct Headroom {
+    pub physical: Option<Physical>,
+    pub address_space: Option<usize>,
 }
 
-/// As `now`, but up to a second old, as reading it takes far longer than starting a capture does.
+/// Under the tightest of the limits that other processes may share.
+#[derive(Debug, PartialEq)]
+pub struct Physical {
+    pub bytes: usize,
+    /// A file that stands for that limit.
+    pub file: PathBuf,
+}
+
+impl Headroom {
+    pub fn least(&self) -> usize {
+        least(self.physical.as_ref().map(|physical| physical.bytes), self.address_space).unwrap_or(usize::MAX)
+    }
+}
+
+/// `None` where the system does not tell.
+pub fn now() -> Option<Headroom> {
+    let headroom = Headroom { physical: physical(Path::new("/")), address_space: by_address_space() };
+    (headroom.physical.is_some() || headroom.address_space.is_some()).then_some(headroom)
+}
+
+/// The least of it, up to a second old, as reading it takes far longer than starting a capture does.
 pub fn recent() -> Option<usize> {
     const KEPT_FOR: Duration = Duration::from_secs(1);
-    static LATEST: Mutex<Option<(Instant, Option<usize>)>> = Mutex::new(None);
-    let Some(mut latest) = LATEST.try_lock() else { return now() };
+    static LATEST: Lock<Option<(Instant, Option<usize>)>> = Lock::new();
+    let mut latest = LATEST.lock();
     latest.take_if(|(read_at, _)| read_at.elapsed() > KEPT_FOR);
-    let (_, physical) = latest.get_or_insert_with(|| (Instant::now(), physical(Path::new("/"))));
+    let read = || (Instant::now(), physical(Path::new("/")).map(|physical| physical.bytes));
+    let (_, physical) = latest.get_or_insert_with(read);
     least(*physical, by_address_space())
 }
 
@@ -43,11 +64,14 @@ pub fn by_address_space() -> Option<usize> {
     None
 }
 
-/// The number after `name`, in a file that has a name and a number on each line.
-fn field_of(file: &Path, name: &str) -> Option<usize> {
-    let text = fs::read_to_string(file).ok()?;
+/// The number after `name`, in a text that has a name and a number on each line.
+fn field_in(text: &str, name: &str) -> Option<usize> {
     let mut words = text.split_whitespace().skip_while(|word| *word != name);
     words.nth(1)?.parse().ok()
+}
+
+fn field_of(file: &Path, name: &str) -> Option<usize> {
+    field_in(&fs::read_to_string(file).ok()?, name)
 }
 
 fn number_in(file: &Path) -> Option<usize> {
@@ -75,25 +99,31 @@ const VERSION_1: Hierarchy = Hierarchy {
 };
 
 impl Hierarchy {
-    fn headroom_in(&self, directory: &Path) -> Option<usize> {
-        let limit = self.limits.iter().filter_map(|file| number_in(&directory.join(file))).min()?;
-        let usage = number_in(&directory.join(self.usage)).unwrap_or(0);
-        let statistics = directory.join("memory.stat");
-        let reclaimable: usize = self.reclaimable.iter().filter_map(|name| field_of(&statistics, name)).sum();
-        Some(limit.saturating_sub(usage.saturating_sub(reclaimable)))
+    fn headroom_in(&self, directory: &Path) -> Option<Physical> {
+        let own_limit = self.limits.iter().filter_map(|file| number_in(&directory.join(file))).min()?;
+        let usage_file = directory.join(self.usage);
+        let usage = number_in(&usage_file).unwrap_or(0);
+        let statistics = fs::read_to_string(directory.join("memory.stat")).unwrap_or_default();
+        // Version 1 shows here the limit of a parent that a container cannot see.
+        let limit = own_limit.min(field_in(&statistics, "hierarchical_memory_limit").unwrap_or(usize::MAX));
+        let reclaimable: usize = self.reclaimable.iter().filter_map(|name| field_in(&statistics, name)).sum();
+        Some(Physical { bytes: limit.saturating_sub(usage.saturating_sub(reclaimable)), file: usage_file })
     }
 }
 
-fn physical(root: &Path) -> Option<usize> {
-    let mut headroom = field_of(&root.join("proc/meminfo"), "MemAvailable:").map(|kib| kib.saturating_mul(1024));
+fn physical(root: &Path) -> Option<Physical> {
+    let file = root.join("proc/meminfo");
+    let machine = field_of(&file, "MemAvailable:").map(|kib| Physical { bytes: kib.saturating_mul(1024), file });
+    let mut limits = Vec::from_iter(machine);
     for (version, directory) in cgroups::directories(root, "memory") {
         let hierarchy = match version {
             Version::One => VERSION_1,
             Version::Two => VERSION_2,
         };
-        headroom = least(headroom, hierarchy.headroom_in(&directory));
+        limits.extend(hierarchy.headroom_in(&directory));
     }
-    headroom
+    // Of equals the outermost, which the most processes share.
+    limits.into_iter().rev().min_by_key(|limit| limit.bytes)
 }
 
 #[cfg(test)]
@@ -103,7 +133,7 @@ mod tests {
     /// On a machine with 8,000 KiB to spare.
     fn physical_with(files: &[(&str, &str)]) -> Option<usize> {
         let meminfo = [("proc/meminfo", "MemTotal: 9000 kB\nMemAvailable:   8000 kB\n")];
-        physical(cgroups::mock_root(&[&meminfo, files].concat()).path())
+        physical(cgroups::mock_root(&[&meminfo, files].concat()).path()).map(|physical| physical.bytes)
     }
 
     #[test]
@@ -130,6 +160,17 @@ mod tests {
             ("proc/self/cgroup", "5:cpu,cpuacct:/docker/1f\n4:memory:/docker/1f\n0::/\n"),
             ("sys/fs/cgroup/memory/memory.limit_in_bytes", "1000\n"),
             ("sys/fs/cgroup/memory/memory.usage_in_bytes", "300\n"),
+        ];
+        assert_eq!(physical_with(&files), Some(700));
+    }
+
+    #[test]
+    fn a_version_1_limit_binds_though_its_cgroup_cannot_be_seen() {
+        let files = [
+            ("proc/self/cgroup", "4:memory:/pod/1f\n"),
+            ("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n"),
+            ("sys/fs/cgroup/memory/memory.usage_in_bytes", "300\n"),
+            ("sys/fs/cgroup/memory/memory.stat", "rss 300\nhierarchical_memory_limit 1000\n"),
         ];
         assert_eq!(physical_with(&files), Some(700));
     }

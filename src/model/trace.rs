@@ -1,5 +1,6 @@
 //! The compact trace that the collector and the reader make, and all analysis works on.
 
+use crate::memory::large::LargeVec;
 use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 
@@ -28,13 +29,13 @@ const LONGEST_NUMBER: usize = 64;
 pub struct Trace {
     pub planes: Vec<Plane>,
     pub lines: Vec<Line>,
-    pub events: Vec<Event>,
-    pub stats: Vec<Stat>,
+    pub events: LargeVec<Event>,
+    pub stats: LargeVec<Stat>,
     pub types: Vec<EventType>,
     pub strings: Strings,
     pub byte_strings: Vec<Box<[u8]>>,
     /// By ascending id.
-    pub groups: Vec<Group>,
+    pub groups: LargeVec<Group>,
     pub is_grouped: bool,
     /// The Unix time at which events' times are 0, if known.
     pub origin_ns: Option<i64>,

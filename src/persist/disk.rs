@@ -5,14 +5,18 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fs::File;
 use std::io::{self, ErrorKind};
+use std::rc::Rc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use traceme_core::__runtime::Losses;
 
+use super::claim::write_start;
 use super::io::{Storage, write_words};
-use super::layout::{
-    self, Contents, ENTRY_WORDS, Entry, GROUP_SLOTS, Header, SLOT_WORDS, STATUS_OFFSET, Status, Times,
-};
+use super::layout::{self, Contents, ENTRY_WORDS, Entry, Header, PIECE_WORDS, PIECES, Place, SLOT_WORDS};
+use super::layout::{SMALLEST_FILE_BYTES, STATUS_OFFSET, Status, Times};
+use super::places::FreePlaces;
 use super::stored::{Index, Slot};
+use crate::host::KeptFile;
 
 /// Of a file that does not wrap, this part is kept from chunks for the tables, with a few slots more.
 const TABLES_SHARE: u64 = 16;
@@ -27,28 +31,36 @@ pub struct DiskLosses {
     pub destroyed: u64,
 }
 
+impl DiskLosses {
+    pub fn add_to(&self, losses: &mut Losses) {
+        losses.dropped += self.destroyed;
+        losses.overwritten += self.overwritten;
+        losses.horizon = losses.horizon.max(Some(self.horizon_ns).filter(|ns| *ns > 0));
+    }
+}
+
 /// A chunk that is no longer in memory. It is small, as a long recording has millions.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Drained {
     written_ns: u64,
-    slot: u32,
+    place: Place,
     words: u16,
     events: u16,
 }
 
 pub struct Disk {
-    file: File,
+    file: Rc<KeptFile>,
     header: Header,
-    most_slots: u64,
+    /// By its own limit, and by what other processes leave it for now.
+    limit_slots: u64,
+    allowed_slots: u64,
     wraps: bool,
-    /// How many the file has.
-    slot_count: u64,
     /// Of the file, as it was last written here.
     length: u64,
     serial: u64,
     /// Those that may be written again.
     slots: HashMap<Contents, Slot>,
-    free: Vec<u64>,
+    free: FreePlaces,
     /// The oldest on top.
     drained: BinaryHeap<Reverse<Drained>>,
     pub losses: DiskLosses,
@@ -56,48 +68,41 @@ pub struct Disk {
 }
 
 impl Disk {
-    pub fn create(file: File, header: Header, most_bytes: u64, wraps: bool) -> io::Result<Self> {
-        let disk = Self::new(file, header, layout::slots_in(most_bytes), wraps);
-        disk.write_start()?;
-        Ok(disk)
-    }
-
-    /// To add to what a dead process left, without a limit.
-    pub fn reopen(file: File, header: Header, index: Index) -> io::Result<Self> {
-        let size = file.size()?;
-        let mut disk = Self::new(file, header, u64::MAX, false);
-        // Its last slots may be short, or empty.
-        let highest = index.slots.values().chain(&index.stale).map(|slot| slot.number).max().unwrap_or(0);
-        disk.slot_count = layout::slots_in(size).max(highest) + 1;
-        disk.serial = index.slots.values().map(|slot| slot.entry.serial).max().unwrap_or(0);
-        disk.slots = index.slots.into_iter().collect();
-        for slot in index.stale {
-            disk.clear(slot.number)?;
-        }
-        Ok(disk)
-    }
-
-    fn new(file: File, header: Header, most_slots: u64, wraps: bool) -> Self {
+    /// For a file that has only its header and status.
+    pub fn new(file: Rc<KeptFile>, header: Header, most_bytes: u64, wraps: bool) -> Self {
         Self {
             file,
             header,
-            most_slots: most_slots.min(u32::MAX.into()),
+            limit_slots: layout::slots_in(most_bytes).min(Place::MOST_SLOTS),
+            allowed_slots: u64::MAX,
             wraps,
-            slot_count: 0,
             length: 0,
             serial: 0,
             slots: HashMap::default(),
-            free: Vec::new(),
+            free: FreePlaces::default(),
             drained: BinaryHeap::new(),
             losses: DiskLosses::default(),
             span_lists: 0,
         }
     }
 
-    fn write_start(&self) -> io::Result<()> {
-        // The status first, as it is the header that makes the file a recording.
-        self.write_status(&Status { at: self.header.started, ..Status::default() })?;
-        write_words(&self.file, 0, &self.header.encode())
+    /// To add to what a dead process left, without a limit.
+    pub fn reopen(file: Rc<KeptFile>, header: Header, index: Index) -> io::Result<Self> {
+        let size = file.get()?.size()?;
+        let mut disk = Self::new(file, header, u64::MAX, false);
+        // Its last slots may be short, or empty.
+        let highest = index.slots.values().chain(&index.stale).map(|slot| slot.place.slot()).max().unwrap_or(0);
+        disk.free = FreePlaces::after(layout::slots_in(size).max(highest) + 1);
+        disk.serial = index.slots.values().map(|slot| slot.entry.serial).max().unwrap_or(0);
+        disk.slots = index.slots.into_iter().collect();
+        for slot in index.stale {
+            disk.clear(slot.place)?;
+        }
+        Ok(disk)
+    }
+
+    pub fn file(&self) -> io::Result<&File> {
+        self.file.get()
     }
 
     pub fn header(&self) -> &Header {
@@ -105,7 +110,12 @@ impl Disk {
     }
 
     pub fn most_slots(&self) -> u64 {
-        self.most_slots
+        self.limit_slots.min(self.allowed_slots.max(self.free.slot_count))
+    }
+
+    /// Grows no further than this, until it is allowed more.
+    pub fn allow(&mut self, bytes: u64) {
+        self.allowed_slots = layout::slots_in(bytes.max(SMALLEST_FILE_BYTES));
     }
 
     pub fn wraps(&self) -> bool {
@@ -116,44 +126,55 @@ impl Disk {
         self.slots.get(&contents).map_or(0, |slot| slot.entry.events)
     }
 
+    /// Those that are in the file alone.
+    pub fn drained_events(&self) -> u64 {
+        self.drained.iter().map(|Reverse(chunk)| u64::from(chunk.events)).sum::<u64>() + self.losses.overwritten
+    }
+
     pub fn length(&self) -> u64 {
         self.length
     }
 
     pub fn write_status(&self, status: &Status) -> io::Result<()> {
-        write_words(&self.file, STATUS_OFFSET, &status.encode())
+        write_words(self.file()?, STATUS_OFFSET, &status.encode())
     }
 
     /// Does nothing if a slot has just this already. Fails with `FileTooLarge` at the limit.
     pub fn write(&mut self, contents: Contents, words: &[u64], times: Times, events: u16) -> io::Result<()> {
         let checksum = layout::checksum(words) as u32;
-        let entry = Entry { serial: self.serial + 1, contents, times, words: words.len() as u16, events, checksum };
-        if self.slots.get(&contents).is_some_and(|old| Entry { serial: entry.serial, ..old.entry } == entry) {
+        let entry = Entry { serial: 0, contents, times, words: words.len() as u16, events, checksum };
+        let old = self.slots.get(&contents);
+        if old.is_some_and(|old| Entry { serial: 0, ..old.entry } == entry) {
             return Ok(());
         }
-        let is_new_chunk = matches!(contents, Contents::Chunk(_)) && !self.slots.contains_key(&contents);
-        let number = self.take_slot(is_new_chunk)?;
-        let written = write_words(&self.file, layout::slot_offset(number), words)
-            .and_then(|()| write_words(&self.file, layout::entry_offset(number), &entry.encode()));
-        if written.is_err() {
-            self.free.push(number);
-            return written;
-        }
-        self.serial += 1;
-        if !words.is_empty() {
-            self.length = self.length.max(layout::slot_offset(number) + size_of_val(words) as u64);
-        }
-        match self.slots.insert(contents, Slot { number, entry }) {
-            Some(old) => self.clear(old.number),
+        let is_chunk = matches!(contents, Contents::Chunk(_));
+        let fits_piece = is_chunk && words.len() <= PIECE_WORDS;
+        let takes_more_room = is_chunk && old.is_none_or(|old| !old.place.is_whole() && !fits_piece);
+        let place = self.take_place(fits_piece, takes_more_room)?;
+        let entry = self.write_at(place, words, entry).inspect_err(|_| _ = self.clear(place))?;
+        match self.slots.insert(contents, Slot { place, entry }) {
+            Some(old) => self.clear(old.place),
             None => Ok(()),
         }
     }
 
+    /// Returns the entry with its serial number.
+    fn write_at(&mut self, place: Place, words: &[u64], entry: Entry) -> io::Result<Entry> {
+        let entry = Entry { serial: self.serial + 1, ..entry };
+        write_words(self.file()?, place.offset(), words)?;
+        write_words(self.file()?, place.entry_offset(), &entry.encode())?;
+        self.serial += 1;
+        if !words.is_empty() {
+            self.length = self.length.max(place.offset() + size_of_val(words) as u64);
+        }
+        Ok(entry)
+    }
+
     /// For a chunk that is no longer in memory. From now on it may be overwritten.
     pub fn note_drained(&mut self, contents: Contents) {
-        if let Some(Slot { number, entry }) = self.slots.remove(&contents) {
+        if let Some(Slot { place, entry }) = self.slots.remove(&contents) {
             let Entry { times, words, events, .. } = entry;
-            self.drained.push(Reverse(Drained { written_ns: times.written_ns, slot: number as u32, words, events }));
+            self.drained.push(Reverse(Drained { written_ns: times.written_ns, place, words, events }));
         }
     }
 
@@ -182,35 +203,48 @@ impl Disk {
     fn remove_open_spans(&mut self, first: u64) -> io::Result<()> {
         for key in (first..).step_by(2) {
             let Some(slot) = self.slots.remove(&Contents::OpenSpans(key)) else { break };
-            self.clear(slot.number)?;
+            self.clear(slot.place)?;
         }
         Ok(())
     }
 
     pub fn remove(&mut self, contents: Contents) -> io::Result<()> {
-        self.slots.remove(&contents).map_or(Ok(()), |slot| self.clear(slot.number))
+        self.slots.remove(&contents).map_or(Ok(()), |slot| self.clear(slot.place))
     }
 
-    fn clear(&mut self, slot: u64) -> io::Result<()> {
-        write_words(&self.file, layout::entry_offset(slot), &[0; ENTRY_WORDS])?;
-        self.free.push(slot);
-        Ok(())
+    fn clear(&mut self, place: Place) -> io::Result<()> {
+        write_words(self.file()?, place.entry_offset(), &[0; ENTRY_WORDS])?;
+        self.free.give_back(place).map_or(Ok(()), |emptied| self.clear(Place::whole(emptied)))
     }
 
-    fn take_slot(&mut self, is_for_new_chunk: bool) -> io::Result<u64> {
-        let spared = self.most_slots / TABLES_SHARE + FEWEST_TABLE_SLOTS;
-        let used = (self.slots.len() + self.drained.len()) as u64;
-        if is_for_new_chunk && !self.wraps && used + spared >= self.most_slots {
-            return Err(ErrorKind::FileTooLarge.into());
-        }
-        while self.free.is_empty() {
-            if self.slot_count < self.most_slots {
-                self.slot_count += 1;
-                return Ok(self.slot_count - 1);
+    fn take_place(&mut self, fits_piece: bool, takes_more_room: bool) -> io::Result<Place> {
+        let most_slots = self.most_slots();
+        loop {
+            if fits_piece && let Some(piece) = self.free.take_piece() {
+                return Ok(piece);
             }
-            self.overwrite_oldest()?;
+            let spared = most_slots / TABLES_SHARE + FEWEST_TABLE_SLOTS;
+            if takes_more_room && !self.wraps && self.free.used_slots() + spared >= most_slots {
+                return Err(ErrorKind::FileTooLarge.into());
+            }
+            // Some stay whole, as quiet threads could otherwise keep a piece of every slot.
+            let may_divide = fits_piece && self.free.divided_count < most_slots * 3 / 4;
+            match self.free.take_slot(most_slots) {
+                Some(slot) if may_divide => self.divide(slot)?,
+                Some(slot) => return Ok(Place::whole(slot)),
+                None => self.overwrite_oldest()?,
+            }
         }
-        Ok(self.free.pop().unwrap_or_default())
+    }
+
+    fn divide(&mut self, slot: u64) -> io::Result<()> {
+        let place = Place::whole(slot);
+        let contents = Contents::Divided(slot);
+        let entry = Entry { serial: 0, contents, times: Times::default(), words: 0, events: 0, checksum: 0 };
+        let empty_index = [0; PIECES as usize * ENTRY_WORDS];
+        self.write_at(place, &empty_index, entry).inspect_err(|_| _ = self.clear(place))?;
+        self.free.divide(slot);
+        Ok(())
     }
 
     fn overwrite_oldest(&mut self) -> io::Result<()> {
@@ -218,69 +252,57 @@ impl Disk {
         let Reverse(oldest) = oldest.ok_or(ErrorKind::FileTooLarge)?;
         self.losses.overwritten += u64::from(oldest.events);
         self.losses.horizon_ns = self.losses.horizon_ns.max(oldest.written_ns);
-        self.clear(oldest.slot.into())
+        self.clear(oldest.place)
     }
 
     /// For a disk that is full: from now on, a file that wraps does so at the size that it has.
     pub fn stop_growing(&mut self) {
         if self.wraps && !self.drained.is_empty() {
-            // The free slots may have no room on the disk behind them.
-            self.free.clear();
-            self.most_slots = self.slot_count;
+            self.free.forget_free_slots();
+            self.limit_slots = self.free.slot_count;
         }
     }
 
     /// Whether someone has cut the file short, as far as can be seen quickly.
     pub fn seems_cut(&self) -> bool {
-        let has_first_word = self.file.read_words(0, 1).is_ok_and(|words| words[0] == layout::MAGIC);
-        !has_first_word || self.file.size().is_ok_and(|size| size < self.length)
+        let Ok(file) = self.file() else { return false };
+        let has_first_word = file.read_words(0, 1).is_ok_and(|words| words[0] == layout::MAGIC);
+        !has_first_word || file.size().is_ok_and(|size| size < self.length)
     }
 
     /// Forgets and counts what the file no longer has, and makes it a recording again.
     pub fn repair(&mut self) -> io::Result<()> {
-        let size = self.file.size()?;
+        let file = self.file.get()?;
+        let size = file.size()?;
         self.length = self.length.min(size);
-        let is_listed = self.listed_slots();
-        let is_there = |slot: u64, words: u16| {
-            is_listed[slot as usize] && (words == 0 || layout::slot_offset(slot) + 8 * u64::from(words) <= size)
+        let mut listed = HashSet::default();
+        Index::visit(file, |slot| _ = listed.insert(slot.place))?;
+        let is_there = |place: Place, words: u16| {
+            listed.contains(&place) && (words == 0 || place.offset() + 8 * u64::from(words) <= size)
         };
         let mut gone = Vec::new();
         self.slots.retain(|_, slot| {
-            let is_whole = is_there(slot.number, slot.entry.words) && slot.read(&self.file).is_ok();
+            let is_whole = is_there(slot.place, slot.entry.words) && slot.read(file).is_ok();
             if !is_whole {
-                gone.push(slot.number);
+                gone.push(slot.place);
             }
             is_whole
         });
         // One that was cut, and is a hole now that the file has grown again, is found by its reader.
         self.drained.retain(|Reverse(chunk)| {
-            let is_kept = is_there(chunk.slot.into(), chunk.words);
+            let is_kept = is_there(chunk.place, chunk.words);
             if !is_kept {
-                gone.push(chunk.slot.into());
+                gone.push(chunk.place);
                 self.losses.destroyed += u64::from(chunk.events);
             }
             is_kept
         });
-        if Header::read(&self.file).ok().as_ref() != Some(&self.header) {
-            self.write_start()?;
+        if Header::read(file).ok().as_ref() != Some(&self.header) {
+            write_start(file, &self.header)?;
         }
-        for slot in gone {
-            self.clear(slot)?;
+        for place in gone {
+            self.clear(place)?;
         }
         Ok(())
-    }
-
-    /// By slot, whether the file has an entry for it.
-    fn listed_slots(&self) -> Vec<bool> {
-        let mut is_listed = Vec::new();
-        for first in (0..self.slot_count).step_by(GROUP_SLOTS as usize) {
-            let count = GROUP_SLOTS.min(self.slot_count - first) as usize;
-            let offset = layout::entry_offset(first);
-            let whole_entries = self.file.size().unwrap_or(0).saturating_sub(offset) as usize / (ENTRY_WORDS * 8);
-            let words = self.file.read_words(offset, count.min(whole_entries) * ENTRY_WORDS).unwrap_or_default();
-            is_listed.extend(words.chunks_exact(ENTRY_WORDS).map(|entry| entry[0] != 0));
-            is_listed.resize(first as usize + count, false);
-        }
-        is_listed
     }
 }

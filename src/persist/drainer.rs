@@ -3,34 +3,42 @@
 use std::cmp::Reverse;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant, SystemTime};
 
 use foldhash::HashMap;
-use parking_lot::Mutex;
 use traceme_core::__runtime::{
-    CHUNK_BYTES, ListedChunk, Losses, Recording, Window, anchor, records, sites_version, used_sites,
+    BLOCK_BYTES, Chunks, ListedChunk, Losses, Recording, Window, anchor, records, sites_version, used_sites,
 };
 
+use super::claim::Claim;
 use super::disk::{Disk, DiskLosses};
 use super::io::plain;
-use super::layout::{self, Contents, Progress, SLOT_WORDS, Status};
+use super::layout::{self, Contents, Progress, Status};
 use super::live::Live;
 use super::readings::ReadingsWriter;
+use super::room::Room;
+use super::select::{Catalogue, KnownSites, Selection};
+use super::stored::Index;
 use super::summary::Summary;
+use crate::files::policy::Policy;
+use crate::host::{Latch, Work};
 use crate::states::StateView;
 
 /// Between rounds, unless threads wake it. A dead process's open scopes are cut at most this long before its death.
-pub const PAUSE: Duration = Duration::from_millis(50);
+const PAUSE: Duration = Duration::from_millis(50);
 const FIRST_FULL_ROUND: Duration = Duration::from_millis(100);
 const BETWEEN_FULL_ROUNDS: Duration = Duration::from_secs(1);
 /// A cut that the quick check misses is found within this many full rounds.
 const FULL_ROUNDS_PER_REPAIR: u32 = 30;
 
-/// Made ready at the start. Making more during a burst slows its threads down, as they share the kernel's locks.
-const STOCKED_CHUNKS: usize = 64;
+/// Made ready once a first chunk is full. Making more during a burst slows its threads down, as they share the kernel's
+/// locks.
+const STOCKED_BLOCKS: usize = 64;
 
 /// What the drainer knows and the capture's owner needs.
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
 pub struct DiskReport {
     /// To be added to the capture's own.
     pub losses: DiskLosses,
@@ -38,81 +46,128 @@ pub struct DiskReport {
     pub is_at_limit: bool,
 }
 
-impl DiskReport {
-    pub fn add_to(&self, losses: &mut Losses) {
-        losses.dropped += self.losses.destroyed;
-        losses.overwritten += self.losses.overwritten;
-        losses.horizon = losses.horizon.max(Some(self.losses.horizon_ns).filter(|ns| *ns > 0));
+/// How a process that calls `exit` has all of its events saved.
+pub struct Exit {
+    pub is_asked_for: AtomicBool,
+    pub done: Latch<()>,
+}
+
+impl Exit {
+    pub fn new() -> Self {
+        Self { is_asked_for: AtomicBool::new(false), done: Latch::new() }
     }
+}
+
+pub struct Parts {
+    pub window: Window,
+    pub states: StateView,
+    pub claim: Claim,
+    pub disk: Disk,
+    pub live: Option<Live>,
+    pub room: Room,
+    pub exit: Arc<Exit>,
 }
 
 pub struct Drainer {
     window: Window,
     states: StateView,
     readings: ReadingsWriter,
+    pub claim: Claim,
     disk: Disk,
-    live: Option<Arc<Live>>,
+    live: Option<Live>,
+    room: Room,
+    exit: Arc<Exit>,
     memory_limit: usize,
+    progress: Progress,
     has_private_chunks: bool,
+    is_stocked: bool,
     /// By chunk: the offset of a scope that was open in it. Such a chunk is not worth looking through again.
     open_scopes: HashMap<u32, usize>,
     saved_sites: Option<usize>,
     next_full_round: Instant,
     full_rounds: u32,
-    report: Arc<Mutex<DiskReport>>,
+    report: DiskReport,
+}
+
+/// How a pass over the chunks went.
+#[derive(Default)]
+struct Pass {
+    has_drained: bool,
+    has_failed: bool,
+}
+
+impl Work for Drainer {
+    fn round(&mut self) -> Duration {
+        if self.exit.is_asked_for.swap(false, Relaxed) {
+            self.save_before_exit();
+            self.exit.done.open(());
+        }
+        if self.progress == Progress::Finished {
+            return Duration::MAX;
+        }
+        let is_full_round = Instant::now() >= self.next_full_round;
+        let pass = self.save_chunks(is_full_round);
+        self.write_status(is_full_round);
+        if pass.has_drained || self.exit.is_asked_for.load(Relaxed) { Duration::ZERO } else { PAUSE }
+    }
 }
 
 impl Drainer {
-    pub fn new(
-        window: Window,
-        states: StateView,
-        disk: Disk,
-        live: Option<Arc<Live>>,
-        memory_limit: usize,
-        report: Arc<Mutex<DiskReport>>,
-    ) -> Self {
-        Self {
+    pub fn new(Parts { window, states, claim, disk, live, room, exit }: Parts, memory_limit: usize) -> Self {
+        let drainer = Self {
             window,
             states,
             readings: ReadingsWriter::default(),
+            claim,
             disk,
+            has_private_chunks: live.is_none() && cfg!(target_os = "linux"),
             live,
+            room,
+            exit,
             memory_limit,
-            has_private_chunks: false,
+            progress: Progress::Recording,
+            is_stocked: false,
             open_scopes: HashMap::default(),
             saved_sites: None,
             next_full_round: Instant::now() + FIRST_FULL_ROUND,
             full_rounds: 0,
-            report,
-        }
+            report: DiskReport::default(),
+        };
+        // A process that dies at once must say that it had no shared memory.
+        drainer.write_status(drainer.has_private_chunks);
+        drainer
     }
 
-    pub fn stock(&self) {
-        self.window.stock_chunks(STOCKED_CHUNKS.min(self.memory_limit / CHUNK_BYTES / 2));
+    pub fn report(&self) -> DiskReport {
+        DiskReport { losses: self.disk.losses, ..self.report }
     }
 
-    /// Returns whether it gave any chunk back.
-    pub fn round(&mut self) -> bool {
-        let is_full_round = Instant::now() >= self.next_full_round;
+    fn save_chunks(&mut self, is_full_round: bool) -> Pass {
         if is_full_round {
             self.next_full_round = Instant::now() + BETWEEN_FULL_ROUNDS;
             self.full_rounds += 1;
+            self.room.renew(&mut self.disk);
         }
         let is_repair_due = is_full_round && self.full_rounds.is_multiple_of(FULL_ROUNDS_PER_REPAIR);
         if is_repair_due || self.disk.seems_cut() {
             self.repair();
         }
-        let mut has_drained = false;
-        let mut chunks: Vec<_> =
-            self.window.chunks().filter(|chunk| is_full_round || self.is_worth_draining(chunk)).collect();
+        let mut chunks: Vec<_> = self.window.chunks().collect();
+        self.has_private_chunks |= chunks.iter().any(|chunk| !chunk.is_shared());
+        self.room.renew_if_grown(&mut self.disk);
+        if !self.is_stocked && chunks.iter().any(ListedChunk::is_full) {
+            self.stock();
+        }
+        chunks.retain(|chunk| is_full_round || self.is_worth_draining(chunk));
         // The oldest first, so that a file that fills or wraps has no holes.
         chunks.sort_by_cached_key(|chunk| records(chunk.words).next().map(|lead| lead.steady_ns()));
-        self.has_private_chunks |= chunks.iter().any(|chunk| !chunk.is_shared());
+        let mut pass = Pass::default();
         for chunk in chunks {
             match self.save(chunk, is_full_round) {
-                Ok(is_drained) => has_drained |= is_drained,
+                Ok(is_drained) => pass.has_drained |= is_drained,
                 Err(error) => {
                     self.note_failure(&error);
+                    pass.has_failed = true;
                     // Those that are on the disk already may still be brought up to date.
                     if !is_full_round {
                         break;
@@ -120,24 +175,55 @@ impl Drainer {
                 }
             }
         }
-        if is_full_round && let Some(moment) = self.window.moment() {
-            self.save_open_spans(&moment);
+        if is_full_round && let Some(moment) = self.window.without_chunks(anchor()) {
+            pass.has_failed |= self.save_open_spans(&moment).is_err();
             self.save_readings();
         }
+        pass
+    }
+
+    /// With no more than half of what the capture may have now, of memory and of shared memory.
+    fn stock(&mut self) {
+        self.is_stocked = true;
+        let usage = &self.room.usage;
+        let allowance = usage.most_bytes.load(Relaxed).saturating_sub(usage.bytes.load(Relaxed));
+        let bytes = self.memory_limit.min(allowance.try_into().unwrap_or(usize::MAX));
+        self.window.stock_chunks(STOCKED_BLOCKS.min(bytes / BLOCK_BYTES / 2));
+    }
+
+    fn write_status(&self, is_for_disk_too: bool) {
         let status = Status { at: anchor(), ..self.status(self.window.losses()) };
         if let Some(live) = &self.live {
             live.write_status(&status);
         }
-        if is_full_round {
+        if is_for_disk_too {
             let _ = self.disk.write_status(&status);
+            // Other machines go by this time. On a network file system a write alone may not change it for long.
+            let _ = self.disk.file().and_then(|file| file.set_modified(SystemTime::now()));
         }
-        has_drained
+    }
+
+    /// Recording goes on, as other threads and later handlers may still stop the capture.
+    fn save_before_exit(&mut self) {
+        if self.progress != Progress::Recording || self.save_chunks(true).has_failed {
+            return;
+        }
+        self.progress = Progress::Recovered;
+        self.write_status(true);
+        self.remove_live_part();
+    }
+
+    fn remove_live_part(&mut self) {
+        if let Some(live) = self.live.take() {
+            live.remove();
+        }
     }
 
     /// For a capture that has stopped.
-    pub fn finish(&mut self, recording: &Recording) {
+    pub fn finish(&mut self, recording: &Recording, is_temporary: bool) {
         self.repair();
-        self.save_open_spans(recording);
+        // A reader then goes by the last list, and the spans that it sees begin.
+        let _ = self.save_open_spans(recording);
         let summarise = |chunk| Some((Summary::of(chunk, recording.nominal_ns_per_tick)?, chunk));
         let mut chunks: Vec<_> = recording.chunks.iter().filter_map(summarise).collect();
         // The most wanted first, as not all may fit.
@@ -154,8 +240,28 @@ impl Drainer {
             }
         }
         self.save_readings();
-        let status = Status { progress: Progress::Finished, at: recording.until, ..self.status(losses) };
-        let _ = self.disk.write_status(&status);
+        self.progress = Progress::Finished;
+        let _ = self.disk.write_status(&Status { at: recording.until, ..self.status(losses) });
+        if !is_temporary && let Ok(file) = self.disk.file() {
+            // A failure leaves the file as it was, for any process to read.
+            let _ = Policy::PrivateAndSynced.sync_file(file);
+            let _ = Policy::PrivateAndSynced.sync_name(&self.claim.names.recording);
+            let _ = file.unlock();
+        }
+        self.remove_live_part();
+    }
+
+    /// Replaces the recording's chunks, which are those in memory, with the selected ones of those and the disk's.
+    pub fn add_drained_chunks(&self, recording: &mut Recording, selection: &Selection) {
+        let Ok(file) = self.disk.file() else {
+            return recording.losses.dropped += self.disk.drained_events() + self.disk.losses.destroyed;
+        };
+        let in_memory: Chunks = std::mem::take(&mut recording.chunks);
+        let index = Index::read(file).unwrap_or_default();
+        self.disk.losses.add_to(&mut recording.losses);
+        let mut catalogue = Catalogue::new(&in_memory, file, &index, recording.nominal_ns_per_tick);
+        catalogue.forget_those_begun_after(recording.until.steady_ns);
+        catalogue.select(recording, selection, &KnownSites::of(used_sites()));
     }
 
     fn count_as_unsaved(&self, summary: &Summary, losses: &mut Losses) {
@@ -181,7 +287,7 @@ impl Drainer {
             let scope = records(chunk.words.get(*offset..).unwrap_or_default()).next();
             scope.is_some_and(|scope| scope.end().is_none())
         };
-        is_full(chunk) && !self.open_scopes.get(&chunk.index()).is_some_and(is_still_open)
+        chunk.is_full() && !self.open_scopes.get(&chunk.index()).is_some_and(is_still_open)
     }
 
     /// Returns whether it gave the chunk back.
@@ -196,7 +302,7 @@ impl Drainer {
             return Ok(false);
         }
         self.write(&summary, &plain(chunk.words))?;
-        let is_drained = summary.open_scope.is_none() && is_full(&chunk) && chunk.give_back();
+        let is_drained = summary.open_scope.is_none() && chunk.is_full() && chunk.give_back();
         if is_drained {
             self.disk.note_drained(Contents::Chunk(summary.owner));
         }
@@ -204,6 +310,7 @@ impl Drainer {
     }
 
     fn write(&mut self, summary: &Summary, words: &[u64]) -> io::Result<()> {
+        self.room.renew_if_grown(&mut self.disk);
         self.save_sites()?;
         self.disk.write(Contents::Chunk(summary.owner), words, summary.times, summary.events)
     }
@@ -218,11 +325,9 @@ impl Drainer {
         Ok(())
     }
 
-    fn save_open_spans(&mut self, moment: &Recording) {
-        // Without a new list, a reader goes by the last one and the spans that it sees begin.
-        if self.save_sites().is_ok() {
-            let _ = self.disk.write_open_spans(&plain(&moment.open_spans), moment.until.steady_ns);
-        }
+    fn save_open_spans(&mut self, moment: &Recording) -> io::Result<()> {
+        self.save_sites()?;
+        self.disk.write_open_spans(&plain(&moment.open_spans), moment.until.steady_ns)
     }
 
     fn save_readings(&mut self) {
@@ -234,13 +339,13 @@ impl Drainer {
 
     fn note_failure(&mut self, error: &io::Error) {
         if let Some(code) = error.raw_os_error() {
-            self.report.lock().error = code;
+            self.report.error = code;
             if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) {
                 self.disk.stop_growing();
             }
         } else if !self.disk.wraps() {
             // What is on the disk counts towards the memory limit from now on, or the capture would hold both.
-            self.report.lock().is_at_limit = true;
+            self.report.is_at_limit = true;
             let on_disk = self.disk.length().try_into().unwrap_or(usize::MAX);
             self.window.lower_limit(self.memory_limit.saturating_sub(on_disk));
         }
@@ -248,20 +353,15 @@ impl Drainer {
 
     /// With the capture's `losses` and the disk's.
     fn status(&self, mut losses: Losses) -> Status {
-        let mut report = self.report.lock();
-        report.losses = self.disk.losses;
-        report.add_to(&mut losses);
+        self.disk.losses.add_to(&mut losses);
+        let lacks_sites = self.live.is_some() && self.room.usage.lacks_sites.load(Relaxed);
         Status {
+            progress: self.progress,
             losses,
             slots: layout::slots_in(self.disk.length()),
-            disk_error: report.error,
-            has_private_chunks: self.has_private_chunks,
+            disk_error: self.report.error,
+            has_private_chunks: self.progress == Progress::Recording && (self.has_private_chunks || lacks_sites),
             ..Status::default()
         }
     }
-}
-
-/// One that a finished thread left nearly empty may still be filled by another, and would waste its slot.
-fn is_full(chunk: &ListedChunk) -> bool {
-    chunk.is_sealed() && chunk.words.len() > SLOT_WORDS / 2
 }

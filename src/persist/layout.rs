@@ -6,10 +6,14 @@ use std::io::{self, ErrorKind};
 use traceme_core::__runtime::{Anchor, Losses};
 
 use super::io::Storage;
+use super::life::Machine;
 
 pub const MAGIC: u64 = u64::from_le_bytes(*b"\x89traceme");
-/// Version 1 is the same, but for having no readings, and fewer roles of values.
-const VERSION: u64 = 2;
+/// Version 2 is the same, but for having no divided slots, boot or run. Version 1 also has no readings.
+const VERSION: u64 = 3;
+
+/// Room for the header, the index and the tables, and a few chunks.
+pub const SMALLEST_FILE_BYTES: u64 = 1 << 20;
 
 pub const SLOT_BYTES: u64 = 1 << 16;
 pub const SLOT_WORDS: usize = SLOT_BYTES as usize / 8;
@@ -30,12 +34,51 @@ fn group_offset(slot: u64) -> u64 {
     FIRST_GROUP_OFFSET + slot / GROUP_SLOTS * GROUP_BYTES
 }
 
-pub fn entry_offset(slot: u64) -> u64 {
-    group_offset(slot) + slot % GROUP_SLOTS * (ENTRY_WORDS * 8) as u64
-}
+/// A divided slot has this many pieces. The first holds an entry for each of the others.
+pub const PIECES: u64 = 16;
+pub const PIECE_WORDS: usize = SLOT_WORDS / PIECES as usize;
 
-pub fn slot_offset(slot: u64) -> u64 {
-    group_offset(slot) + (1 + slot % GROUP_SLOTS) * SLOT_BYTES
+/// A whole slot, or a piece of a divided one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Place(u32);
+
+impl Place {
+    /// 16 TiB.
+    pub const MOST_SLOTS: u64 = (1 << u32::BITS) / PIECES;
+
+    pub fn whole(slot: u64) -> Self {
+        Self::piece(slot, 0)
+    }
+
+    pub fn piece(slot: u64, piece: u64) -> Self {
+        Self((slot * PIECES + piece) as u32)
+    }
+
+    pub fn slot(self) -> u64 {
+        u64::from(self.0) / PIECES
+    }
+
+    pub fn piece_number(self) -> u64 {
+        u64::from(self.0) % PIECES
+    }
+
+    pub fn is_whole(self) -> bool {
+        self.piece_number() == 0
+    }
+
+    pub fn offset(self) -> u64 {
+        let slot_offset = group_offset(self.slot()) + (1 + self.slot() % GROUP_SLOTS) * SLOT_BYTES;
+        slot_offset + self.piece_number() * (SLOT_BYTES / PIECES)
+    }
+
+    pub fn entry_offset(self) -> u64 {
+        const ENTRY_BYTES: u64 = ENTRY_WORDS as u64 * 8;
+        if self.is_whole() {
+            group_offset(self.slot()) + self.slot() % GROUP_SLOTS * ENTRY_BYTES
+        } else {
+            Self::whole(self.slot()).offset() + self.piece_number() * ENTRY_BYTES
+        }
+    }
 }
 
 /// How many whole slots a file of this size has.
@@ -91,8 +134,10 @@ pub struct Header {
     pub process_id: u32,
     pub started: Anchor,
     pub started_unix_ns: u64,
+    /// When the first process of its run started.
+    pub run_unix_ns: u64,
     pub nominal_ns_per_tick: f64,
-    pub hostname: String,
+    pub machine: Machine,
     /// What the user calls the setting that bounds it.
     pub limit_name: String,
 }
@@ -109,8 +154,9 @@ impl Header {
             self.started_unix_ns,
             self.nominal_ns_per_tick.to_bits(),
         ];
-        words.extend(text_to_words(self.hostname.as_bytes(), HOSTNAME_WORDS));
+        words.extend(text_to_words(self.machine.hostname.as_bytes(), HOSTNAME_WORDS));
         words.extend(text_to_words(self.limit_name.as_bytes(), NAME_WORDS));
+        words.extend([self.machine.boot, self.run_unix_ns]);
         sealed(words, HEADER_WORDS)
     }
 
@@ -132,15 +178,17 @@ impl Header {
             return Err(damaged("its header is not intact"));
         }
         let (hostname, rest) = words[8..].split_at(HOSTNAME_WORDS);
+        let (limit_name, rest) = rest.split_at(NAME_WORDS);
         let text = |words| String::from_utf8_lossy(&words_to_text(words)).into_owned();
         Ok(Self {
             id: words[2],
             process_id: words[3] as u32,
             started: Anchor { ticks: words[4], steady_ns: words[5] },
             started_unix_ns: words[6],
+            run_unix_ns: if rest[1] == 0 { words[6] } else { rest[1] },
             nominal_ns_per_tick,
-            hostname: text(hostname),
-            limit_name: text(&rest[..NAME_WORDS]),
+            machine: Machine { hostname: text(hostname), boot: rest[0] },
+            limit_name: text(limit_name),
         })
     }
 }
@@ -150,7 +198,7 @@ pub enum Progress {
     /// Its latest events may be in shared memory alone.
     #[default]
     Recording,
-    /// Its process died, and all that it left is in the file.
+    /// Its process died or called `exit`, and all that it left is in the file.
     Recovered,
     Finished,
 }
@@ -229,6 +277,8 @@ pub enum Contents {
     OpenSpans(u64),
     /// This piece of the readings of thread states.
     Readings(u64),
+    /// This slot is divided into pieces.
+    Divided(u64),
 }
 
 /// When a chunk's events were, by the steady clock.
@@ -255,6 +305,8 @@ pub struct Entry {
 
 impl Entry {
     const KIND_BITS: u32 = 2;
+    /// In the key of the sites' kind, as all four kinds were taken.
+    const IS_DIVIDED: u64 = 1 << 63;
 
     pub fn encode(&self) -> [u64; ENTRY_WORDS] {
         let (kind, key) = match self.contents {
@@ -262,6 +314,7 @@ impl Entry {
             Contents::Chunk(owner) => (1, owner),
             Contents::Sites(piece) => (2, piece),
             Contents::OpenSpans(piece) => (3, piece),
+            Contents::Divided(slot) => (2, Self::IS_DIVIDED | slot),
         };
         let Times { begun_ns, written_ns, earliest_ns, latest_ns } = self.times;
         let sizes = u64::from(self.words) | u64::from(self.events) << 16 | u64::from(self.checksum) << 32;
@@ -276,6 +329,7 @@ impl Entry {
         let contents = match words[0] % (1 << Self::KIND_BITS) {
             0 if words.iter().all(|word| *word == 0) => return Ok(None),
             1 => Contents::Chunk(words[1]),
+            2 if words[1] & Self::IS_DIVIDED != 0 => Contents::Divided(words[1] & !Self::IS_DIVIDED),
             2 => Contents::Sites(words[1]),
             3 => Contents::OpenSpans(words[1]),
             _ => Contents::Readings(words[1]),

@@ -1,6 +1,6 @@
 //! Reads a recording file as a trace, whether its process is running, has died or has finished.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io;
 use std::ops::RangeInclusive;
 use std::path::Path;
@@ -10,6 +10,7 @@ use traceme_core::__runtime::{Anchor, Chunks, Recording, Words, anchor, nominal_
 
 use super::io::{Storage, atomic};
 use super::layout::{self, Header, MAGIC, Progress, Status};
+use super::life::{Life, Machine};
 use super::live::Live;
 use super::readings;
 use super::select::{Catalogue, KnownSites, Selection};
@@ -32,15 +33,6 @@ pub fn started_unix_ns(file: &File) -> Option<u64> {
     Some(Header::read(file).ok()?.started_unix_ns)
 }
 
-/// Whether a process has it open to record into.
-pub fn is_in_use(file: &File) -> bool {
-    match file.try_lock_shared() {
-        Err(TryLockError::WouldBlock) => true,
-        Ok(()) => file.unlock().is_err(),
-        Err(TryLockError::Error(_)) => false,
-    }
-}
-
 /// `None` if the file is not a recording.
 pub fn load(path: &Path, period: &Period) -> Option<io::Result<Trace>> {
     // Opening a FIFO would take its one writer from whoever reads it next.
@@ -50,26 +42,21 @@ pub fn load(path: &Path, period: &Period) -> Option<io::Result<Trace>> {
     is_recording(&start).then(|| {
         let header = Header::read(&file)?;
         let live = Live::of(&header);
-        read(&file, header, live.as_ref(), is_in_use(&file), period)
+        let life = Life::of(&file, Some(&header), &Machine::own());
+        read(&file, header, live.as_ref(), life, period)
     })
 }
 
 /// Of only what is in the bytes.
 pub fn load_bytes(bytes: &[u8], period: &Period) -> io::Result<Trace> {
-    read(&bytes, Header::read(&bytes)?, None, false, period)
+    read(&bytes, Header::read(&bytes)?, None, Life::Ended, period)
 }
 
-fn read(
-    storage: &dyn Storage,
-    header: Header,
-    live: Option<&Live>,
-    is_in_use: bool,
-    period: &Period,
-) -> io::Result<Trace> {
+fn read(storage: &dyn Storage, header: Header, live: Option<&Live>, life: Life, period: &Period) -> io::Result<Trace> {
     let on_disk = Status::read(storage).ok_or_else(|| layout::damaged("its status is not intact"))?;
     let live = live.filter(|_| on_disk.progress == Progress::Recording);
-    let status = live.and_then(|live| Status::read(live.file())).unwrap_or(on_disk);
-    let is_running = is_in_use && status.progress == Progress::Recording;
+    let status = live.and_then(|live| Status::read(live.file().ok()?)).unwrap_or(on_disk);
+    let is_running = life == Life::Running && status.progress == Progress::Recording;
     // Only on the process's own machine do the ticks mean the same.
     let now_ticks = (is_running && live.is_some()).then(|| {
         nominal_ns_per_tick();
@@ -89,7 +76,7 @@ fn read(
     let last_tick = if status.progress == Progress::Finished { 0 } else { now_ticks.unwrap_or(ending.last_tick) };
 
     let mut recording = Recording {
-        hostname: header.hostname.clone(),
+        hostname: header.machine.hostname.clone(),
         process_id: header.process_id,
         started: header.started,
         started_unix_ns: header.started_unix_ns,
@@ -120,6 +107,8 @@ fn read(
         period,
         counts_outside_period: false,
         is_isolated: false,
+        system_name: &|_| None,
+        starting_thread: None,
         dropped_because: &dropped_because,
         left_out_because,
     };
@@ -144,11 +133,11 @@ fn process_warning(process: u32, status: &Status, is_running: bool, has_live_par
         _ if is_running => format!("process {process} is still running"),
         _ => format!("process {process} did not finish"),
     };
+    if status.has_private_chunks {
+        return Some(format!("{state}; its last second or so may be missing, as /dev/shm had too little room"));
+    }
     if progress == Progress::Recording && !has_live_part {
         return Some(format!("{state}; its last second or so is missing, as only the machine that it ran on had that"));
-    }
-    if status.has_private_chunks {
-        return Some(format!("{state}; some of its last second may be missing, as /dev/shm had too little room"));
     }
     Some(state)
 }

@@ -8,23 +8,28 @@
 //! No thread of the program touches the disk or a view of a file on it, so neither a slow disk nor a truncated file can
 //! stall or kill it. What the drainer has not saved yet is in a file in `/dev/shm`, which outlasts the process.
 
+mod claim;
 mod disk;
 mod drainer;
-mod fold;
 mod io;
 mod layout;
+mod life;
 mod live;
 mod load;
 mod persisted;
 mod places;
 mod readings;
+mod rescue;
+mod room;
+mod runs;
 mod select;
+pub mod sharing;
 mod stored;
 mod summary;
 
 pub use load::{is_recording, load, load_bytes, started_unix_ns};
-pub use persisted::{Persisted, Settings, Starting};
-pub use places::Claim;
+pub use persisted::{Persisted, Settings};
+pub use runs::Destination;
 pub use select::Selection;
 
 #[cfg(test)]

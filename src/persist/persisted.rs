@@ -1,38 +1,47 @@
-//! A capture's recording file, from the capture's start to its end.
+//! A capture's recording file, from the capture's start to its end. The file is the drainer's: the program's threads
+//! ask that thread for what they need of it.
 
-use std::fs::File;
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, mpsc};
-use std::thread::{self, JoinHandle};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
-use parking_lot::Mutex;
-use traceme_core::__runtime::{Chunks, Recording, Sharing, Window, nominal_ns_per_tick, used_sites, without_signals};
+use traceme_core::__runtime::{Filter, Limits, Recording, Reuse, Start, Window, nominal_ns_per_tick, resident_bytes};
 
+use super::claim::{Claim, Names};
 use super::disk::Disk;
-use super::drainer::{DiskReport, Drainer, PAUSE};
-use super::fold::fold_abandoned;
-use super::layout::Header;
-use super::live::{Live, most_shared_chunks};
-use super::places::Claim;
-use super::select::{Catalogue, KnownSites, Selection};
-use super::stored::Index;
-use crate::files::policy::Policy;
+use super::drainer::{Drainer, Exit};
+use super::layout::{Header, SMALLEST_FILE_BYTES};
+use super::life::Machine;
+use super::live::{self, Live};
+use super::rescue::rescue_abandoned;
+use super::room::Room;
+use super::runs::{Destination, RunId, Runs};
+use super::select::Selection;
+use super::sharing::{self, Sharing};
 use crate::files::{free_bytes, largest_file_bytes};
+use crate::host::thread::Descriptors;
+use crate::host::{self, Remote, Worker};
 use crate::states::StateView;
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
-const THREAD_NAME: &str = "traceme-drainer";
-/// Room for the header, the index and the tables, and a few chunks.
-const SMALLEST_DISK_LIMIT: u64 = 1 << 20;
 /// By default, a recording takes at most this part of what is free on its disk.
 const DEFAULT_DISK_SHARE: u64 = 10;
+/// Under `ulimit -v`, the view of shared memory takes at most this part of the addresses that are left.
+const VIEW_DIVISOR: usize = 8;
+/// A disk that hangs must not keep the process from exiting. Its last events then stay in shared memory.
+const LONGEST_WAIT_AT_EXIT: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Settings {
+    pub destination: Destination,
+    /// In the child of a `fork`.
+    pub parents_run: Option<RunId>,
+    pub slot: usize,
+    pub filter: Filter,
     pub memory_limit: usize,
     pub disk_limit: Option<u64>,
     pub wraps: bool,
@@ -42,127 +51,47 @@ pub struct Settings {
     pub is_temporary: bool,
 }
 
-/// A recording whose capture is about to start.
-pub struct Starting {
-    id: u64,
-    file: File,
-    path: PathBuf,
-    settings: Settings,
-    live: Option<Arc<Live>>,
-    is_stopped: Arc<AtomicBool>,
-    send_drainer: mpsc::Sender<Drainer>,
-    thread: JoinHandle<Option<Drainer>>,
-}
-
 pub struct Persisted {
-    /// It stays readable here even if someone deletes it.
-    file: File,
-    path: PathBuf,
+    drainer: Worker<Drainer>,
+    window: Window,
+    names: Names,
     settings: Settings,
-    process: u32,
-    live: Option<Arc<Live>>,
-    is_stopped: Arc<AtomicBool>,
-    thread: Mutex<Option<JoinHandle<Option<Drainer>>>>,
-    report: Arc<Mutex<DiskReport>>,
-    /// Whether the last profile that was made of it left events out to bound memory.
-    pub has_more_than_profile: AtomicBool,
-}
-
-impl Starting {
-    pub fn new(claim: &Claim, settings: Settings) -> Result<Self> {
-        let path = claim.recording.clone();
-        let file = claim.file.try_clone().map_err(|cause| Error::Write { path: path.clone(), cause })?;
-        if largest_file_bytes() < SMALLEST_DISK_LIMIT {
-            return Err(Error::Write { path, cause: io::ErrorKind::FileTooLarge.into() });
-        }
-        let is_stopped = Arc::new(AtomicBool::new(false));
-        let stop = Arc::clone(&is_stopped);
-        let (send_drainer, drainers) = mpsc::channel();
-        let run = move || Some(drain(drainers.recv().ok()?, &stop));
-        let spawned = without_signals(|| thread::Builder::new().name(THREAD_NAME.into()).spawn(run));
-        let thread = spawned.map_err(|cause| Error::Spawn { name: THREAD_NAME.into(), cause })?;
-        let id = std::hash::RandomState::new().hash_one(std::process::id());
-        // Without it, a process that dies loses its last second.
-        let live = Live::create(id, &path, settings.memory_limit).ok().map(Arc::new);
-        Ok(Self { id, file, path, settings, live, is_stopped, send_drainer, thread })
-    }
-
-    pub fn sharing(&self) -> Sharing {
-        let file = self.live.as_ref().and_then(|live| live.file().try_clone().ok());
-        Sharing { drainer: self.thread.thread().clone(), file, most_chunks: most_shared_chunks() }
-    }
-
-    /// With the capture, or the reason that there is none.
-    pub fn start(self, window: Result<Window>, states: StateView) -> Result<Persisted> {
-        let Self { id, file, path, settings, live, is_stopped, send_drainer, thread } = self;
-        let thread = Mutex::new(Some(thread));
-        let process = std::process::id();
-        let persisted = Persisted {
-            file,
-            path,
-            settings,
-            process,
-            live,
-            is_stopped,
-            thread,
-            report: Arc::default(),
-            has_more_than_profile: AtomicBool::new(false),
-        };
-        let window = window?;
-        let drainer = persisted
-            .new_drainer(id, window, states)
-            .map_err(|cause| Error::Write { path: persisted.path.clone(), cause })?;
-        // The thread is waiting for this.
-        let _ = send_drainer.send(drainer);
-        Ok(persisted)
-    }
-}
-
-fn drain(mut drainer: Drainer, is_stopped: &AtomicBool) -> Drainer {
-    drainer.stock();
-    fold_abandoned();
-    while !is_stopped.load(Acquire) {
-        if !drainer.round() {
-            thread::park_timeout(PAUSE);
-        }
-    }
-    drainer
-}
-
-fn default_disk_limit(memory_limit: usize, path: &Path) -> u64 {
-    // With room for the index and the tables, it holds what the memory limit would.
-    let like_memory = (memory_limit as u64).saturating_add(memory_limit as u64 / 8 + SMALLEST_DISK_LIMIT / 2);
-    like_memory.min(free_bytes(path) / DEFAULT_DISK_SHARE)
+    exit: Arc<Exit>,
 }
 
 impl Persisted {
-    fn new_drainer(&self, id: u64, window: Window, states: StateView) -> io::Result<Drainer> {
-        let Settings { memory_limit, disk_limit, wraps, limit_name, .. } = self.settings;
-        let header = Header {
-            id,
-            process_id: self.process,
-            started: window.started,
-            started_unix_ns: window.started_unix_ns,
-            nominal_ns_per_tick: nominal_ns_per_tick(),
-            hostname: gethostname::gethostname().to_string_lossy().into_owned(),
-            limit_name: limit_name.into(),
+    /// Makes the file, and starts the capture.
+    pub fn start(settings: Settings, states: StateView) -> Result<Self> {
+        let exit = Arc::new(Exit::new());
+        let (for_thread, exit_for_thread) = (settings.clone(), Arc::clone(&exit));
+        let make = move |remote: &Remote<Drainer>| {
+            let path = for_thread.destination.path().to_owned();
+            begin(for_thread, states, exit_for_thread, remote).map_err(|cause| Error::Write { path, cause })
         };
-        if let Some(live) = &self.live {
-            live.write_header(&header)?;
-        }
-        let most_bytes =
-            disk_limit.unwrap_or_else(|| default_disk_limit(memory_limit, &self.path)).max(SMALLEST_DISK_LIMIT);
-        let disk = Disk::create(self.file.try_clone()?, header, most_bytes.min(largest_file_bytes()), wraps)?;
-        Ok(Drainer::new(window, states, disk, self.live.clone(), memory_limit, Arc::clone(&self.report)))
+        let (drainer, (window, names)) = Worker::start("traceme-drainer", Descriptors::Own, make)?;
+        Ok(Self { drainer, window, names, settings, exit })
     }
 
-    /// False in the child of a `fork`, which records in memory alone and leaves the file to its parent.
-    pub fn is_own(&self) -> bool {
-        self.process == std::process::id()
+    pub fn window(&self) -> Window {
+        self.window
+    }
+
+    pub fn run(&self) -> RunId {
+        self.names.run.clone()
     }
 
     pub fn path(&self) -> &Path {
-        &self.path
+        &self.names.recording
+    }
+
+    /// The name that the recording holds for its trace. `None` if it has lost that.
+    pub fn claimed_trace(&self) -> Option<PathBuf> {
+        let has_its_name = self.drainer.remote().ask(|drainer| drainer.claim.has_its_name())?;
+        has_its_name.then(|| self.names.trace.clone())
+    }
+
+    pub fn remove_recording(&self) {
+        self.drainer.remote().ask(|drainer| drainer.claim.remove());
     }
 
     pub fn has_disk_limit(&self) -> bool {
@@ -171,7 +100,7 @@ impl Persisted {
 
     /// Why events were dropped, if it was not for the memory limit.
     pub fn dropped_because(&self) -> Option<String> {
-        let report = self.report.lock();
+        let report = self.drainer.remote().ask(|drainer| drainer.report())?;
         if report.losses.destroyed > 0 {
             Some("as the recording's file was cut short".into())
         } else if report.error != 0 {
@@ -183,44 +112,89 @@ impl Persisted {
         }
     }
 
-    /// Ends draining, calls `stop` for the capture's last recording, and saves what the disk lacks of that.
-    pub fn finish(&self, stop: impl FnOnce() -> Recording) -> Recording {
-        self.is_stopped.store(true, Release);
-        let drainer = self.thread.lock().take().and_then(|thread| {
-            thread.thread().unpark();
-            thread.join().ok().flatten()
-        });
-        let recording = stop();
-        if let Some(mut drainer) = drainer {
-            drainer.finish(&recording);
-        }
-        if !self.settings.is_temporary {
-            // A failure leaves the file as it was, for any process to read.
-            let _ = Policy::PrivateAndSynced.sync_file(&self.file);
-            let _ = Policy::PrivateAndSynced.sync_name(&self.path);
-            let _ = self.file.unlock();
-        }
-        if let Some(live) = &self.live {
-            live.remove();
-        }
-        recording
+    /// For a capture that has stopped: saves what the disk lacks of its last recording, and ends draining.
+    pub fn finish(&self, recording: Recording) -> Recording {
+        sharing::publish(self.settings.slot, None);
+        let is_temporary = self.settings.is_temporary;
+        let finish = move |drainer: &mut Drainer| {
+            drainer.finish(&recording, is_temporary);
+            recording
+        };
+        self.drainer.remote().ask(finish).unwrap_or_else(|| self.window.stop())
     }
 
-    /// Replaces the recording's chunks, which are those in memory, with the selected ones of those and the disk's.
-    pub fn add_drained_chunks(&self, recording: &mut Recording, selection: &Selection) {
-        let in_memory: Chunks = std::mem::take(&mut recording.chunks);
-        let index = Index::read(&self.file).unwrap_or_default();
-        self.report.lock().add_to(&mut recording.losses);
-        let catalogue = Catalogue::new(&in_memory, &self.file, &index, recording.nominal_ns_per_tick);
-        catalogue.select(recording, selection, &KnownSites::of(used_sites()));
+    /// Replaces the recording's chunks, which are those in memory, with the selected ones of those and the disk's. The
+    /// drainer overwrites nothing meanwhile. `None` if it has failed.
+    pub fn add_drained_chunks(&self, mut recording: Recording, selection: Selection) -> Option<Recording> {
+        self.drainer.remote().ask(move |drainer| {
+            drainer.add_drained_chunks(&mut recording, &selection);
+            recording
+        })
+    }
+
+    /// Leaves nothing in shared memory alone. It does not allocate, as a signal handler may be calling `exit`.
+    pub fn save_before_exit(&self) {
+        self.exit.is_asked_for.store(true, Relaxed);
+        self.drainer.remote().wake();
+        self.exit.done.wait(LONGEST_WAIT_AT_EXIT);
     }
 }
 
-/// For a capture that failed to start.
-impl Drop for Persisted {
-    fn drop(&mut self) {
-        if let Some(live) = self.live.as_ref().filter(|_| self.is_own()) {
-            live.remove();
-        }
+/// On the drainer's thread.
+fn begin(
+    settings: Settings,
+    states: StateView,
+    exit: Arc<Exit>,
+    remote: &Remote<Drainer>,
+) -> io::Result<(Drainer, (Window, Names))> {
+    if largest_file_bytes() < SMALLEST_FILE_BYTES {
+        return Err(io::ErrorKind::FileTooLarge.into());
     }
+    let machine = Machine::own();
+    let runs = Runs::at(&settings.destination, &machine);
+    rescue_abandoned(&runs);
+    let join = runs.to_join(settings.parents_run.as_ref());
+    runs.prune(join.as_ref());
+
+    let start = Start::now();
+    let mut header = Header {
+        // With the process id and the time, as a child has its parent's random keys.
+        id: RandomState::new().hash_one((host::process_id(), start.unix_ns)),
+        process_id: host::process_id(),
+        started: start.anchor,
+        started_unix_ns: start.unix_ns,
+        run_unix_ns: start.unix_ns,
+        nominal_ns_per_tick: nominal_ns_per_tick(),
+        machine,
+        limit_name: settings.limit_name.into(),
+    };
+    let claim = Claim::new(&settings.destination, join, settings.parents_run.is_some(), &mut header)?;
+    let names = claim.names.clone();
+    // Without it, a process that dies loses its last second, and its file says so.
+    let (live, view) = Live::create(&header, &names.recording, shared_block_bytes(settings.memory_limit)).ok().unzip();
+    let most_bytes = settings.disk_limit.unwrap_or_else(|| default_disk_limit(settings.memory_limit, &names.recording));
+    let most_bytes = most_bytes.max(SMALLEST_FILE_BYTES).min(largest_file_bytes());
+    let mut disk = Disk::new(Rc::clone(&claim.file), header, most_bytes, settings.wraps);
+    let mut room = Room::new(settings.destination.directory(), settings.disk_limit.is_some());
+    room.renew(&mut disk);
+
+    sharing::publish(settings.slot, Some(Sharing { drainer: remote.clone(), view, usage: Arc::clone(&room.usage) }));
+    let limits = Limits { bytes: settings.memory_limit, reuse: Reuse::Drained };
+    let window = Window::open(settings.slot, limits, &settings.filter, start);
+    let parts = super::drainer::Parts { window, states, claim, disk, live, room, exit };
+    Ok((Drainer::new(parts, settings.memory_limit), (window, names)))
+}
+
+/// How far into shared memory the capture's blocks can reach.
+fn shared_block_bytes(memory_limit: usize) -> u64 {
+    let by_addresses = memory::address_space_left().map_or(usize::MAX, |left| left / VIEW_DIVISOR);
+    let own = (memory_limit.min(by_addresses) as u64).min(live::size_of_shared_memory());
+    // Blocks that earlier captures still hold are stepped over, and those are resident.
+    own + resident_bytes() as u64 + traceme_core::__runtime::BLOCK_BYTES as u64
+}
+
+fn default_disk_limit(memory_limit: usize, path: &Path) -> u64 {
+    // With room for the index and the tables, it holds what the memory limit would.
+    let like_memory = (memory_limit as u64).saturating_add(memory_limit as u64 / 8 + SMALLEST_FILE_BYTES / 2);
+    like_memory.min(free_bytes(path) / DEFAULT_DISK_SHARE)
 }

@@ -80,6 +80,11 @@ impl<'a> Catalogue<'a> {
         Self { storage, candidates, nominal_ns_per_tick }
     }
 
+    /// For a recording of a moment that has passed.
+    pub fn forget_those_begun_after(&mut self, steady_ns: u64) {
+        self.candidates.retain(|candidate| candidate.times.earliest_ns <= steady_ns);
+    }
+
     fn visit(&self, candidate: &Candidate, mut visit: impl FnMut(&[AtomicU64])) -> Result<(), Unreadable> {
         match &candidate.whereabouts {
             Whereabouts::InMemory(words) => visit(words),

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::sync::atomic::AtomicU64;
 
 use super::io::{Storage, atomic};
-use super::layout::{self, Contents, ENTRY_WORDS, Entry, GROUP_SLOTS, SLOT_WORDS};
+use super::layout::{self, Contents, ENTRY_WORDS, Entry, GROUP_SLOTS, PIECE_WORDS, PIECES, Place, SLOT_WORDS};
 
 /// The site table is no longer than this.
 const MOST_SITE_PIECES: u64 = 256;
@@ -16,7 +16,7 @@ static ZEROS: [u64; SLOT_WORDS] = [0; SLOT_WORDS];
 
 #[derive(Clone, Copy)]
 pub struct Slot {
-    pub number: u64,
+    pub place: Place,
     pub entry: Entry,
 }
 
@@ -46,13 +46,20 @@ pub struct OpenSpans {
 impl Index {
     pub fn read(storage: &dyn Storage) -> io::Result<Self> {
         let mut index = Self::default();
+        index.damaged_entries = Self::visit(storage, |slot| index.add(slot))?;
+        Ok(index)
+    }
+
+    /// Gives `visit` each entry that is in use, and returns how many are damaged.
+    pub fn visit(storage: &dyn Storage, mut visit: impl FnMut(Slot)) -> io::Result<u64> {
         let size = storage.size()?;
+        let mut damaged = 0;
         let mut empty_groups = 0;
-        for first in (0..).step_by(GROUP_SLOTS as usize) {
-            let offset = layout::entry_offset(first);
+        for first in (0..Place::MOST_SLOTS).step_by(GROUP_SLOTS as usize) {
+            let offset = Place::whole(first).entry_offset();
             let Some(bytes_left) = size.checked_sub(offset).filter(|left| *left > 0) else { break };
             if empty_groups == MOST_EMPTY_GROUPS {
-                index.damaged_entries += 1;
+                damaged += 1;
                 break;
             }
             let words = match storage.read_words(offset, (bytes_left / 8).min(SLOT_WORDS as u64) as usize) {
@@ -65,15 +72,19 @@ impl Index {
                 continue;
             }
             for (number, words) in (first..).zip(words.chunks_exact(ENTRY_WORDS)) {
-                // The first read may have met a write.
-                match Entry::decode(words).or_else(|()| read_entry(storage, number)) {
-                    Ok(Some(entry)) => index.add(Slot { number, entry }),
+                match decode(storage, Place::whole(number), words) {
+                    Ok(Some(slot)) => {
+                        visit(slot);
+                        if slot.entry.contents == Contents::Divided(number) {
+                            damaged += visit_pieces(storage, slot, &mut visit);
+                        }
+                    }
                     Ok(None) => {}
-                    Err(()) => index.damaged_entries += 1,
+                    Err(()) => damaged += 1,
                 }
             }
         }
-        Ok(index)
+        Ok(damaged)
     }
 
     fn add(&mut self, slot: Slot) {
@@ -81,7 +92,7 @@ impl Index {
         if latest.entry.serial < slot.entry.serial {
             self.stale.push(*latest);
             *latest = slot;
-        } else if latest.number != slot.number {
+        } else if latest.place != slot.place {
             self.stale.push(slot);
         }
     }
@@ -121,18 +132,43 @@ impl Index {
     }
 }
 
-fn read_entry(storage: &dyn Storage, slot: u64) -> Result<Option<Entry>, ()> {
-    Entry::decode(&storage.read_words(layout::entry_offset(slot), ENTRY_WORDS).map_err(drop)?)
+fn read_entry(storage: &dyn Storage, place: Place) -> Result<Option<Entry>, ()> {
+    Entry::decode(&storage.read_words(place.entry_offset(), ENTRY_WORDS).map_err(drop)?)
+}
+
+fn decode(storage: &dyn Storage, place: Place, words: &[u64]) -> Result<Option<Slot>, ()> {
+    // The first read may have met a write.
+    let entry = Entry::decode(words).or_else(|()| read_entry(storage, place))?;
+    Ok(entry.map(|entry| Slot { place, entry }))
+}
+
+/// Returns how many of their entries are damaged.
+fn visit_pieces(storage: &dyn Storage, divided: Slot, visit: &mut impl FnMut(Slot)) -> u64 {
+    let Ok(entries) = storage.read_words(divided.place.offset(), PIECES as usize * ENTRY_WORDS) else { return 1 };
+    let mut damaged = 0;
+    for (piece, words) in (0..).zip(entries.chunks_exact(ENTRY_WORDS)).skip(1) {
+        match decode(storage, Place::piece(divided.place.slot(), piece), words) {
+            Ok(Some(slot)) if usize::from(slot.entry.words) <= PIECE_WORDS => visit(slot),
+            Ok(None) => {}
+            _ => damaged += 1,
+        }
+    }
+    if damaged > 0 && divided.is_replaced(storage) { 0 } else { damaged }
 }
 
 impl Slot {
+    fn is_replaced(&self, storage: &dyn Storage) -> bool {
+        let is_undivided =
+            |entry: Option<Entry>| entry.is_none_or(|entry| !matches!(entry.contents, Contents::Divided(_)));
+        let has_lost_its_slot = || read_entry(storage, Place::whole(self.place.slot())).is_ok_and(is_undivided);
+        read_entry(storage, self.place).is_ok_and(|entry| entry != Some(self.entry))
+            || (!self.place.is_whole() && has_lost_its_slot())
+    }
+
     pub fn read(&self, storage: &dyn Storage) -> Result<Vec<u64>, Unreadable> {
-        let words = storage.read_words(layout::slot_offset(self.number), self.entry.words.into());
-        match words {
+        match storage.read_words(self.place.offset(), self.entry.words.into()) {
             Ok(words) if cfg!(fuzzing) || layout::checksum(&words) == u64::from(self.entry.checksum) => Ok(words),
-            _ if read_entry(storage, self.number).is_ok_and(|entry| entry != Some(self.entry)) => {
-                Err(Unreadable::Replaced)
-            }
+            _ if self.is_replaced(storage) => Err(Unreadable::Replaced),
             _ => Err(Unreadable::Damaged),
         }
     }

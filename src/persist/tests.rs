@@ -1,6 +1,7 @@
 //! The reader on recordings that are built word by word, most of them to cost far more than their size.
 
 use std::fs::File;
+use std::rc::Rc;
 use std::time::Duration;
 
 use traceme_core::__runtime::{self as format, Anchor, Kind, Owner, Tag};
@@ -8,8 +9,10 @@ use traceme_core::__runtime::{self as format, Anchor, Kind, Owner, Tag};
 use super::disk::Disk;
 use super::io::atomic;
 use super::layout::{self, Contents, Header, SLOT_WORDS, Status};
+use super::life::Machine;
 use super::stored::Index;
 use super::summary::Summary;
+use crate::host::KeptFile;
 use crate::model::{Period, Trace};
 
 const SECOND: u64 = 1_000_000_000;
@@ -48,10 +51,12 @@ impl Written {
             started: Anchor::default(),
             started_unix_ns: 0,
             nominal_ns_per_tick: 1.0,
-            hostname: "host".into(),
+            run_unix_ns: 0,
+            machine: Machine { hostname: "host".into(), boot: 0 },
             limit_name: String::new(),
         };
-        let mut disk = Disk::create(file.reopen().unwrap(), header, u64::MAX, false).unwrap();
+        super::claim::write_start(file.as_file(), &header).unwrap();
+        let mut disk = Disk::new(Rc::new(KeptFile::new(file.reopen().unwrap())), header, u64::MAX, false);
         let at = Anchor { ticks: 100 * SECOND, steady_ns: 100 * SECOND };
         disk.write_status(&Status { at, ..Status::default() }).unwrap();
 

@@ -47,6 +47,11 @@ pub struct Profile {
 }
 
 impl Profile {
+    /// For a capture that has nothing to give but the reason.
+    pub(crate) fn empty(why: &str) -> Self {
+        Self::new(Trace { warnings: vec![why.into()], ..Trace::default() })
+    }
+
     pub(crate) fn new(trace: Trace) -> Self {
         Self {
             trace,

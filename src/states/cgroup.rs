@@ -5,10 +5,11 @@ use std::path::Path;
 
 use super::proc_files::read_start;
 use crate::cgroups::{self, Version};
+use crate::host::KeptFile;
 
 /// The `cpu.stat` of each of the process's cgroups that has a limit.
 #[derive(Default)]
-pub struct Throttling(Vec<File>);
+pub struct Throttling(Vec<KeptFile>);
 
 impl Throttling {
     /// `root` is that of the file system.
@@ -22,7 +23,7 @@ impl Throttling {
             // With no limit it says `-1` or `max`.
             let quota = fs::read_to_string(directory.join(quota_file)).unwrap_or_default();
             if quota.starts_with(|first: char| first.is_ascii_digit()) {
-                files.extend(File::open(directory.join("cpu.stat")));
+                files.extend(File::open(directory.join("cpu.stat")).map(KeptFile::new));
             }
         }
         Self(files)
@@ -34,7 +35,7 @@ impl Throttling {
     }
 }
 
-fn throttled_ns(file: &File) -> Option<u64> {
+fn throttled_ns(file: &KeptFile) -> Option<u64> {
     let mut buffer = [0; 1024];
     let length = read_start(file, &mut buffer).ok()?;
     for line in str::from_utf8(&buffer[..length]).ok()?.lines() {

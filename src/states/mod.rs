@@ -18,4 +18,5 @@ mod syscalls;
 mod watched;
 
 pub use log::Unsaved;
-pub use sampler::{StateRecorder, StateView};
+pub use proc_files::thread_name;
+pub use sampler::{LogSettings, StateRecorder, StateView, States, read_ending_thread, wake_sampler};

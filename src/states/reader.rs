@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use traceme_core::__runtime::{CpuClock, process_cpu_ns, steady_ns, thread_cpu_ns};
+use traceme_core::__runtime::steady_ns;
 
 use super::cgroup::Throttling;
 use super::proc_files::{self, MemoryFile, ThreadFiles};
 use super::watched::{Check, ProcessCounters, Watched};
-use crate::model::{Change, Readings, Resident};
+use crate::host::{CpuClock, process_cpu_ns, thread_cpu_ns};
+use crate::model::{Change, Readings, Resident, Seen};
 
 /// A thread that was busy this recently is checked in every round.
 const BUSY_NS: u64 = 500_000_000;
@@ -34,7 +35,7 @@ const BETWEEN_CGROUP_SEARCHES_NS: u64 = 30_000_000_000;
 pub struct Reader {
     threads: BTreeMap<u32, Watched>,
     /// The sampler's thread, which is not watched, and its CPU time.
-    own_thread: Option<u32>,
+    own_thread: u32,
     own_cpu_ns: u64,
     /// The process's CPU time beyond that of all known threads, when they had all been checked, and when listed.
     unexplained_when_checked_ns: i64,
@@ -59,13 +60,8 @@ fn check(thread: u32) -> Option<Check> {
 }
 
 impl Reader {
-    pub fn new() -> Self {
-        Self { most_open_threads: proc_files::most_open_threads(), ..Self::default() }
-    }
-
-    pub fn set_own_thread(&mut self, thread: u32) {
-        self.own_thread = Some(thread);
-        self.forget(thread);
+    pub fn new(own_thread: u32) -> Self {
+        Self { own_thread, most_open_threads: proc_files::most_open_threads(), ..Self::default() }
     }
 
     /// Threads that have not been busy are read until `spare_ns` have passed. Returns whether any thread is at work.
@@ -98,10 +94,10 @@ impl Reader {
             self.read_process(began_ns);
         }
         for id in first {
-            self.read_thread(id);
+            self.read_thread(id, None);
         }
         while let Some((_, id)) = others.pop_if(|_| steady_ns() - began_ns < spare_ns) {
-            self.read_thread(id);
+            self.read_thread(id, None);
         }
         is_working
     }
@@ -162,7 +158,7 @@ impl Reader {
 
     fn unexplained_ns(&mut self) -> i64 {
         let watched_ns: u64 = self.threads.values().map(Watched::cpu_ns).sum();
-        if let Some(own) = self.own_thread.and_then(check) {
+        if let Some(own) = check(self.own_thread) {
             self.own_cpu_ns = own.cpu_ns;
         }
         process_cpu_ns().unwrap_or(0) as i64 - (watched_ns + self.own_cpu_ns) as i64
@@ -173,7 +169,7 @@ impl Reader {
         let mut cpu_ns = 0;
         let born_after = (self.last_round_ns > 0).then_some((self.last_round_ns, self.process));
         for id in proc_files::list_threads() {
-            if Some(id) != self.own_thread
+            if id != self.own_thread
                 && !self.threads.contains_key(&id)
                 && let Some(check) = check(id)
             {
@@ -220,18 +216,24 @@ impl Reader {
         Resident { at_ns: at_ns as i64, bytes: self.process.resident_pages * proc_files::page_bytes() }
     }
 
-    /// For a thread that is about to end, or that starts a capture. It does nothing for one that no round has met.
-    pub fn read_now(&mut self, id: u32) {
+    /// For a thread that is waiting for this reading. That wait is none of its own, so it counts as `seen`. It does
+    /// nothing for one that no round has met.
+    pub fn read_asker(&mut self, id: u32, seen: Seen) {
         if self.threads.contains_key(&id) {
             self.check_threads(&[id]);
-            self.read_thread(id);
+            self.read_thread(id, Some(seen));
         }
     }
 
-    fn read_thread(&mut self, id: u32) {
+    fn read_thread(&mut self, id: u32, in_place_of_wait: Option<Seen>) {
         let Some(thread) = self.threads.get_mut(&id) else { return };
         self.open_threads -= usize::from(thread.files.are_open());
-        let reading = thread.files.read(id, &mut thread.name);
+        let mut reading = thread.files.read(id, &mut thread.name);
+        if let (Some(reading), Some(seen)) = (&mut reading, in_place_of_wait)
+            && !reading.seen.is_runnable()
+        {
+            reading.seen = seen;
+        }
         let has_run = thread.read_ns() > 0 || reading.is_some_and(|reading| reading.seen.is_runnable());
         if !has_run || reading.is_none() || self.open_threads >= self.most_open_threads {
             thread.files = ThreadFiles::default();

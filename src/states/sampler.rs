@@ -1,209 +1,202 @@
-//! The thread that takes the readings. It lives for as long as some capture wants them.
+//! The thread that takes the readings, and reads again what memory is free. It lives for as long as some capture wants
+//! either. The program's threads ask it for what they need, so they open nothing.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, Weak};
-use std::thread::{self, JoinHandle};
+use std::sync::Mutex;
 use std::time::Duration;
 
-use parking_lot::{Mutex, MutexGuard};
-use traceme_core::__runtime::observer::{self, Observer};
-use traceme_core::__runtime::{CpuClock, steady_ns, system_thread_id, thread_cpu_ns, unique_id, without_signals};
+use traceme_core::__runtime::{Attention, ask_for_attention, stop_asking_for_attention};
+use traceme_core::__runtime::{steady_ns, system_thread_id, unique_id};
 
 use super::log::{Log, Unsaved};
-use super::pace::{Pace, Pause};
+use super::pace::Pace;
 use super::proc_files;
 use super::reader::Reader;
-use crate::memory;
-use crate::model::Readings;
-
-const THREAD_NAME: &str = "traceme-states";
-const STACK_BYTES: usize = 256 << 10;
-/// glibc reserves 64 MiB of addresses for each thread that allocates, which a process under `ulimit -v` may need.
-const LEAST_ADDRESS_SPACE: usize = 512 << 20;
+use crate::host::thread::Descriptors;
+use crate::host::{self, CpuClock, ProcessLocal, Published, Remote, Sandbox, Work, Worker, thread_cpu_ns};
+use crate::memory::Allowance;
+use crate::model::{Readings, Seen};
 
 /// How long a capture's start, and its stop or a snapshot, spend on threads that are not busy.
 const SPARE_AT_START_NS: u64 = 500_000;
 const SPARE_AT_STOP_NS: u64 = 30_000_000;
-/// How long the program's threads wait for a round to end, as the sampler may have lost its CPU in one. A capture that
-/// starts or stops can wait out a cgroup's throttling; a dump may be holding a thread that panicked.
-const PATIENCE_OF_OWNER: Duration = Duration::from_secs(1);
-const PATIENCE: Duration = Duration::from_millis(50);
-/// A thread that ends waits no more than this part of the time that it lived, as another may be waiting to join it.
+/// A thread that ends waits for its last reading no more than this part of the time that it lived, and no longer than
+/// this, as another may be waiting to join it.
 const LIFE_DIVISOR: u32 = 20;
+const LONGEST_WAIT_AT_END: Duration = Duration::from_millis(50);
+/// No round is likely to have met a thread that lived for less.
+const SHORTEST_KNOWN_LIFE: Duration = Duration::from_millis(2);
 
-static CURRENT: Mutex<Current> = Mutex::new(Current { sampler: Weak::new(), shared: Weak::new() });
+/// The thread, and how many captures want it.
+static CURRENT: ProcessLocal<Mutex<Option<(Worker<Sampler>, usize)>>> = ProcessLocal::new();
+static REMOTE: Published<Remote<Sampler>> = Published::new();
 
-struct Current {
-    sampler: Weak<Sampler>,
-    /// For threads that end, which must not become the ones to stop the sampler.
-    shared: Weak<Shared>,
-}
-
-struct Shared {
-    process: u32,
-    is_stopped: AtomicBool,
-    state: Mutex<State>,
-}
-
-struct State {
-    reader: Reader,
+struct Sampler {
+    /// `None` until a capture wants thread states, and where the system tells nothing.
+    reader: Option<Reader>,
     logs: BTreeMap<u64, Log>,
+    allowance: Allowance,
+    sandbox: Sandbox,
+    own_thread: u32,
+    pace: Pace,
+    next_round_ns: u64,
+    /// Whether it has asked the next event to end its sleep.
+    is_idle: bool,
 }
 
-impl State {
-    fn round(&mut self, spare_ns: u64) -> bool {
-        let is_working = self.reader.round(spare_ns);
-        self.hand_on();
-        is_working
+impl Sampler {
+    fn new() -> Self {
+        Self {
+            reader: None,
+            logs: BTreeMap::new(),
+            allowance: Allowance::new(),
+            sandbox: Sandbox::now(),
+            own_thread: system_thread_id() as u32,
+            pace: Pace::new(steady_ns()),
+            next_round_ns: 0,
+            is_idle: false,
+        }
     }
 
-    fn hand_on(&mut self) {
-        let fresh = &mut self.reader.fresh;
+    /// Gives the logs what `read` finds. Nothing is read under a new filter, which may kill for an `open`.
+    fn read<T>(&mut self, read: impl FnOnce(&mut Reader) -> T) -> Option<T> {
+        let reader = self.reader.as_mut().filter(|_| !self.sandbox.is_stricter_now())?;
+        let result = read(reader);
         for log in self.logs.values_mut() {
-            log.add(fresh);
+            log.add(&reader.fresh);
         }
-        fresh.changes.clear();
-        fresh.resident.clear();
-        fresh.names.clear();
+        reader.fresh.changes.clear();
+        reader.fresh.resident.clear();
+        reader.fresh.names.clear();
+        Some(result)
+    }
+
+    fn add_log(&mut self, id: u64, settings: LogSettings, asker: u32) {
+        if self.reader.is_none() && !self.sandbox.is_stricter_now() && proc_files::are_usable() {
+            self.reader = Some(Reader::new(self.own_thread));
+            self.read(|reader| reader.round(SPARE_AT_START_NS));
+            self.plan_next_round(true);
+        }
+        // It is about to be woken.
+        self.read(|reader| reader.read_asker(asker, Seen::Ready));
+        if let Some(reader) = &self.reader {
+            let mut log = Log::new(settings.memory_limit, settings.is_persisted);
+            log.add(&Readings { resident: vec![reader.resident(steady_ns())], ..Readings::default() });
+            self.logs.insert(id, log);
+        }
+    }
+
+    fn remove_log(&mut self, id: u64) {
+        self.logs.remove(&id);
+        if self.logs.is_empty() {
+            self.reader = None;
+        }
+    }
+
+    fn plan_next_round(&mut self, is_working: bool) {
+        let used_ns = thread_cpu_ns(self.own_thread, CpuClock::Exact).unwrap_or(0);
+        let now_ns = steady_ns();
+        let pause = self.pace.next_pause(now_ns, used_ns, is_working);
+        self.next_round_ns = now_ns + pause.length.as_nanos() as u64;
+        self.is_idle = pause.ends_on_event;
+        if self.is_idle {
+            ask_for_attention(Attention::Idle);
+        }
     }
 
     fn add_quiet_times(&self, readings: &mut Readings) {
-        for (change, name) in self.reader.quiet_times() {
+        for (change, name) in self.reader.iter().flat_map(Reader::quiet_times) {
             readings.changes.push(change);
             readings.names.insert(change.thread, name.into());
         }
     }
 }
 
-impl Shared {
-    /// False in the child of a `fork`, which has neither the thread nor those that it watched.
-    fn is_own(&self) -> bool {
-        self.process == std::process::id()
-    }
-
-    fn lock(&self, patience: Duration) -> Option<MutexGuard<'_, State>> {
-        if self.is_own() { self.state.try_lock_for(patience) } else { None }
-    }
-
-    fn run(&self) {
-        let own_thread = system_thread_id() as u32;
-        self.state.lock().reader.set_own_thread(own_thread);
-        let mut pace = Pace::new(steady_ns());
-        let mut was_woken = true;
-        while !self.is_stopped.load(Acquire) {
-            let is_working = self.state.lock().round(pace.spare_ns());
-            let used_ns = thread_cpu_ns(own_thread, CpuClock::Exact).unwrap_or(0);
-            was_woken = take(pace.next_pause(steady_ns(), used_ns, is_working || was_woken));
+impl Work for Sampler {
+    fn round(&mut self) -> Duration {
+        self.allowance.renew_if_due(|| !self.sandbox.is_stricter_now());
+        if self.reader.is_none() {
+            return Duration::MAX;
         }
+        let was_woken = self.is_idle && !stop_asking_for_attention(Attention::Idle);
+        if was_woken || steady_ns() >= self.next_round_ns {
+            let spare_ns = self.pace.spare_ns();
+            let is_working = self.read(|reader| reader.round(spare_ns)) == Some(true);
+            self.plan_next_round(is_working || was_woken);
+        } else if self.is_idle {
+            ask_for_attention(Attention::Idle);
+        }
+        Duration::from_nanos(self.next_round_ns.saturating_sub(steady_ns()))
     }
 }
 
-/// Returns whether an event ended it.
-fn take(pause: Pause) -> bool {
-    if pause.ends_on_event {
-        observer::ask_to_be_woken();
-    }
-    thread::park_timeout(pause.length);
-    pause.ends_on_event && observer::was_woken()
+/// It neither waits nor allocates.
+pub fn wake_sampler() {
+    REMOTE.read(Remote::wake);
 }
 
-fn on_thread_end(life: Duration) {
-    let patience = PATIENCE.min(life / LIFE_DIVISOR);
-    let shared = CURRENT.try_lock_for(patience).and_then(|current| current.shared.upgrade());
-    if let Some(shared) = shared
-        && let Some(mut state) = shared.lock(patience)
+/// For a thread that is about to end, which takes its counters with it.
+pub fn read_ending_thread(id: u32, life: Duration) {
+    if life >= SHORTEST_KNOWN_LIFE
+        && let Some(sampler) = REMOTE.read(Remote::clone)
     {
-        state.reader.read_now(system_thread_id() as u32);
-        state.hand_on();
+        let read = move |sampler: &mut Sampler| sampler.read(|reader| reader.read_asker(id, Seen::OnCpu));
+        sampler.ask_within(LONGEST_WAIT_AT_END.min(life / LIFE_DIVISOR), read);
     }
 }
 
-struct Sampler {
-    shared: Arc<Shared>,
-    /// Taken when it is dropped.
-    thread: Option<JoinHandle<()>>,
+#[derive(Clone, Copy)]
+pub struct LogSettings {
+    pub memory_limit: usize,
+    pub is_persisted: bool,
 }
 
-impl Sampler {
-    fn get() -> Option<Arc<Self>> {
-        // The wait is bounded for the child of a `fork`, which may have lost the lock's holder.
-        let mut current = CURRENT.try_lock_for(Duration::from_secs(1))?;
-        if let Some(sampler) = current.sampler.upgrade().filter(|sampler| sampler.shared.is_own()) {
-            return Some(sampler);
-        }
-        let sampler = Arc::new(Self::start()?);
-        *current = Current { sampler: Arc::downgrade(&sampler), shared: Arc::downgrade(&sampler.shared) };
-        Some(sampler)
-    }
-
-    fn start() -> Option<Self> {
-        let is_short_of_addresses = memory::address_space_left().is_some_and(|left| left < LEAST_ADDRESS_SPACE);
-        if is_short_of_addresses || !proc_files::are_usable() {
-            return None;
-        }
-        // Not left to the new thread, which may wait for a core while the capture's first scopes run.
-        let mut state = State { reader: Reader::new(), logs: BTreeMap::new() };
-        state.round(SPARE_AT_START_NS);
-        let shared = Arc::new(Shared {
-            process: std::process::id(),
-            is_stopped: AtomicBool::new(false),
-            state: Mutex::new(state),
-        });
-        let for_thread = Arc::clone(&shared);
-        let builder = thread::Builder::new().name(THREAD_NAME.into()).stack_size(STACK_BYTES);
-        let thread = without_signals(|| builder.spawn(move || for_thread.run())).ok()?;
-        observer::set(Observer { thread: thread.thread().clone(), on_thread_end });
-        Some(Self { shared, thread: Some(thread) })
-    }
-}
-
-/// It waits for the thread, whose code may be in a library that is about to be unloaded.
-impl Drop for Sampler {
-    fn drop(&mut self) {
-        let Some(thread) = self.thread.take() else { return };
-        if !self.shared.is_own() {
-            return std::mem::forget(thread);
-        }
-        observer::remove(thread.thread().id());
-        self.shared.is_stopped.store(true, Release);
-        thread.thread().unpark();
-        let _ = thread.join();
-    }
-}
-
-/// Keeps the readings of one capture until it is dropped.
-pub struct StateRecorder {
-    sampler: Arc<Sampler>,
-    log: u64,
-}
+/// Keeps the thread running, and one capture's readings, until it is dropped.
+pub struct StateRecorder(StateView);
 
 impl StateRecorder {
-    /// `None` where the system tells nothing, or the process has no thread to spare.
-    pub fn start(memory_limit: usize, is_persisted: bool) -> Option<Self> {
-        let sampler = Sampler::get()?;
-        let id = unique_id();
-        let mut state = sampler.shared.lock(PATIENCE_OF_OWNER)?;
-        state.reader.read_now(system_thread_id() as u32);
-        state.hand_on();
-        let mut log = Log::new(memory_limit, is_persisted);
-        log.add(&Readings { resident: vec![state.reader.resident(steady_ns())], ..Readings::default() });
-        state.logs.insert(id, log);
-        drop(state);
-        Some(Self { sampler, log: id })
+    /// With no `settings` it keeps no readings. `None` if the process has no thread to spare.
+    pub fn start(settings: Option<LogSettings>) -> Option<Self> {
+        let log = unique_id();
+        let asker = system_thread_id() as u32;
+        let add_log = move |sampler: &mut Sampler| settings.map(|settings| sampler.add_log(log, settings, asker));
+        let mut current = host::lock(CURRENT.get_or_make(|_| Mutex::default()));
+        if let Some((worker, users)) = &mut *current {
+            *users += 1;
+            worker.remote().ask(add_log);
+        } else {
+            let make = move |remote: &Remote<Sampler>| {
+                let mut sampler = Sampler::new();
+                add_log(&mut sampler);
+                REMOTE.set(Some(remote.clone()));
+                Ok((sampler, ()))
+            };
+            let (worker, ()) = Worker::start("traceme-states", Descriptors::Own, make).ok()?;
+            *current = Some((worker, 1));
+        }
+        let sampler = current.as_ref().map(|(worker, _)| worker.remote().clone());
+        Some(Self(StateView { sampler, log }))
     }
 
     pub fn view(&self) -> StateView {
-        StateView { shared: Arc::downgrade(&self.sampler.shared), log: self.log }
+        self.0.clone()
     }
 }
 
 impl Drop for StateRecorder {
     fn drop(&mut self) {
-        if self.sampler.shared.is_own() {
-            self.sampler.shared.state.lock().logs.remove(&self.log);
+        let mut current = host::lock(CURRENT.get_or_make(|_| Mutex::default()));
+        match &mut *current {
+            Some((worker, users)) if *users > 1 => {
+                *users -= 1;
+                let log = self.0.log;
+                worker.remote().ask(move |sampler| sampler.remove_log(log));
+            }
+            _ => {
+                REMOTE.set(None);
+                *current = None;
+            }
         }
     }
 }
@@ -211,38 +204,48 @@ impl Drop for StateRecorder {
 /// A way to a capture's readings without owning them. The default has none.
 #[derive(Clone, Default)]
 pub struct StateView {
-    shared: Weak<Shared>,
+    sampler: Option<Remote<Sampler>>,
     log: u64,
 }
 
-impl StateView {
-    fn with_state<T>(&self, patience: Duration, visit: impl FnOnce(&mut State) -> Option<T>) -> Option<T> {
-        let shared = self.shared.upgrade()?;
-        let mut state = shared.lock(patience)?;
-        visit(&mut state)
-    }
+/// A capture's readings of some time.
+#[derive(Default)]
+pub struct States {
+    pub readings: Readings,
+    /// Whether they stop where the process entered a sandbox.
+    pub are_cut_short: bool,
+}
 
+impl StateView {
     /// Brings them up to this moment.
     pub fn refresh(&self) {
-        self.with_state(PATIENCE_OF_OWNER, |state| Some(state.round(SPARE_AT_STOP_NS)));
+        let Some(sampler) = &self.sampler else { return };
+        let asker = system_thread_id() as u32;
+        let read_all = move |reader: &mut Reader| {
+            reader.read_asker(asker, Seen::OnCpu);
+            reader.round(SPARE_AT_STOP_NS);
+        };
+        sampler.ask(move |sampler| sampler.read(read_all));
     }
 
     /// At least those of this time, by the steady clock.
-    pub fn copy(&self, time_ns: RangeInclusive<i64>) -> Readings {
-        let copy = |state: &mut State| {
-            let mut readings = state.logs.get(&self.log)?.copy(&time_ns);
-            state.add_quiet_times(&mut readings);
-            Some(readings)
+    pub fn copy(&self, time_ns: RangeInclusive<i64>) -> States {
+        let log = self.log;
+        let copy = move |sampler: &mut Sampler| {
+            let mut readings = sampler.logs.get(&log)?.copy(&time_ns);
+            sampler.add_quiet_times(&mut readings);
+            Some(States { readings, are_cut_short: sampler.sandbox.is_stricter_now() })
         };
-        self.with_state(PATIENCE, copy).unwrap_or_default()
+        self.sampler.as_ref().and_then(|sampler| sampler.ask(copy)?).unwrap_or_default()
     }
 
     pub fn take_unsaved(&self) -> Option<Unsaved> {
-        self.with_state(PATIENCE, |state| {
-            let fresh = std::mem::take(state.logs.get_mut(&self.log)?.unsaved.as_mut()?);
+        let log = self.log;
+        self.sampler.as_ref()?.ask(move |sampler| {
+            let fresh = std::mem::take(sampler.logs.get_mut(&log)?.unsaved.as_mut()?);
             let mut quiet = Readings::default();
-            state.add_quiet_times(&mut quiet);
+            sampler.add_quiet_times(&mut quiet);
             Some(Unsaved { fresh, quiet })
-        })
+        })?
     }
 }

@@ -59,7 +59,7 @@ pub struct Watched {
 impl Watched {
     /// A thread that is known to have begun after some moment had counters of zero then.
     pub fn new(check: Check, born_after: Option<(u64, ProcessCounters)>) -> Self {
-        let unborn = |at_ns| Reading { at_ns, counters: Counters::default(), seen: Seen::Unborn };
+        let unborn = |at_ns| Reading { at_ns, counters: Counters::default(), seen: Seen::Unborn, is_restarted: false };
         let mut thread = Self {
             name: String::new(),
             files: ThreadFiles::default(),
@@ -148,7 +148,10 @@ impl Watched {
         }
     }
 
-    pub fn add(&mut self, thread: u32, reading: Reading, process: ProcessCounters, changes: &mut Vec<Change>) {
+    pub fn add(&mut self, thread: u32, mut reading: Reading, process: ProcessCounters, changes: &mut Vec<Change>) {
+        if reading.is_restarted {
+            reading.seen = self.interrupted_wait(reading).unwrap_or(Seen::Blocked);
+        }
         let earlier_check = self.earlier_check.take();
         self.latest_check = Check { at_ns: reading.at_ns, cpu_ns: reading.counters.cpu_ns };
         self.real_check = self.latest_check;
@@ -158,14 +161,17 @@ impl Watched {
             // Another thread has been given its id.
             return;
         }
+        // A page fault also waits for the memory map, as while another thread forks. That is no wait for the disk.
+        let has_paged = now.major_faults > then.major_faults;
+        let confirmed = |seen| if seen == Seen::Paging && !has_paged { Seen::Blocked } else { seen };
         let mut whole = Change {
             cpu_ns: now.cpu_ns - then.cpu_ns,
             ready_ns: now.ready_ns.saturating_sub(then.ready_ns),
             throttled_ns: process.throttled_ns.saturating_sub(process_then.throttled_ns),
             faults: now.faults.saturating_sub(then.faults).try_into().unwrap_or(u32::MAX),
             turns: (now.turns - then.turns).try_into().unwrap_or(u32::MAX),
-            before: last.seen.into(),
-            after: reading.seen.into(),
+            before: confirmed(last.seen).into(),
+            after: confirmed(reading.seen).into(),
             ..change_over(thread, last.at_ns, reading.at_ns)
         };
         self.update_system_share(then, now);
@@ -183,6 +189,12 @@ impl Watched {
             }
         }
         changes.push(whole);
+    }
+
+    /// What it was last seen to wait for, if it has done nothing since but be stopped and go on.
+    fn interrupted_wait(&self, reading: Reading) -> Option<Seen> {
+        let (last, _) = self.last.filter(|(last, _)| !last.seen.is_runnable() && last.seen != Seen::Unborn)?;
+        (reading.counters.cpu_ns.saturating_sub(last.counters.cpu_ns) < LEAST_BUSY_NS).then_some(last.seen)
     }
 
     fn update_system_share(&mut self, then: Counters, now: Counters) {
@@ -244,13 +256,18 @@ mod tests {
     fn changes_after(counters: Counters, checks: &[(u64, u64)], grown_pages: u64) -> Vec<Change> {
         let mut changes = Vec::new();
         let mut thread = Watched::new(Check { at_ns: 0, cpu_ns: 0 }, None);
-        let asleep = Reading { at_ns: 0, counters: Counters::default(), seen: Seen::Sleep };
+        let asleep = Reading { at_ns: 0, counters: Counters::default(), seen: Seen::Sleep, is_restarted: false };
         thread.add(1, asleep, ProcessCounters::default(), &mut changes);
         for &(at_ns, cpu_ns) in checks {
             thread.note(Check { at_ns, cpu_ns });
         }
         let process = ProcessCounters { resident_pages: grown_pages, throttled_ns: 0 };
-        thread.add(1, Reading { at_ns: 9_000_000, counters, seen: Seen::OnCpu }, process, &mut changes);
+        thread.add(
+            1,
+            Reading { at_ns: 9_000_000, counters, seen: Seen::OnCpu, is_restarted: false },
+            process,
+            &mut changes,
+        );
         changes
     }
 
@@ -265,7 +282,7 @@ mod tests {
     #[test]
     fn a_thread_that_stirs_and_ends_unread_keeps_its_quiet_time() {
         let mut thread = Watched::new(Check { at_ns: 0, cpu_ns: 0 }, None);
-        let asleep = Reading { at_ns: 0, counters: Counters::default(), seen: Seen::Sleep };
+        let asleep = Reading { at_ns: 0, counters: Counters::default(), seen: Seen::Sleep, is_restarted: false };
         thread.add(1, asleep, ProcessCounters::default(), &mut Vec::new());
         for (at_ns, cpu_ns) in [(100, 0), (200, 0), (300, 60), (400, 70)] {
             thread.note(Check { at_ns, cpu_ns });

@@ -12,7 +12,7 @@ use super::packed::{PackedSteps, Packer, StepBlocks};
 use super::states::{Estimate, ThreadTimes};
 use super::time::Time;
 use super::{arguments, inner_steps, queue, states};
-use crate::memory::large;
+use crate::memory::large::{self, LargeVec};
 use crate::model::{Flags, StepId, Str, Value};
 use crate::{Profile, Step, parallel};
 
@@ -45,7 +45,7 @@ pub struct HostSteps {
     /// The Unix time that the steps' starts count from, if the trace has it.
     pub(super) origin: Option<Time>,
     /// By ascending id. A step is known by its position here, as among the trace's groups.
-    pub(super) facts: Vec<StepFacts>,
+    pub(super) facts: LargeVec<StepFacts>,
     kinds: HashMap<Str, String>,
     /// A step's name, and then its root's arguments.
     texts: PackedSteps,
@@ -78,7 +78,7 @@ impl HostSteps {
     ) -> Self {
         let trace = &profile.trace;
         let layout = StepBlocks::of(trace.groups.len());
-        let mut facts: Vec<StepFacts> = large::zeroed(trace.groups.len());
+        let mut facts: LargeVec<StepFacts> = large::zeroed(trace.groups.len());
         let mut rest = &mut facts[..];
         let blocks = layout.ranges().map_while(|steps| Some((rest.split_off_mut(..steps.len())?, steps)));
         let threads = parallel::threads_for(trace.groups.len());

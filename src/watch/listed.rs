@@ -3,10 +3,21 @@
 use std::time::Duration;
 
 use traceme_core::__runtime::{Cursor, EntryCopy, Kind, Record, Role, SiteRecord, Stored, StoredKey, StoredLateKey};
-use traceme_core::__runtime::{records, site_table};
+use traceme_core::__runtime::{Listing, read_listed, records, site_table};
 
 use crate::Value;
+use crate::capture::hooks::is_inherited;
 use crate::collect::unnamed_thread;
+
+/// Gives `visit` each open activity or job of this process, and returns how many have ever found the table full. Those
+/// that a `fork` copied are its parent's, whose threads would never end them here.
+pub fn read_own(listing: Listing, mut visit: impl FnMut(&EntryCopy)) -> u64 {
+    read_listed(listing, |entry| {
+        if !is_inherited(entry.began_ns) {
+            visit(entry);
+        }
+    })
+}
 
 /// How long ago the entry began, at `now_ns` by the steady clock.
 pub fn age(entry: &EntryCopy, now_ns: u64) -> Duration {

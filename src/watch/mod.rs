@@ -2,7 +2,6 @@
 
 mod dumps;
 mod listed;
-mod monitor;
 mod pauses;
 mod queued;
 mod snapshot;
@@ -12,6 +11,7 @@ mod tasks;
 mod watchdog;
 
 pub use dumps::{Dumps, SlowStepOptions, SlowSteps};
+pub(crate) use dumps::{is_slow_step, wake_slow_step_watcher};
 pub(crate) use queued::Queued;
 pub use queued::QueuedJob;
 pub use snapshot::{InFlight, Snapshot, snapshot};

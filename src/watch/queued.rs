@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use traceme_core::__runtime::{ListedJob, Listing, read_listed, steady_ns};
+use traceme_core::__runtime::{ListedJob, Listing, steady_ns};
 use traceme_core::activity;
 
 use super::listed;
@@ -60,7 +60,7 @@ pub struct QueuedJobs {
 pub fn list() -> QueuedJobs {
     let now_ns = steady_ns();
     let mut jobs = Vec::new();
-    read_listed(Listing::Jobs, |entry| {
+    listed::read_own(Listing::Jobs, |entry| {
         let pool = listed::values(entry, 1).pop().flatten().unwrap_or_default();
         jobs.push(QueuedJob { pool, queued_by: listed::thread_name(entry), age: listed::age(entry, now_ns) });
     });

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::time::Duration;
 
-use traceme_core::__runtime::{EntryCopy, Listing, read_listed, steady_ns};
+use traceme_core::__runtime::{EntryCopy, Listing, steady_ns};
 use traceme_core::activity::ActivityId;
 
 use super::listed::{self, Labels};
@@ -52,7 +52,7 @@ pub fn snapshot() -> Snapshot {
 /// Ages are as at this time by the steady clock.
 pub(super) fn snapshot_at(now_ns: u64) -> Snapshot {
     let mut activities = Vec::new();
-    let unwatched = read_listed(Listing::Activities, |entry| activities.push(InFlight::new(entry, now_ns)));
+    let unwatched = super::listed::read_own(Listing::Activities, |entry| activities.push(InFlight::new(entry, now_ns)));
     activities.sort_by_key(|activity| (Reverse(activity.age), activity.id));
     Snapshot { activities, unwatched }
 }

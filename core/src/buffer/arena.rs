@@ -1,56 +1,29 @@
-//! One capture's chunks: hands them out under its memory limit, and counts what did not fit.
+//! One capture's chunks: hands them out under its memory limit.
 //!
-//! A hand moves over the chunks in order. Without a ring it stops at the limit; in a ring it goes round. In a drained
-//! capture, another thread saves full chunks and gives them back, and those are used before the hand moves on.
+//! It grows a block at a time, up to its limit or for as long as there is memory. After that a ring's hand goes round
+//! the blocks and reuses them. In a drained capture, another thread saves full chunks and gives them back, and those
+//! are used before it grows.
 
 use std::cmp::Reverse;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
-use super::chunk::{CHUNK_BYTES, Chunk, State};
+use super::block::{BLOCK_BYTES, Block, PART_WORDS};
+use super::chunk::{Chunk, State};
+use super::losses::LossCounts;
 use super::ring::{Lap, Ring};
-use super::slabs::{MOST_CHUNKS, Slabs};
+use super::slabs::{MOST_BLOCKS, Slabs};
 use super::stack::IndexStack;
+use super::tally::Tally;
 use crate::format::{Anchor, Chunks, Losses, Owner};
-use crate::platform::{self, AtomicBool, AtomicU64, AtomicUsize, CHUNK_WORDS, LOSS_SHARDS, zeroed_struct};
+use crate::platform::{self, AtomicBool, AtomicU64, AtomicUsize, BLOCKS_PER_SLAB, PARTS, zeroed_struct};
 
-zeroed_struct! {
-    /// A count that ignores threads which have not yet noticed that their capture is over. It has the low bits of the
-    /// capture's number above it.
-    #[repr(align(128))]
-    struct Tally {
-        word: AtomicU64,
-    }
-}
-
-impl Tally {
-    const COUNT_BITS: u32 = 48;
-
-    fn zero(capture: u32) -> u64 {
-        u64::from(capture) << Self::COUNT_BITS
-    }
-
-    fn reset(&self, capture: u32) {
-        // A swap, as loom cannot order a plain store against a slow thread's `add_one`.
-        self.word.swap(Self::zero(capture), Relaxed);
-    }
-
-    /// Returns the count before, or `None` if `capture` is over.
-    fn add_one(&self, capture: u32) -> Option<u64> {
-        let zero = Self::zero(capture);
-        let add = |word: u64| (word >> Self::COUNT_BITS == zero >> Self::COUNT_BITS).then(|| word.wrapping_add(1));
-        let before = self.word.fetch_update(Relaxed, Relaxed, add).ok()?;
-        Some(before - zero)
-    }
-
-    fn get(&self) -> u64 {
-        self.word.load(Relaxed) % (1 << Self::COUNT_BITS)
-    }
-}
+/// In a smaller arena, a block that stood divided for a few threads would be a large share of its history.
+const FEWEST_BLOCKS_TO_DIVIDE: usize = 16;
 
 /// How much a capture may hold.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// Rounded down to whole chunks, of which there is at least one.
+    /// Rounded down to whole blocks, of which there is at least one.
     pub bytes: usize,
     pub reuse: Reuse,
 }
@@ -63,73 +36,100 @@ pub enum Reuse {
     Drained,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Size {
+    Whole,
+    Part,
+}
+
+/// What a thread asks for. It may get the other size, if that has room.
+#[derive(Clone, Copy)]
+pub struct Request {
+    pub capture: u32,
+    pub size: Size,
+    /// Of the records that must fit.
+    pub words: usize,
+    pub now: Anchor,
+}
+
+zeroed_struct! {
+    /// Sealed chunks that have room: those that finished threads left, and empty ones.
+    struct Spares {
+        stack: IndexStack,
+        count: AtomicUsize,
+    }
+}
+
 zeroed_struct! {
     pub struct Arena {
         slabs: Slabs,
-        /// In chunks.
+        /// In blocks.
         capacity: AtomicUsize,
         is_ring: AtomicBool,
         is_drained: AtomicBool,
-        /// Whether it has a `Sharing`, and under which slot.
-        is_sharing: AtomicBool,
         slot: AtomicUsize,
-        sealed_chunks: AtomicUsize,
+        /// The blocks below this index have been taken or stepped over.
+        grown: Tally,
+        /// Counts the blocks that the hand of a ring has come to.
         hand: Tally,
+        /// How many threads are writing to a whole block, and how many blocks are divided.
+        whole_writers: Tally,
+        divided: Tally,
+        /// In parts, of which a whole chunk counts as many as it could have.
+        sealed_size: AtomicUsize,
         ring: Ring,
-        /// Part-filled chunks that finished threads left.
-        spare: IndexStack,
-        dropped: [Tally; LOSS_SHARDS],
-        dropped_args: Tally,
+        /// By `Size`.
+        spares: [Spares; 2],
         /// Spans that ended when there was no room, and wait in their table.
         held_back: Tally,
-        first_refusal_ns: AtomicU64,
-        last_refusal_ns: AtomicU64,
-        has_holes: AtomicBool,
-        was_starved: AtomicBool,
+        pub loss_counts: LossCounts,
     }
 }
 
 impl Arena {
     /// Makes ready for a capture. Threads see these stores through the release that announces it.
     pub fn open(&self, slot: usize, capture: u32, limits: Limits) {
-        // Chunks that are still held from earlier captures are stepped over, and cost this one nothing.
-        let mut capacity = (limits.bytes / CHUNK_BYTES).clamp(1, MOST_CHUNKS);
-        for chunk in self.slabs.chunks() {
-            if (chunk.index as usize) < capacity && !chunk.is_free() {
+        // Blocks that are still held from earlier captures are stepped over, and cost this one nothing.
+        let mut capacity = (limits.bytes / BLOCK_BYTES).clamp(1, MOST_BLOCKS);
+        for block in self.slabs.blocks() {
+            if (block.index as usize) < capacity && !block.chunk(0).is_free() {
                 capacity += 1;
             }
         }
         self.capacity.store(capacity, Relaxed);
         self.is_ring.store(limits.reuse == Reuse::Ring, Relaxed);
         self.is_drained.store(limits.reuse == Reuse::Drained, Relaxed);
-        self.is_sharing.store(limits.reuse == Reuse::Drained, Relaxed);
         self.slot.store(slot, Relaxed);
         self.ring.reset();
-        while self.pop_spare().is_some() {}
-        for tally in self.dropped.iter().chain([&self.dropped_args, &self.held_back, &self.hand]) {
+        for size in [Size::Whole, Size::Part] {
+            while self.pop_spare(size).is_some() {}
+        }
+        for tally in [&self.grown, &self.hand, &self.whole_writers, &self.divided, &self.held_back] {
             tally.reset(capture);
         }
-        self.first_refusal_ns.store(u64::MAX, Relaxed);
-        self.last_refusal_ns.store(0, Relaxed);
-        self.has_holes.store(limits.reuse != Reuse::Never, Relaxed);
-        self.was_starved.store(false, Relaxed);
+        self.sealed_size.store(0, Relaxed);
+        self.loss_counts.reset(capture, limits.reuse != Reuse::Never);
     }
 
     /// Frees what finished captures left, where it can. The first `retained_bytes` stay resident for the next.
     pub fn sweep(&self, retained_bytes: usize) {
         let mut cleared = Vec::new();
-        for chunk in self.slabs.chunks() {
-            if !chunk.is_free() && chunk.clear() {
-                if chunk.status.is_shared.swap(false, Relaxed) {
-                    platform::unshare(chunk.block, true);
-                }
-                cleared.push(chunk);
+        for block in self.slabs.blocks() {
+            if block.chunk(0).is_free() || !block.clear() {
+                continue;
             }
+            if block.status.is_shared.load(Relaxed) && !platform::unshare(std::slice::from_ref(block.words), true) {
+                // Its place in the file is gone, so a write to it could fault.
+                block.chunk(0).abandon();
+                continue;
+            }
+            block.status.is_shared.store(false, Relaxed);
+            cleared.push(block);
         }
-        let retained = cleared.partition_point(|chunk| (chunk.index as usize) < retained_bytes / CHUNK_BYTES);
+        let retained = cleared.partition_point(|block| (block.index as usize) < retained_bytes / BLOCK_BYTES);
         self.slabs.release(&cleared[retained..]);
-        for chunk in cleared {
-            chunk.reopen();
+        for block in cleared {
+            block.chunk(0).reopen();
         }
     }
 
@@ -137,34 +137,22 @@ impl Arena {
         self.is_ring.load(Relaxed)
     }
 
+    #[inline(always)]
     pub fn is_drained(&self) -> bool {
         self.is_drained.load(Relaxed)
     }
 
-    #[inline(always)]
-    pub fn is_sharing(&self) -> bool {
-        self.is_sharing.load(Relaxed)
-    }
-
-    /// Returns whether it was sharing.
-    pub fn stop_sharing(&self) -> bool {
-        self.is_sharing.swap(false, Relaxed)
-    }
-
-    /// In the child of a `fork`, which must not write into its parent's recording. Returns whether any records went.
-    pub fn part_from_parent(&self) -> bool {
+    /// In the child of a `fork`, while it has one thread. It does not allocate.
+    pub fn part_from_parent(&self) {
+        self.slabs.abandon_shared_blocks();
         for chunk in self.slabs.chunks() {
-            // One that was being shared at the moment of the fork is not marked yet.
-            if chunk.status.is_shared.swap(false, Relaxed) || self.is_sharing() {
-                platform::unshare(chunk.block, false);
-            }
+            chunk.forget_other_threads();
         }
-        self.stop_sharing()
     }
 
-    /// Takes no more chunks than this from now on.
+    /// Takes no more blocks than this from now on.
     pub fn lower_limit(&self, bytes: usize) {
-        self.capacity.fetch_min((bytes / CHUNK_BYTES).max(1), Relaxed);
+        self.capacity.fetch_min((bytes / BLOCK_BYTES).max(1), Relaxed);
     }
 
     /// For a chunk whose records are saved. False if it has changed since `sealed`.
@@ -181,7 +169,7 @@ impl Arena {
     }
 
     pub fn capacity_bytes(&self) -> usize {
-        self.capacity().saturating_mul(CHUNK_BYTES)
+        self.capacity().saturating_mul(BLOCK_BYTES)
     }
 
     /// The most bytes of one argument that are kept. In a ring, a longer one would push out much else.
@@ -189,98 +177,203 @@ impl Arena {
         if self.is_ring() { self.capacity_bytes() / 4 } else { self.capacity_bytes() }
     }
 
-    #[inline]
-    pub fn chunk(&self, index: usize) -> Option<Chunk> {
-        self.slabs.get(index)
+    /// A word of a chunk's records.
+    #[inline(always)]
+    pub fn word(&self, chunk: u32, offset: usize) -> Option<&'static AtomicU64> {
+        self.slabs.word(chunk, offset)
     }
 
-    /// A chunk for the caller to write. In a ring it may start with records that were carried over.
-    pub fn take(&self, capture: u32) -> Option<Chunk> {
-        let mut length = self.capacity();
+    /// Whether the chunk outlives the process.
+    pub fn is_shared(&self, chunk: Chunk) -> bool {
+        self.slabs.block(chunk.index as usize / PARTS).is_some_and(|block| block.status.is_shared.load(Relaxed))
+    }
+
+    /// A thread may go idle with any chunk. So whole blocks go to no more threads than could keep a quarter of the
+    /// arena, and to no more that have recorded little than fit the first slab, which is resident anyway.
+    pub fn size_for(&self, is_busy: bool, words: usize) -> Size {
+        let capacity = self.capacity();
+        let most_writers = if is_busy { capacity / 4 } else { BLOCKS_PER_SLAB.min(capacity / 4) };
+        let is_crowded = self.whole_writers.get() >= most_writers as u64;
+        if is_crowded && words <= PART_WORDS && capacity >= FEWEST_BLOCKS_TO_DIVIDE { Size::Part } else { Size::Whole }
+    }
+
+    /// A chunk that no thread has had yet, or in a ring an old one, for the caller to write. That may start with
+    /// records that were carried over.
+    pub fn take(&self, request: Request) -> Option<Chunk> {
+        match self.grow(request.capture) {
+            Some(block) => Some(self.cut_to_size(block, request)),
+            None if self.is_ring() => self.go_round(request),
+            None => None,
+        }
+    }
+
+    fn grow(&self, capture: u32) -> Option<Block> {
+        loop {
+            let index = self.grown.get();
+            if index >= self.capacity() as u64 {
+                return None;
+            }
+            let Some(block) = self.slabs.resident_block(index as usize, self.is_drained()) else {
+                self.loss_counts.note_starvation();
+                return None;
+            };
+            let before = self.grown.update(capture, |grown| Some(grown.max(index + 1)))?;
+            if before == index && block.chunk(0).claim(capture) {
+                if self.is_drained() {
+                    self.share(block);
+                }
+                return Some(block);
+            }
+        }
+    }
+
+    fn share(&self, block: Block) {
+        // Marked first, for the child of a `fork` that comes in between.
+        block.status.is_shared.store(true, Relaxed);
+        if !platform::share_block(self.slot.load(Relaxed), block.index, block.words) {
+            block.status.is_shared.store(false, Relaxed);
+        }
+    }
+
+    /// For the writer of a whole block.
+    fn cut_to_size(&self, block: Block, request: Request) -> Chunk {
+        // Some stay whole for the records that fit no part.
+        let most_divided = self.capacity() as u64 * 3 / 4;
+        let count_as_divided =
+            || self.divided.update(request.capture, |count| (count < most_divided).then_some(count + 1));
+        let fits_part = block.chunk(0).used() + request.words <= PART_WORDS;
+        if request.size == Size::Part && fits_part && count_as_divided().is_some() {
+            block.divide(request.capture);
+            for part in block.later_parts() {
+                self.leave(part);
+            }
+        }
+        block.chunk(0)
+    }
+
+    fn go_round(&self, request: Request) -> Option<Chunk> {
+        let length = self.grown.get() as usize;
         // Two laps age every sealed chunk enough to be reused. If open scopes pin all but the threads' shares, a
         // third takes from those, or the ring would never move again.
         for attempt in 0..3 * length {
-            let turn = self.hand.add_one(capture)?;
-            let is_first_lap = turn < length as u64;
-            if !is_first_lap && !self.is_ring() {
-                return None;
+            // Parts that no quiet thread is about to need must not stand empty.
+            let has_parts_to_spare = self.spares[Size::Part as usize].count.load(Relaxed) > PARTS;
+            if (request.size == Size::Part || has_parts_to_spare)
+                && let Some(part) = self.inherit(Request { size: Size::Part, ..request })
+            {
+                return Some(part);
             }
-            let index = (turn % length as u64) as usize;
-            let Some(chunk) = self.slabs.get_resident(index, self.is_sharing()) else {
-                // The system has no more memory to give, so this is the limit.
-                self.was_starved.store(true, Relaxed);
-                self.capacity.fetch_min(index.max(1), Relaxed);
-                if index == 0 {
-                    return None;
-                }
-                length = index;
-                continue;
-            };
-            if chunk.claim(capture) {
-                if self.is_sharing() && platform::share_block(self.slot.load(Relaxed), chunk.index, chunk.block) {
-                    chunk.status.is_shared.store(true, Relaxed);
-                }
-                return Some(chunk);
-            }
-            let lap = Lap { turn, length, spares_shares: attempt < 2 * length };
-            if !is_first_lap && self.ring.recycle(chunk, capture, lap) {
-                return Some(chunk);
+            let moves = self.hand.add_one(request.capture)?;
+            let block = self.slabs.block((moves % length as u64) as usize)?;
+            let lap = Lap { turn: length as u64 + moves, length, spares_shares: attempt < 2 * length };
+            if self.recycle(block, request, lap) {
+                return Some(self.cut_to_size(block, request));
             }
         }
         None
     }
 
-    pub fn note_owner(&self, chunk: Chunk, owner: Owner) {
-        chunk.status.owner.store(owner.pack(), Relaxed);
-        self.ring.note_progress(owner);
+    /// Makes the caller the writer of the whole block, if it can. Of a divided one that is not all old, the old parts
+    /// become spares.
+    fn recycle(&self, block: Block, request: Request, lap: Lap) -> bool {
+        let capture = request.capture;
+        // An earlier capture may have let go of it since.
+        if block.chunk(0).claim(capture) {
+            return true;
+        }
+        let recycle = |chunk: Chunk| self.ring.recycle(chunk, capture, lap);
+        let has_first = recycle(block.chunk(0));
+        if !block.is_divided() {
+            return has_first;
+        }
+        let mut is_taken = [has_first; PARTS];
+        for (is_taken, part) in is_taken[1..].iter_mut().zip(block.later_parts()) {
+            *is_taken = recycle(part);
+        }
+        if !is_taken.contains(&false) && block.later_parts().all(|part| part.used() == 0) && block.join() {
+            self.divided.subtract_one(capture);
+            return true;
+        }
+        for (part, _) in is_taken.iter().enumerate().filter(|(_, is_taken)| **is_taken) {
+            self.stamp_and_seal(block.chunk(part), request.now);
+            self.leave(block.chunk(part));
+        }
+        false
     }
 
-    pub fn seal(&self, chunk: Chunk, now: Anchor) {
-        chunk.status.sealed_ticks.store(now.ticks, Relaxed);
-        chunk.status.sealed_ns.store(now.steady_ns, Relaxed);
-        chunk.status.sealed_turn.store(self.hand.get(), Relaxed);
-        chunk.seal();
-        if self.is_sharing() {
-            self.wake_drainer_now_and_then();
+    /// For a thread that has become the chunk's writer.
+    pub fn note_writer(&self, chunk: Chunk, capture: u32, owner: Owner) {
+        chunk.status.owner.store(owner.pack(), Relaxed);
+        self.ring.note_progress(owner);
+        if !chunk.is_part() {
+            self.whole_writers.add_one(capture);
         }
     }
 
-    /// Waking a thread takes a system call, so it is done for several chunks at once.
-    fn wake_drainer_now_and_then(&self) {
-        const MOST_CHUNKS_PER_WAKE: usize = 16;
-        let chunks_per_wake = (self.capacity() / 8).clamp(1, MOST_CHUNKS_PER_WAKE);
-        if self.sealed_chunks.fetch_add(1, Relaxed).is_multiple_of(chunks_per_wake) {
+    fn stamp_and_seal(&self, chunk: Chunk, now: Anchor) {
+        chunk.status.sealed_ticks.store(now.ticks, Relaxed);
+        chunk.status.sealed_ns.store(now.steady_ns, Relaxed);
+        chunk.status.sealed_turn.store(self.grown.get() + self.hand.get(), Relaxed);
+        chunk.seal();
+    }
+
+    /// For the chunk's writer, which had it from this capture.
+    pub fn seal(&self, chunk: Chunk, capture: u32, now: Anchor) {
+        if !chunk.is_part() {
+            self.whole_writers.subtract_one(capture);
+        }
+        self.stamp_and_seal(chunk, now);
+        if self.is_drained() {
+            self.wake_drainer_now_and_then(chunk);
+        }
+    }
+
+    /// Waking a thread takes a system call, so it is done for the first chunk and then for several at once.
+    fn wake_drainer_now_and_then(&self, sealed: Chunk) {
+        const MOST_BLOCKS_PER_WAKE: usize = 16;
+        let size_per_wake = (self.capacity() / 8).clamp(1, MOST_BLOCKS_PER_WAKE) * PARTS;
+        let size = if sealed.is_part() { 1 } else { PARTS };
+        if self.sealed_size.fetch_add(size, Relaxed) % size_per_wake < size {
             platform::wake_drainer(self.slot.load(Relaxed));
         }
     }
 
-    /// Whether a thread that was refused room may find some later.
+    /// Whether a thread that was refused room may find some later. Memory that was short may be freed.
     pub fn may_have_room_later(&self) -> bool {
-        self.is_ring() || self.is_drained()
+        self.is_ring() || self.is_drained() || self.grown.get() < self.capacity() as u64
     }
 
-    /// Offers a finished thread's sealed chunk to later threads, so that short lives do not use up the limit.
+    /// Offers a sealed chunk that has room to other threads, so that short lives do not use up the limit.
     pub fn leave(&self, chunk: Chunk) {
-        // A ring may have reused it while it was on the stack.
+        // A ring may have reused it while it was on a stack.
         if !chunk.status.is_spare.swap(true, AcqRel) {
-            self.spare.push(chunk.index, &chunk.status.next_spare);
+            let spares = &self.spares[if chunk.is_part() { Size::Part } else { Size::Whole } as usize];
+            spares.count.fetch_add(1, Relaxed);
+            spares.stack.push(chunk.index, &chunk.status.next_spare);
         }
     }
 
-    fn pop_spare(&self) -> Option<Chunk> {
-        let index = self.spare.pop(|index| Some(&self.slabs.get(index as usize)?.status.next_spare))?;
-        let chunk = self.slabs.get(index as usize)?;
+    fn pop_spare(&self, size: Size) -> Option<Chunk> {
+        let spares = &self.spares[size as usize];
+        let index = spares.stack.pop(|index| Some(&self.slabs.chunk(index)?.status.next_spare))?;
+        spares.count.fetch_sub(1, Relaxed);
+        let chunk = self.slabs.chunk(index)?;
         chunk.status.is_spare.swap(false, AcqRel);
         Some(chunk)
     }
 
-    /// A chunk that a finished thread left, with room for `words`, for the caller to write.
-    pub fn inherit(&self, capture: u32, words: usize) -> Option<Chunk> {
-        while let Some(chunk) = self.pop_spare() {
-            if !chunk.adopt(capture) {
+    /// A spare chunk of the size that is asked for, for the caller to write.
+    pub fn inherit(&self, request: Request) -> Option<Chunk> {
+        if request.size == Size::Part && request.words > PART_WORDS {
+            return None;
+        }
+        while let Some(spare) = self.pop_spare(request.size) {
+            if !spare.adopt(request.capture) {
                 continue;
             }
-            if chunk.used() + words <= CHUNK_WORDS {
+            // Its size is sure only now.
+            let chunk = self.slabs.chunk(spare.index)?;
+            if chunk.used() + request.words <= chunk.words.len() {
                 return Some(chunk);
             }
             chunk.seal();
@@ -290,51 +383,26 @@ impl Arena {
 
     /// Notes a moment at which a thread had no room, or has just found some again.
     pub fn note_refusal(&self, now_ns: u64) {
-        self.first_refusal_ns.fetch_min(now_ns, Relaxed);
-        self.last_refusal_ns.fetch_max(if self.may_have_room_later() { now_ns } else { u64::MAX }, Relaxed);
-    }
-
-    pub fn count_dropped(&self, capture: u32, thread: u32) {
-        self.dropped[thread as usize % LOSS_SHARDS].add_one(capture);
+        self.loss_counts.note_refusal(now_ns, if self.may_have_room_later() { now_ns } else { u64::MAX });
     }
 
     /// For a span that is lost though the thread that began it, at `began_ns`, may have room to go on.
     pub fn count_dropped_span(&self, capture: u32, thread: u32, began_ns: u64) {
-        self.count_dropped(capture, thread);
+        self.loss_counts.count_event(capture, thread);
         self.note_refusal(began_ns);
-        self.has_holes.store(true, Relaxed);
-    }
-
-    pub fn count_dropped_arg(&self, capture: u32) {
-        self.dropped_args.add_one(capture);
+        self.loss_counts.note_hole();
     }
 
     /// Whether one more span that ended without room may wait in its table. A ring runs for ever, so there none may.
     pub fn may_hold_back_span(&self, capture: u32) -> bool {
         const FEWEST: usize = 4096;
-        const PER_CHUNK: usize = 64;
-        let most = (self.capacity() * PER_CHUNK).max(FEWEST) as u64;
-        !self.may_have_room_later() && self.held_back.add_one(capture).is_some_and(|held| held < most)
+        const PER_BLOCK: usize = 64;
+        let most = (self.grown.get() as usize * PER_BLOCK).max(FEWEST) as u64;
+        !self.is_ring() && !self.is_drained() && self.held_back.add_one(capture).is_some_and(|held| held < most)
     }
 
     pub fn losses(&self) -> Losses {
-        let dropped = self.dropped.iter().map(Tally::get).sum();
-        let dropped_args = self.dropped_args.get();
-        let refused = self.first_refusal_ns.load(Relaxed)..=self.last_refusal_ns.load(Relaxed);
-        // A thread that is still in the last capture is refused too, but the tallies know better than to count it.
-        let was_refused = !refused.is_empty() && dropped + dropped_args > 0;
-        Losses {
-            dropped,
-            dropped_args,
-            refused: was_refused.then_some(refused),
-            has_holes: self.has_holes.load(Relaxed),
-            is_from_disk: false,
-            overwritten: self.ring.overwritten(),
-            horizon: self.ring.horizon_ns(),
-            left_out: 0,
-            outside_period: 0,
-            was_starved: self.was_starved.load(Relaxed),
-        }
+        Losses { overwritten: self.ring.overwritten(), horizon: self.ring.horizon_ns(), ..self.loss_counts.read() }
     }
 
     /// Everything that `capture` holds, in place. For a capture that has been switched off.
@@ -350,15 +418,10 @@ impl Arena {
         self.slabs.chunks().filter(move |chunk| chunk.is_of(capture))
     }
 
-    /// The chunks of `capture`, in the order to copy them in: a ring is replacing the oldest.
+    /// The chunks of `capture` that have records, in the order to copy them in: a ring is replacing the oldest.
     pub fn newest_first(&self, capture: u32) -> Vec<Chunk> {
-        let mut chunks: Vec<Chunk> = self.chunks_of(capture).collect();
+        let mut chunks: Vec<Chunk> = self.chunks_of(capture).filter(|chunk| chunk.used() > 0).collect();
         chunks.sort_by_cached_key(|chunk| Reverse(chunk.latest_ns()));
         chunks
-    }
-
-    /// How many times a ring has gone round.
-    pub fn laps(&self) -> f64 {
-        if self.is_ring() { self.hand.get() as f64 / self.capacity() as f64 } else { 0.0 }
     }
 }

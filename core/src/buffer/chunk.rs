@@ -1,15 +1,17 @@
-//! One block of records, and the state word that says who may touch it.
+//! One thread's buffer of records, and the state word that says who may touch it.
 //!
 //! ```text
 //! free ─claim─► writing ─seal─► sealed ─sweep, once its capture is over and no scope in it is open─► free
 //!                  ▲               │
 //!                  └─ preparing ◄──┘ reuse, in a ring
 //! ```
+//!
+//! A chunk is a whole [`Block`](super::block::Block), or one part of a divided one.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use crate::format::{Owner, append_words, records};
-use crate::platform::{AtomicBool, AtomicU32, AtomicU64, CHUNK_WORDS, fence, yield_now, zeroed_struct};
+use crate::format::{HEAD_WORDS, IS_PART, Owner, append_words, records};
+use crate::platform::{AtomicBool, AtomicU32, AtomicU64, BLOCK_WORDS, fence, yield_now, zeroed_struct};
 
 /// A thread appends to it.
 const WRITING: u64 = 1;
@@ -48,8 +50,13 @@ zeroed_struct! {
     #[repr(align(128))]
     pub struct Status {
         state: AtomicU64,
-        /// Whether its block is a view of a shared file.
+        /// Counts the times that its records were replaced, and not just added to.
+        rewrites: AtomicU64,
+        /// How many snapshots have yet to copy it. A ring passes it by meanwhile.
+        pub holds: AtomicU32,
+        /// These two are of its block, in the status of the block's first chunk.
         pub is_shared: AtomicBool,
+        pub is_divided: AtomicBool,
         /// The last segment's `Owner`.
         pub owner: AtomicU64,
         pub sealed_ticks: AtomicU64,
@@ -57,29 +64,18 @@ zeroed_struct! {
         pub sealed_turn: AtomicU64,
         /// Where the ring last found an open scope.
         pub pin: AtomicU64,
-        /// Whether it is on its arena's stack of part-filled chunks, and its link there.
+        /// Whether it is on one of its arena's stacks of chunks with room, and its link there.
         pub is_spare: AtomicBool,
         pub next_spare: AtomicU32,
     }
 }
 
-zeroed_struct! {
-    /// The part of a chunk that another process can read.
-    #[repr(C)]
-    pub struct Block {
-        len: AtomicU64,
-        /// Counts the times that its records were replaced, and not just added to.
-        rewrites: AtomicU64,
-        pub words: [AtomicU64; CHUNK_WORDS],
-    }
-}
-
-pub const CHUNK_BYTES: usize = (CHUNK_WORDS + 2) * size_of::<u64>();
-
 #[derive(Clone, Copy)]
 pub struct Chunk {
     pub status: &'static Status,
-    pub block: &'static Block,
+    /// The length of its records, and for a reader in another process, a copy of the count of rewrites.
+    pub(super) head: &'static [AtomicU64; HEAD_WORDS],
+    pub words: &'static [AtomicU64],
     /// Its place in its arena.
     pub index: u32,
 }
@@ -88,20 +84,29 @@ impl Chunk {
     /// For the writer, which alone changes the length.
     #[inline(always)]
     pub fn used(self) -> usize {
-        self.block.len.load(Relaxed) as usize
+        self.head[0].load(Relaxed) as usize
     }
 
     #[inline(always)]
     pub fn publish(self, len: usize) {
         // Pairs with `published`: a reader that sees the length sees the words.
-        self.block.len.store(len as u64, Release);
+        self.head[0].store(len as u64, Release);
     }
 
     pub fn published(self) -> &'static [AtomicU64] {
-        self.block.words.get(..self.block.len.load(Acquire) as usize).unwrap_or_default()
+        self.words.get(..self.head[0].load(Acquire) as usize).unwrap_or_default()
     }
 
-    fn state(self) -> State {
+    pub fn is_part(self) -> bool {
+        HEAD_WORDS + self.words.len() < BLOCK_WORDS
+    }
+
+    /// The memory that it takes.
+    pub fn bytes(self) -> usize {
+        size_of_val(self.head) + size_of_val(self.words)
+    }
+
+    pub(super) fn state(self) -> State {
         State(self.status.state.load(Acquire))
     }
 
@@ -109,9 +114,11 @@ impl Chunk {
         self.status.state.compare_exchange(from.0, to.0, AcqRel, Relaxed).is_ok()
     }
 
-    fn count_rewrite(self) {
+    /// Only for the one thread that may change the chunk.
+    pub(super) fn count_rewrite(self) {
         // A reader that starts from the new count sees `PREPARING`, and waits.
-        self.block.rewrites.fetch_add(1, Release);
+        let count = self.status.rewrites.fetch_add(1, Release) + 1;
+        self.head[1].store(if self.is_part() { count | IS_PART } else { count }, Release);
         // Pairs with the fence in `copy`: one who sees a word written after this sees the new count too.
         fence(Release);
     }
@@ -147,7 +154,7 @@ impl Chunk {
         }
         self.count_rewrite();
         rewrite();
-        self.status.state.fetch_and(!PREPARING, Release);
+        self.reopen();
         true
     }
 
@@ -163,9 +170,9 @@ impl Chunk {
         true
     }
 
-    /// The state once no reuse is under way. The wait is bounded, as the child of a `fork` has lost that thread.
+    /// The state once no reuse is under way.
     fn settled(self, capture: u32) -> Option<State> {
-        for _ in 0..1_000_000 {
+        loop {
             let state = self.state();
             if state.capture() != capture {
                 return None;
@@ -175,7 +182,6 @@ impl Chunk {
             }
             yield_now();
         }
-        None
     }
 
     /// Keeps what is published now in place until the next sweep.
@@ -191,19 +197,18 @@ impl Chunk {
     /// Replaces `copy` with what is published now, without holding up its writer. Starts again if the chunk is reused
     /// meanwhile. If it is not of this capture, the copy is empty.
     pub fn copy(self, capture: u32, copy: &mut Vec<AtomicU64>) {
-        for _ in 0..8 {
+        loop {
             copy.clear();
-            let rewrites = self.block.rewrites.load(Acquire);
+            let rewrites = self.status.rewrites.load(Acquire);
             if self.settled(capture).is_none() {
                 return;
             }
             append_words(self.published(), copy);
             fence(Acquire);
-            if self.block.rewrites.load(Relaxed) == rewrites {
+            if self.status.rewrites.load(Relaxed) == rewrites {
                 return;
             }
         }
-        copy.clear();
     }
 
     /// When its last record was written, as far as is known without reading them.
@@ -225,15 +230,15 @@ impl Chunk {
         records(self.published()).any(|record| record.kind().is_event() && record.end().is_none_or(|end| end > tick))
     }
 
-    pub fn has_open_scope(self) -> bool {
-        records(self.published()).any(|record| record.kind().is_event() && record.end().is_none())
+    /// Whether a thread may still append to it, or a guard may still write an end into it.
+    pub(super) fn is_in_use(self, state: State) -> bool {
+        state.has(WRITING) || records(self.published()).any(|record| record.kind().is_event() && record.end().is_none())
     }
 
-    /// Between captures: empties the chunk and keeps others out until `reopen`. Refuses while a thread may still
-    /// append to it or a guard may still write an end into it.
-    pub fn clear(self) -> bool {
-        let state = self.state();
-        if state.has(WRITING) || self.has_open_scope() || !self.change(state, state.reused(0, PREPARING)) {
+    /// Between captures, for a chunk that is not in use: empties it, and keeps others out until `reopen`. False if it
+    /// has changed since it had this state.
+    pub(super) fn clear(self, state: State) -> bool {
+        if !self.change(state, state.reused(0, PREPARING)) {
             return false;
         }
         self.count_rewrite();
@@ -243,5 +248,34 @@ impl Chunk {
 
     pub fn reopen(self) {
         self.status.state.fetch_and(!PREPARING, Release);
+    }
+
+    /// For a part whose block only the caller may change: makes it a sealed chunk of `capture`.
+    pub(super) fn assign_to(self, capture: u32) {
+        self.status.state.store(self.state().reused(capture, 0).0, Release);
+    }
+
+    /// For its writer: makes it free, unless the collector has frozen it.
+    pub(super) fn free(self) -> bool {
+        let state = self.state();
+        !state.has(FROZEN) && self.change(state, state.reused(0, 0))
+    }
+
+    /// In the child of a `fork`, which has lost the threads that were reusing or copying chunks.
+    pub(super) fn forget_other_threads(self) {
+        if self.state().has(PREPARING) {
+            self.publish(0);
+            self.reopen();
+        }
+        // Read first, as a write would make the child copy the page.
+        if self.status.holds.load(Relaxed) > 0 {
+            self.status.holds.store(0, Relaxed);
+        }
+    }
+
+    /// Keeps it from ever being used again, by leaving it to a writer that does not exist.
+    pub(super) fn abandon(self) {
+        const NO_CAPTURE: u32 = u32::MAX;
+        self.status.state.store(self.state().reused(NO_CAPTURE, WRITING).0, Release);
     }
 }

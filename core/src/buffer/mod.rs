@@ -3,10 +3,12 @@
 
 mod arena;
 mod audience;
+mod block;
 mod cells;
 mod chunk;
 mod filter;
 mod late;
+mod losses;
 mod recorder;
 mod ring;
 pub mod scopes;
@@ -16,13 +18,15 @@ pub mod spans;
 mod stack;
 mod steady;
 mod table;
+mod tally;
 mod thread_state;
 mod writer;
 
-pub use arena::{Limits, Reuse};
+pub use arena::{Arena, Limits, Request, Reuse, Size};
 pub use audience::{Audience, Ticket};
+pub use block::{BLOCK_BYTES, PART_WORDS};
 pub use cells::CELL_BYTES;
-pub use chunk::{CHUNK_BYTES, Chunk, State as ChunkState};
+pub use chunk::{Chunk, State as ChunkState};
 pub use filter::Filter;
 pub use recorder::{CaptureId, Held, Listing, Recorder};
 pub use ring::is_pinned;

@@ -145,6 +145,18 @@ impl Recorder {
         }
     }
 
+    /// For a thread that has retired: tells the captures that it recorded in what the system calls it now.
+    pub fn close_segments(&self, thread: &ThreadState, system_name: &str) {
+        let identity = thread.identity.closing(system_name);
+        for (slot, writer) in thread.writers.iter().enumerate() {
+            let capture = self.running(slot);
+            if writer.is_in(capture) {
+                writer.roll_over(self.arena(slot), capture, 0, &identity);
+                writer.retire(self.arena(slot));
+            }
+        }
+    }
+
     /// `None` if the table is full, and the event that wanted the site is then counted as dropped.
     pub fn add_site(&self, site: &NewSite) -> Option<SiteEntry> {
         let Some(entry) = self.sites.add(site) else {
@@ -166,16 +178,21 @@ impl Recorder {
 
     /// Before any record of it, as the process may die at any moment after.
     fn share_site(&self, slot: usize, site: SiteEntry) {
-        if self.arena(slot).is_sharing() {
+        if self.arena(slot).is_drained() {
             platform::share_site(slot, site.id(), self.sites.words_of(site));
         }
     }
 
-    /// In the child of a `fork`. Its drained captures go on from here, in memory alone.
+    /// In the child of a `fork`, on its one thread. Drained captures take no records until they are started again. It
+    /// does not allocate.
     pub fn part_from_parent(&self, thread: &ThreadState) {
-        for (writer, slot) in thread.writers.iter().zip(&self.slots) {
-            if slot.arena.part_from_parent() {
-                writer.forget_chunk();
+        for (index, (writer, slot)) in thread.writers.iter().zip(&self.slots).enumerate() {
+            slot.arena.part_from_parent();
+            writer.forget_chunk_if_abandoned();
+            // Its next segment has its new id.
+            writer.retire(&slot.arena);
+            if slot.arena.is_drained() {
+                self.stop_records(index);
             }
         }
     }
@@ -183,7 +200,7 @@ impl Recorder {
     fn count_dropped_everywhere(&self, level: u8) {
         for (index, slot) in self.slots.iter().enumerate() {
             if slot.level.load(Relaxed) >= level {
-                slot.arena.count_dropped(self.running(index), 0);
+                slot.arena.loss_counts.count_event(self.running(index), 0);
             }
         }
     }
@@ -207,18 +224,22 @@ impl Recorder {
     }
 
     /// Takes the lowest free slot, whose memory is the likeliest to be resident. `None` if all are taken.
-    pub fn take_slot(&self) -> Option<CaptureId> {
-        let slot = self.slots.iter().position(|slot| !slot.is_taken.swap(true, Acquire))?;
+    pub fn take_slot(&self) -> Option<usize> {
+        self.slots.iter().position(|slot| !slot.is_taken.swap(true, Acquire))
+    }
+
+    fn next_number(&self) -> u32 {
         loop {
             let number = self.switches.generation.fetch_add(1, AcqRel).wrapping_add(1);
             if number != 0 {
-                return Some(CaptureId { slot, number });
+                return number;
             }
         }
     }
 
-    /// The slot's arena must have been swept.
-    pub fn start(&self, id: CaptureId, limits: Limits, filter: &Filter) {
+    /// In a slot that the caller has taken, and whose arena has been swept.
+    pub fn start(&self, slot: usize, limits: Limits, filter: &Filter) -> CaptureId {
+        let id = CaptureId { slot, number: self.next_number() };
         let slot = &self.slots[id.slot];
         slot.arena.open(id.slot, id.number, limits);
         slot.filter.store(filter);
@@ -232,28 +253,29 @@ impl Recorder {
             }
         }
         self.update_level();
+        id
     }
 
     /// Ends recording. The chunks are read in place, and hold their records until the capture is released.
     pub fn stop(&self, id: CaptureId) -> Held {
-        self.stop_new_events(id);
+        self.stop_new_events(id.slot);
         // A span that ends meanwhile is found in its table, or has reached a chunk by the time that it is not.
         let open_spans = Words::Copied(self.open_spans(id));
-        self.stop_records(id);
+        self.stop_records(id.slot);
         let arena = self.arena(id.slot);
         let chunks = arena.freeze(id.number);
         Held { chunks, open_spans, losses: arena.losses() }
     }
 
     /// No new event goes to the capture after this, but spans that end still do.
-    pub fn stop_new_events(&self, id: CaptureId) {
-        if self.slots[id.slot].level.swap(0, SeqCst) == 0 {
+    pub fn stop_new_events(&self, slot: usize) {
+        if self.slots[slot].level.swap(0, SeqCst) == 0 {
             return;
         }
         self.changes.fetch_add(1, SeqCst);
         self.update_level();
         for site in self.sites.entries() {
-            site.word(site_word::AUDIENCE).fetch_and(!Audience::only(id.slot).0, SeqCst);
+            site.word(site_word::AUDIENCE).fetch_and(!Audience::only(slot).0, SeqCst);
         }
     }
 
@@ -266,8 +288,8 @@ impl Recorder {
         });
     }
 
-    pub fn stop_records(&self, id: CaptureId) {
-        self.switches.running[id.slot].store(0, Release);
+    pub fn stop_records(&self, slot: usize) {
+        self.switches.running[slot].store(0, Release);
     }
 
     /// The records of the capture's spans and activities that are in no chunk of it yet.
@@ -285,9 +307,9 @@ impl Recorder {
         self.tables.iter().map(|table| table.cells.count()).sum()
     }
 
-    /// Frees all that only this stopped capture needed, and then its slot.
-    pub fn release(&self, id: CaptureId, thread: &ThreadState, retained_bytes: usize) {
-        self.arena(id.slot).sweep(retained_bytes);
+    /// Frees all that only the slot's stopped capture needed, and then the slot.
+    pub fn release(&self, slot: usize, thread: &ThreadState, retained_bytes: usize) {
+        self.arena(slot).sweep(retained_bytes);
         for listing in [Listing::Spans, Listing::Activities] {
             let spare = &thread.spare_cells[listing as usize];
             self.table(listing).reclaim(spare, |ticket, phase| {
@@ -295,6 +317,6 @@ impl Recorder {
                 !is_watched && self.still_running(ticket).is_empty()
             });
         }
-        self.slots[id.slot].is_taken.store(false, Release);
+        self.slots[slot].is_taken.store(false, Release);
     }
 }

@@ -2,18 +2,19 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
+use super::block::WHOLE_WORDS;
 use super::chunk::{Chunk, State};
 use crate::format::{END, Header, Kind, OPEN, Owner, Record, records};
-use crate::platform::{AtomicU64, AtomicUsize, CHUNK_WORDS, LONG_SCOPE_SLOTS, THREAD_SLOTS, zeroed_struct};
+use crate::platform::{AtomicU64, AtomicUsize, LONG_SCOPE_SLOTS, THREAD_SLOTS, zeroed_struct};
 
 const MOST_CARRIED_RECORDS: usize = 64;
-const MOST_CARRIED_WORDS: usize = CHUNK_WORDS / 8;
+const MOST_CARRIED_WORDS: usize = WHOLE_WORDS / 8;
 
 /// Where the hand is.
 #[derive(Clone, Copy)]
 pub struct Lap {
     pub turn: u64,
-    /// In chunks.
+    /// In blocks.
     pub length: usize,
     pub spares_shares: bool,
 }
@@ -107,9 +108,16 @@ impl Ring {
         newest.thread == owner.thread && (newest.segment.wrapping_sub(owner.segment) as usize) < share
     }
 
-    /// Makes the caller the writer of `chunk`, unless it is recent, within its thread's share, or has an open scope.
+    /// Makes the caller the writer of `chunk`, unless it is recent, within its thread's share, held by a snapshot, or
+    /// has an open scope.
     pub fn recycle(&self, chunk: Chunk, capture: u32, lap: Lap) -> bool {
         let Some(sealed) = chunk.sealed(capture) else { return false };
+        if chunk.used() == 0 {
+            return chunk.reuse(sealed, || ());
+        }
+        if chunk.status.holds.load(Relaxed) > 0 {
+            return false;
+        }
         let age = lap.turn.saturating_sub(chunk.status.sealed_turn.load(Relaxed));
         let is_recent = age < lap.length as u64 * 3 / 4;
         if is_recent || (lap.spares_shares && self.is_within_share(chunk, lap.length)) || Pin::holds(chunk, sealed) {
@@ -153,7 +161,8 @@ impl Pin {
 
     fn holds(chunk: Chunk, state: State) -> bool {
         let pin = Self::load(chunk);
-        pin.offset != 0 && pin.reuses == state.reuses() && chunk.block.words[pin.offset + END].load(Acquire) & OPEN != 0
+        let is_open = |end: &AtomicU64| end.load(Acquire) & OPEN != 0;
+        pin.offset != 0 && pin.reuses == state.reuses() && chunk.words.get(pin.offset + END).is_some_and(is_open)
     }
 }
 
@@ -212,7 +221,7 @@ impl Survivors {
     #[cold]
     fn forget_replaced(&mut self, chunk: Chunk, newer: Record) {
         let is_replaced = |extent: &Extent| {
-            records(&chunk.block.words[extent.offset.into()..]).next().is_some_and(|older| newer.replaces(older))
+            records(&chunk.words[extent.offset.into()..]).next().is_some_and(|older| newer.replaces(older))
         };
         if let Some(index) = self.extents[..self.count].iter().position(is_replaced) {
             self.words -= usize::from(self.extents[index].words);
@@ -244,13 +253,13 @@ impl Survivors {
     fn move_to_front(&self, chunk: Chunk) {
         let mut len = 0;
         for extent in &self.extents[..self.count] {
-            let source = &chunk.block.words[extent.offset.into()..][..extent.words.into()];
-            for (to, from) in chunk.block.words[len..].iter().zip(source) {
+            let source = &chunk.words[extent.offset.into()..][..extent.words.into()];
+            for (to, from) in chunk.words[len..].iter().zip(source) {
                 to.store(from.load(Relaxed), Relaxed);
             }
-            let header = Header(chunk.block.words[len].load(Relaxed));
+            let header = Header(chunk.words[len].load(Relaxed));
             if header.kind() == Kind::Thread {
-                chunk.block.words[len].store(header.with_flag(true).0, Relaxed);
+                chunk.words[len].store(header.with_flag(true).0, Relaxed);
             }
             len += source.len();
         }

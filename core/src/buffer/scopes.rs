@@ -68,7 +68,7 @@ impl NextCopy {
 
     #[inline(always)]
     fn end_word(self, recorder: &Recorder) -> Option<&'static AtomicU64> {
-        recorder.arena(self.slot).chunk(self.chunk as usize)?.block.words.get(self.offset + END)
+        recorder.arena(self.slot).word(self.chunk, self.offset + END)
     }
 }
 
@@ -232,7 +232,7 @@ fn reserve_in_first(
         *audience = rest;
         match recorder.reserve(thread, slot, words) {
             Ok(room) => return Some((slot, room)),
-            Err(capture) => recorder.arena(slot).count_dropped(capture, thread.serial()),
+            Err(capture) => recorder.arena(slot).loss_counts.count_event(capture, thread.serial()),
         }
     }
 }
@@ -301,7 +301,7 @@ impl Destination for Captures<'_> {
                 Err(capture) => {
                     self.audience = self.audience.without(Audience::only(slot));
                     if record.piece == 0 && !self.is_announced {
-                        arena.count_dropped_arg(capture);
+                        arena.loss_counts.count_arg(capture);
                     }
                 }
             }

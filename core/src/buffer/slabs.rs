@@ -1,19 +1,22 @@
-//! An arena's chunks by index, mapped a huge page at a time.
+//! An arena's blocks by index, mapped a huge page at a time.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use super::chunk::{Block, Chunk, Status};
-use crate::platform::{self, AtomicBool, AtomicUsize, Mapped, zeroed_struct};
-use crate::platform::{CHUNKS_PER_SLAB, MOST_SLABS};
+use super::block::{Block, BlockWords};
+use super::chunk::{Chunk, Status};
+use crate::platform::{self, AtomicBool, AtomicU64, AtomicUsize, Mapped, zeroed_struct};
+use crate::platform::{BLOCKS_PER_SLAB, MOST_SLABS, PARTS};
 
-pub const MOST_CHUNKS: usize = MOST_SLABS * CHUNKS_PER_SLAB;
+pub const MOST_BLOCKS: usize = MOST_SLABS * BLOCKS_PER_SLAB;
 
 zeroed_struct! {
     #[repr(C)]
     struct Slab {
-        blocks: [Block; CHUNKS_PER_SLAB],
-        statuses: [Status; CHUNKS_PER_SLAB],
+        blocks: [BlockWords; BLOCKS_PER_SLAB],
         is_resident: AtomicBool,
+        statuses: [Status; BLOCKS_PER_SLAB],
+        /// Apart, so that their pages are touched only where blocks are divided.
+        later_statuses: [[Status; PARTS - 1]; BLOCKS_PER_SLAB],
     }
 }
 
@@ -26,23 +29,38 @@ zeroed_struct! {
 
 impl Slabs {
     #[inline]
-    fn slab(&self, index: usize) -> Option<&'static Slab> {
-        self.directory.get()?.get(index / CHUNKS_PER_SLAB)?.get()
+    fn slab(&self, block: usize) -> Option<&'static Slab> {
+        self.directory.get()?.get(block / BLOCKS_PER_SLAB)?.get()
     }
 
     #[inline]
-    pub fn get(&self, index: usize) -> Option<Chunk> {
+    pub fn block(&self, index: usize) -> Option<Block> {
         let slab = self.slab(index)?;
-        let place = index % CHUNKS_PER_SLAB;
-        Some(Chunk { status: &slab.statuses[place], block: &slab.blocks[place], index: index as u32 })
+        let place = index % BLOCKS_PER_SLAB;
+        Some(Block {
+            words: &slab.blocks[place],
+            status: &slab.statuses[place],
+            later_statuses: &slab.later_statuses[place],
+            index: index as u32,
+        })
     }
 
-    /// `None` if the system has no memory to give. Blocks that will be shared are not worth populating.
-    pub fn get_resident(&self, index: usize, will_be_shared: bool) -> Option<Chunk> {
-        let slab_index = index / CHUNKS_PER_SLAB;
+    pub fn chunk(&self, index: u32) -> Option<Chunk> {
+        Some(self.block(index as usize / PARTS)?.chunk(index as usize % PARTS))
+    }
+
+    /// A word of a chunk's records.
+    #[inline(always)]
+    pub fn word(&self, chunk: u32, offset: usize) -> Option<&'static AtomicU64> {
+        self.block(chunk as usize / PARTS)?.word(chunk as usize % PARTS, offset)
+    }
+
+    /// `None` if there is no memory to be had now. Blocks that will be shared are not worth populating.
+    pub fn resident_block(&self, index: usize, will_be_shared: bool) -> Option<Block> {
+        let slab_index = index / BLOCKS_PER_SLAB;
         let slab = self.directory.map()?.get(slab_index)?;
         if self.count.load(Acquire) <= slab_index {
-            // Counted first, so that `chunks` reaches every slab that a writer can.
+            // Counted first, so that `blocks` reaches every slab that a writer can.
             self.count.fetch_max(slab_index + 1, AcqRel);
         }
         if !slab.get().is_some_and(|slab| slab.is_resident.load(Relaxed)) {
@@ -58,24 +76,50 @@ impl Slabs {
                 }
             }
         }
-        self.get(index)
+        self.block(index)
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = Block> {
+        (0..self.count.load(Acquire) * BLOCKS_PER_SLAB).filter_map(|index| self.block(index))
     }
 
     pub fn chunks(&self) -> impl Iterator<Item = Chunk> {
-        (0..self.count.load(Acquire) * CHUNKS_PER_SLAB).filter_map(|index| self.get(index))
+        self.blocks().flat_map(Block::chunks)
     }
 
-    /// Gives back the pages of these chunks, which are empty and in order.
-    pub fn release(&self, chunks: &[Chunk]) {
+    /// Gives back the pages of these blocks, which are empty and in order.
+    pub fn release(&self, blocks: &[Block]) {
         let are_neighbours =
-            |a: &Chunk, b: &Chunk| a.index + 1 == b.index && !(b.index as usize).is_multiple_of(CHUNKS_PER_SLAB);
-        for run in chunks.chunk_by(are_neighbours) {
+            |a: &Block, b: &Block| a.index + 1 == b.index && !(b.index as usize).is_multiple_of(BLOCKS_PER_SLAB);
+        for run in blocks.chunk_by(are_neighbours) {
             let first = run[0].index as usize;
             let Some(slab) = self.slab(first) else { continue };
-            platform::discard(&slab.blocks[first % CHUNKS_PER_SLAB..][..run.len()]);
+            platform::discard(&slab.blocks[first % BLOCKS_PER_SLAB..][..run.len()]);
             if slab.is_resident.swap(false, Relaxed) {
                 platform::count_as_released(&slab.blocks);
             }
+        }
+    }
+
+    /// In the child of a `fork`, which must not write into its parent's recording. Guards from before the fork still
+    /// point into the shared blocks, so those become private zeros and are never used again. It does not allocate.
+    pub fn abandon_shared_blocks(&self) {
+        let is_shared = |status: &Status| status.is_shared.load(Relaxed);
+        for first in (0..self.count.load(Acquire) * BLOCKS_PER_SLAB).step_by(BLOCKS_PER_SLAB) {
+            let Some(slab) = self.slab(first) else { continue };
+            let mut place = 0;
+            for run in slab.statuses.chunk_by(|a, b| is_shared(a) == is_shared(b)) {
+                if is_shared(&run[0]) {
+                    platform::unshare(&slab.blocks[place..][..run.len()], false);
+                }
+                place += run.len();
+            }
+        }
+        for block in self.blocks().filter(|block| is_shared(block.status)) {
+            for chunk in block.chunks() {
+                chunk.abandon();
+            }
+            block.status.is_shared.store(false, Relaxed);
         }
     }
 }

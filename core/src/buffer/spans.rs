@@ -87,7 +87,7 @@ impl<'a> Spans<'a> {
             self.add_later_values(entry, values);
         }
         for slot in ticket.audience.slots() {
-            if self.recorder.arena(slot).is_sharing() {
+            if self.recorder.arena(slot).is_drained() {
                 // If it finds no room, the table still has the span.
                 let _ = self.deliver(entry, slot, Header::as_begun);
             }
@@ -102,7 +102,7 @@ impl<'a> Spans<'a> {
         let mut with_room = audience;
         for slot in audience.slots() {
             if let Err(capture) = self.recorder.reserve(self.thread, slot, SPAN_WORDS) {
-                self.recorder.arena(slot).count_dropped(capture, self.thread.serial());
+                self.recorder.arena(slot).loss_counts.count_event(capture, self.thread.serial());
                 with_room = with_room.without(Audience::only(slot));
             }
         }
@@ -174,7 +174,7 @@ impl<'a> Spans<'a> {
         let was_added = self.write_value(entry, key, value).is_some_and(|chain| self.link_value(entry, key, chain));
         if !was_added {
             for slot in self.recorder.still_running(entry.ticket()).slots() {
-                self.recorder.arena(slot).count_dropped_arg(self.recorder.running(slot));
+                self.recorder.arena(slot).loss_counts.count_arg(self.recorder.running(slot));
             }
         }
     }
@@ -274,7 +274,7 @@ impl<'a> Spans<'a> {
             } else if arena.may_hold_back_span(refusal.capture) {
                 held_back_for = held_back_for.with(Audience::only(slot));
             } else if refusal.has_event {
-                arena.count_dropped_arg(refusal.capture);
+                arena.loss_counts.count_arg(refusal.capture);
             } else {
                 self.count_dropped(slot, refusal.capture);
             }

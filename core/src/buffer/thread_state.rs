@@ -67,6 +67,10 @@ impl ThreadState {
         self.identity.serial.get()
     }
 
+    pub fn system_id(&self) -> u64 {
+        self.identity.system_id.get()
+    }
+
     #[inline(always)]
     pub(super) fn next_sequence(&self) -> u8 {
         let sequence = self.events.get();

@@ -6,29 +6,40 @@
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::arena::Arena;
+use super::arena::{Arena, Request, Size};
 use super::chunk::Chunk;
-use crate::format::{Anchor, Header, Kind, Owner, Sink, SliceSink, THREAD_WORDS, text_words};
-use crate::platform::{self, AtomicU64, CHUNK_WORDS};
+use crate::format::{Anchor, Header, Kind, Owner, SegmentEnd, Sink, SliceSink, THREAD_WORDS, text_words};
+use crate::platform::{self, AtomicU64, BLOCK_WORDS};
 
 const LONGEST_NAME: usize = 256;
 
 /// After a ring was found to have nothing to reuse, requests are refused without looking for this long for each of its
-/// chunks. That keeps the search from costing a scope more in a larger ring.
-const PAUSE_NS_PER_CHUNK: u64 = 2000;
+/// blocks. That keeps the search from costing a scope more in a larger ring.
+const PAUSE_NS_PER_BLOCK: u64 = 2000;
 const SHORTEST_PAUSE_NS: u64 = 100_000;
+
+/// A thread counts as busy once it has filled this many chunks. A whole block is then at most four times what it has
+/// recorded.
+const BUSY_AFTER_SEGMENTS: u32 = 4;
 
 /// What a `Thread` record says of its thread.
 pub struct Identity {
     pub serial: Cell<u32>,
     pub system_id: Cell<u64>,
+    /// Set for the segment that has the name which the thread ended with.
+    is_closing: Cell<bool>,
     /// As text in words.
     name: [Cell<u64>; 1 + LONGEST_NAME / 8],
 }
 
 impl Identity {
     pub const fn new() -> Self {
-        Self { serial: Cell::new(0), system_id: Cell::new(0), name: [const { Cell::new(0) }; _] }
+        Self {
+            serial: Cell::new(0),
+            system_id: Cell::new(0),
+            is_closing: Cell::new(false),
+            name: [const { Cell::new(0) }; _],
+        }
     }
 
     pub fn set_name(&self, name: &str) {
@@ -44,6 +55,16 @@ impl Identity {
 
         let name = &name[..name.floor_char_boundary(LONGEST_NAME)];
         NameSink(self.name.iter()).push_text(name.as_bytes());
+    }
+
+    /// The same thread as it ends, with the name that the system has for it.
+    pub fn closing(&self, system_name: &str) -> Self {
+        let closing = Self::new();
+        closing.serial.set(self.serial.get());
+        closing.system_id.set(self.system_id.get());
+        closing.is_closing.set(true);
+        closing.set_name(system_name);
+        closing
     }
 
     #[inline]
@@ -111,8 +132,8 @@ impl Writer {
         }
         let chunk = self.chunk.get()?;
         // The mask changes nothing, but shows the compiler that the sum cannot overflow.
-        let offset = chunk.used() & (2 * CHUNK_WORDS.next_power_of_two() - 1);
-        Some(Room { words: chunk.block.words.get(offset..offset + words)?, chunk, offset })
+        let offset = chunk.used() & (2 * BLOCK_WORDS - 1);
+        Some(Room { words: chunk.words.get(offset..offset + words)?, chunk, offset })
     }
 
     /// Room in another chunk, if the arena has one.
@@ -132,11 +153,14 @@ impl Writer {
         let lead_words = THREAD_WORDS + thread.name_words();
         // A thread that is ending comes here for each record, and takes back the chunk that it has just left.
         let is_newcomer = self.segments.get() == 0 || !had_chunk;
-        let inherit = || arena.inherit(capture, lead_words + words);
-        let found = match is_newcomer || arena.is_drained() {
-            true => inherit().or_else(|| arena.take(capture)),
-            false => arena.take(capture).or_else(inherit),
+        let size = arena.size_for(self.segments.get() >= BUSY_AFTER_SEGMENTS, lead_words + words);
+        let request = Request { capture, size, words: lead_words + words, now };
+        let other_size = if size == Size::Whole { Size::Part } else { Size::Whole };
+        let found = match is_newcomer || size == Size::Part || arena.is_drained() {
+            true => arena.inherit(request).or_else(|| arena.take(request)),
+            false => arena.take(request).or_else(|| arena.inherit(request)),
         };
+        let found = found.or_else(|| arena.inherit(Request { size: other_size, ..request }));
         self.note_outcome(arena, found.is_some(), now);
         self.chunk.set(Some(found?));
         self.begin_segment(arena, self.reserve(capture, lead_words)?, thread, now);
@@ -156,12 +180,15 @@ impl Writer {
         if !has_chunk || self.refusal.get() != Refusal::None {
             arena.note_refusal(now.steady_ns);
         }
+        if has_chunk && self.refusal.get() != Refusal::None {
+            arena.loss_counts.note_hole();
+        }
         let refusal = if has_chunk {
             Refusal::None
-        } else if arena.is_drained() {
-            Refusal::Until(now.steady_ns + SHORTEST_PAUSE_NS)
         } else if arena.is_ring() {
-            Refusal::Until(now.steady_ns + (arena.capacity() as u64 * PAUSE_NS_PER_CHUNK).max(SHORTEST_PAUSE_NS))
+            Refusal::Until(now.steady_ns + (arena.capacity() as u64 * PAUSE_NS_PER_BLOCK).max(SHORTEST_PAUSE_NS))
+        } else if arena.may_have_room_later() {
+            Refusal::Until(now.steady_ns + SHORTEST_PAUSE_NS)
         } else {
             Refusal::ForGood
         };
@@ -172,9 +199,10 @@ impl Writer {
         let owner = Owner { thread: thread.serial.get(), segment: self.segments.get() };
         self.segments.set(owner.segment.wrapping_add(1));
         self.lead_offset.set(room.offset as u32);
-        arena.note_owner(room.chunk, owner);
+        arena.note_writer(room.chunk, self.capture.get(), owner);
+        let end = if thread.is_closing.get() { SegmentEnd::Closing } else { SegmentEnd::Unknown };
         let mut sink = SliceSink::new(room.words);
-        sink.push(Header::new(Kind::Thread, 0).with_words(room.words.len()).0);
+        sink.push(Header::new(Kind::Thread, end as u32).with_words(room.words.len()).0);
         sink.push(now.ticks);
         sink.push(owner.pack());
         sink.push(now.steady_ns);
@@ -186,21 +214,27 @@ impl Writer {
     /// Lets the collector tell that a ring has overwritten a thread's newest segment and kept an older one.
     fn mark_as_continued(&self) {
         if let Some(chunk) = self.chunk.get() {
-            let header = &chunk.block.words[self.lead_offset.get() as usize];
-            header.store(Header(header.load(Relaxed)).with_number(1).0, Relaxed);
+            let header = &chunk.words[self.lead_offset.get() as usize];
+            header.store(Header(header.load(Relaxed)).with_number(SegmentEnd::Continued as u32).0, Relaxed);
         }
     }
 
     fn seal(&self, arena: &Arena, now: Anchor) -> Option<Chunk> {
         let chunk = self.chunk.take()?;
-        arena.seal(chunk, now);
+        arena.seal(chunk, self.capture.get(), now);
         Some(chunk)
     }
 
-    /// For a chunk whose records have gone from under it. The thread starts again from its first segment.
-    pub fn forget_chunk(&self) {
-        self.chunk.set(None);
-        self.capture.set(0);
+    /// Whether it has recorded in this capture, and was not refused room the last time that it asked.
+    pub fn is_in(&self, capture: u32) -> bool {
+        capture != 0 && self.capture.get() == capture && self.refusal.get() == Refusal::None
+    }
+
+    /// In the child of a `fork`, for a chunk that was its parent's.
+    pub fn forget_chunk_if_abandoned(&self) {
+        if self.chunk.get().is_some_and(|chunk| !chunk.is_of(self.capture.get())) {
+            self.chunk.set(None);
+        }
     }
 
     /// Gives the chunk up, for a thread that is ending.

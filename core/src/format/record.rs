@@ -99,7 +99,7 @@ pub enum Tag {
 /// | 0-3   | kind     |                                                                                      |
 /// | 4-15  | words    | The length of the record.                                                            |
 /// | 16-36 | number   | An event's site, the code of a `Late` key, or which piece a `More` is.               |
-/// |       |          | `Thread`: 1 once the thread has gone on to another segment.                          |
+/// |       |          | `Thread`: a `SegmentEnd`.                                                            |
 /// | 37-44 | sequence | Counts a thread's events, to tell apart those that start on one tick.                |
 /// | 45    | flag     | `Thread`: a ring carried it over. `Late`, `More`: the last piece. `Poll`: a prelude. |
 /// | 46-63 | tags     | Of the first six values.                                                             |
@@ -201,6 +201,16 @@ impl Header {
     fn tags(self) -> u64 {
         self.0 >> Self::TAGS_SHIFT
     }
+}
+
+/// What came after a segment on its thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SegmentEnd {
+    Unknown,
+    /// The thread filled it and went on.
+    Continued,
+    /// The thread ended. The segment has no events, and its name is the system's for the thread at that moment.
+    Closing,
 }
 
 /// Whose a segment is, and which of that thread's segments.
@@ -372,7 +382,7 @@ impl<'a> Record<'a> {
         Some(self.word(FIXED_WORDS + 1)).filter(|task| *task != 0)
     }
 
-    /// Of a `Thread` record, as are the next five.
+    /// Of a `Thread` record, as are the next six.
     pub fn owner(self) -> Owner {
         Owner::unpack(self.word(2))
     }
@@ -385,9 +395,16 @@ impl<'a> Record<'a> {
         self.word(4)
     }
 
-    /// Whether the thread filled the segment and went on.
+    pub fn segment_end(self) -> SegmentEnd {
+        match self.header.number() {
+            1 => SegmentEnd::Continued,
+            2 => SegmentEnd::Closing,
+            _ => SegmentEnd::Unknown,
+        }
+    }
+
     pub fn is_continued(self) -> bool {
-        self.header.number() == 1
+        self.segment_end() == SegmentEnd::Continued
     }
 
     /// Whether most of the segment is gone.

@@ -78,7 +78,7 @@ impl Deref for Words {
 /// What a capture held at one moment.
 #[derive(Default)]
 pub struct Recording {
-    /// Empty until whoever took the recording fills it in.
+    /// These two are empty until whoever took the recording fills them in.
     pub hostname: String,
     pub process_id: u32,
     pub started: Anchor,

@@ -28,6 +28,11 @@ pub fn segments(chunk: &[AtomicU64]) -> impl Iterator<Item = SegmentWords<'_>> {
     })
 }
 
+/// A span's record lies where it ended, which may be long after that.
+pub fn has_span_begun_by(words: &[AtomicU64], tick: u64) -> bool {
+    records(words).any(|record| record.kind().is_span() && record.start() <= tick)
+}
+
 impl SegmentWords<'_> {
     /// The tick of its last record: the start of a scope, or the end of a span.
     pub fn last_tick(self) -> u64 {

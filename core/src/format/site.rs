@@ -11,7 +11,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::encode::{Encode, Sink};
-use super::key::{Key, StoredKey};
+use super::key::{Key, Role, StoredKey};
 use super::record::MOST_VALUES;
 use super::text::{Cursor, Text, text_words};
 use crate::platform::AtomicU64;
@@ -141,6 +141,10 @@ impl<'a> SiteRecord<'a> {
             let code = cursor.word();
             StoredKey::new(code, cursor.text())
         })
+    }
+
+    pub fn has_role(self, role: Role) -> bool {
+        self.keys().any(|key| matches!(key, StoredKey::Role(own) if own == role))
     }
 }
 

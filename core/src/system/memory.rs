@@ -78,22 +78,12 @@ impl<T: Zeroed> Mapped<T> {
     }
 }
 
-/// The chunks of all captures that have been populated and not released, and the most that there may be.
+/// The blocks of all captures that have been populated and not released.
 static RESIDENT_BYTES: AtomicUsize = AtomicUsize::new(0);
-static MOST_RESIDENT_BYTES: AtomicUsize = AtomicUsize::new(usize::MAX);
 
-/// Of all captures' chunks.
+/// Of all captures' blocks.
 pub fn resident_bytes() -> usize {
     RESIDENT_BYTES.load(Relaxed)
-}
-
-/// Bounds all captures together, whatever their own limits.
-pub fn limit_resident_bytes(most: usize) {
-    MOST_RESIDENT_BYTES.store(most, Relaxed);
-}
-
-pub fn may_populate(bytes: usize) -> bool {
-    resident_bytes().saturating_add(bytes) <= MOST_RESIDENT_BYTES.load(Relaxed)
 }
 
 pub fn count_as_resident<T: Zeroed>(words: &[T]) {
@@ -116,19 +106,11 @@ pub fn discard<T: Zeroed>(words: &[T]) {
     os::discard(words);
 }
 
-/// Asks for huge pages behind this many items of a large array's capacity.
-pub fn prefer_huge_pages<T>(array: &Vec<T>, items: usize) {
-    let len = items.min(array.capacity()) * size_of::<T>();
-    if len >= HUGE_PAGE {
-        advice::prefer_huge_pages(array.as_ptr().cast(), len);
-    }
-}
-
 #[cfg(unix)]
 mod os {
     use super::{HUGE_PAGE, NonNull, Zeroed, advice, ptr};
 
-    pub fn page_size() -> usize {
+    fn page_size() -> usize {
         // SAFETY: `sysconf` only reads a setting.
         let size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) };
         usize::try_from(size).unwrap_or(HUGE_PAGE)
@@ -221,18 +203,15 @@ mod os {
 }
 
 #[cfg(target_os = "linux")]
-pub(super) mod advice {
+mod advice {
     /// For advice that changes neither contents nor access. A kernel that does not know it refuses it, harmlessly.
     fn advise(start: *const u8, len: usize, advice: libc::c_int) {
         // SAFETY: the three kinds of advice below are all of that sort, whatever the range.
         unsafe { libc::madvise(start.cast_mut().cast(), len, advice) };
     }
 
-    /// For every page that the range touches. Leaving out its ends would split an allocator's mapping in three, which
-    /// could then grow only by a copy.
     pub fn prefer_huge_pages(start: *const u8, len: usize) {
-        let before = start.addr() % super::os::page_size();
-        advise(start.wrapping_sub(before), before + len, libc::MADV_HUGEPAGE);
+        advise(start, len, libc::MADV_HUGEPAGE);
     }
 
     pub fn populate(start: *const u8, len: usize) {
@@ -245,7 +224,7 @@ pub(super) mod advice {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) mod advice {
+mod advice {
     pub fn prefer_huge_pages(_start: *const u8, _len: usize) {}
     pub fn populate(_start: *const u8, _len: usize) {}
     pub fn leave_out_of_core_dumps(_start: *const u8, _len: usize) {}

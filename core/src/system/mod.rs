@@ -2,11 +2,8 @@
 #![allow(unsafe_code)]
 
 pub mod clock;
-pub mod cpu;
-pub mod exit;
 pub mod exit_key;
 pub mod memory;
-pub mod shared;
 #[allow(missing_docs, reason = "not part of the API")]
 pub mod thread;
 pub mod waker;

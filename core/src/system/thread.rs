@@ -2,7 +2,7 @@
 
 use std::thread::LocalKey;
 
-pub use os::{system_id, with_name};
+pub use os::{system_id, with_name, with_system_name};
 
 /// As `LocalKey::with`, but always inlined. That one is not if `visit` is large, and the compiler then no longer sees
 /// that a call site's values have constant types.
@@ -14,21 +14,21 @@ pub fn with_local<T, R>(key: &'static LocalKey<T>, visit: impl FnOnce(&T) -> R) 
     visit(unsafe { &*value })
 }
 
-/// Calls `visit` with Rust's name for the thread, or with nothing if it has none.
-fn with_rust_name(visit: impl FnOnce(&str)) {
+/// Calls `visit` with Rust's name for the thread, if it has one.
+fn with_rust_name(visit: impl FnOnce(Option<&str>)) {
     // `thread::current` panics in the last moments of a thread.
     let thread = std::panic::catch_unwind(std::thread::current).ok();
-    visit(thread.as_ref().and_then(|thread| thread.name()).unwrap_or_default());
+    visit(thread.as_ref().and_then(|thread| thread.name()));
 }
 
 #[cfg(target_os = "linux")]
 mod os {
     use std::ffi::CStr;
+    use std::sync::atomic::AtomicBool;
+    use std::sync::atomic::Ordering::Relaxed;
 
     /// The kernel keeps 15 bytes of a name, and a NUL.
     const NAME_BYTES: usize = 16;
-    /// POSIX promises this many keys, and Rust takes its own when the first thread starts.
-    const EARLY_KEYS: libc::pthread_key_t = 128;
 
     pub fn system_id() -> u64 {
         // SAFETY: `gettid` takes nothing and cannot fail.
@@ -36,35 +36,56 @@ mod os {
     }
 
     /// Calls `visit` with the name, which is empty if the thread was given none.
+    ///
+    /// Only Rust knows a long name whole, but asking it panics in a C library's thread-exit callback. A thread that has
+    /// a signal stack has not begun to exit, and in a Rust program all of Rust's threads have one. Where none is seen
+    /// to, as in a plugin, Rust is asked only if the kernel's name may have been cut.
     pub fn with_name(visit: impl FnOnce(&str)) {
+        static HAS_SEEN_SIGNAL_STACK: AtomicBool = AtomicBool::new(false);
+        let has_signal_stack = has_signal_stack();
+        let others_have_one = HAS_SEEN_SIGNAL_STACK.fetch_or(has_signal_stack, Relaxed);
         if system_id() == u64::from(std::process::id()) {
             return visit("main");
         }
-        // Only Rust knows a long name whole, and that a thread has none and merely inherited the kernel's.
-        if has_rust_handle() {
-            return super::with_rust_name(visit);
+        if has_signal_stack {
+            return super::with_rust_name(|name| visit(name.unwrap_or_default()));
         }
+        with_system_name(|system_name| {
+            // The kernel may have cut it in the middle of a character of four bytes.
+            let may_be_cut = system_name.len() + 4 >= NAME_BYTES;
+            if may_be_cut && !others_have_one && cfg!(panic = "unwind") {
+                super::with_rust_name(|name| visit(name.unwrap_or(system_name)));
+            } else {
+                visit(system_name);
+            }
+        });
+    }
+
+    pub fn with_system_name(visit: impl FnOnce(&str)) {
         let mut buffer = [0_u8; NAME_BYTES];
         // SAFETY: `PR_GET_NAME` writes at most `NAME_BYTES` to the buffer.
         unsafe { libc::prctl(libc::PR_GET_NAME, buffer.as_mut_ptr()) };
         let name = CStr::from_bytes_until_nul(&buffer).unwrap_or_default().to_bytes();
-        // The kernel may have cut it in the middle of a character.
         visit(name.utf8_chunks().next().map_or("", |chunk| chunk.valid()));
     }
 
-    /// Whether `thread::current` is safe to call, which the standard library has no stable way to ask. For as long as
-    /// a thread has a handle, it keeps the value 1 in the key whose destructor will drop it. Were that to change,
-    /// threads would get the kernel's shorter names, and a test would say so.
-    fn has_rust_handle() -> bool {
-        // SAFETY: glibc, musl and Bionic give null for a key below their limit that was never made.
-        (0..EARLY_KEYS).any(|key| unsafe { libc::pthread_getspecific(key) }.addr() == 1)
+    fn has_signal_stack() -> bool {
+        // SAFETY: a `stack_t` is plain integers and a pointer that may be null.
+        let mut stack: libc::stack_t = unsafe { std::mem::zeroed() };
+        // SAFETY: with no new stack, the call only fills in the live value.
+        let status = unsafe { libc::sigaltstack(std::ptr::null(), &mut stack) };
+        status == 0 && stack.ss_flags & libc::SS_DISABLE == 0
     }
 }
 
 #[cfg(not(target_os = "linux"))]
 mod os {
     pub fn with_name(visit: impl FnOnce(&str)) {
-        super::with_rust_name(visit);
+        super::with_rust_name(|name| visit(name.unwrap_or_default()));
+    }
+
+    pub fn with_system_name(visit: impl FnOnce(&str)) {
+        visit("");
     }
 
     #[cfg(target_vendor = "apple")]

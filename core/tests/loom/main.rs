@@ -7,6 +7,7 @@ mod args;
 mod buffer;
 #[path = "../../src/format/mod.rs"]
 mod format;
+mod parts;
 mod platform;
 mod process;
 mod scopes;

@@ -8,9 +8,10 @@ pub use loom::thread::yield_now;
 use crate::format::Anchor;
 
 pub const MOST_CAPTURES: usize = 2;
-/// A `Thread` record, and two scopes with one value each.
-pub const CHUNK_WORDS: usize = 14;
-pub const CHUNKS_PER_SLAB: usize = 4;
+/// A head, a `Thread` record, and two scopes with one value each.
+pub const BLOCK_WORDS: usize = 16;
+pub const PARTS: usize = 2;
+pub const BLOCKS_PER_SLAB: usize = 4;
 pub const MOST_SLABS: usize = 1;
 /// A span with one value takes two cells.
 pub const CELL_WORDS: usize = 7;
@@ -52,12 +53,15 @@ pub fn share_block<T>(_slot: usize, _index: u32, _block: &T) -> bool {
     false
 }
 
+pub fn unshare<T>(_blocks: &[T], _frees_file: bool) -> bool {
+    true
+}
+
 // The model's memory is all there from the start, and no other process reads it.
 pub fn populate<T>(_blocks: &[T]) {}
 pub fn discard<T>(_blocks: &[T]) {}
 pub fn count_as_resident<T>(_blocks: &[T]) {}
 pub fn count_as_released<T>(_blocks: &[T]) {}
-pub fn unshare<T>(_block: &T, _frees_file: bool) {}
 pub fn share_site(_slot: usize, _id: u32, _entry: &[AtomicU64]) {}
 pub fn wake_drainer(_slot: usize) {}
 

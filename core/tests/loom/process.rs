@@ -8,7 +8,8 @@ use crate::args::ArgValue;
 use crate::buffer::scopes::{self, Scope};
 use crate::buffer::spans::Spans;
 use crate::buffer::{
-    CHUNK_BYTES, CaptureId, EntryId, Filter, Limits, Listing, NewSite, Recorder, Reuse, SiteEntry, ThreadState,
+    BLOCK_BYTES, CaptureId, Chunk, EntryId, Filter, Limits, Listing, NewSite, Recorder, Request, Reuse, SiteEntry,
+    Size, ThreadState,
 };
 use crate::format::{Chunks, Key, Kind, Naming, SiteText, Stored, records};
 use crate::platform::{self, AtomicU64, Zeroed};
@@ -38,21 +39,27 @@ impl Process {
     }
 
     pub fn start(&self, chunks: usize) -> CaptureId {
-        self.start_with(Limits { bytes: chunks * CHUNK_BYTES, reuse: Reuse::Never })
+        self.start_with(Limits { bytes: chunks * BLOCK_BYTES, reuse: Reuse::Never })
     }
 
     pub fn start_ring(&self, chunks: usize) -> CaptureId {
-        self.start_with(Limits { bytes: chunks * CHUNK_BYTES, reuse: Reuse::Ring })
+        self.start_with(Limits { bytes: chunks * BLOCK_BYTES, reuse: Reuse::Ring })
     }
 
     pub fn start_drained(&self, chunks: usize) -> CaptureId {
-        self.start_with(Limits { bytes: chunks * CHUNK_BYTES, reuse: Reuse::Drained })
+        self.start_with(Limits { bytes: chunks * BLOCK_BYTES, reuse: Reuse::Drained })
     }
 
     fn start_with(&self, limits: Limits) -> CaptureId {
-        let capture = self.recorder.take_slot().unwrap();
-        self.recorder.start(capture, limits, &Filter { level: 1, modules: Vec::new() });
-        capture
+        let slot = self.recorder.take_slot().unwrap();
+        self.recorder.start(slot, limits, &Filter { level: 1, modules: Vec::new() })
+    }
+
+    /// A chunk for the caller to write words into by hand.
+    pub fn take(&self, capture: CaptureId, size: Size) -> Option<Chunk> {
+        let request = Request { capture: capture.number, size, words: 0, now: platform::anchor() };
+        let arena = self.recorder.arena(capture.slot);
+        arena.inherit(request).or_else(|| arena.take(request))
     }
 
     pub fn copy(&self, capture: CaptureId) -> Chunks {
@@ -67,7 +74,7 @@ impl Process {
 
     pub fn release(&self, capture: CaptureId) {
         let thread = self.thread(9);
-        self.recorder.release(capture, &thread.state, 0);
+        self.recorder.release(capture.slot, &thread.state, 0);
         thread.retire();
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::buffer::Size;
 use crate::format::{Kind, records};
 use crate::process::{Process, ids, ids_in, model};
 
@@ -118,10 +119,10 @@ fn a_copy_during_reuse_gets_the_old_chunk_or_the_new_and_never_a_mix() {
     model(2, || {
         let process = Process::new();
         let capture = process.start_ring(1);
-        let chunk = process.recorder.arena(capture.slot).take(capture.number).unwrap();
+        let chunk = process.take(capture, Size::Whole).unwrap();
         let write = move |value| {
-            chunk.block.words[0].store(value, Relaxed);
-            chunk.block.words[1].store(value, Relaxed);
+            chunk.words[0].store(value, Relaxed);
+            chunk.words[1].store(value, Relaxed);
             chunk.publish(2);
         };
         write(1);
@@ -168,7 +169,7 @@ fn a_capture_that_stops_never_switches_off_one_that_has_started() {
         let process = Process::new();
         let first = process.start(1);
         let other = process.clone();
-        let stopping = process.thread(1).spawn(move |_| other.recorder.stop_new_events(first));
+        let stopping = process.thread(1).spawn(move |_| other.recorder.stop_new_events(first.slot));
         process.start(1);
         assert_eq!(process.recorder.level(), 1);
         stopping.join().unwrap();
@@ -187,7 +188,7 @@ fn a_chunk_that_is_drained_as_a_new_thread_adopts_it_loses_nothing_and_repeats_n
         first.retire();
         let writing = process.thread(2).spawn(move |second| second.scopes(site, [2]));
         let arena = process.recorder.arena(capture.slot);
-        let chunk = arena.chunk(0).unwrap();
+        let chunk = arena.chunks_of(capture.number).next().unwrap();
         let mut saved = Vec::new();
         if let Some(sealed) = chunk.sealed(capture.number) {
             let records = ids_in(chunk.published());

@@ -9,9 +9,10 @@ pub enum Reach {
     Anywhere,
 }
 
-pub fn bind(given: &impl ToSocketAddrs, reach: Reach) -> io::Result<TcpListener> {
+/// The first of them that can be.
+pub fn bind(candidates: &[SocketAddr]) -> io::Result<TcpListener> {
     let mut failure = io::Error::new(ErrorKind::InvalidInput, "the name has no address");
-    for address in candidates(given, reach)? {
+    for address in candidates {
         match TcpListener::bind(address) {
             Ok(listener) => return Ok(listener),
             // Going on to `::1` would leave two programs that both answer to `localhost`.
@@ -23,7 +24,7 @@ pub fn bind(given: &impl ToSocketAddrs, reach: Reach) -> io::Result<TcpListener>
 }
 
 /// IPv4 first, so that `localhost` can also be called as `127.0.0.1`.
-fn candidates(given: &impl ToSocketAddrs, reach: Reach) -> io::Result<Vec<SocketAddr>> {
+pub fn candidates(given: &impl ToSocketAddrs, reach: Reach) -> io::Result<Vec<SocketAddr>> {
     let mut addresses: Vec<_> = given.to_socket_addrs()?.collect();
     let is_loopback = addresses.iter().all(|address| address.ip().to_canonical().is_loopback());
     if reach == Reach::Loopback && !is_loopback {

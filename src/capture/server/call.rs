@@ -19,21 +19,21 @@ use super::reply::Reply;
 use super::sessions::Sessions;
 use crate::HostTracer;
 
-pub async fn answer(request: Request<RecvStream>, mut respond: SendResponse<Bytes>, sessions: Arc<Sessions>) {
+/// Returns the length of the reply, if all of it was sent.
+pub async fn answer(request: Request<RecvStream>, mut respond: SendResponse<Bytes>, sessions: Arc<Sessions>) -> usize {
     let outcome = tokio::select! {
         outcome = perform(request, &sessions) => outcome,
         // The caller has cancelled. Dropping the other future stops its capture.
-        _ = poll_fn(|context| respond.poll_reset(context)) => return,
+        _ = poll_fn(|context| respond.poll_reset(context)) => return 0,
     };
     // Sending fails only if the caller has gone.
     match outcome {
-        Ok(reply) => {
-            let _ = reply.send(respond).await;
-        }
+        Ok(reply) => reply.send(respond).await.unwrap_or(0),
         Err(status) => {
             let mut response = grpc::response();
             response.headers_mut().extend(status.headers());
             let _ = respond.send_response(response, true);
+            0
         }
     }
 }

@@ -6,8 +6,15 @@ use std::time::Duration;
 pub const LONGEST_CAPTURE: Duration = Duration::from_secs(300);
 /// XProf waits for 60 s or twice the duration, whatever the delay. Up to this delay, any capture ends by then.
 pub const LONGEST_DELAY: Duration = Duration::from_secs(30);
-/// For a connection with no call, a request that is not whole, and a reply that is not being read.
+/// For a connection with no call, and a request that is not whole.
 pub const IDLE_TIME: Duration = Duration::from_secs(10);
+
+/// How long a caller that has been sent this much may give no sign of reading it. All of it may be in buffers on the
+/// way, which a slow caller takes that long to work through.
+pub fn time_to_read(bytes: usize) -> Duration {
+    const SLOWEST_BYTES_PER_SECOND: u32 = 32_000;
+    (IDLE_TIME + Duration::from_secs(bytes as u64) / SLOWEST_BYTES_PER_SECOND).min(LONGEST_CAPTURE)
+}
 
 pub const MOST_CAPTURES: usize = 2;
 pub const MOST_CONNECTIONS: usize = 16;

@@ -1,84 +1,181 @@
-//! The server's thread, which accepts connections and runs them on a runtime of its own.
+//! The server's sockets, which live in a descriptor table of their own.
+//!
+//! The program cannot close them, and the child of a `fork` does not keep the port. The HTTP/2 library may call the
+//! program's logger, so it runs among the program's descriptors instead, and gets each socket's bytes through a pipe
+//! in memory.
+//!
+//! ```text
+//! caller ◄─ socket ─► a thread for each direction ◄─ pipe ─► the server's runtime
+//! ```
 
-use std::io;
-use std::sync::{Arc, mpsc};
-use std::thread::{self, JoinHandle};
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use tokio::net::TcpListener;
-use tokio::runtime::{self, Runtime};
-use tokio::sync::oneshot;
-use tokio::task::JoinSet;
+use mio::net::TcpListener;
+use mio::{Events, Interest, Poll, Token, Waker};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, ReadHalf, WriteHalf};
+use tokio::runtime::Handle;
+use tokio::sync::mpsc::UnboundedSender;
 
-use super::connection;
-use super::limits::MOST_CONNECTIONS;
-use super::quiet::Quiet;
-use super::sessions::Sessions;
+use super::address;
+use super::limits::{MOST_CONNECTIONS, time_to_read};
+use crate::host::Work;
+use crate::host::thread::{Descriptors, Thread};
 
+const THREAD_NAME: &str = "traceme-socket";
+const PIPE_BYTES: usize = 64 << 10;
 /// An error such as "too many open files" would come again at once.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
-pub struct ListenerThread {
-    /// Dropping it tells the thread to end.
-    keep_running: oneshot::Sender<()>,
-    handle: JoinHandle<()>,
+/// Owns the table. Dropping it closes the port and its connections.
+pub struct Listener {
+    waker: Waker,
+    is_stopped: Arc<AtomicBool>,
+    /// Taken when it is dropped.
+    acceptor: Option<Thread>,
 }
 
-impl ListenerThread {
-    pub fn start(listener: std::net::TcpListener, sessions: Arc<Sessions>) -> io::Result<Self> {
-        let (keep_running, stopped) = oneshot::channel();
-        let (report, started) = mpsc::channel();
-        // The runtime is made and dropped on this thread, as the caller's may be inside another runtime.
-        let handle = thread::Builder::new().name("traceme-server".into()).spawn(move || match prepare(listener) {
-            Ok((runtime, listener)) => {
-                let _ = report.send(Ok(()));
-                let mut quiet = Quiet::default();
-                runtime.block_on(accept(listener, sessions, stopped, &mut quiet));
-                // This drops the connections, which must still be quiet.
-                drop(runtime);
-            }
-            Err(error) => {
-                let _ = report.send(Err(error));
-            }
-        })?;
-        started.recv().map_err(io::Error::other)??;
-        Ok(Self { keep_running, handle })
-    }
-
-    /// The thread does no long work, so the wait is short.
-    pub fn stop(self) {
-        drop(self.keep_running);
-        // A panic there has been reported by its hook.
-        let _ = self.handle.join();
+impl Listener {
+    /// Each connection's pipe goes to `pipes`. Returns the address that it has bound.
+    pub fn start(
+        addresses: &[SocketAddr],
+        runtime: Handle,
+        pipes: UnboundedSender<DuplexStream>,
+    ) -> io::Result<(Self, SocketAddr)> {
+        let listener = address::bind(addresses)?;
+        let address = listener.local_addr()?;
+        listener.set_nonblocking(true)?;
+        let mut listener = TcpListener::from_std(listener);
+        let poll = Poll::new()?;
+        poll.registry().register(&mut listener, Token(0), Interest::READABLE)?;
+        let waker = Waker::new(poll.registry(), Token(1))?;
+        let is_stopped = Arc::new(AtomicBool::new(false));
+        let acceptor = Acceptor { listener, poll, runtime, pipes, is_stopped: Arc::clone(&is_stopped) };
+        let acceptor = Thread::start(THREAD_NAME, Descriptors::Shared, move || acceptor.run())?;
+        Ok((Self { waker, is_stopped, acceptor: Some(acceptor) }, address))
     }
 }
 
-fn prepare(listener: std::net::TcpListener) -> io::Result<(Runtime, TcpListener)> {
-    listener.set_nonblocking(true)?;
-    let runtime = runtime::Builder::new_current_thread().enable_io().enable_time().build()?;
-    let listener = runtime.block_on(async { TcpListener::from_std(listener) })?;
-    Ok((runtime, listener))
+/// Its thread only waits to be stopped, as no thread outside the table could wake the one that accepts.
+impl Work for Listener {
+    fn round(&mut self) -> Duration {
+        Duration::MAX
+    }
 }
 
-async fn accept(listener: TcpListener, sessions: Arc<Sessions>, mut stopped: oneshot::Receiver<()>, quiet: &mut Quiet) {
-    let mut connections = JoinSet::new();
-    loop {
-        tokio::select! {
-            biased;
-            _ = &mut stopped => return,
-            Some(_) = connections.join_next() => {
-                if connections.is_empty() {
-                    quiet.end();
-                }
-            }
-            accepted = listener.accept() => match accepted {
-                Ok((stream, _)) if connections.len() < MOST_CONNECTIONS => {
-                    quiet.begin();
-                    connections.spawn(connection::serve(stream, Arc::clone(&sessions)));
-                }
-                Ok((one_too_many, _)) => drop(one_too_many),
-                Err(_) => tokio::time::sleep(PAUSE_AFTER_ERROR).await,
-            },
+impl Drop for Listener {
+    fn drop(&mut self) {
+        self.is_stopped.store(true, Relaxed);
+        if self.waker.wake().is_ok()
+            && let Some(acceptor) = self.acceptor.take()
+        {
+            acceptor.join();
         }
+    }
+}
+
+struct Acceptor {
+    listener: TcpListener,
+    poll: Poll,
+    runtime: Handle,
+    pipes: UnboundedSender<DuplexStream>,
+    is_stopped: Arc<AtomicBool>,
+}
+
+impl Acceptor {
+    fn run(mut self) {
+        let mut connections: Vec<Connection> = Vec::new();
+        let mut events = Events::with_capacity(2);
+        while !self.is_stopped.load(Relaxed) {
+            let longest_wait = match self.listener.accept() {
+                Ok((socket, _)) => {
+                    connections.retain(Connection::is_open);
+                    if connections.len() < MOST_CONNECTIONS {
+                        connections.extend(self.connect(socket.into()));
+                    }
+                    continue;
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => None,
+                Err(_) => Some(PAUSE_AFTER_ERROR),
+            };
+            // It is interrupted if the process is stopped.
+            let _ = self.poll.poll(&mut events, longest_wait);
+        }
+    }
+
+    fn connect(&self, socket: TcpStream) -> io::Result<Connection> {
+        socket.set_nonblocking(false)?;
+        // Without it, replies only come later.
+        let _ = socket.set_nodelay(true);
+        let socket = Arc::new(socket);
+        let mut connection = Connection { socket: Arc::downgrade(&socket), threads: Vec::new() };
+        let (ours, servers) = tokio::io::duplex(PIPE_BYTES);
+        let (from_server, to_server) = tokio::io::split(ours);
+        let sending = Direction { socket, runtime: self.runtime.clone() };
+        let receiving = sending.clone();
+        connection.threads.push(Thread::start(THREAD_NAME, Descriptors::Shared, move || sending.send(from_server))?);
+        connection.threads.push(Thread::start(THREAD_NAME, Descriptors::Shared, move || receiving.receive(to_server))?);
+        self.pipes.send(servers).map_err(|_| ErrorKind::BrokenPipe)?;
+        Ok(connection)
+    }
+}
+
+/// Dropping it ends its threads, once the server has dropped its end of the pipe.
+struct Connection {
+    socket: std::sync::Weak<TcpStream>,
+    threads: Vec<Thread>,
+}
+
+impl Connection {
+    fn is_open(&self) -> bool {
+        self.socket.strong_count() > 0
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        if let Some(socket) = self.socket.upgrade() {
+            let _ = socket.shutdown(Shutdown::Both);
+        }
+        for thread in self.threads.drain(..) {
+            thread.join();
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Direction {
+    socket: Arc<TcpStream>,
+    runtime: Handle,
+}
+
+impl Direction {
+    fn receive(self, mut to_server: WriteHalf<DuplexStream>) {
+        let mut buffer = vec![0; PIPE_BYTES];
+        loop {
+            match (&*self.socket).read(&mut buffer) {
+                Ok(count @ 1..) => _ = self.runtime.block_on(to_server.write_all(&buffer[..count])),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Ok(0) | Err(_) => break,
+            }
+        }
+        let _ = self.runtime.block_on(to_server.shutdown());
+    }
+
+    fn send(self, mut from_server: ReadHalf<DuplexStream>) {
+        let mut buffer = vec![0; PIPE_BYTES];
+        let mut sent = 0;
+        while let Ok(count @ 1..) = self.runtime.block_on(from_server.read(&mut buffer)) {
+            let _ = self.socket.set_write_timeout(Some(time_to_read(sent)));
+            if (&*self.socket).write_all(&buffer[..count]).is_err() {
+                break;
+            }
+            sent += count;
+        }
+        let _ = self.socket.shutdown(Shutdown::Both);
     }
 }

@@ -12,21 +12,26 @@ mod messages;
 mod plan;
 mod quiet;
 mod reply;
+mod runtime;
 mod sessions;
-mod socket;
 
+use std::fmt;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
-use std::{fmt, mem, process};
+
+use tokio::sync::{mpsc, oneshot};
 
 use self::address::Reach;
-use self::listener::ListenerThread;
+use self::listener::Listener;
+use self::runtime::{Connections, ServerRuntime};
 use self::sessions::Sessions;
+use crate::host::thread::Descriptors;
+use crate::host::{ProcessLocal, Worker};
 use crate::{Error, Result};
 
 /// Answers XProf's Capture button and `traceme capture` on a loopback address, until the guard is dropped.
 ///
-/// The server has a thread of its own, and needs no async runtime. It records only while a caller asks, replies with
+/// The server has threads of its own, and needs no async runtime. It records only while a caller asks, replies with
 /// the trace, and writes no file. Any user of this machine can call it.
 ///
 /// ```
@@ -57,19 +62,41 @@ pub fn serve_unauthenticated(address: impl ToSocketAddrs + fmt::Display) -> Resu
 pub struct Server {
     address: SocketAddr,
     sessions: Arc<Sessions>,
-    /// Taken by `drop`.
-    thread: Option<ListenerThread>,
-    process_id: u32,
+    /// The child of a `fork` leaves the port to its parent.
+    _threads: ProcessLocal<Threads>,
+}
+
+/// They stop in this order.
+struct Threads {
+    _keep_running: oneshot::Sender<()>,
+    _runtime: Worker<ServerRuntime>,
+    _listener: Worker<Listener>,
 }
 
 impl Server {
     fn start(given: &(impl ToSocketAddrs + fmt::Display), reach: Reach) -> Result<Self> {
-        let failure = |cause| Error::Serve { address: given.to_string(), cause };
-        let listener = address::bind(given, reach).map_err(failure)?;
-        let address = listener.local_addr().map_err(failure)?;
+        let name = given.to_string();
+        let failure = move |cause| Error::Serve { address: name.clone(), cause };
+        let candidates = address::candidates(given, reach).map_err(&failure)?;
         let sessions = Arc::new(Sessions::new());
-        let thread = ListenerThread::start(listener, Arc::clone(&sessions)).map_err(failure)?;
-        Ok(Self { address, sessions, thread: Some(thread), process_id: process::id() })
+        let (new_pipes, pipes) = mpsc::unbounded_channel();
+        let (keep_running, stopped) = oneshot::channel();
+        let connections = Connections { pipes, sessions: Arc::clone(&sessions), stopped };
+        let runtime_failure = failure.clone();
+        let make_runtime = |_: &_| ServerRuntime::new(connections).map_err(runtime_failure);
+        let (runtime, handle) = Worker::start("traceme-server", Descriptors::Shared, make_runtime)?;
+        let listen = move |_: &_| Listener::start(&candidates, handle, new_pipes).map_err(failure);
+        let (listener, address) = match Worker::start("traceme-socket", Descriptors::Own, listen) {
+            Ok(started) => started,
+            Err(error) => {
+                // Before the runtime's thread is waited for.
+                drop(keep_running);
+                return Err(error);
+            }
+        };
+        let threads = ProcessLocal::new();
+        threads.get_or_make(|_| Threads { _keep_running: keep_running, _runtime: runtime, _listener: listener });
+        Ok(Self { address, sessions, _threads: threads })
     }
 
     /// Where it listens, with the port that the system chose if 0 was given.
@@ -81,18 +108,6 @@ impl Server {
     pub fn memory_limit(self, bytes: usize) -> Self {
         self.sessions.set_memory_limit(bytes);
         self
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let Some(thread) = self.thread.take() else { return };
-        if process::id() == self.process_id {
-            thread.stop();
-        } else {
-            // The child of a `fork` has no such thread to wait for.
-            mem::forget(thread);
-        }
     }
 }
 

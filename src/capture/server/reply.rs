@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::io::{self, ErrorKind, Write};
 use std::sync::Arc;
-use std::thread;
+use std::time::Duration;
 
 use bytes::Bytes;
 use h2::server::SendResponse;
@@ -12,9 +12,10 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::grpc::{self, Code, Status};
-use super::limits::{IDLE_TIME, LARGEST_REPLY};
+use super::limits::{LARGEST_REPLY, time_to_read};
 use super::messages;
 use super::sessions::Session;
+use crate::host::thread::{Descriptors, Thread};
 use crate::{HostTracer, Profile};
 
 const LARGEST_PIECE: usize = 64 << 10;
@@ -45,22 +46,24 @@ impl Reply {
             drop(session);
             drop(queue);
         };
-        if thread::Builder::new().name("traceme-reply".into()).spawn(work).is_err() {
+        if Thread::start("traceme-reply", Descriptors::Shared, work).is_err() {
             return Err(Status::new(Code::ResourceExhausted, "the program cannot start another thread"));
         }
         reply.await.unwrap_or(Err(FAILED))
     }
 
-    pub async fn send(mut self, mut respond: SendResponse<Bytes>) -> Result<(), h2::Error> {
+    /// Returns how many bytes it sent.
+    pub async fn send(mut self, mut respond: SendResponse<Bytes>) -> Result<usize, h2::Error> {
         let mut stream = respond.send_response(grpc::response(), false)?;
-        send_piece(&mut stream, Bytes::copy_from_slice(&grpc::prefix(self.length))).await?;
+        send_piece(&mut stream, Bytes::copy_from_slice(&grpc::prefix(self.length)), time_to_read(0)).await?;
         let mut sent = 0;
         while let Some(piece) = self.pieces.recv().await {
             sent += piece.len();
-            send_piece(&mut stream, piece).await?;
+            send_piece(&mut stream, piece, time_to_read(sent)).await?;
         }
         let status = if sent == self.length { Status::OK } else { FAILED };
-        stream.send_trailers(status.headers())
+        stream.send_trailers(status.headers())?;
+        Ok(sent)
     }
 }
 
@@ -82,11 +85,11 @@ fn encode(profile: &Profile, ready: oneshot::Sender<Result<Reply, Status>>) -> Q
 }
 
 /// Waits for room first, as `h2` would buffer any amount.
-async fn send_piece(stream: &mut SendStream<Bytes>, mut piece: Bytes) -> Result<(), h2::Error> {
+async fn send_piece(stream: &mut SendStream<Bytes>, mut piece: Bytes, patience: Duration) -> Result<(), h2::Error> {
     while !piece.is_empty() {
         stream.reserve_capacity(piece.len());
         while stream.capacity() == 0 {
-            match timeout(IDLE_TIME, poll_fn(|context| stream.poll_capacity(context))).await {
+            match timeout(patience, poll_fn(|context| stream.poll_capacity(context))).await {
                 Ok(Some(granted)) => granted?,
                 Ok(None) | Err(_) => return Err(Reason::CANCEL.into()),
             };

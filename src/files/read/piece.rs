@@ -10,7 +10,6 @@ use crate::files::schema::{xevent, xline};
 use crate::files::source;
 use crate::files::stored_groups::GroupIds;
 use crate::files::wire::{Damage, Field, FieldReader};
-use crate::memory::large;
 use crate::model::{Event, Flags, Stat, StatKind, Str, Trace, names};
 
 /// Events lie within 53 days after the origin or 26 before it, so that no difference of two times overflows.
@@ -261,9 +260,9 @@ impl<'a> PieceDecoder<'a> {
         if first_stat + self.stats.len() > MOST_STATS {
             return Err(TOO_MANY_STATS);
         }
-        large::reserve(&mut destination.trace.stats, self.stats.len());
-        destination.trace.stats.append(&mut self.stats);
+        destination.trace.stats.extend_from_slice(&self.stats);
         drop(destination);
+        self.stats.clear();
 
         for event in events {
             event.first_stat += first_stat as u32;

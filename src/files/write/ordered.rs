@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
-use std::thread;
 
 use crossbeam_channel::{Receiver, Sender};
+
+use crate::host::thread;
 
 /// Enough that no thread runs out of work while another writes.
 const BATCHES_PER_THREAD: usize = 3;
@@ -38,13 +39,9 @@ pub fn write<Batch: Send>(
         let buffer = done.recv().map_err(|_| io::Error::other("a thread that encodes has panicked"))?;
         out.write_all(&buffer).map(|()| buffer)
     };
-    thread::scope(|scope| {
+    let write_all = || {
         // The helpers end when this is dropped.
         let new_jobs = new_jobs;
-        for _ in 1..threads {
-            // If no thread can be had, the caller does it all.
-            let _ = thread::Builder::new().spawn_scoped(scope, || jobs.iter().for_each(run));
-        }
         let mut under_way = VecDeque::new();
         for batch in batches {
             let mut buffer = Vec::new();
@@ -61,7 +58,8 @@ pub fn write<Batch: Send>(
             write_when_done(result)?;
         }
         Ok(())
-    })
+    };
+    thread::with_helpers(threads.saturating_sub(1), || jobs.iter().for_each(run), write_all).0
 }
 
 #[cfg(test)]

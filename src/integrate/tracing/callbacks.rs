@@ -77,8 +77,7 @@ impl Layer {
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for Layer {
     fn on_layer(&mut self, subscriber: &mut S) {
-        // Without this, the registry does not count the vote.
-        subscriber.register_filter();
+        self.vote.enrol(subscriber);
         self.listing = Some(Listing::add(&self.plans));
     }
 

@@ -2,15 +2,15 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use traceme_core::__runtime::{steady_ns, thread_serial};
 use tracing_core::dispatcher::{self, WeakDispatch};
 
-use super::lock::Lock;
 use super::plan::Plan;
 use super::plans::Plans;
 use super::rules::{Part, Rule, Rules};
+use crate::host::Lock;
 
 /// A capture may outlast a layer, and still warns of its rules.
 const MOST_DROPPED: usize = 64;
@@ -26,7 +26,7 @@ pub struct Listing {
     dropped_ns: AtomicU64,
 }
 
-static LAYERS: LazyLock<Lock<Vec<Arc<Listing>>>> = LazyLock::new(Lock::default);
+static LAYERS: Lock<Vec<Arc<Listing>>> = Lock::new();
 
 impl Listing {
     pub fn add(plans: &Plans) -> Arc<Self> {
@@ -89,7 +89,7 @@ pub fn warnings(started_ns: u64, isolated_to: Option<u32>) -> Vec<String> {
 
 /// `tracing` remembers which events are wanted, so it must ask again whenever a capture has started or ended.
 pub fn refresh_interest() {
-    static ONE_AT_A_TIME: LazyLock<Lock<()>> = LazyLock::new(Lock::default);
+    static ONE_AT_A_TIME: Lock<()> = Lock::new();
     let layers = LAYERS.lock().clone();
     let Some(dispatch) = layers.iter().find_map(|layer| layer.dispatch.get()?.upgrade()) else { return };
     // Or a slower thread could leave older answers behind.

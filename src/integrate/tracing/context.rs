@@ -12,9 +12,9 @@ use traceme_core::__private::{Key, Role};
 use traceme_core::__runtime::{Era, SpanId, Target, current_step_poll};
 
 use super::hash::spread;
-use super::lock::Lock;
 use super::plan::Plan;
 use crate::ArgValue;
+use crate::host::Lock;
 
 /// Set in the ids of the layer's links, which keeps them apart from those of `Link::new` and from small numbers.
 const LAYER_LINKS: u64 = 1 << 63;

@@ -22,7 +22,6 @@ mod fields;
 mod futures;
 mod hash;
 mod interest;
-mod lock;
 mod plan;
 mod plans;
 mod row;

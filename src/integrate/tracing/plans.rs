@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::hash::BuildHasher;
-use std::sync::LazyLock;
 
 use foldhash::HashMap;
 use traceme_core::__private::Place;
@@ -11,10 +10,10 @@ use tracing_core::Metadata;
 
 use super::fields::Fields;
 use super::hash::spread;
-use super::lock::Lock;
 use super::plan::{Plan, place_of};
 use super::rules::{Rule, Rules, Treatment};
 use crate::ArgValue;
+use crate::host::Lock;
 
 /// The `log` crate lets a program make up files and lines. Beyond this many, records have no place of their own.
 const MOST_LOG_PLACES: usize = 4096;
@@ -29,7 +28,7 @@ struct PlanKey {
 }
 
 /// Plans last as long as the process, as call sites do. Layers with equal rules share them.
-static ALL: LazyLock<Lock<HashMap<PlanKey, &'static Plan>>> = LazyLock::new(Lock::default);
+static ALL: Lock<HashMap<PlanKey, &'static Plan>> = Lock::new();
 
 #[derive(Clone, Copy)]
 struct RecentPlan {
@@ -61,8 +60,6 @@ fn address(metadata: &'static Metadata<'static>) -> usize {
 
 impl Plans {
     pub fn new() -> Self {
-        // Now, so that no `fork` finds it half made.
-        LazyLock::force(&ALL);
         Self { layer: unique_id(), rules: Rules::default(), ruled: Default::default(), of_log_records: Lock::default() }
     }
 

@@ -8,8 +8,8 @@ use hashbrown::HashTable;
 use tracing_core::span::Id;
 
 use super::hash::spread;
-use super::lock::Lock;
 use super::span::SpanData;
+use crate::host::Lock;
 
 const SHARD_BITS: u32 = 8;
 /// A registry counts a slot's reuses in an id's top bits. Without them, a thread's next span meets the same warm shard.

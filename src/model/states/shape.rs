@@ -15,8 +15,8 @@ use crate::model::readings::{Change, Seen};
 const PS_PER_NS: i64 = 1000;
 /// No trace is this long, and differences of such times still fit.
 const LONGEST_NS: i64 = 52 * 24 * 3600 * 1_000_000_000;
-/// A thread that had more turns than this may have blocked on something that neither reading saw.
-const MOST_TURNS_OF_ONE_WAIT: u32 = 3;
+/// A new thread that had more turns than this may have blocked since it began.
+const MOST_TURNS_OF_A_START: u32 = 3;
 
 pub fn to_ps(ns: i64) -> i64 {
     ns.clamp(-LONGEST_NS, LONGEST_NS) * PS_PER_NS
@@ -78,11 +78,14 @@ impl Draft {
         )
     }
 
+    /// Each wait ends in a turn. With more turns than its start accounts for, the thread may have blocked on something
+    /// that neither reading saw.
     fn blocked_as(&self) -> ThreadState {
+        let known_turns = u32::from(self.before != Seen::OnCpu);
         let seen = match (ThreadState::blocked_as(self.before), ThreadState::blocked_as(self.after)) {
-            _ if self.turns > MOST_TURNS_OF_ONE_WAIT => None,
+            _ if self.turns > known_turns => None,
             _ if self.before == Seen::Unknown || self.after == Seen::Unknown => None,
-            (Some(before), Some(after)) => (before == after && self.turns <= 1).then_some(before),
+            (Some(before), Some(after)) => (before == after).then_some(before),
             (before, after) => before.or(after),
         };
         seen.unwrap_or(ThreadState::Blocked)
@@ -109,7 +112,7 @@ impl Draft {
         } else if was_blocked && self.after.is_runnable() && self.turns <= 1 {
             add(Stretch::all_blocked(whole.start..whole.end - active, whole.blocked_as));
             add(Stretch { start: whole.end - active, ..whole });
-        } else if self.before == Seen::Unborn && self.after.is_runnable() && self.turns <= MOST_TURNS_OF_ONE_WAIT {
+        } else if self.before == Seen::Unborn && self.after.is_runnable() && self.turns <= MOST_TURNS_OF_A_START {
             add(Stretch { start: whole.end - active, ..whole });
         } else {
             add(whole);

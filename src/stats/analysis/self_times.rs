@@ -8,7 +8,7 @@ use super::load::Load;
 use super::names::NameNumbers;
 use super::sums::{self, Sum, Sums};
 use crate::Profile;
-use crate::memory::large;
+use crate::memory::large::{self, LargeVec};
 use crate::model::{Event, Flags, Line, Trace};
 use crate::stats::packed::Packer;
 use crate::stats::time::Time;
@@ -147,7 +147,7 @@ impl RunCounter {
 /// How much of the machine each step's scopes took.
 #[derive(Clone, Debug)]
 pub struct StepLoads {
-    parallelism: Vec<f64>,
+    parallelism: LargeVec<f64>,
     /// Empty if no thread ran any pool job or poll.
     worker_utilisation: Vec<f64>,
 }
@@ -161,7 +161,7 @@ struct StepWork {
 
 impl StepLoads {
     fn new(trace: &Trace, shares: &mut [ShareWork], workers: usize) -> Self {
-        let mut work: Vec<StepWork> = large::zeroed(trace.groups.len());
+        let mut work: LargeVec<StepWork> = large::zeroed(trace.groups.len());
         for run in shares.iter_mut().flat_map(|share| std::mem::take(&mut share.runs)) {
             let work = &mut work[run.step as usize];
             work.total_ps += run.self_time_ps;

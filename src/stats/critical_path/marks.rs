@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU32};
 
 use crate::Profile;
-use crate::memory::large;
+use crate::memory::large::{self, LargeVec};
 use crate::model::Trace;
 
 /// How the walk came into an event.
@@ -27,9 +27,9 @@ impl Entered {
 /// By event. An event is referred to by one more than its index, and none by 0. Instants are nobody's children.
 pub struct Marks {
     /// The last that no walk has passed.
-    last_child: Vec<AtomicU32>,
-    previous_sibling: Vec<AtomicU32>,
-    entered: Vec<AtomicU8>,
+    last_child: LargeVec<AtomicU32>,
+    previous_sibling: LargeVec<AtomicU32>,
+    entered: LargeVec<AtomicU8>,
 }
 
 impl Marks {

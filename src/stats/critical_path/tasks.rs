@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::index::outwards;
 use super::threads::covers_most;
 use crate::group::Forest;
-use crate::memory::large;
+use crate::memory::large::{self, LargeVec};
 use crate::model::{Flags, Trace, names};
 
 /// How many scopes are climbed to find the poll round another.
@@ -30,11 +30,11 @@ struct Task {
 pub struct Tasks {
     tasks: Vec<Task>,
     /// By event: one more than its position among `tasks`, or 0. It is empty if there are none.
-    numbers: Vec<u32>,
+    numbers: LargeVec<u32>,
     /// Task by task, each task's by start.
-    polls: Vec<usize>,
+    polls: LargeVec<usize>,
     /// Of those, so that a search need not look at their events.
-    starts: Vec<i64>,
+    starts: LargeVec<i64>,
 }
 
 impl Tasks {

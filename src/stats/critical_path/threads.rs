@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use super::index::outwards;
 use super::tasks::{Tasks, polls_round};
 use crate::group::Forest;
-use crate::memory::large;
+use crate::memory::large::{self, LargeVec};
 use crate::model::{Event, Flags, Trace};
 
 /// How many scopes are climbed from the innermost at some time.
@@ -46,7 +46,7 @@ fn count_started(events: &[Event], near: usize, time: i64) -> usize {
 #[derive(Default)]
 pub struct Threads {
     /// By event: the last up to it on its line that takes the thread's time, by one more than its index, or 0.
-    last_scopes: Vec<u32>,
+    last_scopes: LargeVec<u32>,
     /// The scopes that have polls directly inside them, and are no polls themselves.
     executors: HashSet<usize>,
     /// The outermost polls of a millisecond or more, in the trace's order.

@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use super::tasks::{Tasks, polls_round};
 use super::threads::Threads;
 use crate::group::Forest;
-use crate::memory::large;
+use crate::memory::large::{self, LargeVec};
 use crate::model::{Flags, Str, Trace, names};
 use crate::parallel;
 
@@ -36,7 +36,7 @@ pub struct Wakes {
     /// By time. Each is the first that its task got between the starts of two polls.
     wakes: Vec<Wake>,
     /// By event: one more than the position of the wake that led to that poll, or 0. It is empty without markers.
-    by_poll: Vec<u32>,
+    by_poll: LargeVec<u32>,
     /// The polls that resumed several tasks, as a join does.
     shared_polls: HashSet<usize>,
 }

@@ -85,7 +85,8 @@ impl Directory {
         if file.exists() { result } else { Ok(()) }
     }
 
-    /// While the disk is too full for `save`, removes older dumps, unless all of them together would not make room.
+    /// Removes older dumps until, with the new one, they take no more than stays free, and then while the disk is too
+    /// full for `save`. It removes none if all of them together would not make room.
     fn with_room<T>(
         &self,
         profile: &Profile,
@@ -93,16 +94,22 @@ impl Directory {
         own_run: Option<&Path>,
         save: impl Fn() -> Result<T>,
     ) -> Result<T> {
+        let size = profile.file_size();
         loop {
-            let error = match save() {
-                Err(Error::Write { path, cause }) if is_disk_full(&cause) => Error::Write { path, cause },
-                outcome => return outcome,
-            };
             let mut others = self.dumps_but(own_run);
             let removable: u64 = others.iter().map(|dump| bytes_in(&dump.run)).sum();
-            let is_hopeless = removable.saturating_add(free_bytes(&self.logdir)) < profile.file_size();
-            if is_hopeless || !remove_any(&mut others, reason) {
-                return Err(error);
+            let free = free_bytes(&self.logdir);
+            if removable.saturating_add(free) < size {
+                return Err(self.failure(disk_full()));
+            }
+            let leaves_as_much_free = removable + size <= free.saturating_sub(size);
+            if !leaves_as_much_free && remove_any(&mut others, reason) {
+                continue;
+            }
+            match save() {
+                // A quota does not show in what is free.
+                Err(Error::Write { cause, .. }) if is_disk_full(&cause) && remove_any(&mut others, reason) => {}
+                outcome => return outcome,
             }
         }
     }
@@ -145,6 +152,10 @@ fn remove_one(dumps: &mut Vec<Dump>, new: Reason) -> bool {
         // Another thread or process may have removed it first.
         Err(error) => error.kind() == ErrorKind::NotFound,
     }
+}
+
+fn disk_full() -> io::Error {
+    io::Error::new(ErrorKind::StorageFull, "No space left on device for the dump")
 }
 
 fn is_disk_full(cause: &io::Error) -> bool {

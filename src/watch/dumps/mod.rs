@@ -10,4 +10,4 @@ mod triggers;
 pub(super) use directory::Reason;
 pub(super) use pace::Pace;
 pub use settings::Dumps;
-pub use slow_steps::{SlowStepOptions, SlowSteps};
+pub use slow_steps::{SlowStepOptions, SlowSteps, is_slow_step, wake_slow_step_watcher};

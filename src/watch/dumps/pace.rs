@@ -1,36 +1,75 @@
 //! Keeps dumps from crowding the program: one at a time, on one core, with rests between.
 
-use std::sync::OnceLock;
+use std::cell::Cell;
+use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-
+use crate::host::{self, ProcessLocal, thread};
 use crate::parallel;
 
 /// After a dump, its trigger rests this many times as long as the dump took.
 const REST_FACTOR: u32 = 10;
-/// After this, a thread that is saving is taken to be stuck on its disk.
+/// After this, a thread that is saving is taken to be stuck on its disk, and the process may end without it.
 pub const LONGEST_DUMP: Duration = Duration::from_secs(30);
 
-static TURN: Mutex<()> = Mutex::new(());
-static PROCESS: OnceLock<u32> = OnceLock::new();
-
-/// Whether this is the child of a `fork`, which has none of the threads that save and may have lost a lock's holder.
-pub fn is_forked() -> bool {
-    *PROCESS.get_or_init(std::process::id) != std::process::id()
+#[derive(Default)]
+struct Turn {
+    is_taken: Mutex<bool>,
+    freed: Condvar,
 }
 
-/// Runs `save` once no other dump is being made, so that only one copy of a capture is in memory.
-pub fn in_turn<T>(save: impl FnOnce() -> T) -> T {
-    let _turn = if is_forked() { TURN.try_lock() } else { TURN.try_lock_for(LONGEST_DUMP) };
+static TURN: ProcessLocal<Turn> = ProcessLocal::new();
+
+thread_local!(static IS_SAVING: Cell<bool> = const { Cell::new(false) });
+
+/// Whether this thread is making a dump, so that a panic on it must not wait for one.
+pub fn is_saving() -> bool {
+    IS_SAVING.get()
+}
+
+/// Marks its thread as saving until it is dropped.
+struct Saving;
+
+impl Drop for Saving {
+    fn drop(&mut self) {
+        IS_SAVING.set(false);
+    }
+}
+
+fn on_one_core<T>(save: impl FnOnce() -> T) -> T {
+    IS_SAVING.set(true);
+    let _saving = Saving;
     parallel::with_threads(1, save)
 }
 
-/// It touches no thread-local, as those may be gone when the process exits.
+/// For a trigger: runs `save` on one core, with descriptors of its own, as the program may have run out of them.
+pub fn apart<T: Send>(save: impl FnOnce() -> T + Send) -> T {
+    thread::with_own_descriptors(|| on_one_core(save))
+}
+
+struct Taken(&'static Turn);
+
+impl Drop for Taken {
+    fn drop(&mut self) {
+        *host::lock(&self.0.is_taken) = false;
+        self.0.freed.notify_all();
+    }
+}
+
+/// Runs `save` on one core once no other dump is being made, so that only one copy of a capture is in memory.
+pub fn in_turn<T>(save: impl FnOnce() -> T) -> T {
+    let turn = TURN.get_or_make(|_| Turn::default());
+    if let Ok(mut is_taken) = turn.freed.wait_while(host::lock(&turn.is_taken), |is_taken| *is_taken) {
+        *is_taken = true;
+    }
+    let _taken = Taken(turn);
+    on_one_core(save)
+}
+
+/// Before the process ends.
 pub fn wait_for_turn() {
-    let started = Instant::now();
-    while TURN.is_locked() && started.elapsed() < LONGEST_DUMP {
-        std::thread::sleep(Duration::from_millis(1));
+    if let Some(turn) = TURN.get() {
+        drop(turn.freed.wait_timeout_while(host::lock(&turn.is_taken), LONGEST_DUMP, |is_taken| *is_taken));
     }
 }
 

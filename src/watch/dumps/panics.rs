@@ -12,26 +12,27 @@
 //! While the full dump is made, and in the rest after it, further panics get brief dumps only, each in the place of the
 //! last. Once those have taken their share of the time, a panic waits for nothing, and shares the next that is due.
 
-use std::cell::Cell;
 use std::fs::File;
 use std::panic::{self, PanicHookInfo};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use traceme_core::__runtime::{Recording, segments, steady_ns};
+use traceme_core::__runtime::Moment;
 
 use super::directory::Reason;
 use super::pace::{self, LONGEST_DUMP, Pace};
 use super::settings::Dumps;
-use crate::capture::{self, Source};
+use crate::capture::{self, Source, hooks};
 use crate::files::logdir;
 use crate::files::policy::Policy;
-use crate::memory::{self, Budget};
+use crate::host::thread::{Descriptors, Thread};
+use crate::host::{self, ProcessLocal, Service};
+use crate::memory::Budget;
 use crate::model::shortened;
 use crate::render::text::counted;
-use crate::{Result, parallel, stderr};
+use crate::{Error, Profile, Result};
 
 const LONGEST_WAIT: Duration = Duration::from_millis(80);
 /// Threads that panic for one cause seldom do so at quite the same moment.
@@ -49,9 +50,7 @@ const BRIEF_SHARE: u32 = 10;
 const MESSAGES_KEPT: usize = 4;
 
 /// One for each call of `on_panic`.
-static ALL: Mutex<Vec<Arc<Shared>>> = Mutex::new(Vec::new());
-
-thread_local!(static IS_SAVING: Cell<bool> = const { Cell::new(false) });
+static ALL: ProcessLocal<Mutex<Vec<Arc<Shared>>>> = ProcessLocal::new();
 
 struct Shared {
     dumps: Dumps,
@@ -102,49 +101,41 @@ struct Burst {
 }
 
 pub fn watch(dumps: Dumps) {
-    let shared = Shared::new(dumps);
-    let server = Arc::clone(&shared);
-    let (running, has_started) = mpsc::channel();
-    let serve = move || {
-        let _ = running.send(());
-        server.serve();
-    };
-    // A thread that finds no memory to set itself up aborts the process, so it does that now and not at some later time.
-    let has_thread =
-        thread::Builder::new().name("traceme-panics".into()).spawn(serve).is_ok() && has_started.recv().is_ok();
-    let process = std::process::id();
-    register(&shared);
-
+    let for_thread = dumps.clone();
+    let thread = hooks::in_background(move |_| Shared::start(for_thread.clone())).ok();
     let previous = panic::take_hook();
     panic::set_hook(Box::new(move |info| {
-        if !IS_SAVING.get() && capture::watched().is_some() {
-            if has_thread && process == std::process::id() {
-                shared.note(info);
-            } else {
-                shared.save_here(info);
+        if !pace::is_saving() && capture::watched().is_some() {
+            match thread.as_ref().and_then(|thread| thread.instance()) {
+                Some(shared) => shared.note(info),
+                None => save_here(&dumps, info),
             }
         }
         previous(info);
     }));
 }
 
-fn register(shared: &Arc<Shared>) {
-    ALL.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::clone(shared));
-    let _ = capture::BEFORE_END.set(wait_until_read);
+/// For a process that has no thread to do it.
+fn save_here(dumps: &Dumps, info: &PanicHookInfo) {
+    if let Some(Some(path)) = report_failure(dumps.save_now(Reason::Panic, vec![message(info)])) {
+        report_path(&path);
+    }
 }
 
-/// None in the child of a `fork`, which has lost their threads.
-fn registered() -> Vec<Arc<Shared>> {
-    if pace::is_forked() {
-        return Vec::new();
-    }
-    ALL.lock().unwrap_or_else(PoisonError::into_inner).clone()
+fn registered() -> MutexGuard<'static, Vec<Arc<Shared>>> {
+    host::lock(ALL.get_or_make(|_| Mutex::default()))
+}
+
+fn register(shared: &Arc<Shared>) {
+    registered().push(Arc::clone(shared));
+    let _ = capture::BEFORE_END.set(wait_until_read);
 }
 
 /// Before a capture ends. Dumps of other captures do not hold it up.
 fn wait_until_read(source: &Source) {
     let is_read = |state: &State| !state.reading.contains(&source.number());
-    for shared in registered() {
+    let all = registered().clone();
+    for shared in all {
         // Panics whose dump has not begun will get the watched capture.
         if capture::watched().is_some_and(|watched| watched.number() == source.number()) {
             shared.wait_until_served(shared.lock(), LONGEST_DUMP, is_read);
@@ -154,10 +145,9 @@ fn wait_until_read(source: &Source) {
     }
 }
 
-/// Before the process ends.
-pub fn finish_all() {
-    for shared in registered() {
-        shared.wait_until_served(shared.lock(), LONGEST_DUMP, |state| state.saving == 0);
+impl Service for Arc<Shared> {
+    fn before_exit(&self) {
+        self.wait_until_served(self.lock(), LONGEST_DUMP, |state| state.saving == 0);
     }
 }
 
@@ -171,7 +161,7 @@ fn will_abort(info: &PanicHookInfo) -> bool {
 }
 
 fn report_failure<T>(outcome: Result<T>) -> Option<T> {
-    outcome.inspect_err(|error| stderr::report(&format!("traceme: {error}\n"))).ok()
+    outcome.inspect_err(|error| host::report(&format!("traceme: {error}\n"))).ok()
 }
 
 fn sync(path: &Path) {
@@ -182,17 +172,8 @@ fn sync(path: &Path) {
     }
 }
 
-/// Such chunks add nothing to a dump of an earlier moment, but as the newest they would use up its budget.
-fn remove_chunks_begun_after(recording: &mut Recording, time_ns: u64) {
-    let mut is_kept = Vec::new();
-    for chunk in recording.chunks.iter() {
-        is_kept.push(segments(chunk).any(|segment| segment.lead.steady_ns() <= time_ns));
-    }
-    recording.chunks.retain(&is_kept);
-}
-
 fn report_path(path: &Path) {
-    stderr::report(&format!("traceme: the trace is in {}\n", path.display()));
+    host::report(&format!("traceme: the trace is in {}\n", path.display()));
 }
 
 impl Shared {
@@ -211,8 +192,19 @@ impl Shared {
         Arc::new(Self { dumps, state: Mutex::new(state), changed: Condvar::new() })
     }
 
+    /// Its thread lasts as long as the process.
+    fn start(dumps: Dumps) -> Result<Arc<Self>> {
+        const THREAD_NAME: &str = "traceme-panics";
+        let shared = Self::new(dumps);
+        let server = Arc::clone(&shared);
+        Thread::start(THREAD_NAME, Descriptors::Shared, move || server.serve())
+            .map_err(|cause| Error::Spawn { name: THREAD_NAME.into(), cause })?;
+        register(&shared);
+        Ok(shared)
+    }
+
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        host::lock(&self.state)
     }
 
     /// On the thread that panics.
@@ -242,17 +234,7 @@ impl Shared {
         drop(self.changed.wait_timeout_while(state, longest, |state| state.served < arrived || !is_done(state)));
     }
 
-    /// For a process that has no thread to do it, such as the child of a `fork`.
-    fn save_here(&self, info: &PanicHookInfo) {
-        IS_SAVING.set(true);
-        if let Some(Some(path)) = report_failure(self.dumps.save_now(Reason::Panic, vec![message(info)])) {
-            report_path(&path);
-        }
-        IS_SAVING.set(false);
-    }
-
     fn serve(self: Arc<Self>) {
-        IS_SAVING.set(true);
         // The file of the latest brief dump that no full one is to replace.
         let mut reusable = None;
         loop {
@@ -263,7 +245,7 @@ impl Shared {
             if burst.gets_full_dump {
                 reusable = None;
             }
-            let path = parallel::with_threads(1, || self.save(&burst, &mut reusable));
+            let path = self.save(&burst, &mut reusable);
             let mut state = self.lock();
             // Taken, as it would keep a persisted capture's file open.
             if let Some(source) = burst.source.take() {
@@ -276,7 +258,7 @@ impl Shared {
             if is_quiet.is_ok_and(|(_, wait)| wait.timed_out())
                 && let Some(path) = &path
             {
-                sync(path);
+                pace::apart(|| sync(path));
             }
         }
     }
@@ -316,71 +298,74 @@ impl Shared {
 
     fn save(self: &Arc<Self>, burst: &Burst, reusable: &mut Option<PathBuf>) -> Option<PathBuf> {
         let source = burst.source.clone()?;
-        let laps = source.laps();
         let moment = source.moment()?;
-        let taken_ns = steady_ns();
-        let mut recording = moment.same_moment();
-        let budget = Budget::of(BRIEF_BYTES);
-        let deadline = Instant::now() + LONGEST_SEARCH;
-        source.fill(&mut recording, budget, Some(deadline)).then_some(())?;
-        let has_given_up = recording.losses.left_out > 0 && Instant::now() > deadline;
-        remove_chunks_begun_after(&mut recording, taken_ns);
-        let excerpt = self.dumps.excerpt(&recording, budget);
-        let mut profile = source.excerpt(recording, excerpt);
-        profile.trace.warnings.extend(burst.why.iter().cloned());
-        if has_given_up {
-            profile.trace.warnings.push(GAVE_UP.into());
-        }
-
-        let directory = &self.dumps.directory;
-        let path = match reusable.take().filter(|path| path.exists()) {
-            Some(path) => report_failure(profile.save_as(&path, Policy::Private)).map(|()| path)?,
-            None => report_failure(directory.add(&profile, Reason::Panic, Policy::Private))
-                .inspect(|path| report_path(path))?,
+        let replaced = reusable.take().filter(|path| path.exists());
+        let save_brief = || {
+            let profile = self.brief_profile(&source, &moment, &burst.why)?;
+            let saved = match &replaced {
+                Some(path) => profile.save_as(path, Policy::Private).map(|()| path.clone()),
+                None => self.dumps.directory.add(&profile, Reason::Panic, Policy::Private),
+            };
+            Some(saved.map(|path| (path, profile.events().len())))
         };
+        let (path, brief_events) = report_failure(pace::apart(save_brief)?)?;
+        if replaced.is_none() {
+            report_path(&path);
+        }
         if burst.gets_full_dump {
-            let why = burst.why.clone();
-            self.start_full_dump(FullDump { source, moment, taken_ns, laps, path: path.clone(), why });
+            self.start_full_dump(FullDump { source, moment, brief_events, path: path.clone(), why: burst.why.clone() });
         } else {
             *reusable = Some(path.clone());
         }
         Some(path)
     }
 
+    fn brief_profile(&self, source: &Source, moment: &Moment, why: &[String]) -> Option<Profile> {
+        let budget = Budget::of(BRIEF_BYTES);
+        let deadline = Instant::now() + LONGEST_SEARCH;
+        let recording = source.copy(moment, budget, Some(deadline))?;
+        let has_given_up = recording.losses.left_out > 0 && Instant::now() > deadline;
+        let excerpt = self.dumps.excerpt(&recording, budget);
+        let mut profile = source.excerpt(recording, excerpt);
+        profile.trace.warnings.extend_from_slice(why);
+        if has_given_up {
+            profile.trace.warnings.push(GAVE_UP.into());
+        }
+        Some(profile)
+    }
+
     /// If no thread can be had, the brief dump stays.
     fn start_full_dump(self: &Arc<Self>, dump: FullDump) {
-        const STACK_BYTES: usize = 2 << 20;
-        if memory::available(STACK_BYTES) < STACK_BYTES {
-            return;
-        }
         let shared = Arc::clone(self);
         let number = dump.source.number();
         // Held until the dump is noted, which the thread undoes.
         let mut state = self.lock();
-        if thread::Builder::new().name("traceme-dump".into()).spawn(move || shared.save_full(dump)).is_ok() {
+        if Thread::start("traceme-dump", Descriptors::Shared, move || shared.save_full(dump)).is_ok() {
             state.reading.push(number);
             state.saving += 1;
         }
     }
 
-    fn save_full(&self, FullDump { source, moment: mut recording, taken_ns, laps, path, why }: FullDump) {
-        IS_SAVING.set(true);
-        let work = pace::in_turn(|| {
+    fn save_full(&self, FullDump { source, moment, brief_events, path, why }: FullDump) {
+        let mut work = Duration::ZERO;
+        let save = || {
             let started = Instant::now();
             let budget = source.budget_of_dump();
-            let was_running = source.fill(&mut recording, budget, None);
+            let recording = source.copy(&moment, budget, None);
+            drop(moment);
             self.lock().finish_reading(&source);
             self.changed.notify_all();
-            // A ring that has gone round since then has less of the panic than the brief dump does.
-            if was_running && source.laps() - laps < 0.9 {
-                remove_chunks_begun_after(&mut recording, taken_ns);
-                let excerpt = self.dumps.excerpt(&recording, budget);
-                let mut profile = source.excerpt(recording, excerpt);
-                profile.trace.warnings.extend(why);
-                report_failure(self.dumps.directory.replace(&path, &profile, Reason::Panic));
-            }
-            started.elapsed()
-        });
+            let recording = recording?;
+            let excerpt = self.dumps.excerpt(&recording, budget);
+            let mut profile = source.excerpt(recording, excerpt);
+            profile.trace.warnings.extend(why);
+            // A ring on the disk may have gone round since then.
+            let is_fuller = profile.events().len() >= brief_events;
+            let outcome = is_fuller.then(|| self.dumps.directory.replace(&path, &profile, Reason::Panic));
+            work = started.elapsed();
+            outcome
+        };
+        pace::apart(|| pace::in_turn(save)).and_then(report_failure);
         let mut state = self.lock();
         state.saving -= 1;
         state.pace.rest_after(work);
@@ -390,12 +375,9 @@ impl Shared {
 
 struct FullDump {
     source: Source,
-    /// The capture at the panic, without its chunks.
-    moment: Recording,
-    /// By the steady clock, when its open spans had been copied. One that ended before that is only in a chunk.
-    taken_ns: u64,
-    /// How many times its ring had gone round by then.
-    laps: f64,
+    /// That of the panic.
+    moment: Moment,
+    brief_events: usize,
     /// The brief dump's file.
     path: PathBuf,
     why: Vec<String>,
@@ -404,7 +386,7 @@ struct FullDump {
 #[cfg(all(test, not(feature = "off")))]
 mod tests {
     use super::*;
-    use crate::{HostTracer, Options, Profile, trace_span};
+    use crate::{HostTracer, Options, trace_span};
 
     /// Dumps are of the oldest flight recorder, so only one test may have one.
     static RECORDER: Mutex<()> = Mutex::new(());
@@ -432,7 +414,7 @@ mod tests {
             ending
         });
         ending.join().unwrap();
-        finish_all();
+        shared.before_exit();
     }
 
     fn record(name: &str, count: usize) {

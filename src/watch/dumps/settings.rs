@@ -73,13 +73,18 @@ impl Dumps {
             self.directory.add(&profile, reason, Policy::PrivateAndSynced).map(Some)
         })
     }
+
+    /// As `save_now`, for a trigger.
+    pub(crate) fn save_apart(&self, reason: Reason, why: Vec<String>) -> Result<Option<PathBuf>> {
+        pace::apart(|| self.save_now(reason, why))
+    }
 }
 
 /// A part of the running capture, or `None` if there is none.
 pub fn take(choose: impl FnOnce(&Recording, Budget) -> Excerpt) -> Option<Profile> {
     let source = capture::watched()?;
     let budget = source.budget_of_dump();
-    let recording = source.copy(budget)?;
+    let recording = source.copy(&source.moment()?, budget, None)?;
     let excerpt = choose(&recording, budget);
     Some(source.excerpt(recording, excerpt))
 }

@@ -1,30 +1,58 @@
 //! Dumps of slow steps.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use traceme_core::__runtime::slow_steps::{self, SlowSite, Thresholds};
-use traceme_core::__runtime::steady_ns;
+use traceme_core::__runtime::slow_steps::{self, SlowSite};
+use traceme_core::__runtime::{Role, SiteRecord, steady_ns};
 
 use super::directory::Reason;
 use super::pace::{self, Pace};
 use super::settings::{self, Dumps};
-use crate::capture::Excerpt;
+use crate::capture::{Excerpt, hooks};
 use crate::collect::{self, Keep};
 use crate::files::policy::Policy;
+use crate::host::thread::Descriptors;
+use crate::host::{self, Background, Published, Remote, Service, Work, Worker};
 use crate::render::text::counted;
 use crate::stats::Time;
-use crate::watch::monitor::Monitor;
-use crate::{Error, Profile, Result, Step, stderr};
+use crate::{Error, Profile, Result, Step};
 
 /// A slow step wakes the thread sooner.
 const IDLE_PAUSE: Duration = Duration::from_secs(1);
 /// A step's times by the steady clock are good to this, and to a hundredth of its length.
 const MARGIN: Duration = Duration::from_millis(1);
 
-/// By the steady clock. Only one `SlowSteps` exists at a time.
-static LAST_LOOK_NS: AtomicU64 = AtomicU64::new(0);
+/// Only one `SlowSteps` exists at a time.
+static WATCH: Published<(Thresholds, Remote<Watcher>)> = Published::new();
+
+/// How long a step may take.
+#[derive(Clone, Debug)]
+struct Thresholds {
+    default: Duration,
+    /// By the step's name. Of two for one name, the later counts.
+    by_kind: Vec<(String, Duration)>,
+}
+
+impl Thresholds {
+    fn of(&self, is_kind: impl Fn(&str) -> bool) -> Duration {
+        let own = self.by_kind.iter().rfind(|(kind, _)| is_kind(kind));
+        own.map_or(self.default, |(_, threshold)| *threshold)
+    }
+
+    fn lowest(&self) -> Duration {
+        self.by_kind.iter().map(|(_, threshold)| *threshold).fold(self.default, Duration::min)
+    }
+}
+
+/// On the step's own thread. One with a run-time name passes at the lowest threshold, and is judged by its trace.
+pub fn is_slow_step(site: SiteRecord, length: Duration) -> bool {
+    let is_kind = |kind: &str| kind.bytes().map(Some).eq((0..site.name.len).map(|index| site.name.byte(index)));
+    WATCH.read(|(thresholds, _)| site.has_role(Role::Name) || length > thresholds.of(is_kind)) == Some(true)
+}
+
+pub fn wake_slow_step_watcher() {
+    WATCH.read(|(_, watcher)| watcher.wake());
+}
 
 /// [`SlowSteps`] that have not been started. From [`Dumps::slow_step_options`].
 ///
@@ -49,11 +77,28 @@ pub struct SlowStepOptions {
 }
 
 /// Saves a snapshot after each slow step until it is dropped. From [`Dumps::on_slow_step`].
-#[derive(Debug)]
 #[must_use = "dropping this stops it; write `let _slow_steps = ...`"]
 pub struct SlowSteps {
-    monitor: Option<Monitor>,
+    // In this order, so that no other can start before the last dump is saved.
+    _thread: Background<Worker<Watcher>>,
+    _watching: Watching,
+}
+
+/// Steps are timed against a threshold until it is dropped.
+struct Watching;
+
+impl Drop for Watching {
+    fn drop(&mut self) {
+        slow_steps::unwatch();
+    }
+}
+
+/// What the thread keeps.
+struct Watcher {
     options: SlowStepOptions,
+    pace: Pace,
+    /// By the steady clock.
+    last_look_ns: u64,
 }
 
 impl SlowStepOptions {
@@ -78,30 +123,25 @@ impl SlowStepOptions {
     ///
     /// If slow steps are being watched already, or the thread cannot be started.
     pub fn start(self) -> Result<SlowSteps> {
-        if !slow_steps::watch(self.thresholds.clone()) {
+        if !slow_steps::watch(self.thresholds.lowest()) {
             return Err(Error::Invalid("slow steps are being watched already; drop the other SlowSteps first".into()));
         }
-        LAST_LOOK_NS.store(steady_ns(), Relaxed);
-        let mut watch = SlowSteps { monitor: None, options: self.clone() };
-        let mut pace = Pace::new();
-        let look = move || {
-            if pace.rest_left().is_none() {
-                let started = Instant::now();
-                if self.save_if_slow() {
-                    pace.rest_after(started.elapsed());
-                }
-            }
-            pace.rest_left().unwrap_or(IDLE_PAUSE)
+        let watching = Watching;
+        let start = move |_: Option<&_>| {
+            let options = self.clone();
+            let make = |remote: &Remote<Watcher>| {
+                // Those are a parent's, or were slow by an earlier threshold.
+                slow_steps::take();
+                WATCH.set(Some((options.thresholds.clone(), remote.clone())));
+                Ok((Watcher { options, pace: Pace::new(), last_look_ns: steady_ns() }, ()))
+            };
+            Ok(Worker::start("traceme-slow-steps", Descriptors::Shared, make)?.0)
         };
-        let monitor = Monitor::start("traceme-slow-steps", look)?;
-        slow_steps::wake(monitor.thread());
-        watch.monitor = Some(monitor);
-        Ok(watch)
+        Ok(SlowSteps { _thread: hooks::in_background(start)?, _watching: watching })
     }
 
     /// False if there was nothing to do.
-    fn save_if_slow(&self) -> bool {
-        let since_ns = LAST_LOOK_NS.swap(steady_ns(), Relaxed);
+    fn save_if_slow(&self, since_ns: u64) -> bool {
         let sites = slow_steps::take();
         let is_judged = |site: &SlowSite| !site.has_run_time_name || self.thresholds.by_kind.is_empty();
         let judged_count: u64 = sites.iter().filter(|site| is_judged(site)).map(|site| site.count).sum();
@@ -109,13 +149,13 @@ impl SlowStepOptions {
         // One that ended just before the last look may have been noted just after it.
         let since_ns =
             sites.iter().map(|site| site.end_ns.saturating_sub(MARGIN.as_nanos() as u64)).fold(since_ns, u64::min);
-        let outcome = pace::in_turn(|| {
+        let save = || {
             let cause =
                 if judged_count > 0 { Some(Cause::of_site(slowest, judged_count)) } else { self.judge(since_ns) };
             cause.map_or(Ok(()), |cause| self.save(&cause))
-        });
-        if let Err(error) = outcome {
-            stderr::report(&format!("traceme: {error}\n"));
+        };
+        if let Err(error) = pace::apart(|| pace::in_turn(save)) {
+            host::report(&format!("traceme: {error}\n"));
         }
         true
     }
@@ -169,10 +209,35 @@ impl Cause {
     }
 }
 
-impl Drop for SlowSteps {
+impl Watcher {
+    fn look(&mut self) -> bool {
+        let since_ns = std::mem::replace(&mut self.last_look_ns, steady_ns());
+        self.options.save_if_slow(since_ns)
+    }
+}
+
+impl Service for Worker<Watcher> {}
+
+impl Work for Watcher {
+    fn round(&mut self) -> Duration {
+        let started = Instant::now();
+        if self.pace.rest_left().is_none() && self.look() {
+            self.pace.rest_after(started.elapsed());
+        }
+        self.pace.rest_left().unwrap_or(IDLE_PAUSE)
+    }
+}
+
+/// Steps that ended in its last rest get their dump now.
+impl Drop for Watcher {
     fn drop(&mut self) {
-        self.monitor = None;
-        self.options.save_if_slow();
-        slow_steps::unwatch();
+        WATCH.set(None);
+        self.look();
+    }
+}
+
+impl std::fmt::Debug for SlowSteps {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("SlowSteps").finish_non_exhaustive()
     }
 }

@@ -1,16 +1,17 @@
 //! The ways to ask for dumps.
 
 use std::path::{Path, PathBuf};
-use std::sync::Once;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
-
-use traceme_core::__runtime::at_exit;
 
 use super::directory::{Directory, Reason};
 use super::settings::Dumps;
 use super::slow_steps::{SlowStepOptions, SlowSteps};
 use super::{pace, panics};
 use crate::Result;
+use crate::capture::hooks;
+use crate::host::Service;
 
 const DUMPS_KEPT: usize = 10;
 
@@ -22,10 +23,11 @@ impl Dumps {
     ///
     /// If files cannot be written there, so that this is not first found out in a crash.
     pub fn new(logdir: impl AsRef<Path>) -> Result<Self> {
-        static WAIT_AT_EXIT: Once = Once::new();
+        static WAITS_AT_EXIT: AtomicBool = AtomicBool::new(false);
         let directory = Directory::create(logdir.as_ref(), DUMPS_KEPT)?;
-        if !pace::is_forked() {
-            WAIT_AT_EXIT.call_once(|| at_exit(wait_for_dumps));
+        if !WAITS_AT_EXIT.swap(true, Relaxed) {
+            // It lasts as long as the process.
+            std::mem::forget(hooks::in_background(|_| Ok(WaitAtExit))?);
         }
         Ok(Self { directory, last: None })
     }
@@ -65,9 +67,10 @@ impl Dumps {
     }
 }
 
-extern "C" fn wait_for_dumps() {
-    if !pace::is_forked() {
-        panics::finish_all();
+struct WaitAtExit;
+
+impl Service for WaitAtExit {
+    fn before_exit(&self) {
         pace::wait_for_turn();
     }
 }

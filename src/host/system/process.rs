@@ -1,4 +1,4 @@
-//! Hearing of the process's end.
+//! Hearing of the process's end, and of its children.
 
 /// Runs `callback` when `main` returns or `exit` is called, or before a library that this is part of is unloaded.
 pub fn at_exit(callback: extern "C" fn()) {
@@ -8,3 +8,12 @@ pub fn at_exit(callback: extern "C" fn()) {
     // SAFETY: this is the C standard's `atexit`, which only stores the function.
     unsafe { atexit(callback) };
 }
+
+#[cfg(unix)]
+pub fn on_fork_in_child(callback: extern "C" fn()) {
+    // SAFETY: `pthread_atfork` only stores the function, and forgets it if its library is unloaded.
+    unsafe { libc::pthread_atfork(None, None, Some(callback)) };
+}
+
+#[cfg(not(unix))]
+pub fn on_fork_in_child(_callback: extern "C" fn()) {}

@@ -1,7 +1,6 @@
-//! CPU time of this process and of its threads, and threads that take no signals. Linux only: elsewhere, the clocks
-//! give `None`.
+//! CPU time of this process and of its threads. Linux only: elsewhere, the clocks give `None`.
 
-pub use os::{process_cpu_ns, thread_cpu_ns, without_signals};
+pub use os::{process_cpu_ns, thread_cpu_ns};
 
 /// Each number is the low bits of Linux's id for such a clock.
 #[derive(Clone, Copy)]
@@ -37,25 +36,9 @@ mod os {
         const PER_THREAD: libc::clockid_t = 4;
         read(!(thread as libc::clockid_t) << 3 | PER_THREAD | clock as libc::clockid_t)
     }
-
-    /// A thread that `spawn` starts inherits a mask of all signals, so it takes none that the program waits for.
-    pub fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
-        // SAFETY: a `sigset_t` is plain integers.
-        let (mut all, mut before): (libc::sigset_t, libc::sigset_t) = unsafe { std::mem::zeroed() };
-        // SAFETY: the pointers are to live values.
-        unsafe {
-            libc::sigfillset(&mut all);
-            libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        }
-        let result = spawn();
-        // SAFETY: the pointer is to a live value, and the old mask may be left out.
-        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut()) };
-        result
-    }
 }
 
 #[cfg(not(target_os = "linux"))]
-#[allow(missing_docs, reason = "as on Linux")]
 mod os {
     pub fn process_cpu_ns() -> Option<u64> {
         None
@@ -63,9 +46,5 @@ mod os {
 
     pub fn thread_cpu_ns(_thread: u32, _clock: super::CpuClock) -> Option<u64> {
         None
-    }
-
-    pub fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
-        spawn()
     }
 }

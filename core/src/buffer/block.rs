@@ -1,0 +1,106 @@
+//! 64 KiB of an arena: one chunk for a busy thread, or divided into small ones for threads that record little.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::chunk::{Chunk, Status};
+use crate::format::HEAD_WORDS;
+use crate::platform::{AtomicU64, BLOCK_WORDS, PARTS};
+
+pub const BLOCK_BYTES: usize = BLOCK_WORDS * size_of::<u64>();
+/// The room for records in a whole block, and in a part of one.
+pub const WHOLE_WORDS: usize = BLOCK_WORDS - HEAD_WORDS;
+pub const PART_WORDS: usize = BLOCK_WORDS / PARTS - HEAD_WORDS;
+
+pub type BlockWords = [AtomicU64; BLOCK_WORDS];
+
+/// A whole block has the status and the index of its first part. The other parts are then free.
+#[derive(Clone, Copy)]
+pub struct Block {
+    pub words: &'static BlockWords,
+    pub(super) status: &'static Status,
+    pub(super) later_statuses: &'static [Status; PARTS - 1],
+    /// Its place in its arena.
+    pub index: u32,
+}
+
+impl Block {
+    fn chunk_of(self, part: usize, room: usize) -> Chunk {
+        let memory = &self.words[part * (HEAD_WORDS + PART_WORDS)..][..HEAD_WORDS + room];
+        let (head, words) = memory.split_first_chunk().expect("it was cut to have a head");
+        let status = if part == 0 { self.status } else { &self.later_statuses[part - 1] };
+        Chunk { status, head, words, index: self.index * PARTS as u32 + part as u32 }
+    }
+
+    pub fn is_divided(self) -> bool {
+        self.status.is_divided.load(Acquire)
+    }
+
+    /// The first chunk's size may change until the caller has become its writer.
+    pub fn chunk(self, part: usize) -> Chunk {
+        self.chunk_of(part, if part > 0 || self.is_divided() { PART_WORDS } else { WHOLE_WORDS })
+    }
+
+    pub fn chunks(self) -> impl Iterator<Item = Chunk> {
+        let count = if self.is_divided() { PARTS } else { 1 };
+        (0..count).map(move |part| self.chunk(part))
+    }
+
+    pub fn later_parts(self) -> impl Iterator<Item = Chunk> {
+        (1..PARTS).map(move |part| self.chunk(part))
+    }
+
+    /// A word of a chunk's records.
+    #[inline(always)]
+    pub fn word(self, part: usize, offset: usize) -> Option<&'static AtomicU64> {
+        self.words.get(part * (HEAD_WORDS + PART_WORDS) + HEAD_WORDS + offset)
+    }
+
+    /// For the writer of the whole block, whose records fit a part. It keeps the first, and the others are empty.
+    pub fn divide(self, capture: u32) {
+        for part in self.later_parts() {
+            part.publish(0);
+            part.count_rewrite();
+            part.assign_to(capture);
+        }
+        // Both marks come last, so that a reader who sees one finds the other parts ready.
+        self.status.is_divided.store(true, Release);
+        self.chunk(0).count_rewrite();
+    }
+
+    /// For the writer of all of its parts, of which only the first has records. False if the capture is stopping.
+    pub fn join(self) -> bool {
+        for part in self.later_parts() {
+            if !part.free() {
+                return false;
+            }
+            part.count_rewrite();
+        }
+        self.status.is_divided.store(false, Release);
+        self.chunk(0).count_rewrite();
+        true
+    }
+
+    /// Between captures: empties it and makes it whole, and keeps others out until its chunk's `reopen`. Refuses while
+    /// any chunk of it is in use.
+    pub fn clear(self) -> bool {
+        // Read first: a thread divides the block only as this chunk's writer, which changes the state.
+        let state = self.chunk(0).state();
+        if self.chunk(0).is_in_use(state) {
+            return false;
+        }
+        if self.is_divided() {
+            for part in self.later_parts().filter(|part| !part.is_free()) {
+                let state = part.state();
+                if part.is_in_use(state) || !part.clear(state) {
+                    return false;
+                }
+                part.reopen();
+            }
+        }
+        if !self.chunk_of(0, WHOLE_WORDS).clear(state) {
+            return false;
+        }
+        self.status.is_divided.store(false, Relaxed);
+        true
+    }
+}

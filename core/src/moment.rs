@@ -1,0 +1,182 @@
+//! Copying a capture that goes on recording.
+//!
+//! A ring may go round faster than it can be copied. So its newest chunks are held as the moment is taken, and its
+//! threads make do with the oldest until the copy is made.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use crate::buffer::{Arena, Chunk, is_pinned};
+use crate::capture::Window;
+use crate::format::{Recording, Remnants, has_span_begun_by, segments};
+use crate::local::RECORDER;
+use crate::system::clock;
+
+/// Holding all would leave the threads nothing to write to.
+const HELD_PERCENT: usize = 75;
+const MOST_REMNANT_WORDS: usize = 1 << 17;
+
+/// Keeps a ring from reusing these chunks until it is dropped.
+struct Hold(Vec<Chunk>);
+
+impl Hold {
+    fn newest_of(mut newest_first: Vec<Chunk>) -> Self {
+        let all_bytes: usize = newest_first.iter().map(|chunk| chunk.bytes()).sum();
+        let mut room = all_bytes / 100 * HELD_PERCENT;
+        let mut count = 0;
+        for chunk in &newest_first {
+            let Some(rest) = room.checked_sub(chunk.bytes()) else { break };
+            room = rest;
+            chunk.status.holds.fetch_add(1, Relaxed);
+            count += 1;
+        }
+        newest_first.truncate(count);
+        Self(newest_first)
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        for chunk in &self.0 {
+            chunk.status.holds.fetch_sub(1, Relaxed);
+        }
+    }
+}
+
+/// A running capture as it was at one moment, which can be copied for as long as this exists.
+pub struct Moment {
+    window: Window,
+    without_chunks: Recording,
+    /// Listed after the open spans were, as one that ended meanwhile is only in a chunk.
+    newest_first: Vec<Chunk>,
+    _hold: Hold,
+}
+
+impl Moment {
+    /// `None` if the capture has ended.
+    pub fn take(window: Window) -> Option<Self> {
+        let arena = RECORDER.arena(window.id.slot);
+        let until = clock::anchor();
+        let hold = Hold::newest_of(if arena.is_ring() { arena.newest_first(window.number()) } else { Vec::new() });
+        let without_chunks = window.without_chunks(until)?;
+        Some(Self { window, without_chunks, newest_first: arena.newest_first(window.number()), _hold: hold })
+    }
+
+    fn arena(&self) -> &'static Arena {
+        RECORDER.arena(self.window.id.slot)
+    }
+
+    pub fn without_chunks(&self) -> Recording {
+        self.without_chunks.same_moment()
+    }
+
+    /// With copies of the newest `most_bytes` of chunks, and the remnants of the rest. At the `deadline` it gives up on
+    /// those. `None` if the capture has ended.
+    pub fn copy(&self, most_bytes: usize, deadline: Option<Instant>) -> Option<Recording> {
+        let mut recording = self.without_chunks();
+        let all_words: usize = self.newest_first.iter().map(|chunk| chunk.words.len()).sum();
+        let mut room = recording.chunks.reserve_up_to(all_words.min(most_bytes / 8));
+        let mut older = &self.newest_first[..];
+        let mut copy = Vec::new();
+        while let Some((chunk, rest)) = older.split_first() {
+            self.copy_chunk(*chunk, &mut copy);
+            let Some(room_left) = room.checked_sub(copy.len()) else { break };
+            room = room_left;
+            recording.chunks.push_copy(&copy);
+            older = rest;
+        }
+        let remnants = (!older.is_empty()).then(|| self.remnants_of(older, &recording, deadline));
+        recording.losses = self.arena().losses();
+        if let Some(remnants) = remnants {
+            recording.add_remnants(remnants);
+        }
+        self.window.is_running().then_some(recording)
+    }
+
+    /// Without the segments that began after the moment, which as the newest would crowd out those that matter.
+    fn copy_chunk(&self, chunk: Chunk, copy: &mut Vec<AtomicU64>) {
+        let until = self.without_chunks.until;
+        chunk.copy(self.window.number(), copy);
+        if chunk.latest_ns() <= until.steady_ns {
+            return;
+        }
+        let mut words = 0;
+        let mut wanted_words = 0;
+        for segment in segments(copy) {
+            words += segment.lead.words.len() + segment.body.len();
+            if segment.lead.steady_ns() <= until.steady_ns || has_span_begun_by(segment.body, until.ticks) {
+                wanted_words = words;
+            }
+        }
+        copy.truncate(wanted_words);
+    }
+
+    fn remnants_of(&self, older: &[Chunk], newer: &Recording, deadline: Option<Instant>) -> Remnants {
+        let mut remnants =
+            Remnants::new(newer.chunks.iter(), newer.until, newer.nominal_ns_per_tick, MOST_REMNANT_WORDS);
+        match deadline {
+            Some(deadline) => self.search(older.to_vec(), &mut remnants, deadline),
+            None => {
+                let mut copy = Vec::new();
+                for chunk in older {
+                    self.read(*chunk, &mut remnants, &mut copy);
+                }
+            }
+        }
+        remnants
+    }
+
+    fn read(&self, chunk: Chunk, remnants: &mut Remnants, copy: &mut Vec<AtomicU64>) {
+        self.copy_chunk(chunk, copy);
+        remnants.add(copy);
+    }
+
+    /// Reads what there is time for of the `chunks`, which come newest first. Those with long scopes go before those
+    /// that only add to the count of events.
+    fn search(&self, mut chunks: Vec<Chunk>, remnants: &mut Remnants, deadline: Instant) {
+        /// Even if the deadline has passed, as it may have while the thread waited for a core.
+        const ALWAYS_READ: usize = 8;
+        // The newest stays first, as it says up to when events were lost.
+        chunks[1..].sort_by_cached_key(|chunk| SearchOrder::of(*chunk, self.window.number()));
+        let (first, rest) = chunks.split_at(chunks.len().min(ALWAYS_READ));
+        let mut copy = Vec::new();
+        for chunk in first {
+            self.read(*chunk, remnants, &mut copy);
+        }
+        let has_time = |_: &&Chunk| Instant::now() <= deadline;
+        let mut passed_over = Vec::new();
+        for chunk in rest.iter().take_while(has_time) {
+            if chunk.has_event_beyond(remnants.kept_since(chunk.owner().thread)) {
+                self.read(*chunk, remnants, &mut copy);
+            } else {
+                passed_over.push(*chunk);
+            }
+        }
+        for chunk in passed_over.iter().take_while(has_time) {
+            self.read(*chunk, remnants, &mut copy);
+        }
+    }
+}
+
+/// Why a chunk may have an open scope, as far as is known without reading it. The likeliest is first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum SearchOrder {
+    Pinned,
+    /// A thread's outermost scopes are usually among its first events. The oldest thread comes first.
+    BeginsThread(u32),
+    Unknown,
+}
+
+impl SearchOrder {
+    fn of(chunk: Chunk, capture: u32) -> Self {
+        let owner = chunk.owner();
+        if is_pinned(chunk, capture) {
+            Self::Pinned
+        } else if owner.segment == 0 {
+            Self::BeginsThread(owner.thread)
+        } else {
+            Self::Unknown
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Noticing that this is the child of a `fork`.
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{system, thread};
+
+/// Relaxed will do, as a child has one thread while they change.
+static GENERATION: AtomicU32 = AtomicU32::new(0);
+/// Of the process that was last seen, or 0 before forks are watched for.
+static PROCESS_ID: AtomicU32 = AtomicU32::new(0);
+
+static IN_CHILD: OnceLock<fn()> = OnceLock::new();
+
+/// How many forks lie between the first process and this one.
+#[inline(always)]
+pub fn generation() -> u32 {
+    GENERATION.load(Relaxed)
+}
+
+pub fn process_id() -> u32 {
+    std::process::id()
+}
+
+/// Watches for forks from now on. A child that a bare `clone` made runs no handlers, and is noticed here.
+pub fn notice() {
+    let own = process_id();
+    let seen = PROCESS_ID.swap(own, Relaxed);
+    if seen == 0 {
+        system::process::on_fork_in_child(enter_child);
+    } else if seen != own {
+        enter_child();
+    }
+}
+
+/// `callback` runs in each child before `fork` returns there, so it must not allocate or lock. The first one stays.
+pub fn on_fork_in_child(callback: fn()) {
+    IN_CHILD.get_or_init(|| callback);
+    notice();
+}
+
+extern "C" fn enter_child() {
+    PROCESS_ID.store(process_id(), Relaxed);
+    GENERATION.fetch_add(1, Relaxed);
+    thread::become_the_hosts();
+    if let Some(callback) = IN_CHILD.get() {
+        callback();
+    }
+}

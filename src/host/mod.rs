@@ -1,0 +1,36 @@
+//! The only code that starts a thread, notices a fork, keeps a descriptor or writes to standard error. It knows nothing
+//! of traces.
+//!
+//! | The host may | So |
+//! |---|---|
+//! | Wait for a signal | Our threads block them all, and a write of ours raises none. |
+//! | Close any descriptor, or use them all up | Our threads have descriptor tables of their own. |
+//! | Fork at any moment | Each process has its own [`ProcessLocal`] values, and a child starts each [`Background`] again. |
+//! | Enter a sandbox | Nothing is opened or started under a [`Sandbox`] that is stricter than when we began. |
+//! | Share its machine with other traced processes | Each declares what it holds in the [`Commons`]. |
+
+mod background;
+mod commons;
+mod descriptor;
+mod fork;
+mod latch;
+mod local;
+mod sandbox;
+mod stderr;
+mod system;
+pub mod thread;
+mod worker;
+
+pub use background::{Background, Service, resume};
+pub use commons::Commons;
+pub use descriptor::KeptFile;
+pub use fork::{on_fork_in_child, process_id};
+pub use latch::Latch;
+pub use local::{Lock, ProcessLocal, Published, lock};
+pub use sandbox::Sandbox;
+pub use stderr::report;
+pub use system::cpu::{CpuClock, process_cpu_ns, thread_cpu_ns};
+pub use system::pages::{Pages, zeroed_vec};
+pub use system::shared::{SharedView, unshare};
+pub use system::signals::without_write_signals;
+pub use worker::{Remote, Work, Worker};

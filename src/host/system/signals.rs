@@ -1,0 +1,85 @@
+//! The calling thread's mask of signals.
+
+pub use os::{with_all_blocked, without_write_signals};
+
+#[cfg(unix)]
+mod os {
+    use std::{mem, ptr};
+
+    /// What a write raises if its pipe has no reader, or its file is at `ulimit -f`. By default each kills.
+    const OF_WRITES: [libc::c_int; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
+
+    fn set_of(signals: &[libc::c_int]) -> libc::sigset_t {
+        // SAFETY: a `sigset_t` is plain integers, and the pointers are to that live value.
+        unsafe {
+            let mut set = mem::zeroed();
+            libc::sigemptyset(&mut set);
+            for signal in signals {
+                libc::sigaddset(&mut set, *signal);
+            }
+            set
+        }
+    }
+
+    /// Puts the mask back when it is dropped.
+    struct Blocked {
+        before: libc::sigset_t,
+    }
+
+    impl Blocked {
+        fn new(signals: &libc::sigset_t) -> Self {
+            let mut before = set_of(&[]);
+            // SAFETY: the pointers are to live values.
+            unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, signals, &mut before) };
+            Self { before }
+        }
+    }
+
+    impl Drop for Blocked {
+        fn drop(&mut self) {
+            // SAFETY: the pointer is to a live value, and the old mask may be left out.
+            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.before, ptr::null_mut()) };
+        }
+    }
+
+    /// A thread that `spawn` starts inherits the mask.
+    pub fn with_all_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+        let mut all = set_of(&[]);
+        // SAFETY: the pointer is to a live value.
+        unsafe { libc::sigfillset(&mut all) };
+        let _blocked = Blocked::new(&all);
+        spawn()
+    }
+
+    fn is_pending(signal: libc::c_int) -> bool {
+        let mut pending = set_of(&[]);
+        // SAFETY: the pointers are to a live value.
+        unsafe { libc::sigpending(&mut pending) == 0 && libc::sigismember(&pending, signal) == 1 }
+    }
+
+    /// A write in `write` that would raise a signal only fails.
+    pub fn without_write_signals<T, E>(write: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        let _blocked = Blocked::new(&set_of(&OF_WRITES));
+        let were_pending = OF_WRITES.map(is_pending);
+        let result = write();
+        for (signal, was_pending) in OF_WRITES.into_iter().zip(were_pending) {
+            if result.is_err() && !was_pending && is_pending(signal) {
+                let mut taken = 0;
+                // SAFETY: the pointers are to live values. The signal is pending, so the call does not wait.
+                unsafe { libc::sigwait(&set_of(&[signal]), &mut taken) };
+            }
+        }
+        result
+    }
+}
+
+#[cfg(not(unix))]
+mod os {
+    pub fn with_all_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+        spawn()
+    }
+
+    pub fn without_write_signals<T, E>(write: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        write()
+    }
+}
