@@ -57,10 +57,11 @@ impl Output {
         let path = match (source.persisted().and_then(Persisted::claimed_trace), &self.place) {
             (Some(claimed), _) => claimed,
             (None, Place::File { path, .. }) => self.unclaimed_name(path),
-            (None, Place::LogDirectory(directory)) => match self.run_of_others(directory) {
-                Some(run) => self.unclaimed_name(&logdir::host_file(&run, profile.hostname())),
-                None => return profile.save_to_logdir_as(directory, policy),
-            },
+            (None, Place::LogDirectory(directory)) => {
+                let run =
+                    self.run_in(directory, policy).map_err(|cause| Error::Write { path: directory.clone(), cause })?;
+                self.unclaimed_name(&logdir::host_file(&run, profile.hostname()))
+            }
         };
         match self.place {
             Place::LogDirectory(_) => {
@@ -93,12 +94,17 @@ impl Output {
         siblings::own_names(wanted).find(|name| !name.exists()).unwrap_or_else(|| wanted.into())
     }
 
-    fn run_of_others(&self, directory: &Path) -> Option<PathBuf> {
-        let is_shared = |run: &PathBuf| {
+    /// A new run is named for the time that all children of a `fork` have, so those that save at once choose the same.
+    fn run_in(&self, directory: &Path, policy: Policy) -> io::Result<PathBuf> {
+        let is_shared = |run: &Path| {
             let files = logdir::trace_files(run).unwrap_or_default();
             logdir::label_of(run).is_none() && files.iter().any(|file| self.is_of_this_run(file))
         };
-        logdir::runs(directory).ok()?.into_iter().rfind(is_shared)
+        if let Some(run) = logdir::runs(directory).unwrap_or_default().into_iter().rfind(|run| is_shared(run)) {
+            return Ok(run);
+        }
+        let is_being_saved = |run: &Path| logdir::trace_files(run).is_ok_and(|files| files.is_empty());
+        logdir::create_or_join_run(directory, self.began, policy, |run| is_being_saved(run) || is_shared(run))
     }
 }
 

@@ -74,13 +74,18 @@ fn file_name(path: &Path) -> String {
 
 /// Creates an empty run. XProf caches what it computes beside a trace and trusts that later, so no run is used twice.
 pub fn create_run(logdir: &Path, policy: Policy) -> io::Result<PathBuf> {
-    create_or_join_run(logdir, policy, |_| false)
+    create_or_join_run(logdir, SystemTime::now(), policy, |_| false)
 }
 
-/// As `create_run`, but it takes the latest run of this second instead if that `may_be_joined`.
-pub fn create_or_join_run(logdir: &Path, policy: Policy, may_be_joined: impl Fn(&Path) -> bool) -> io::Result<PathBuf> {
+/// As `create_run`, but it takes the latest run of the second in which it `began` instead, if that `may_be_joined`.
+pub fn create_or_join_run(
+    logdir: &Path,
+    began: SystemTime,
+    policy: Policy,
+    may_be_joined: impl Fn(&Path) -> bool,
+) -> io::Result<PathBuf> {
     let existing = runs(logdir).unwrap_or_default();
-    let time = time_name(SystemTime::now());
+    let time = time_name(began);
     let name = |number| if number == 1 { time.clone() } else { format!("{time}_{number:03}") };
     // A number that pruning has freed would make the newest run look old.
     let highest = existing.iter().filter_map(|run| number_at(&time, run)).max().unwrap_or(1);

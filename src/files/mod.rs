@@ -14,7 +14,7 @@ pub(crate) mod runs;
 mod schema;
 pub(crate) mod siblings;
 pub(crate) mod source;
-mod start_time;
+pub(crate) mod start_time;
 pub(crate) mod stored_groups;
 mod unknown;
 pub(crate) mod wire;

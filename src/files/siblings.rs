@@ -27,6 +27,7 @@ pub fn own_names(trace: &Path) -> impl Iterator<Item = PathBuf> {
 pub struct Sibling {
     pub path: PathBuf,
     /// Whether it has a process id in its name.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the command asks"))]
     pub is_of_further_process: bool,
     pub is_recording: bool,
 }

@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::SystemTime;
 
 use super::io::write_words;
 use super::layout::{Header, STATUS_OFFSET, Status};
@@ -148,7 +149,7 @@ fn begin_run(logdir: &Path, here: &Machine) -> io::Result<PathBuf> {
         };
         files.is_empty() || files.iter().any(is_running)
     };
-    logdir::create_or_join_run(logdir, Policy::Private, is_beginning)
+    logdir::create_or_join_run(logdir, SystemTime::now(), Policy::Private, is_beginning)
 }
 
 fn make_again(run: &Path) -> io::Result<()> {

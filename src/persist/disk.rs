@@ -128,7 +128,7 @@ impl Disk {
 
     /// Those that are in the file alone.
     pub fn drained_events(&self) -> u64 {
-        self.drained.iter().map(|Reverse(chunk)| u64::from(chunk.events)).sum::<u64>() + self.losses.overwritten
+        self.drained.iter().map(|Reverse(chunk)| u64::from(chunk.events)).sum()
     }
 
     pub fn length(&self) -> u64 {

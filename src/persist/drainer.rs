@@ -14,7 +14,7 @@ use traceme_core::__runtime::{
 
 use super::claim::Claim;
 use super::disk::{Disk, DiskLosses};
-use super::io::plain;
+use super::io::{Storage, plain};
 use super::layout::{self, Contents, Progress, Status};
 use super::live::Live;
 use super::readings::ReadingsWriter;
@@ -253,12 +253,17 @@ impl Drainer {
 
     /// Replaces the recording's chunks, which are those in memory, with the selected ones of those and the disk's.
     pub fn add_drained_chunks(&self, recording: &mut Recording, selection: &Selection) {
-        let Ok(file) = self.disk.file() else {
-            return recording.losses.dropped += self.disk.drained_events() + self.disk.losses.destroyed;
-        };
         let in_memory: Chunks = std::mem::take(&mut recording.chunks);
-        let index = Index::read(file).unwrap_or_default();
         self.disk.losses.add_to(&mut recording.losses);
+        let nothing: &[u8] = &[];
+        let file: &dyn Storage = match self.disk.file() {
+            Ok(file) => file,
+            Err(_) => {
+                recording.losses.dropped += self.disk.drained_events();
+                &nothing
+            }
+        };
+        let index = Index::read(file).unwrap_or_default();
         let mut catalogue = Catalogue::new(&in_memory, file, &index, recording.nominal_ns_per_tick);
         catalogue.forget_those_begun_after(recording.until.steady_ns);
         catalogue.select(recording, selection, &KnownSites::of(used_sites()));

@@ -50,8 +50,8 @@ pub fn is_locked(file: &File) -> Option<bool> {
 struct Evidence {
     is_locked: Option<bool>,
     says_it_ended: bool,
-    /// Whether its part in shared memory is locked, if that is on this machine.
-    is_live_part_locked: Option<bool>,
+    /// Whether its part in shared memory is on this machine, and not locked. A lock may be a rescuer's.
+    is_live_part_free: bool,
     has_same_hostname: bool,
     has_same_boot: bool,
     silence: Duration,
@@ -62,11 +62,8 @@ impl Evidence {
         if self.is_locked == Some(true) {
             return Life::Running;
         }
-        if self.says_it_ended {
+        if self.says_it_ended || self.is_live_part_free {
             return Life::Ended;
-        }
-        if let Some(is_locked) = self.is_live_part_locked {
-            return if is_locked { Life::Running } else { Life::Ended };
         }
         // On a network file system, a lock may be seen only on the machine that holds it.
         let is_free_on_its_kernel = self.has_same_boot && self.is_locked == Some(false);
@@ -93,7 +90,7 @@ impl Life {
             ..Evidence::default()
         };
         if let Some(header) = header {
-            evidence.is_live_part_locked = Live::of(header).and_then(|live| live.is_locked());
+            evidence.is_live_part_free = Live::of(header).is_some_and(|live| live.is_locked() == Some(false));
             evidence.has_same_hostname = header.machine.hostname == here.hostname;
             // Versions before 3 do not say.
             evidence.has_same_boot = match header.machine.boot {
@@ -123,14 +120,12 @@ mod tests {
         assert_eq!(over_time(in_another_container), [Life::Running, Life::Ended, Life::Ended]);
         let here = Evidence { has_same_hostname: true, ..in_another_container };
         assert_eq!(over_time(here), [Life::Ended; 3]);
+        assert_eq!(over_time(Evidence { is_live_part_free: true, ..elsewhere }), [Life::Ended; 3]);
         assert_eq!(over_time(Evidence { is_locked: None, ..here }), over_time(elsewhere));
     }
 
     #[test]
     fn a_held_lock_proves_life_however_long_the_silence() {
         assert_eq!(over_time(Evidence { is_locked: Some(true), ..Evidence::default() }), [Life::Running; 3]);
-        let by_live_part =
-            |is_locked| over_time(Evidence { is_live_part_locked: Some(is_locked), ..Evidence::default() });
-        assert_eq!([by_live_part(true), by_live_part(false)], [[Life::Running; 3], [Life::Ended; 3]]);
     }
 }

@@ -33,18 +33,28 @@ pub fn started_unix_ns(file: &File) -> Option<u64> {
     Some(Header::read(file).ok()?.started_unix_ns)
 }
 
+#[cfg(feature = "cli")]
+pub fn is_recording_file(path: &Path) -> bool {
+    open(path).is_some()
+}
+
 /// `None` if the file is not a recording.
-pub fn load(path: &Path, period: &Period) -> Option<io::Result<Trace>> {
+fn open(path: &Path) -> Option<File> {
     // Opening a FIFO would take its one writer from whoever reads it next.
     let file = File::open(Some(path).filter(|path| path.is_file())?).ok()?;
     let mut start = [0; 8];
     file.read_bytes(0, &mut start).ok()?;
-    is_recording(&start).then(|| {
-        let header = Header::read(&file)?;
+    is_recording(&start).then_some(file)
+}
+
+/// `None` if the file is not a recording.
+pub fn load(path: &Path, period: &Period) -> Option<io::Result<Trace>> {
+    let file = open(path)?;
+    Some(Header::read(&file).and_then(|header| {
         let live = Live::of(&header);
         let life = Life::of(&file, Some(&header), &Machine::own());
         read(&file, header, live.as_ref(), life, period)
-    })
+    }))
 }
 
 /// Of only what is in the bytes.

@@ -43,13 +43,10 @@ impl Profile {
     ///
     /// As for [`save`](Self::save).
     pub fn save_to_logdir(&self, logdir: impl AsRef<Path>) -> Result<PathBuf> {
-        self.save_to_logdir_as(logdir.as_ref(), Policy::Plain)
-    }
-
-    pub(crate) fn save_to_logdir_as(&self, logdir: &Path, policy: Policy) -> Result<PathBuf> {
+        let logdir = logdir.as_ref();
         let failure = |cause| Error::Write { path: logdir::runs_directory(logdir), cause };
-        let run = logdir::create_run(logdir, policy).map_err(failure)?;
-        self.save_in_run(&run, policy)
+        let run = logdir::create_run(logdir, Policy::Plain).map_err(failure)?;
+        self.save_in_run(&run, Policy::Plain)
     }
 
     /// Saves under the host's name in an empty directory. A failure removes the directory.

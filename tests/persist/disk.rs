@@ -185,7 +185,10 @@ fn short_lived_threads_share_a_slot() {
     });
     program.start("", &[]).finish();
     assert_eq!(accounted_for(&program.load("logs"), 2), [0, 1]);
-    let index = &fs::read(program.file("logs")).unwrap()[4096..][..1 << 16];
-    let is_chunk = |entry: &&[u8]| entry[0] % 4 == 1;
-    assert_eq!(index.chunks(64).filter(is_chunk).count(), 1);
+    // Its one chunk is small, so it is in a piece of the one slot that is divided.
+    let file = fs::read(program.file("logs")).unwrap();
+    let is_divided = |entry: &[u8]| entry[0] % 4 == 2 && entry[15] >= 0x80;
+    let slot = file[4096..][..1 << 16].chunks(64).position(is_divided).unwrap();
+    let pieces = file[4096 + (1 + slot) * (1 << 16)..][..1024].chunks(64);
+    assert_eq!(pieces.filter(|entry| entry[0] % 4 == 1).count(), 1);
 }

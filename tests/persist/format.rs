@@ -25,7 +25,7 @@ fn a_newer_version_is_refused_with_what_to_do() {
     let mut bytes = finished_recording();
     bytes[8] += 1;
     let error = Profile::from_bytes(&bytes).unwrap_err().to_string();
-    assert!(error.contains("version 3, and this traceme reads up to 2; upgrade traceme"), "{error}");
+    assert!(error.contains("version 4, and this traceme reads up to 3; upgrade traceme"), "{error}");
 }
 
 #[test]

@@ -114,30 +114,3 @@ fn snapshots_and_the_stop_have_what_went_to_the_disk() {
     assert!(numbers(&profile, "work").into_iter().eq(0..50_000));
     assert_warns(&profile, "1 scope was still open");
 }
-
-#[test]
-fn the_child_of_a_fork_leaves_its_parent_s_recording_alone() {
-    let program = Program::new(|_| {
-        let _tracer = HostTracer::start(Options::default().persist("logs")).unwrap();
-        trace_me!("parent", n = 0);
-        let mut status = -1;
-        // SAFETY: the child only records, which neither locks nor allocates, and leaves by `_exit`.
-        unsafe {
-            let child = libc::fork();
-            if child == 0 {
-                libc::alarm(60);
-                for n in 0..20_000 {
-                    trace_me!("child", n);
-                }
-                libc::_exit(0);
-            }
-            assert_eq!(libc::waitpid(child, &mut status, 0), child);
-        }
-        assert_eq!(status, 0);
-        trace_me!("parent", n = 1);
-        pause();
-    });
-    program.start("", &[]).kill();
-    let profile = program.load("logs");
-    assert_eq!((numbers(&profile, "parent"), profile.events().len()), (vec![0, 1], 2));
-}

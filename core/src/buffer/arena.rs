@@ -242,7 +242,7 @@ impl Arena {
         let count_as_divided =
             || self.divided.update(request.capture, |count| (count < most_divided).then_some(count + 1));
         let fits_part = block.chunk(0).used() + request.words <= PART_WORDS;
-        if request.size == Size::Part && fits_part && count_as_divided().is_some() {
+        if request.size == Size::Part && fits_part && block.prepare_to_divide() && count_as_divided().is_some() {
             block.divide(request.capture);
             for part in block.later_parts() {
                 self.leave(part);

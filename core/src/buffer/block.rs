@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::chunk::{Chunk, Status};
 use crate::format::HEAD_WORDS;
-use crate::platform::{AtomicU64, BLOCK_WORDS, PARTS};
+use crate::platform::{AtomicU64, BLOCK_WORDS, BLOCKS_PER_SLAB, Mapped, PARTS};
 
 pub const BLOCK_BYTES: usize = BLOCK_WORDS * size_of::<u64>();
 /// The room for records in a whole block, and in a part of one.
@@ -12,13 +12,15 @@ pub const WHOLE_WORDS: usize = BLOCK_WORDS - HEAD_WORDS;
 pub const PART_WORDS: usize = BLOCK_WORDS / PARTS - HEAD_WORDS;
 
 pub type BlockWords = [AtomicU64; BLOCK_WORDS];
+/// For each block of a slab, those of its parts after the first. They are mapped when one is first divided.
+pub type LaterStatuses = [[Status; PARTS - 1]; BLOCKS_PER_SLAB];
 
 /// A whole block has the status and the index of its first part. The other parts are then free.
 #[derive(Clone, Copy)]
 pub struct Block {
     pub words: &'static BlockWords,
     pub(super) status: &'static Status,
-    pub(super) later_statuses: &'static [Status; PARTS - 1],
+    pub(super) later_statuses: &'static Mapped<LaterStatuses>,
     /// Its place in its arena.
     pub index: u32,
 }
@@ -27,8 +29,18 @@ impl Block {
     fn chunk_of(self, part: usize, room: usize) -> Chunk {
         let memory = &self.words[part * (HEAD_WORDS + PART_WORDS)..][..HEAD_WORDS + room];
         let (head, words) = memory.split_first_chunk().expect("it was cut to have a head");
-        let status = if part == 0 { self.status } else { &self.later_statuses[part - 1] };
+        let status = if part == 0 { self.status } else { self.later_status(part) };
         Chunk { status, head, words, index: self.index * PARTS as u32 + part as u32 }
+    }
+
+    fn later_status(self, part: usize) -> &'static Status {
+        let statuses = self.later_statuses.get().expect("only a block that has been divided has later parts");
+        &statuses[self.index as usize % BLOCKS_PER_SLAB][part - 1]
+    }
+
+    /// False if the system has no memory to give for that.
+    pub fn prepare_to_divide(self) -> bool {
+        self.later_statuses.map().is_some()
     }
 
     pub fn is_divided(self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use super::block::{Block, BlockWords};
+use super::block::{Block, BlockWords, LaterStatuses};
 use super::chunk::{Chunk, Status};
 use crate::platform::{self, AtomicBool, AtomicU64, AtomicUsize, Mapped, zeroed_struct};
 use crate::platform::{BLOCKS_PER_SLAB, MOST_SLABS, PARTS};
@@ -13,10 +13,9 @@ zeroed_struct! {
     #[repr(C)]
     struct Slab {
         blocks: [BlockWords; BLOCKS_PER_SLAB],
-        is_resident: AtomicBool,
         statuses: [Status; BLOCKS_PER_SLAB],
-        /// Apart, so that their pages are touched only where blocks are divided.
-        later_statuses: [[Status; PARTS - 1]; BLOCKS_PER_SLAB],
+        later_statuses: Mapped<LaterStatuses>,
+        is_resident: AtomicBool,
     }
 }
 
@@ -40,7 +39,7 @@ impl Slabs {
         Some(Block {
             words: &slab.blocks[place],
             status: &slab.statuses[place],
-            later_statuses: &slab.later_statuses[place],
+            later_statuses: &slab.later_statuses,
             index: index as u32,
         })
     }

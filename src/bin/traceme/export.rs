@@ -5,7 +5,7 @@ use traceme::export::{Export, Format};
 
 use crate::args::{ConversionArgs, ExportArgs};
 use crate::failure::Outcome;
-use crate::input::Input;
+use crate::input::{Input, protect_traces_from};
 use crate::output;
 
 pub fn run(args: &ExportArgs) -> Outcome {
@@ -13,7 +13,7 @@ pub fn run(args: &ExportArgs) -> Outcome {
     // A wrong ending is told before any trace is looked for.
     Format::for_output(path)?;
     let input = Input::find(&view.paths, &view.period)?;
-    input.protect_from(path)?;
+    protect_traces_from(path)?;
     let hosts = input.host_count();
     let bar = output::progress("exporting", hosts);
     let exported = narrowed_export(args).save_hosts(&input.hosts, path, || bar.inc(1))?;

@@ -7,7 +7,7 @@ use traceme::{Period, Profile};
 
 use crate::args::{GroupArgs, PreferredRoot};
 use crate::failure::{Failure, Outcome};
-use crate::input::Input;
+use crate::input::{Input, protect_traces_from};
 use crate::output;
 
 pub fn run(args: &GroupArgs) -> Outcome {
@@ -19,6 +19,9 @@ pub fn run(args: &GroupArgs) -> Outcome {
     if !is_whole {
         // The rest of the trace would be lost for good.
         input.protect_from(&args.output)?;
+    }
+    if for_command::replaced_by(&args.output) == for_command::Replaced::PartOfTrace {
+        return protect_traces_from(&args.output);
     }
     let grouping = grouping(args);
 

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use traceme::Profile;
+use traceme::stats::for_command::Replaced;
 use traceme::stats::{Host, HostSummary, Hosts, StepSelector, for_command};
 
 use crate::failure::{Failure, Outcome};
@@ -27,6 +28,9 @@ impl Input {
         let hosts = Hosts::find(paths)?;
         for runs in hosts.runs_found() {
             tell_of_runs(runs);
+        }
+        if let [host] = hosts.list() {
+            tell_of_siblings(&host.path, &hosts);
         }
         Ok(Self { hosts: hosts.during(&period.to_period())?, expected_step: None })
     }
@@ -84,6 +88,24 @@ impl Input {
         }
         Ok(())
     }
+}
+
+/// Refuses an output that is no trace, and would replace one. A shell's `-o *.xplane.pb` leads to that.
+pub fn protect_traces_from(output: &Path) -> Outcome {
+    if for_command::replaced_by(output) == Replaced::SomethingElse {
+        return Ok(());
+    }
+    Err(Failure::Request(format!("the output would replace the trace {}; give -o another name", output.display())))
+}
+
+fn tell_of_siblings(file: &Path, hosts: &Hosts) {
+    let others = for_command::siblings_left_out(file, hosts);
+    let Some(first) = others.first() else { return };
+    let count = for_command::counted(others.len(), "more file");
+    let example = first.display();
+    output::warn(&format!(
+        "other processes of this run wrote {count}, such as {example}; give them too to read it all"
+    ));
 }
 
 /// The runs of one log directory, the newest first.

@@ -5,14 +5,14 @@ use traceme::stats::op_stats::OpStats;
 
 use crate::args::ConversionArgs;
 use crate::failure::Outcome;
-use crate::input::Input;
+use crate::input::{Input, protect_traces_from};
 use crate::output;
 
 const WARNINGS_SHOWN: usize = 20;
 
 pub fn run(args: &ConversionArgs) -> Outcome {
     let input = Input::find(&args.view.paths, &args.view.period)?;
-    input.protect_from(&args.output)?;
+    protect_traces_from(&args.output)?;
     let hosts = input.host_count();
     let bar = output::progress("reading", hosts);
     let stats = OpStats::of_hosts(&input.hosts, || bar.inc(1))?;

@@ -5,12 +5,12 @@ use traceme::export::Report;
 
 use crate::args::{ReportArgs, ViewArgs};
 use crate::failure::Outcome;
-use crate::input::Input;
+use crate::input::{Input, protect_traces_from};
 use crate::output;
 
 pub fn run(ReportArgs { conversion: args, step }: &ReportArgs) -> Outcome {
     let input = Input::find(&args.view.paths, &args.view.period)?;
-    input.protect_from(&args.output)?;
+    protect_traces_from(&args.output)?;
     let bar = output::progress("reading", input.host_count());
     let mut report = match step {
         Some(step) => Report::of_step(&input.hosts, step.clone(), || bar.inc(1))?,

@@ -69,6 +69,13 @@ fn warning(name: &str, rule: &Rule, plans: &[&Plan]) -> Option<String> {
              the span filtered out?"
         ));
     }
+    // One span that is entered again and again may well be meant as many steps.
+    if plans.iter().any(|plan| plan.repeated_steps.load(Relaxed) > 1 && !plan.site_use.makes_futures()) {
+        return Some(format!(
+            "several spans named {name:?} were each entered more than once, and every entry is a step; if they are \
+             futures, as under `tracing-futures` or `tracing` before 0.1.38, use `async_step` for them"
+        ));
+    }
     let missing = rule.fields().find(|field| plans.iter().all(|plan| plan.metadata.fields().field(field).is_none()))?;
     Some(format!("the `tracing` layer has a rule for the field {missing:?}, which no span named {name:?} has"))
 }

@@ -1,6 +1,6 @@
 //! How one of `tracing`'s call sites is recorded.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use traceme_core::__private::{Key, Kind, Name, Place, Role, Site, admit};
 use traceme_core::__runtime::{Admitted, MOST_VALUES};
@@ -89,6 +89,8 @@ pub struct Plan {
     pub site_use: SiteUse,
     /// Whether it has made a step.
     pub has_made_step: AtomicBool,
+    /// How many of its spans have made a second step.
+    pub repeated_steps: AtomicUsize,
 }
 
 impl Plan {
@@ -133,6 +135,7 @@ impl Plan {
             treatments: if are_all_kept { Vec::new() } else { treatments.to_vec() },
             site_use: SiteUse::default(),
             has_made_step: AtomicBool::new(false),
+            repeated_steps: AtomicUsize::new(0),
         }
     }
 

@@ -85,7 +85,11 @@ impl Growth {
         let fewest = before.count.min(after.count);
         if fewest > 1 {
             let basis = Basis::Runs { variances: before.variance + after.variance, fewest };
-            return Self { log_ratio, error: before.error().plus(after.error()), basis };
+            let mut error = before.error().plus(after.error());
+            // A few runs that happen to agree would otherwise be trusted as far as the other side's many.
+            error.degrees_of_freedom = error.degrees_of_freedom.min(2.0 * (fewest as f64 - 1.0));
+            error.variance = error.variance.max(before.pooled_variance_of_difference(after));
+            return Self { log_ratio, error, basis };
         }
         // A lone run is taken to vary as the other side's runs do, as in a prediction interval.
         let several = if before.count > 1 { before } else { after };
@@ -198,6 +202,13 @@ impl Runs {
 
     fn spread(&self) -> Time {
         Time::from_ps((self.centre_ps * self.variance.sqrt()) as i128)
+    }
+
+    /// If both sides vary alike, as they do when nothing has changed. With as many runs a side, it is Welch's.
+    fn pooled_variance_of_difference(&self, other: &Self) -> f64 {
+        let [own_count, other_count] = [self.count as f64, other.count as f64];
+        let squares = self.variance * (own_count - 1.0) + other.variance * (other_count - 1.0);
+        squares / (own_count + other_count - 2.0) * (1.0 / own_count + 1.0 / other_count)
     }
 
     fn error(&self) -> Error {

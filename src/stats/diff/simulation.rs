@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use distrs::Normal;
 
-use super::change::Series;
+use super::change::{RISK, Series, Verdict};
 use super::gate::{Gate, GateVerdict};
-use super::sample::Sample;
+use super::sample::{Measure, Sample};
 use super::steps::rows_of;
 use crate::stats::time::Time;
 
@@ -113,4 +113,39 @@ fn one_run_a_side_fails_a_doubling_and_not_drift() {
     let lone = Experiment { runs: 1, drift: 0.05, ..FIVE_RUNS };
     assert!(lone.rates().failed <= 5.0);
     assert!(Experiment { growth: 1.0, ..lone }.rates().failed >= 99.0);
+}
+
+/// In percent of 1,000 tables of 51 rows, those with a row that is `slower`. A side is its number of runs and drift.
+fn tables_with_a_slower_row(before: (usize, f64), after: (usize, f64), growth_of_first_row: f64) -> f64 {
+    const ROWS: usize = 51;
+    let mut random = Random(2);
+    let mut side = |(runs, drift): (usize, f64), factor: f64| {
+        (0..runs).map(|_| Sample::of(vec![Time::rounded(STEP_PS * factor * (drift * random.normal()).exp())])).collect()
+    };
+    let mut tables = 0;
+    for _ in 0..TRIALS {
+        let mut has_slower_row = false;
+        for row in 0..ROWS {
+            let factor = if row == 0 { 1.0 + growth_of_first_row } else { 1.0 };
+            let series = Series { before: side(before, 1.0), after: side(after, factor) };
+            has_slower_row |= series.compare("", Measure::Total, RISK / ROWS as f64).0.verdict == Verdict::Slower;
+        }
+        tables += usize::from(has_slower_row);
+    }
+    let percent = 100.0 * tables as f64 / TRIALS as f64;
+    println!("{before:?} against {after:?}, growth {growth_of_first_row}: {percent}%");
+    percent
+}
+
+#[test]
+fn any_numbers_of_runs_give_a_false_alarm_in_at_most_one_table_of_twenty() {
+    for (before, after) in [(10, 2), (2, 10), (10, 3), (10, 5), (30, 2), (5, 4), (3, 2), (2, 2), (5, 5), (10, 1)] {
+        let percent = tables_with_a_slower_row((before, 0.05), (after, 0.05), 0.0);
+        assert!(percent <= 100.0 * RISK, "{before} against {after}: {percent}%");
+    }
+}
+
+#[test]
+fn few_runs_against_many_still_show_a_large_regression() {
+    assert!(tables_with_a_slower_row((10, 0.02), (3, 0.02), 0.3) >= 85.0);
 }

@@ -82,6 +82,9 @@ impl SpanData {
                 // part of that.
                 let scope = self.record(site, None, true);
                 self.set_step_mark(site, &scope, steps);
+                if self.visits.count == 1 {
+                    self.plan.repeated_steps.fetch_add(1, Relaxed);
+                }
                 scope
             }
         };

@@ -1,0 +1,120 @@
+//! Descriptors belong to the host.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::net::TcpStream;
+use std::{panic, thread};
+
+use rustix::process::Resource;
+use traceme::{trace_from_env, trace_me, watch};
+
+use super::support::*;
+use super::unix::{self, Threads};
+
+cases! {
+    a_program_that_closes_all_descriptors_keeps_its_files_and_its_trace: closes_all,
+    where_threads_cannot_have_their_own_table_the_loss_is_counted: closes_all,
+    a_server_outlives_the_closing_of_all_descriptors: closes_all_under_a_server,
+    no_feature_holds_a_descriptor_of_the_programs: closes_a_pipe,
+    a_panic_or_stall_with_no_descriptor_left_has_its_dump: runs_out,
+}
+
+const HALF: usize = 50_000;
+
+fn closes_all(role: &str) {
+    if role == "old kernel" {
+        unix::filter(&[libc::SYS_close_range], unix::answer(libc::ENOSYS), Threads::This);
+    }
+    let trace = trace_from_env().unwrap();
+    if role == "after a fork"
+        && let Some(child) = unix::fork()
+    {
+        return assert!(unix::wait(child).success());
+    }
+    record("work", HALF);
+    // Until the drainer has saved those, and is asleep.
+    thread::sleep(6 * DEADLINE);
+    unix::close_all_above_standard_error();
+    let mut files: Vec<File> = (0..12).map(|index| File::create(format!("own-{index}")).unwrap()).collect();
+    record("work", HALF);
+    thread::sleep(24 * DEADLINE);
+    drop(trace);
+    for file in &mut files {
+        file.write_all(b"own").unwrap();
+    }
+}
+
+fn assert_files_are_untouched(scene: &Scene) {
+    for index in 0..12 {
+        assert_eq!(fs::read(scene.path(&format!("own-{index}"))).unwrap(), b"own");
+    }
+}
+
+fn a_program_that_closes_all_descriptors_keeps_its_files_and_its_trace(scene: &Scene) {
+    for role in ["alone", "after a fork"] {
+        scene.run(role, &[("TRACEME", "logs")]);
+        assert_files_are_untouched(scene);
+        assert_eq!(count(&scene.load("logs"), "work"), 2 * HALF, "{role}");
+    }
+}
+
+fn where_threads_cannot_have_their_own_table_the_loss_is_counted(scene: &Scene) {
+    let printed = scene.run("old kernel", &[("TRACEME", "run.pb")]);
+    assert_files_are_untouched(scene);
+    let saved = printed.lines().find_map(|line| line.strip_prefix("traceme: the trace is in ")).unwrap();
+    let traces = load(saved.as_ref());
+    assert_eq!(count(&traces, "work") + traces[0].dropped() as usize, 2 * HALF, "{printed}");
+    assert!(count(&traces, "work") >= HALF && printed.contains("Bad file descriptor"), "{printed}");
+}
+
+fn closes_all_under_a_server(_: &str) {
+    let server = traceme::serve("127.0.0.1:0").unwrap();
+    unix::close_all_above_standard_error();
+    let mut files: Vec<File> = (0..12).map(|index| File::create(format!("own-{index}")).unwrap()).collect();
+    // An HTTP/2 server begins with its settings.
+    TcpStream::connect(server.address()).unwrap().read_exact(&mut [0; 9]).unwrap();
+    drop(server);
+    for file in &mut files {
+        file.write_all(b"own").unwrap();
+    }
+}
+
+fn a_server_outlives_the_closing_of_all_descriptors(scene: &Scene) {
+    scene.run("", &[]);
+    assert_files_are_untouched(scene);
+}
+
+fn closes_a_pipe(_: &str) {
+    let (mut reader, writer) = io::pipe().unwrap();
+    let before = unix::descriptors();
+    let _guards = start_features("all");
+    record("work", 100_000);
+    assert_eq!(unix::descriptors(), before);
+    drop(writer);
+    // It would wait for ever if a thread had a copy of the writer.
+    assert_eq!(reader.read(&mut [0]).unwrap(), 0);
+}
+
+fn no_feature_holds_a_descriptor_of_the_programs(scene: &Scene) {
+    scene.run("", &[]);
+}
+
+fn runs_out(feature: &str) {
+    unix::set_limit(Resource::Nofile, 32);
+    let _guards = start_features(feature);
+    let _all: Vec<File> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
+    trace_me!("open one more");
+    if feature == "panics" {
+        panic::catch_unwind(|| File::open("/dev/null").unwrap()).unwrap_err();
+    } else {
+        let _stuck = watch!("stuck");
+        hang();
+    }
+}
+
+fn a_panic_or_stall_with_no_descriptor_left_has_its_dump(scene: &Scene) {
+    scene.run("panics", &[]);
+    assert!(warnings(&scene.load("dumps")).contains("Too many open files"));
+    scene.start("watchdog", &[]).wait_until_printed("_stall_dump", 1);
+    assert_eq!(count(&scene.load("dumps"), "stuck"), 1);
+}

@@ -1,0 +1,37 @@
+//! What traceme does to the process that it is in, and to its neighbours. Each case starts this binary again as a small
+//! program, which has the main thread to itself.
+#![allow(unsafe_code, reason = "the programs have the habits of C ones")]
+
+#[cfg(all(target_os = "linux", not(feature = "off")))]
+#[path = "."]
+mod on_linux {
+    pub mod descriptors;
+    pub mod forks;
+    pub mod habits;
+    pub mod lives;
+    pub mod names;
+    pub mod neighbours;
+    pub mod sandboxes;
+    pub mod signals;
+    pub mod support;
+    pub mod unix;
+}
+
+#[cfg(all(target_os = "linux", not(feature = "off")))]
+fn main() -> std::process::ExitCode {
+    use on_linux::*;
+    let cases = [
+        descriptors::CASES,
+        forks::CASES,
+        habits::CASES,
+        lives::CASES,
+        names::CASES,
+        neighbours::CASES,
+        sandboxes::CASES,
+        signals::CASES,
+    ];
+    support::run(&cases.concat())
+}
+
+#[cfg(not(all(target_os = "linux", not(feature = "off"))))]
+fn main() {}
