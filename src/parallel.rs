@@ -7,7 +7,7 @@ use std::thread;
 
 use parking_lot::Mutex;
 
-use crate::host;
+use crate::{host, memory};
 
 thread_local! {
     /// The most threads for a job of this one's, if that is stated. It is 1 in work that is already spread.
@@ -16,6 +16,8 @@ thread_local! {
 
 /// Fewer events than this are done before a thread would have started.
 const EVENTS_PER_THREAD: usize = 16_384;
+/// glibc reserves up to 128 MiB of addresses for a new thread's heap. Under `ulimit -v`, that may be a quarter of the rest.
+const ADDRESSES_FOR_A_HELPER: usize = 512 << 20;
 
 /// Runs `work`, in which stopping, grouping, loading, saving and statistics use at most this many threads at once.
 ///
@@ -40,7 +42,8 @@ pub fn threads_for(events: usize) -> usize {
     if most < 2 {
         return 1;
     }
-    thread::available_parallelism().map_or(1, NonZero::get).min(most)
+    let most_helpers = memory::address_space_left().map_or(most, |left| left / ADDRESSES_FOR_A_HELPER);
+    thread::available_parallelism().map_or(1, NonZero::get).min(most).min(most_helpers + 1)
 }
 
 /// Cuts a range into consecutive ones of at most `length`.

@@ -67,7 +67,8 @@ impl Output {
             Place::LogDirectory(_) => {
                 // Someone may have cleared the directory while the program ran.
                 let _ = path.parent().map(fs::create_dir_all);
-                profile.save_as(&path, policy)?;
+                // XProf would list an empty run.
+                profile.save_as(&path, policy).inspect_err(|_| _ = path.parent().map(fs::remove_dir))?;
                 logdir::sync_ancestors(&path, policy);
             }
             #[cfg(feature = "export")]

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use traceme_core::__runtime::{resident_bytes, steady_ns};
 
+use super::budget::PEAK_FACTOR;
 use super::headroom::{self, Headroom};
 use crate::host::{Commons, ProcessLocal};
 
@@ -15,6 +16,8 @@ use crate::host::{Commons, ProcessLocal};
 const RENEWAL_DIVISOR: usize = 4;
 /// Or once the allowance is this old. A reading takes about a thousandth of that.
 const FRESH_NS: u64 = 100_000_000;
+/// However many neighbours it has, a process may hold what a thousand quiet threads need, if that much is to be had.
+const ALWAYS_ALLOWED_BYTES: usize = 8 << 20;
 
 // Relaxed will do for all of these, as nothing else is published with them.
 static MOST_BYTES: AtomicUsize = AtomicUsize::new(usize::MAX);
@@ -37,8 +40,9 @@ fn is_renewed() -> bool {
     RENEWER.get().is_some_and(|renewer| renewer.is_running.load(Relaxed))
 }
 
-pub fn declared_bytes() -> usize {
-    RENEWER.get().map_or(0, |renewer| renewer.declared_bytes.load(Relaxed))
+/// `None` if the process has declared nothing to others.
+pub fn declared_bytes() -> Option<usize> {
+    RENEWER.get().map(|renewer| renewer.declared_bytes.load(Relaxed)).filter(|bytes| *bytes > 0)
 }
 
 /// On a thread that is recording. It calls `wake_renewer` if the allowance is due.
@@ -62,7 +66,7 @@ pub fn begin(headroom: Option<usize>) {
     let held = resident_bytes();
     let room = headroom.map_or(u64::MAX, |free| Commons::room(held as u64, free as u64));
     LASTING_BYTES.store(held.saturating_add(to_usize(room)), Relaxed);
-    if declared_bytes() == 0 {
+    if declared_bytes().is_none() {
         grant(held, to_usize(Commons::share_of(room, 0)));
     }
     RENEW_AT_NS.store(0, Relaxed);
@@ -114,7 +118,10 @@ impl Allowance {
         self.commons.take_if(|(file, _)| *file != physical.file);
         let (_, commons) = self.commons.get_or_insert_with(|| (physical.file.clone(), Commons::of(&physical.file)));
         self.renewer.declared_bytes.store(held, Relaxed);
-        to_usize(commons.allowance(held as u64, physical.bytes as u64).min(room))
+        // What the others' stops will take is not free.
+        let spoken_for = commons.others().bytes.saturating_mul(PEAK_FACTOR as u64 - 1);
+        let share = to_usize(commons.allowance(held as u64, (physical.bytes as u64).saturating_sub(spoken_for)));
+        share.max(ALWAYS_ALLOWED_BYTES.saturating_sub(held)).min(to_usize(room))
     }
 }
 

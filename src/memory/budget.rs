@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use traceme_core::__runtime::{HeldBytes, Recording};
+use traceme_core::__runtime::{HeldBytes, Recording, resident_bytes};
 
 use super::{allowance, headroom};
 use crate::collect::{self, Cost, Keep, OPEN_SPANS_ALWAYS_KEPT};
@@ -12,7 +12,7 @@ const MIB: usize = 1 << 20;
 const LARGEST_DEFAULT: usize = 1024 * MIB;
 
 /// From start to save, a capture takes at most this many times its limit.
-const PEAK_FACTOR: usize = 3;
+pub(super) const PEAK_FACTOR: usize = 3;
 /// But it may always take this much, as the limit of a small capture is no reason to lose its events.
 const SMALLEST_PEAK: usize = 40 * MIB;
 /// Whatever is held, there is this much to make a profile in.
@@ -102,14 +102,18 @@ impl Budget {
     }
 }
 
-/// Other traced processes may be about to stop too, and each then wants twice its buffers more.
-fn own_share(spare: usize, wanted: usize, limit_file: &Path) -> usize {
-    let declared = usize::try_from(Commons::of(limit_file).others().bytes).unwrap_or(usize::MAX);
-    let others_want = declared.saturating_sub(allowance::declared_bytes()).saturating_mul(PEAK_FACTOR - 1);
-    match spare.checked_sub(others_want).filter(|left| *left >= wanted) {
-        Some(left) => left,
-        None => (spare as f64 * wanted as f64 / (wanted as f64 + others_want as f64)) as usize,
-    }
+/// Other traced processes may be about to stop too, so the shares of all must add up to no more than is `spare`. Half of
+/// it is shared out evenly, and half by the size of their buffers.
+fn own_share(spare: usize, limit_file: &Path) -> usize {
+    let all = Commons::of(limit_file).others();
+    let (count, others_bytes) = match allowance::declared_bytes() {
+        Some(own) => (all.count.max(1), all.bytes.saturating_sub(own as u64)),
+        None => (all.count + 1, all.bytes),
+    };
+    let own_bytes = resident_bytes().max(1) as f64;
+    let share = (1.0 / count as f64 + own_bytes / (own_bytes + others_bytes as f64)) / 2.0;
+    // Their buffers are part of the half that all may take.
+    ((spare as u64).saturating_sub(others_bytes / 2) as f64 * share) as usize
 }
 
 /// How much can be had while leaving as much again to the program. Beyond `wanted`, it need not be exact.
@@ -120,7 +124,7 @@ pub fn available(wanted: usize) -> usize {
     if let Some(headroom) = headroom::now() {
         let half = |free: usize| free.saturating_sub(OVERHEAD) / 2;
         let physical =
-            headroom.physical.as_ref().map(|physical| own_share(half(physical.bytes), wanted, &physical.file));
+            headroom.physical.as_ref().map(|physical| own_share(half(physical.bytes), &physical.file));
         return half(headroom.least()).min(physical.unwrap_or(usize::MAX)).max(MIB);
     }
     // Where the system does not tell, the allocator may.

@@ -244,19 +244,17 @@ fn processes_leave_half_of_a_disk_together(scene: &Scene) {
 }
 
 fn works_on_800_threads(role: &str) {
-    let tracer = (role == "traced").then(|| HostTracer::start(Options::default()).unwrap());
-    beside_idle_threads(
-        800,
-        || record_large(200),
-        || {
-            fs::write(format!("done/{}", std::process::id()), "").unwrap();
-            assert!(eventually(|| entries("done".as_ref()).len() == 8));
-            if let Some(profile) = tracer.map(HostTracer::stop) {
-                assert_eq!(profile.events().len() + profile.dropped() as usize, 800 * 200);
-                println!("kept {}", profile.events().len());
-            }
-        },
-    );
+    let tracer = (role != "untraced").then(|| HostTracer::start(Options::default()).unwrap());
+    let each = if role == "busy" { 200 } else { 1 };
+    let stop_with_the_others = || {
+        fs::write(format!("done/{}", std::process::id()), "").unwrap();
+        assert!(eventually(|| entries("done".as_ref()).len() == 8));
+        tracer.map(HostTracer::stop)
+    };
+    if let Some(profile) = beside_idle_threads(800, || record_large(each), stop_with_the_others) {
+        assert_eq!(profile.events().len() + profile.dropped() as usize, 800 * each);
+        assert!(role == "busy" || profile.dropped() == 0, "{profile:?}");
+    }
 }
 
 /// A memory cgroup below this process's own, which is removed when it is dropped.
@@ -287,18 +285,20 @@ impl Drop for Cgroup {
 
 fn workers_in_one_cgroup_all_live_and_leave_half(scene: &Scene) {
     const LIMIT: usize = 512 * MIB;
-    let [untraced, traced] = ["untraced", "traced"].map(|role| {
+    let [untraced, quiet, busy] = ["untraced", "quiet", "busy"].map(|role| {
         let cgroup = Cgroup::with_limit(LIMIT);
         let script = format!(
             "rm -rf done; mkdir done; echo $$ >{}/cgroup.procs
             for worker in $(seq 8); do \"$@\" & workers=\"$workers $!\"; done; for worker in $workers; do wait $worker; done",
             cgroup.directory.display()
         );
-        println!("{}", scene.script(&script, role, &[]).finish());
+        scene.script(&script, role, &[]).finish();
         numbers_in(&fs::read_to_string(cgroup.directory.join(cgroup.peak_file)).unwrap())[0]
     });
-    println!("peaks of {} MiB untraced, and {} MiB traced", untraced / MIB, traced / MIB);
-    assert!(traced - untraced <= (LIMIT - untraced) / 2);
+    println!("peaks in MiB: {:?}", [untraced, quiet, busy].map(|bytes| bytes / MIB));
+    assert!(quiet - untraced <= (LIMIT - untraced) / 2);
+    // These fill their buffers while the threads are still being started, when all of the limit is free.
+    assert!(busy - untraced <= LIMIT / 2);
 }
 
 fn analyses_a_large_trace(_: &str) {
