@@ -88,8 +88,8 @@ impl Options {
     ///
     /// The default is 1 GiB, or a sixth of what the process may still use if that is less.
     ///
-    /// Memory is handed out in chunks of 64 KiB, and each thread that records needs one. The limit is rounded down
-    /// to whole chunks, and is at least one and at most 32 GiB.
+    /// A busy thread takes 64 KiB at a time, and one of many quiet ones 4 KiB. The limit is rounded down to a multiple
+    /// of 64 KiB, and is at least that and at most 32 GiB.
     pub fn memory_limit(self, bytes: usize) -> Self {
         Self { memory_limit: Some(bytes), ..self }
     }
@@ -101,8 +101,8 @@ impl Options {
     }
 
     /// Keeps the recording in a file in this log directory, which every command reads: while the process runs, while it
-    /// is stuck, and after it has died in any way. Only its owner can read it. The directory keeps ten recordings whose
-    /// processes have ended.
+    /// is stuck, and after it has died in any way. Only its owner can read it. The directory keeps up to ten runs
+    /// whose processes have all ended.
     ///
     /// ```
     /// use traceme::stats::Hosts;

@@ -123,8 +123,7 @@ pub fn available(wanted: usize) -> usize {
     }
     if let Some(headroom) = headroom::now() {
         let half = |free: usize| free.saturating_sub(OVERHEAD) / 2;
-        let physical =
-            headroom.physical.as_ref().map(|physical| own_share(half(physical.bytes), &physical.file));
+        let physical = headroom.physical.as_ref().map(|physical| own_share(half(physical.bytes), &physical.file));
         return half(headroom.least()).min(physical.unwrap_or(usize::MAX)).max(MIB);
     }
     // Where the system does not tell, the allocator may.

@@ -89,3 +89,16 @@ fn a_recording_of_version_2_opens_whole() {
     let woken_by_reply = paths.steps().filter(|path| path.segments().any(|segment| segment.name == "reply"));
     assert_eq!(woken_by_reply.count(), 2);
 }
+
+/// Its 40 quiet threads have pieces of divided slots. Its process called `exit` in a scope.
+#[test]
+fn a_recording_of_version_3_opens_whole() {
+    let mut profile = Profile::from_bytes(include_bytes!("../released/recording-3.xplane.pb.traceme")).unwrap();
+    profile.group();
+    assert_eq!(profile.steps().map(|step| step.events().len()).collect::<Vec<_>>(), [201, 201]);
+    let quiet = profile.events().filter(|event| event.name() == "quiet");
+    let mut numbers: Vec<_> = quiet.map(|event| event.arg("n").unwrap().as_i64().unwrap()).collect();
+    numbers.sort();
+    assert_eq!(numbers, Vec::from_iter(0..40));
+    assert!(profile.events().any(|event| event.name() == "open" && event.is_unfinished()));
+}

@@ -100,3 +100,20 @@ fn ops_shows_a_task_s_wall_busy_and_self_time_with_polls_and_cancellations() {
     assert!(words.contains("op count total busy self share p50 p99 polls cancelled"), "{out}");
     assert!(words.contains("get 1 60 ns 11 ns 6 ns 54.5% 60 ns 60 ns 2 1"), "{out}");
 }
+
+/// What a shell makes of `-o *.xplane.pb`, when the output's name was forgotten.
+#[test]
+fn an_output_never_replaces_a_trace_that_is_no_input() {
+    let desk = Desk::new();
+    desk.trace("a.xplane.pb", STEPS).trace("b.xplane.pb", STEPS).trace("odd.json", STEPS);
+    let before = std::fs::read(desk.path("a.xplane.pb")).unwrap();
+    for line in ["report -o a.xplane.pb", "op-stats -o a.xplane.pb", "report -o odd.json", "export -o odd.json"] {
+        desk.run(&format!("{line} b.xplane.pb")).fails_with(&["would replace the trace"]);
+    }
+    assert_eq!(["a.xplane.pb", "odd.json"].map(|name| std::fs::read(desk.path(name)).unwrap() == before), [true; 2]);
+    for line in ["report -o page.html", "op-stats -o stats.pb"] {
+        for _again in 0..2 {
+            assert_eq!(desk.run(&format!("{line} b.xplane.pb")).code, 0, "{line}");
+        }
+    }
+}

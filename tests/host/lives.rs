@@ -11,6 +11,7 @@ use super::support::*;
 use super::unix::{self, Threads};
 
 cases! {
+    a_guard_that_was_dropped_at_once_says_so: drops_its_guard,
     runs_that_exit_or_crash_leave_little_in_shared_memory: ends_as_told needs Namespaces,
     what_cannot_be_rescued_stays_within_an_eighth_of_shared_memory: ends_as_told needs Namespaces,
     a_full_shared_memory_costs_the_last_second_and_says_so: ends_as_told needs Namespaces,
@@ -211,4 +212,14 @@ fn another_machines_run_is_deleted_only_after_an_hour_of_silence(scene: &Scene) 
         }
         assert_eq!(recording.exists(), is_kept, "after {minutes} minutes");
     }
+}
+
+fn drops_its_guard(_: &str) {
+    let _ = trace_from_env().unwrap();
+    record("work", 1);
+}
+
+fn a_guard_that_was_dropped_at_once_says_so(scene: &Scene) {
+    assert!(scene.run("", &[("TRACEME", "logs")]).contains("write `let _trace = ...`"));
+    assert!(scene.traceme("summary logs").contains("write `let _trace = ...`"));
 }

@@ -15,6 +15,7 @@ mod on_linux {
     pub mod signals;
     pub mod support;
     pub mod unix;
+    pub mod waits;
 }
 
 #[cfg(all(target_os = "linux", not(feature = "off")))]
@@ -29,6 +30,7 @@ fn main() -> std::process::ExitCode {
         neighbours::CASES,
         sandboxes::CASES,
         signals::CASES,
+        waits::CASES,
     ];
     support::run(&cases.concat())
 }

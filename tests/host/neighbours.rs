@@ -205,6 +205,7 @@ fn dumps_a_busy_ring(role: &str) {
 
 fn a_dump_of_a_ring_that_is_going_round_is_as_full_as_at_rest(scene: &Scene) {
     scene.run("in memory", &[]);
+    scene.run("persisted", &[]);
 }
 
 fn records_without_end(role: &str) {

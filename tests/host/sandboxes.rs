@@ -14,6 +14,7 @@ cases! {
     a_child_that_has_sandboxed_itself_starts_no_thread_and_says_so: sandboxes_a_child,
     without_persisting_or_states_no_thread_is_started: needs_one_thread needs Namespaces,
     a_kernel_that_cannot_populate_pages_still_keeps_a_crash: dies_on_an_old_kernel,
+    blocks_that_cannot_be_mapped_to_shared_memory_keep_their_events: cannot_remap,
 }
 
 fn sandboxes_a_thread(_: &str) {
@@ -95,4 +96,16 @@ fn dies_on_an_old_kernel(_: &str) {
 fn a_kernel_that_cannot_populate_pages_still_keeps_a_crash(scene: &Scene) {
     scene.start("", &[("TRACEME", "run.pb")]).wait();
     assert_eq!(count(&scene.load("run.pb"), "work"), 5000);
+}
+
+fn cannot_remap(_: &str) {
+    let tracer = HostTracer::start(Options::default().persist("logs")).unwrap();
+    unix::filter(&[libc::SYS_mremap], unix::answer(libc::ENOMEM), Threads::All);
+    record("work", 200_000);
+    println!("{}", count(&[tracer.stop()], "work"));
+}
+
+fn blocks_that_cannot_be_mapped_to_shared_memory_keep_their_events(scene: &Scene) {
+    assert_eq!(scene.run("", &[]), "200000\n");
+    assert_eq!(count(&scene.load("logs"), "work"), 200_000);
 }

@@ -2,6 +2,7 @@
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::time::{Duration, SystemTime};
 use std::{fs, io, mem, ptr};
 
 #[track_caller]
@@ -171,3 +172,25 @@ pub const OPENS: &[libc::c_long] = &[
     #[cfg(target_arch = "x86_64")]
     libc::SYS_open,
 ];
+
+fn timespec(time: Duration) -> libc::timespec {
+    libc::timespec { tv_sec: time.as_secs() as _, tv_nsec: time.subsec_nanos().into() }
+}
+
+/// False if the system does not have it.
+pub fn wait_in_epoll_pwait2(time: Duration) -> bool {
+    let mut event = libc::epoll_event { events: 0, u64: 0 };
+    // SAFETY: the pointers are to live values, and there is room for the one event that is asked for.
+    unsafe { libc::syscall(libc::SYS_epoll_pwait2, libc::epoll_create1(0), &mut event, 1, &timespec(time), 0, 0) == 0 }
+}
+
+/// False if the system does not have it.
+pub fn wait_in_futex_waitv(time: Duration) -> bool {
+    const OF_32_BITS: u64 = 2;
+    let word = 0_u32;
+    let waiter = [0, ptr::from_ref(&word) as u64, OF_32_BITS];
+    let until = timespec(SystemTime::UNIX_EPOCH.elapsed().unwrap() + time);
+    // SAFETY: the waiter has the layout of a `futex_waitv`, and the pointers are to live values.
+    unsafe { libc::syscall(libc::SYS_futex_waitv, &waiter, 1, 0, &until, libc::CLOCK_REALTIME) };
+    io::Error::last_os_error().kind() == io::ErrorKind::TimedOut
+}

@@ -150,3 +150,25 @@ macro_rules! drop_orders {
 fn e15_the_attribute_changes_no_drop_order() {
     assert_eq!(drop_orders!(Traced), drop_orders!(Plain));
 }
+
+#[test]
+fn a_function_in_a_closure_is_named_for_the_function_round_that() {
+    fn outer() {
+        let closure = || {
+            #[trace]
+            fn go() {}
+            go();
+        };
+        closure();
+    }
+    fn other() {
+        #[trace]
+        fn go() {}
+        go();
+    }
+    let profile = isolated(|| {
+        outer();
+        other();
+    });
+    assert_eq!(profile.events().map(|event| event.name()).collect::<Vec<_>>(), ["outer::go", "other::go"]);
+}

@@ -53,9 +53,9 @@ fn names(path: &Path) -> Vec<String> {
 }
 
 #[test]
-fn unset_or_empty_it_does_nothing() {
+fn unset_empty_or_off_it_does_nothing() {
     let directory = TempDir::new().unwrap();
-    for values in [&[][..], &["", "not a level"]] {
+    for values in [&[][..], &["", "not a level"], &["0"], &["off"], &["False"]] {
         assert_eq!(run(&directory, values), "running, recorded: false\n");
     }
     assert_eq!(fs::read_dir(&directory).unwrap().count(), 0);
@@ -76,6 +76,17 @@ fn the_filter_comes_from_the_environment_too() {
         names(reported_path(&run(&directory, &["run.pb", "0", "", "integrations::whole_run=3"]))),
         ["step", "detail"]
     );
+}
+
+#[test]
+fn a_filter_that_matches_no_module_is_named() {
+    let directory = TempDir::new().unwrap();
+    let stderr = run(&directory, &["run.pb", "", "", "integration=3"]);
+    assert!(
+        stderr.contains("names the module integration, which had no event; events came from integrations"),
+        "{stderr}"
+    );
+    assert!(!run(&directory, &["run.pb", "", "", "integrations=3"]).contains("had no event"));
 }
 
 #[test]
@@ -122,6 +133,9 @@ fn bad_values_and_unwritable_paths_are_reported_before_the_run() {
         (&["run.txt"], "must end in .pb"),
         (&["logs", "high"], "TRACEME_LEVEL is \"high\""),
         (&["logs", "2", "lots"], "TRACEME_MEMORY_LIMIT is \"lots\""),
+        (&["logs", "2", "512"], "a size with its unit"),
+        (&["~/logs"], "only a shell expands `~`"),
+        (&["gs://bucket/logs"], "not a URL"),
         (&["missing/run.pb"], "missing/run.pb"),
         (&["file/logs"], "file/logs"),
         #[cfg(not(feature = "export"))]

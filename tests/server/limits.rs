@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::net::TcpStream;
+use std::time::Duration;
 
 use traceme::{enabled, trace_instant};
 
@@ -111,5 +112,29 @@ fn a_reply_that_is_not_read_is_given_up() {
         terminate(server.address(), "slow").await;
         let reset = std::future::poll_fn(|context| call.stream.poll_reset(context)).await;
         assert_eq!(reset.unwrap(), h2::Reason::CANCEL);
+    });
+}
+
+#[test]
+fn a_reply_that_is_read_slowly_and_steadily_arrives_whole() {
+    const BYTES_A_SECOND: f64 = 100_000.0;
+    alone(async || {
+        let server = server();
+        let call = Call::profile(server.address(), "slow", options(2, FOR_EVER_MS)).await;
+        until(|| enabled(2)).await;
+        for n in 0..3000 {
+            trace_instant!("tick", n, padding = format!("{n:500}"));
+        }
+        terminate(server.address(), "slow").await;
+        let mut body = call.response.await.unwrap().into_body();
+        let mut bytes = 0;
+        while let Some(piece) = body.data().await {
+            let length = piece.unwrap().len();
+            tokio::time::sleep(Duration::from_secs_f64(length as f64 / BYTES_A_SECOND)).await;
+            body.flow_control().release_capacity(length).unwrap();
+            bytes += length;
+        }
+        assert!(bytes > 1_400_000, "{bytes} bytes are read before any time-out");
+        assert_eq!(body.trailers().await.unwrap().unwrap()["grpc-status"], "0");
     });
 }

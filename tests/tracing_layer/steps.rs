@@ -350,3 +350,32 @@ fn t3_a_span_is_in_the_step_of_the_first_that_it_follows_from_and_is_linked_from
         }
     });
 }
+
+#[test]
+fn the_layer_can_be_added_to_a_finished_subscriber() {
+    child::alone(|| {
+        tracing_subscriber::fmt().finish().with(layer().step("request")).init();
+        let profile = capture(|| info_span!("request").in_scope(|| info_span!("query").in_scope(|| ())));
+        assert_eq!(profile.steps().map(|step| step.events().len()).collect::<Vec<_>>(), [2]);
+    });
+}
+
+/// `tracing-futures` does not enter a span again as its future is dropped, so each poll looks like a call.
+#[test]
+fn step_spans_that_are_each_entered_again_get_a_warning() {
+    let poll_requests = || {
+        for _request in 0..3 {
+            let pending = std::future::pending::<()>();
+            let mut request = Box::pin(tracing_futures::Instrument::instrument(pending, info_span!("request")));
+            for _poll in 0..4 {
+                assert!(request.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+            }
+        }
+    };
+    child::alone(move || {
+        let profile = with_default(registry().with(layer().step("request")), || capture(poll_requests));
+        assert!(profile.warnings().join("\n").contains("use `async_step`"), "{profile:?}");
+        let profile = with_default(registry().with(layer().async_step("request")), || capture(poll_requests));
+        assert_eq!((profile.steps().len(), profile.warnings()), (3, &[][..]));
+    });
+}

@@ -19,12 +19,21 @@ const STATUS_WORDS: usize = 11;
 const ENTRY_WORDS: usize = 7;
 /// The word of an entry whose low 16 bits are the slot's length.
 const SIZES: usize = 6;
+const KEY: usize = 1;
+const IS_DIVIDED: u64 = 1 << 63;
+const KINDS: u64 = 4;
+const DIVIDED_KIND: u64 = 2;
 
 const STATUS_OFFSET: usize = 2048;
 const INDEX_OFFSET: usize = 4096;
 const ENTRY_BYTES: usize = 64;
 const SLOT_BYTES: usize = 1 << 16;
+const PIECES: usize = 16;
+const PIECE_BYTES: usize = SLOT_BYTES / PIECES;
 const MOST_SLOTS: usize = 32;
+
+/// In the first word of a `Reading`: the first slots are written as pieces of one divided slot.
+pub const IN_PIECES: u64 = 8;
 
 /// Whether to read a period and which kind, its two times in nanoseconds, and how many bytes the file has lost.
 type Reading = [u64; 4];
@@ -79,18 +88,21 @@ impl Compact {
         to_bytes(&words)
     }
 
-    /// For a file that traceme wrote, with a few slots.
+    /// For a file that traceme wrote, with a few slots. Each piece of a divided slot gets a whole one.
     pub fn from_file(file: &[u8]) -> Self {
         let read = |offset: usize, count: usize| to_words(&file[offset..offset + 8 * count]);
+        let mut places: Vec<_> =
+            (0..MOST_SLOTS).map(|number| (INDEX_OFFSET + number * ENTRY_BYTES, slot_offset(number))).collect();
         let mut slots = Vec::new();
-        for number in 0..MOST_SLOTS {
-            let entry = read(INDEX_OFFSET + number * ENTRY_BYTES, ENTRY_WORDS);
-            if entry[0] == 0 {
-                continue;
+        while let Some((entry_offset, offset)) = places.pop() {
+            let entry = read(entry_offset, ENTRY_WORDS);
+            if entry[0] % KINDS == DIVIDED_KIND && entry[KEY] & IS_DIVIDED != 0 {
+                places.extend((1..PIECES).map(|piece| (offset + piece * ENTRY_BYTES, offset + piece * PIECE_BYTES)));
+            } else if entry[0] != 0 {
+                let length = usize::from(entry[SIZES] as u16);
+                let words = if length == 0 { Vec::new() } else { read(offset, length) };
+                slots.push(Slot { entry: entry.try_into().unwrap(), words });
             }
-            let length = usize::from(entry[SIZES] as u16);
-            let words = if length == 0 { Vec::new() } else { read(slot_offset(number), length) };
-            slots.push(Slot { entry: entry.try_into().unwrap(), words });
         }
         Self {
             reading: Reading::default(),
@@ -101,19 +113,28 @@ impl Compact {
     }
 
     pub fn to_file(&self) -> Vec<u8> {
-        let mut file = vec![0; slot_offset(self.slots.len())];
+        let mut file = vec![0; slot_offset(self.slots.len() + 1)];
         let mut end = 0;
         let mut write = |offset: usize, words: &[u64]| {
-            end = offset + 8 * words.len();
-            file[offset..end].copy_from_slice(&to_bytes(words));
+            file[offset..][..8 * words.len()].copy_from_slice(&to_bytes(words));
+            end = end.max(offset + 8 * words.len());
         };
         write(0, &self.header);
         write(STATUS_OFFSET, &self.status);
-        for (number, slot) in self.slots.iter().enumerate() {
+        let pieces = if self.reading[0] & IN_PIECES == 0 { 0..0 } else { 1..PIECES };
+        if !pieces.is_empty() {
+            write(INDEX_OFFSET, &[DIVIDED_KIND, IS_DIVIDED]);
+        }
+        for (number, slot) in (1..).zip(&self.slots) {
             let mut entry = slot.entry;
             entry[SIZES] = entry[SIZES] & !u64::from(u16::MAX) | slot.words.len() as u64;
-            write(INDEX_OFFSET + number * ENTRY_BYTES, &entry);
-            write(slot_offset(number), &slot.words);
+            if pieces.contains(&number) && 8 * slot.words.len() <= PIECE_BYTES {
+                write(slot_offset(0) + number * ENTRY_BYTES, &entry);
+                write(slot_offset(0) + number * PIECE_BYTES, &slot.words);
+            } else {
+                write(INDEX_OFFSET + number * ENTRY_BYTES, &entry);
+                write(slot_offset(number), &slot.words);
+            }
         }
         let [.., lost_bytes] = self.reading;
         file.truncate(end.saturating_sub(lost_bytes as usize));
@@ -124,7 +145,7 @@ impl Compact {
     pub fn period(&self) -> Option<Period> {
         let [kind, first, second, _] = self.reading;
         let [first, second] = [first, second].map(Duration::from_nanos);
-        match kind {
+        match kind & !IN_PIECES {
             1 => Some(Period::default().last(first)),
             2 => Some(Period::default().since(first)),
             3 => Some(Period::default().until(second)),

@@ -12,7 +12,7 @@ use traceme::{
     trace_step, trace_task, trace_wait, watch,
 };
 
-use crate::compact::Compact;
+use crate::compact::{Compact, IN_PIECES};
 
 /// By then, the drainer has saved all that there is.
 const FIRST_FULL_ROUND: Duration = Duration::from_millis(400);
@@ -47,7 +47,8 @@ fn write_seeds(recording: &Path, seed: &Path) {
     assert!(events(&file) > 3);
     assert_eq!(events(&compact.to_file()), events(&file), "the layout has changed");
     fs::write(seed, compact.encode()).unwrap();
-    compact.reading = [4, 300_000, 50_000_000, 0];
+    compact.reading = [4 | IN_PIECES, 300_000, 50_000_000, 0];
+    assert_eq!(events(&compact.to_file()), events(&file), "the layout of pieces has changed");
     fs::write(seed.with_extension("period"), compact.encode()).unwrap();
 }
 
