@@ -3,8 +3,8 @@
 //! Most children only call `exec`, and some must keep to one thread, so nothing is started at the fork itself.
 
 use std::cell::Cell;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use crossbeam_utils::atomic::AtomicCell;
@@ -94,12 +94,18 @@ impl List {
 /// Starts the jobs that this process has inherited, or waits for the thread that is doing so. False if this thread can
 /// do neither, as it is a part of that work.
 pub fn resume() -> bool {
+    // The list may be held for long, as a process exits.
+    static RESUMED_GENERATION: AtomicU32 = AtomicU32::new(0);
+    if RESUMED_GENERATION.load(Acquire) == fork::generation() {
+        return true;
+    }
     let resume_all = |list: &mut List| {
         if !list.is_resumed {
             list.is_resumed = true;
             for job in list.jobs.iter().filter_map(Weak::upgrade) {
                 job.resume();
             }
+            RESUMED_GENERATION.store(fork::generation(), Release);
         }
     };
     !thread::is_ours() && with_list(resume_all).is_some()

@@ -10,7 +10,7 @@ use std::thread::JoinHandle;
 
 use super::local::lock;
 use super::system::signals::with_all_blocked;
-use super::system::threads::{self, Native};
+use super::system::threads::{self, IS_OURS, Native};
 
 /// Which descriptor table a new thread has.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,7 +26,6 @@ pub enum Descriptors {
 pub(super) const HOSTS_TABLE: u64 = 0;
 
 thread_local! {
-    static IS_OURS: Cell<bool> = const { Cell::new(false) };
     static TABLE: Cell<u64> = const { Cell::new(HOSTS_TABLE) };
     static FORBIDS_THREADS: Cell<bool> = const { Cell::new(false) };
 }
@@ -62,7 +61,6 @@ fn prepare<'a>(descriptors: Descriptors, work: impl FnOnce() + Send + 'a) -> io:
     }
     let shared_table = TABLE.get();
     Ok(Box::new(move || {
-        IS_OURS.set(true);
         let has_own_table = descriptors == Descriptors::Own && threads::take_own_descriptors();
         TABLE.set(if has_own_table { LAST_TABLE.fetch_add(1, Relaxed) + 1 } else { shared_table });
         // The panic hook has reported it, and a panic must not unwind into the system.

@@ -33,8 +33,7 @@ const BETWEEN_FULL_ROUNDS: Duration = Duration::from_secs(1);
 /// A cut that the quick check misses is found within this many full rounds.
 const FULL_ROUNDS_PER_REPAIR: u32 = 30;
 
-/// Made ready once a first chunk is full. Making more during a burst slows its threads down, as they share the kernel's
-/// locks.
+/// Made ready before the start returns. Making a block takes longer than saving one, so a burst would outrun that.
 const STOCKED_BLOCKS: usize = 64;
 
 /// What the drainer knows and the capture's owner needs.
@@ -80,7 +79,6 @@ pub struct Drainer {
     memory_limit: usize,
     progress: Progress,
     has_private_chunks: bool,
-    is_stocked: bool,
     /// By chunk: the offset of a scope that was open in it. Such a chunk is not worth looking through again.
     open_scopes: HashMap<u32, usize>,
     saved_sites: Option<usize>,
@@ -126,7 +124,6 @@ impl Drainer {
             exit,
             memory_limit,
             progress: Progress::Recording,
-            is_stocked: false,
             open_scopes: HashMap::default(),
             saved_sites: None,
             next_full_round: Instant::now() + FIRST_FULL_ROUND,
@@ -135,6 +132,7 @@ impl Drainer {
         };
         // A process that dies at once must say that it had no shared memory.
         drainer.write_status(drainer.has_private_chunks);
+        drainer.stock();
         drainer
     }
 
@@ -155,9 +153,6 @@ impl Drainer {
         let mut chunks: Vec<_> = self.window.chunks().collect();
         self.has_private_chunks |= chunks.iter().any(|chunk| !chunk.is_shared());
         self.room.renew_if_grown(&mut self.disk);
-        if !self.is_stocked && chunks.iter().any(ListedChunk::is_full) {
-            self.stock();
-        }
         chunks.retain(|chunk| is_full_round || self.is_worth_draining(chunk));
         // The oldest first, so that a file that fills or wraps has no holes.
         chunks.sort_by_cached_key(|chunk| records(chunk.words).next().map(|lead| lead.steady_ns()));
@@ -183,8 +178,7 @@ impl Drainer {
     }
 
     /// With no more than half of what the capture may have now, of memory and of shared memory.
-    fn stock(&mut self) {
-        self.is_stocked = true;
+    fn stock(&self) {
         let usage = &self.room.usage;
         let allowance = usage.most_bytes.load(Relaxed).saturating_sub(usage.bytes.load(Relaxed));
         let bytes = self.memory_limit.min(allowance.try_into().unwrap_or(usize::MAX));

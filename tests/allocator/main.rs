@@ -58,3 +58,22 @@ fn r7_an_allocator_traces_through_first_events_rollovers_snapshots_and_thread_ex
         }
     });
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_childs_first_event_may_come_from_the_allocator() {
+    child::alone(|| {
+        let tracer = HostTracer::start(Options::default()).unwrap();
+        // SAFETY: the child does only what glibc allows there.
+        let child = unsafe { libc::fork() };
+        if child == 0 {
+            drop(black_box(Vec::<u8>::with_capacity(4321)));
+            let has_it = tracer.stop().events().any(|event| event.arg("size") == Some(Value::Uint(4321)));
+            std::process::exit(if has_it { 0 } else { 1 });
+        }
+        let mut status = -1;
+        // SAFETY: the pointer is to a live value.
+        unsafe { libc::waitpid(child, &mut status, 0) };
+        assert_eq!(status, 0);
+    });
+}

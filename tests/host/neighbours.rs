@@ -21,6 +21,7 @@ cases! {
     processes_leave_half_of_a_disk_together: records_without_end needs Namespaces,
     workers_in_one_cgroup_all_live_and_leave_half: works_on_800_threads needs Cgroup,
     no_advice_stays_on_the_allocators_memory: analyses_a_large_trace,
+    a_program_that_locks_its_memory_takes_only_what_it_records: locks_its_memory,
 }
 
 const MIB: usize = 1 << 20;
@@ -317,4 +318,16 @@ fn no_advice_stays_on_the_allocators_memory(scene: &Scene) {
     let printed = scene.run("", &[]);
     let has_huge_pages = Path::new("/sys/kernel/mm/transparent_hugepage").exists();
     assert!(matches!(numbers_in(&printed)[..], [in_arrays, 0] if in_arrays > 0 || !has_huge_pages), "{printed}");
+}
+
+fn locks_its_memory(_: &str) {
+    println!("locked: {}", unix::lock_future_memory());
+    let _tracer = HostTracer::start(Options::default().persist("logs")).unwrap();
+    record("work", 10);
+    println!("{}", resident_with("sh", |_| true) / MIB);
+}
+
+fn a_program_that_locks_its_memory_takes_only_what_it_records(scene: &Scene) {
+    let printed = scene.run("", &[]);
+    assert!(matches!(numbers_in(&printed)[..], [0..8]), "{printed}");
 }

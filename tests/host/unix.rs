@@ -54,6 +54,18 @@ pub fn restore_default(signal: libc::c_int) {
     unsafe { libc::signal(signal, libc::SIG_DFL) };
 }
 
+pub fn handle_by_doing_nothing(signal: libc::c_int) {
+    extern "C" fn handle(_: libc::c_int) {}
+    // SAFETY: the handler does nothing.
+    unsafe { libc::signal(signal, handle as *const () as libc::sighandler_t) };
+}
+
+/// False if the process may not.
+pub fn lock_future_memory() -> bool {
+    // SAFETY: it touches no memory.
+    rustix::process::geteuid().is_root() && unsafe { libc::mlockall(libc::MCL_FUTURE) } == 0
+}
+
 /// Blocks it on this thread, sends it to the process, gives any other thread time to take it, and takes it.
 pub fn send_and_take(signal: libc::c_int) -> libc::c_int {
     // SAFETY: a `sigset_t` is plain integers, and the pointers are to live values.

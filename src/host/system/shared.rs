@@ -27,10 +27,10 @@ mod os {
             if start == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(Self { start, len }) }
         }
 
-        fn new(len: usize, flags: libc::c_int, descriptor: libc::c_int) -> io::Result<Self> {
+        fn new(len: usize, access: libc::c_int, flags: libc::c_int, descriptor: libc::c_int) -> io::Result<Self> {
             // SAFETY: a new mapping, at an address that the system picks, touches nothing that exists.
             let mapping =
-                Self::checked(unsafe { libc::mmap(ptr::null_mut(), len, ACCESS, flags, descriptor, 0) }, len)?;
+                Self::checked(unsafe { libc::mmap(ptr::null_mut(), len, access, flags, descriptor, 0) }, len)?;
             mapping.advise(libc::MADV_DONTDUMP);
             Ok(mapping)
         }
@@ -86,7 +86,10 @@ mod os {
 
     /// A whole file, which must not be cut short while any view of it exists. The child of a `fork` does not have it,
     /// so it belongs in a [`ProcessLocal`](crate::host::ProcessLocal).
-    pub struct SharedView(Mapping);
+    pub struct SharedView {
+        mapping: Mapping,
+        process_id: u32,
+    }
 
     // SAFETY: its pages are only ever used as atomics.
     unsafe impl Send for SharedView {}
@@ -95,15 +98,24 @@ mod os {
 
     impl SharedView {
         pub fn new(file: &File, len: usize) -> io::Result<Self> {
-            let mapping = Mapping::new(len, libc::MAP_SHARED, file.as_raw_fd())?;
+            let mapping = Mapping::new(len, libc::PROT_NONE, libc::MAP_SHARED, file.as_raw_fd())?;
+            // Under `mlockall`, giving it access before this would bring in every page.
+            // SAFETY: the range is this mapping's own.
+            unsafe { libc::munlock(mapping.start, len) };
+            // SAFETY: as above.
+            if unsafe { libc::mprotect(mapping.start, len, ACCESS) } != 0 {
+                return Err(io::Error::last_os_error());
+            }
             mapping.advise(libc::MADV_DONTFORK);
-            Ok(Self(mapping))
+            Ok(Self { mapping, process_id: std::process::id() })
         }
 
         /// `None` if so many words do not fit there.
         fn address_of(&self, offset: usize, words: &[AtomicU64]) -> Option<*mut c_void> {
-            let fits = offset.checked_add(size_of_val(words))? <= self.0.len && offset.is_multiple_of(size_of::<u64>());
-            fits.then(|| self.0.start.wrapping_byte_add(offset))
+            let fits =
+                offset.checked_add(size_of_val(words))? <= self.mapping.len && offset.is_multiple_of(size_of::<u64>());
+            // The child of a bare `clone` runs no handlers, and may get here.
+            (fits && self.process_id == std::process::id()).then(|| self.mapping.start.wrapping_byte_add(offset))
         }
 
         /// Makes `block` a view of the file from `offset`, where nothing has been written. False if there is no room.
@@ -138,7 +150,7 @@ mod os {
     /// shared. It does not allocate.
     pub fn unshare(blocks: &[AtomicU64], frees_file: bool) -> bool {
         let len = size_of_val(blocks);
-        let Ok(zeros) = Mapping::new(len, libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE, -1) else {
+        let Ok(zeros) = Mapping::new(len, ACCESS, libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE, -1) else {
             return false;
         };
         // Through a second view, so that the blocks are never left without pages behind them.

@@ -9,6 +9,10 @@ mod os {
     /// What a write raises if its pipe has no reader, or its file is at `ulimit -f`. By default each kills.
     const OF_WRITES: [libc::c_int; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
 
+    /// A thread raises these itself, by a fault or a trapped call. Blocked, they would kill past the program's handler.
+    const OF_FAULTS: [libc::c_int; 6] =
+        [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP, libc::SIGSYS];
+
     fn set_of(signals: &[libc::c_int]) -> libc::sigset_t {
         // SAFETY: a `sigset_t` is plain integers, and the pointers are to that live value.
         unsafe {
@@ -42,11 +46,16 @@ mod os {
         }
     }
 
-    /// A thread that `spawn` starts inherits the mask.
+    /// All but those of faults. A thread that `spawn` starts inherits the mask.
     pub fn with_all_blocked<T>(spawn: impl FnOnce() -> T) -> T {
         let mut all = set_of(&[]);
         // SAFETY: the pointer is to a live value.
-        unsafe { libc::sigfillset(&mut all) };
+        unsafe {
+            libc::sigfillset(&mut all);
+            for signal in OF_FAULTS {
+                libc::sigdelset(&mut all, signal);
+            }
+        }
         let _blocked = Blocked::new(&all);
         spawn()
     }

@@ -3,11 +3,17 @@
 //! The standard library's take a lock of its own as they start and end, which the child of a `fork` may find held for
 //! ever. They also abort the process if they find no memory for their signal stack.
 
+use std::cell::Cell;
 use std::mem;
 
 pub use os::Native;
 
 use super::signals::with_all_blocked;
+
+thread_local! {
+    /// Set before a new thread does anything else, as even freeing may call an allocator that traces.
+    pub static IS_OURS: Cell<bool> = const { Cell::new(false) };
+}
 
 /// It must not unwind.
 type Work<'a> = Box<dyn FnOnce() + Send + 'a>;
@@ -81,6 +87,7 @@ mod os {
     }
 
     extern "C" fn run(start: *mut c_void) -> *mut c_void {
+        super::IS_OURS.set(true);
         // SAFETY: `Native::start` leaked this box for this thread alone.
         let Start { name, work } = *unsafe { Box::from_raw(start.cast::<Start>()) };
         #[cfg(target_os = "linux")]
@@ -139,7 +146,11 @@ mod os {
 
     impl Native {
         pub fn start(name: &str, work: super::Work<'static>) -> io::Result<Self> {
-            thread::Builder::new().name(name.into()).spawn(work).map(Self)
+            let run = move || {
+                super::IS_OURS.set(true);
+                work();
+            };
+            thread::Builder::new().name(name.into()).spawn(run).map(Self)
         }
 
         pub fn join(self) {
