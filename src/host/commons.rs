@@ -80,7 +80,7 @@ impl Commons {
         let mut unsearched: Vec<Range<u64>> = vec![everywhere];
         while let Some(range) = unsearched.pop() {
             let is_declaration =
-                |lock: &Range<u64>| lock.start % PLACE_BYTES == 0 && lock.end - lock.start < PLACE_BYTES;
+                |lock: &Range<u64>| lock.start.is_multiple_of(PLACE_BYTES) && lock.end - lock.start < PLACE_BYTES;
             if let Some(lock) = locks::find(file, range.clone()).filter(is_declaration) {
                 others.count += 1;
                 others.bytes = others.bytes.saturating_add(lock.end - lock.start - 1);

@@ -102,7 +102,7 @@ fn run_beside<H: Send, T>(
         let outcome = panic::catch_unwind(AssertUnwindSafe(&help));
         lock(&outcomes).push(outcome);
     };
-    let works = (0..count).filter_map(|_| prepare(descriptors, &keep_outcome).ok()).collect();
+    let works = (0..count).filter_map(|_| prepare(descriptors, keep_outcome).ok()).collect();
     let result = threads::run_beside(name, works, own);
     let mut results = Vec::new();
     for outcome in lock(&outcomes).drain(..) {

@@ -29,8 +29,14 @@ const LONGEST_WAIT_AT_END: Duration = Duration::from_millis(50);
 const SHORTEST_KNOWN_LIFE: Duration = Duration::from_millis(2);
 
 /// The thread, and how many captures want it.
-static CURRENT: ProcessLocal<Mutex<Option<(Worker<Sampler>, usize)>>> = ProcessLocal::new();
+static CURRENT: ProcessLocal<Mutex<Option<Running>>> = ProcessLocal::new();
 static REMOTE: Published<Remote<Sampler>> = Published::new();
+
+struct Running {
+    worker: Worker<Sampler>,
+    /// How many captures it serves.
+    users: usize,
+}
 
 struct Sampler {
     /// `None` until a capture wants thread states, and where the system tells nothing.
@@ -162,7 +168,7 @@ impl StateRecorder {
         let asker = system_thread_id() as u32;
         let add_log = move |sampler: &mut Sampler| settings.map(|settings| sampler.add_log(log, settings, asker));
         let mut current = host::lock(CURRENT.get_or_make(|_| Mutex::default()));
-        if let Some((worker, users)) = &mut *current {
+        if let Some(Running { worker, users }) = &mut *current {
             *users += 1;
             worker.remote().ask(add_log);
         } else {
@@ -173,9 +179,9 @@ impl StateRecorder {
                 Ok((sampler, ()))
             };
             let (worker, ()) = Worker::start("traceme-states", Descriptors::Own, make).ok()?;
-            *current = Some((worker, 1));
+            *current = Some(Running { worker, users: 1 });
         }
-        let sampler = current.as_ref().map(|(worker, _)| worker.remote().clone());
+        let sampler = current.as_ref().map(|running| running.worker.remote().clone());
         Some(Self(StateView { sampler, log }))
     }
 
@@ -188,7 +194,7 @@ impl Drop for StateRecorder {
     fn drop(&mut self) {
         let mut current = host::lock(CURRENT.get_or_make(|_| Mutex::default()));
         match &mut *current {
-            Some((worker, users)) if *users > 1 => {
+            Some(Running { worker, users }) if *users > 1 => {
                 *users -= 1;
                 let log = self.0.log;
                 worker.remote().ask(move |sampler| sampler.remove_log(log));

@@ -16,19 +16,22 @@ cases! {
 
 fn names_its_threads(role: &str) {
     let tracer = HostTracer::start(Options::default().thread_states(role == "states")).unwrap();
-    let cases: [(Option<&str>, fn()); 5] = [
-        (None, || drop((unix::name_this_thread(c"before"), trace_instant!("e")))),
-        (None, || drop((trace_instant!("e"), unix::name_this_thread(c"after")))),
-        (Some("first"), || drop((trace_instant!("e"), unix::name_this_thread(c"renamed")))),
-        (Some("a name of over fifteen bytes"), || trace_instant!("e")),
-        (None, || trace_instant!("e")),
+    // The names that Rust gives it, and that C gives it before and after its event.
+    let cases = [
+        (None, Some(c"before"), None),
+        (None, None, Some(c"after")),
+        (Some("first"), None, Some(c"renamed")),
+        (Some("a name of over fifteen bytes"), None, None),
+        (None, None, None),
     ];
     for goes_on in [false, true] {
-        for (name, work) in cases {
+        for (name, before, after) in cases {
             let (done, is_done) = mpsc::channel();
             let builder = name.map_or_else(thread::Builder::new, |name| thread::Builder::new().name(name.into()));
             let run = move || {
-                work();
+                before.into_iter().for_each(unix::name_this_thread);
+                trace_instant!("e");
+                after.into_iter().for_each(unix::name_this_thread);
                 done.send(()).unwrap();
                 if goes_on {
                     hang();
