@@ -7,6 +7,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 
+#[cfg(unix)]
 const HUGE_PAGE: usize = 2 << 20;
 
 /// A type that starts life as zeros. Use `zeroed_struct!` to make one.
