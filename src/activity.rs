@@ -15,7 +15,7 @@
 #[doc(inline)]
 pub use traceme_core::activity::{Activity, ActivityId, enabled, end, set_level};
 
-pub use crate::watch::{
+pub use crate::record::watch::{
     Dumps, InFlight, OpenScope, OpenTask, QueuedJob, SlowStepOptions, SlowSteps, Snapshot, Stall, ThreadScopes,
     Watchdog, WatchdogOptions, snapshot,
 };

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::stats::Time;
+use crate::base::time::Time;
 
 /// An error, with its cause in the message.
 #[derive(thiserror::Error)]

@@ -27,37 +27,45 @@
 //! # Ok::<(), traceme::Error>(())
 //! ```
 
+#![cfg_attr(not(feature = "analysis"), allow(dead_code, unused_imports, reason = "the model also serves analysis"))]
+
+#[cfg(test)]
+extern crate self as traceme;
+
 pub mod activity;
-mod capture;
-mod cgroups;
-mod collect;
+mod base;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 #[cfg(doctest)]
 mod doc_tests;
 mod error;
+#[cfg(feature = "analysis")]
+mod explain;
 #[cfg(feature = "export")]
 pub mod export;
-mod files;
-pub mod group;
 mod host;
 mod integrate;
-mod memory;
-mod model;
-mod parallel;
-mod persist;
+#[cfg(test)]
+#[allow(dead_code, reason = "shared with the tests of the API")]
+#[path = "../tests/analysis/literal.rs"]
+mod literal;
+mod load;
 mod profile;
+mod record;
+#[cfg(feature = "analysis")]
 mod render;
-mod states;
+#[cfg(feature = "server")]
+mod server;
+#[cfg(feature = "analysis")]
 pub mod stats;
 pub mod threadpool;
-mod watch;
+mod trace;
 pub mod xspace;
 
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub use capture::server::client as __capture_client;
-#[cfg(feature = "server")]
-pub use capture::server::{Server, serve, serve_unauthenticated};
-pub use capture::{HostTracer, Options, WholeRun, trace_from_env};
+pub use self::trace::group;
+pub use self::trace::model::{EventKind, Period, Value};
+pub use base::parallel::with_threads;
 pub use error::{Error, Result};
 pub use integrate::pool::ThreadPool;
 #[cfg(feature = "rayon")]
@@ -68,9 +76,10 @@ pub use integrate::tokio;
 pub use integrate::tower;
 #[cfg(feature = "tracing")]
 pub use integrate::tracing;
-pub use model::{EventKind, Period, Value};
-pub use parallel::with_threads;
 pub use profile::{Event, Profile, Step};
+pub use record::capture::{HostTracer, Options, WholeRun, trace_from_env};
+#[cfg(feature = "server")]
+pub use server::{Server, serve, serve_unauthenticated};
 #[doc(hidden)]
 pub use traceme_core::__private;
 #[doc(inline)]
@@ -102,4 +111,4 @@ pub use traceme_core::{
 /// ```
 pub use traceme_macros::trace;
 
-pub use self::watch::{Dumps, Watchdog};
+pub use self::record::watch::{Dumps, Watchdog};

@@ -5,5 +5,5 @@
 
 pub use prost::Message;
 
-pub use crate::files::proto::*;
-pub use crate::model::Value;
+pub use crate::trace::files::proto::*;
+pub use crate::trace::model::Value;

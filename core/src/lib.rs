@@ -60,6 +60,7 @@ mod span;
 mod system;
 mod task;
 pub mod threadpool;
+mod wake_note;
 
 pub use args::{Arg, ArgValue};
 pub use guard::{Span, TraceMe};

@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use crate::buffer::{Life, Recorder, ThreadState};
-use crate::relay;
 use crate::runtime::runtime;
 use crate::system::clock::steady_ns;
 use crate::system::{exit_key, memory, thread};
@@ -19,6 +18,8 @@ struct Retirement;
 thread_local! {
     static THREAD: ThreadState = const { ThreadState::new() };
     static RETIREMENT: Retirement = const { Retirement };
+    /// Called as a thread that has recorded ends, where it may be too late for a destructor of its own.
+    pub static AT_THREAD_END: Cell<fn()> = const { Cell::new(|| ()) };
     static FIRST_EVENT_NS: Cell<u64> = const { Cell::new(0) };
 }
 
@@ -86,7 +87,7 @@ fn retire() {
             thread::with_system_name(|name| RECORDER.close_segments(state, name));
         }
     });
-    relay::free_spare();
+    AT_THREAD_END.get()();
 }
 
 /// In the child of a `fork`, while it has one thread. It does not allocate.

@@ -10,7 +10,7 @@ use super::chunks::Chunks;
 use super::content;
 use super::layout::{Arrow, Layout};
 use super::track::{Slice, Track, TrackKind};
-use crate::model::{CallSite, Trace, Value, names};
+use crate::trace::model::{CallSite, Trace, Value, names};
 
 pub const OPENING: &[u8] = b"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n";
 pub const BETWEEN_RECORDS: &str = ",\n";

@@ -1,7 +1,7 @@
 //! What a slice says besides its times, in either format.
 
 use super::track::{Slice, TrackKind};
-use crate::model::{CallSite, Event, Flags, Stat, Str, Trace, Value, names};
+use crate::trace::model::{CallSite, Event, Flags, Stat, Str, Trace, Value, names};
 
 /// That of a scope that names none. It is not worth an argument on every event.
 const DEFAULT_LEVEL: u8 = 1;

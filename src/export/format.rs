@@ -15,9 +15,8 @@ pub enum Format {
 }
 
 impl Format {
-    /// The format that a file's ending stands for. For the command; not part of the API.
-    #[doc(hidden)]
-    pub fn of(path: impl AsRef<Path>) -> Result<Self> {
+    /// The format that a file's ending stands for.
+    pub(crate) fn of(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         match path.extension() {
             Some(ending) if ending.eq_ignore_ascii_case("json") => Ok(Self::Chrome),

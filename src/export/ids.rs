@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use crate::model::Line;
+use crate::trace::model::Line;
 
 /// Viewers merge threads of one id, and take a thread with its process's id for the main thread. So no two processes
 /// or tracks in a file have the same id.

@@ -7,7 +7,7 @@ use super::ids::Ids;
 use super::narrow::Sieve;
 use super::track::{self, Slice, Stacking, Track, TrackKind};
 use crate::Profile;
-use crate::model::{Line, Trace, lanes};
+use crate::trace::model::{Line, Trace, lanes};
 
 pub struct Process {
     pub id: u32,

@@ -3,8 +3,8 @@
 use std::ops::{AddAssign, RangeInclusive};
 use std::time::Duration;
 
-use crate::model::{Event, Flags, Trace};
 use crate::stats::StepSelector;
+use crate::trace::model::{Event, Flags, Trace};
 use crate::{Error, Profile, Result};
 
 /// What to export. The default is everything.
@@ -73,9 +73,8 @@ impl LeftOut {
         self.outside_steps + self.outside_time + self.too_short
     }
 
-    /// In a sentence, if there are any. For the command; not part of the API.
-    #[doc(hidden)]
-    pub fn note(&self) -> Option<String> {
+    /// In a sentence, if there are any.
+    pub(crate) fn note(&self) -> Option<String> {
         let reasons = [
             (self.outside_steps, "outside the chosen steps"),
             (self.outside_time, "outside the time range"),

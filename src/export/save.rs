@@ -6,18 +6,16 @@ use std::path::Path;
 use super::format::Format;
 use super::narrow::Export;
 use super::stream::{ExportStream, Exported};
-use crate::files::atomic_file::AtomicFile;
-use crate::files::destination;
-use crate::files::policy::Policy;
 use crate::stats::Hosts;
-use crate::stats::run_period::PeriodCheck;
+use crate::stats::hosts::period_check::PeriodCheck;
+use crate::trace::files::atomic_file::AtomicFile;
+use crate::trace::files::destination;
+use crate::trace::files::policy::Policy;
 use crate::{Profile, Result};
 
 impl Format {
-    /// The format for an output: by its ending, or else JSON for a stream such as `/dev/stdout`. For the command; not
-    /// part of the API.
-    #[doc(hidden)]
-    pub fn for_output(path: &Path) -> Result<Self> {
+    /// The format for an output: by its ending, or else JSON for a stream such as `/dev/stdout`.
+    pub(crate) fn for_output(path: &Path) -> Result<Self> {
         match Self::of(path) {
             Err(_) if destination::is_stream(path) => Ok(Self::Chrome),
             by_ending => by_ending,
@@ -85,8 +83,8 @@ impl Export {
         let mut step_check = Ok(());
         for host in hosts.list() {
             // The stream makes the cut, and counts what each option leaves out.
-            let mut profile = Profile::load_at_least(&host.path, &host.period)?;
-            period_check.add(host, &profile);
+            let mut profile = host.load_uncut()?;
+            period_check.add(host.delay, &profile);
             self.check_time(&profile)?;
             profile.group();
             if host.index == 0 || step_check.is_err() {

@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 
 use crate::Profile;
-use crate::model::states::{Amounts, History, ThreadState};
-use crate::model::{Event, EventType, Flags, Line, Plane, Stat, Trace, names};
+use crate::trace::model::states::{Amounts, History, ThreadState};
+use crate::trace::model::{Event, EventType, Flags, Line, Plane, Stat, Trace, names};
 
 const PLANE: &str = "thread states";
 pub const RESIDENT_MEMORY: &str = "resident memory (bytes)";

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use crate::model::{Event, Flags, Interval, Nesting};
+use crate::trace::model::{Event, Flags, Interval, Nesting};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum TrackKind {

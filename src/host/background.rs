@@ -9,7 +9,8 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use crossbeam_utils::atomic::AtomicCell;
 
-use super::local::{ProcessLocal, lock};
+use super::local::ProcessLocal;
+use super::mutex::lock;
 use super::sandbox::Sandbox;
 use super::{fork, stderr, system, thread};
 use crate::Result;

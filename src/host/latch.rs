@@ -3,7 +3,7 @@
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use super::local::lock;
+use super::mutex::lock;
 
 /// Carries one value from one thread to another.
 pub struct Latch<T> {

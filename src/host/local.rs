@@ -9,6 +9,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 use once_cell::race::OnceBox;
 
 use super::fork;
+use super::mutex::lock;
 
 /// A list with an item for each generation of processes that has used it.
 pub struct ProcessLocal<T> {
@@ -74,13 +75,6 @@ impl<T> Drop for ProcessLocal<T> {
             mem::forget(self.value.take());
         }
     }
-}
-
-/// For a mutex that no other process has used. These are the standard library's, as parking_lot's share one table of
-/// waiters, which a `fork` may leave locked.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    // None of them guards anything that a panic leaves half changed.
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A mutex whose contents a child takes over. If another thread held it at the fork, the child starts with the default.

@@ -10,11 +10,14 @@
 //! | Share its machine with other traced processes | Each declares what it holds in the [`Commons`]. |
 
 mod background;
+pub mod cgroups;
 mod commons;
 mod descriptor;
 mod fork;
+pub mod headroom;
 mod latch;
 mod local;
+mod mutex;
 mod sandbox;
 mod stderr;
 mod system;
@@ -26,7 +29,8 @@ pub use commons::Commons;
 pub use descriptor::KeptFile;
 pub use fork::{on_fork_in_child, process_id};
 pub use latch::Latch;
-pub use local::{Lock, ProcessLocal, Published, lock};
+pub use local::{Lock, ProcessLocal, Published};
+pub use mutex::lock;
 pub use sandbox::Sandbox;
 pub use stderr::report;
 pub use system::cpu::{CpuClock, process_cpu_ns, thread_cpu_ns};

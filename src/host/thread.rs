@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
 
-use super::local::lock;
+use super::mutex::lock;
 use super::system::signals::with_all_blocked;
 use super::system::threads::{self, IS_OURS, Native};
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use super::latch::Latch;
-use super::local::lock;
+use super::mutex::lock;
 use super::thread::{Descriptors, Thread};
 use crate::{Error, Result};
 

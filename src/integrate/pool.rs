@@ -12,7 +12,7 @@ use crossbeam_channel::{Receiver, Sender};
 use traceme_core::threadpool::{Ticket, record};
 
 use crate::host::{self, ProcessLocal};
-use crate::watch::Queued;
+use crate::record::watch::Queued;
 use crate::{Error, Result};
 
 struct Job {

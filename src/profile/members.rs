@@ -1,6 +1,6 @@
 //! Which events each group has.
 
-use crate::model::Trace;
+use crate::trace::model::Trace;
 
 #[derive(Clone)]
 pub struct Members {

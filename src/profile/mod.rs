@@ -1,9 +1,9 @@
 //! A finished trace, as users see it.
 
 mod event;
-mod files;
 mod members;
 mod relatives;
+mod save;
 mod step;
 
 use std::fmt;
@@ -15,9 +15,10 @@ pub use step::Step;
 
 use self::members::Members;
 use self::relatives::Relatives;
-use crate::group::{self, Forest, Grouping, Purpose};
-use crate::model::states::ThreadStates;
-use crate::model::{Flags, Overview, Shares, Trace, names};
+use crate::trace::group;
+use crate::trace::group::{Forest, Grouping, Purpose};
+use crate::trace::model::states::ThreadStates;
+use crate::trace::model::{Flags, Overview, Shares, Trace, names};
 
 /// One host's trace: what a [`HostTracer`](crate::HostTracer) collected, or any XSpace file.
 ///

@@ -1,7 +1,7 @@
 //! Which groups work for which.
 
-use crate::group::{Forest, GroupEdge};
-use crate::model::Trace;
+use crate::trace::group::{Forest, GroupEdge};
+use crate::trace::model::Trace;
 
 /// The same edges in two orders.
 #[derive(Clone)]

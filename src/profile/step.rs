@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::{Event, Profile};
-use crate::model::{Group, names};
+use crate::trace::model::{Group, names};
 
 /// One step of a [`Profile`]: a root, and all that is nested in it or linked from it.
 #[derive(Clone, Copy)]

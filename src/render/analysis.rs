@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::table::TextTable;
-use super::text::{counted, printable};
-use crate::stats::comparable::RankedStep;
-use crate::stats::run_steps::RunStep;
-use crate::stats::{Analysis, PathOp, Time};
+use crate::base::text::{counted, printable};
+use crate::base::time::Time;
+use crate::explain::compare::{Analysis, PathOp};
+use crate::stats::steps::comparable::RankedStep;
+use crate::stats::steps::run::RunStep;
 
 const OPS_SHOWN: usize = 15;
 /// The ops with the most self time are shown even if they delay nothing.

@@ -3,8 +3,11 @@
 use std::fmt;
 
 use super::findings::quoted;
-use super::text::{counted, grouped, printable};
-use crate::stats::{Blamed, Cause, LargerInput, Relation, SegmentKind, SlowGroup, SlowStep, ThreadState, Time};
+use crate::base::text::{counted, grouped, printable};
+use crate::base::time::Time;
+use crate::explain::compare::{Blamed, Cause, LargerInput, SlowGroup, SlowStep};
+use crate::explain::path::{Relation, SegmentKind};
+use crate::trace::model::states::ThreadState;
 
 const CAUSES_TOLD: usize = 3;
 

@@ -4,9 +4,12 @@ use std::fmt;
 
 use super::ops::NOTABLE_FAULTS;
 use super::table::TextTable;
-use super::text::{arguments, counted, printable};
-use crate::stats::op_row::PATH_SEPARATOR;
-use crate::stats::{Relation, Segment, SegmentKind, StepPath, ThreadState, Time};
+use super::text::arguments;
+use crate::base::text::{counted, printable};
+use crate::base::time::Time;
+use crate::explain::path::{Relation, Segment, SegmentKind, StepPath};
+use crate::stats::ops::row::PATH_SEPARATOR;
+use crate::trace::model::states::ThreadState;
 
 /// Segments below this share of their step are left out of its table.
 const SHOWN_PERCENT: f64 = 0.2;

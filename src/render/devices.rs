@@ -4,7 +4,8 @@ use std::fmt;
 
 use super::findings::quoted;
 use super::table::TextTable;
-use super::text::{counted, grouped, or_unnamed};
+use super::text::or_unnamed;
+use crate::base::text::{counted, grouped};
 use crate::stats::{DeviceShare, DeviceSummary, ModuleRuns};
 
 const SHARES_NAMED: usize = 3;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::table::{TextTable, split_at_most};
-use super::text::{counted, or_unnamed, printable};
+use super::text::or_unnamed;
+use crate::base::text::{counted, printable};
 use crate::stats::{Change, Diff, Measure, Verdict};
 
 const ROWS_SHOWN: usize = 20;

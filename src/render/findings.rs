@@ -5,13 +5,13 @@ use std::fmt;
 use super::causes::{share, steps_of_kind, write_group};
 use super::devices;
 use super::shorten::shorten_all;
-use super::text::counted;
-use crate::model::names::{REGION, WELL_KNOWN};
-use crate::stats::author::Author;
+use crate::base::text::counted;
+use crate::base::time::Time;
+use crate::explain::compare::{Analysis, Finding, Load, OpShare, PathOp, SizeEffect, Straggler, ThreadsWithoutScopes};
+use crate::explain::path::SegmentKind;
 use crate::stats::percentile::Distribution;
-use crate::stats::{
-    Analysis, Finding, Load, OpShare, PathOp, SegmentKind, SizeEffect, Straggler, ThreadsWithoutScopes, Time,
-};
+use crate::stats::summary::author::Author;
+use crate::trace::model::names::{REGION, WELL_KNOWN};
 
 const THREADS_NAMED: usize = 4;
 /// In columns.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::findings::quoted;
 use super::notes::listed;
-use super::text::{counted, printable};
+use crate::base::text::{counted, printable};
 use crate::stats::{Advice, Change, Gate, GateVerdict, Measure, Reason, Side};
 
 const SEVERAL_RUNS: &str = "Record five or more runs a side, in turns.";

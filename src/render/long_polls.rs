@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::findings::quoted;
-use super::text::counted;
-use crate::stats::LongPoll;
+use crate::base::text::counted;
+use crate::explain::compare::LongPoll;
 
 impl fmt::Display for LongPoll {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -6,8 +6,6 @@ mod critical_path;
 mod devices;
 mod diff;
 mod findings;
-#[cfg(feature = "cli")]
-pub mod for_command;
 mod gate;
 mod long_polls;
 pub(crate) mod notes;
@@ -19,6 +17,7 @@ mod steps;
 mod summary;
 mod table;
 pub(crate) mod text;
-mod time;
 #[cfg(feature = "cli")]
-mod top;
+pub(crate) mod top;
+#[cfg(all(test, feature = "cli"))]
+mod top_tests;

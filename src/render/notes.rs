@@ -4,11 +4,12 @@ use std::fmt;
 
 use super::causes::steps_of_kind;
 use super::findings::quoted;
-use super::text::counted;
-use crate::stats::author::Author;
-use crate::stats::note::Note;
-use crate::stats::outside_steps::WorkOutsideSteps;
-use crate::stats::{Analysis, HostSummary, PartRead, StepTable};
+use crate::base::text::counted;
+use crate::explain::compare::Analysis;
+use crate::stats::steps::outside::WorkOutsideSteps;
+use crate::stats::summary::author::Author;
+use crate::stats::summary::note::Note;
+use crate::stats::{HostSummary, PartRead, StepTable};
 
 /// What to tell someone whose trace has no steps.
 pub const NO_STEPS_HINT: &str = "The trace has no steps. To get them, add `traceme::trace_step!(\"name\", number);` at \
@@ -116,16 +117,13 @@ impl Analysis {
 }
 
 impl HostSummary {
-    /// Which part of the hosts was read, unless all was. For the command; not part of the API.
-    #[doc(hidden)]
-    pub fn period_read(hosts: &[Self]) -> Option<String> {
+    /// Which part of the hosts was read, unless all was.
+    pub(crate) fn period_read(hosts: &[Self]) -> Option<String> {
         Self::period_note(hosts.iter()).as_ref().map(Note::to_string)
     }
 
     /// The warnings of all hosts, each once, after the hosts that it is from if there are several.
-    /// For the command; not part of the API.
-    #[doc(hidden)]
-    pub fn all_warnings(hosts: &[Self]) -> Vec<String> {
+    pub(crate) fn all_warnings(hosts: &[Self]) -> Vec<String> {
         sentences(&Self::warning_notes(hosts.iter()))
     }
 }

@@ -6,9 +6,11 @@ use foldhash::HashMap;
 
 use super::devices::without_directory;
 use super::table::TextTable;
-use super::text::{figure, grouped};
-use crate::stats::op_row::{PATH_SEPARATOR, device_label, split_label};
-use crate::stats::{OpRow, OpTable, Time};
+use super::text::figure;
+use crate::base::text::grouped;
+use crate::base::time::Time;
+use crate::stats::ops::row::{PATH_SEPARATOR, device_label, split_label};
+use crate::stats::{OpRow, OpTable};
 
 /// Less than these would only add columns.
 const NOTABLE_PERCENT: f64 = 5.0;

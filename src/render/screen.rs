@@ -1,6 +1,6 @@
 //! Shares a screen's height between lists.
 
-use super::text::grouped;
+use crate::base::text::grouped;
 
 /// A list that can be shown in part.
 #[derive(Default)]

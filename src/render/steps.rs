@@ -3,7 +3,8 @@
 use std::fmt;
 
 use super::table::TextTable;
-use super::text::{arguments, counted};
+use super::text::arguments;
+use crate::base::text::counted;
 use crate::stats::{HostStep, StepRow, StepSelector, StepTable};
 
 /// The shared steps, each as on its slowest host.
@@ -63,9 +64,10 @@ impl StepSelector {
         }
         let hint = match (profile.steps().next(), profile.steps().next_back()) {
             (Some(first), Some(last)) => format!("The steps go from {:?} to {:?}.", first.name(), last.name()),
-            _ if profile.trace.excerpt.is_some() => crate::stats::note::Note::NoStepsInPeriod.to_string(),
+            _ if profile.trace.excerpt.is_some() => crate::stats::summary::note::Note::NoStepsInPeriod.to_string(),
             _ if profile.is_grouped() => {
-                crate::stats::note::Note::NoSteps(crate::stats::author::Author::of(&profile.trace)).to_string()
+                crate::stats::summary::note::Note::NoSteps(crate::stats::summary::author::Author::of(&profile.trace))
+                    .to_string()
             }
             _ => "The profile is not grouped; call `group` first.".into(),
         };

@@ -5,7 +5,8 @@ use std::fmt::{self, Display};
 use super::devices;
 use super::ops::OpRows;
 use super::table::{TextTable, split_at_most};
-use super::text::{counted, figure, grouped, or_unnamed, printable};
+use super::text::{figure, or_unnamed};
+use crate::base::text::{counted, grouped, printable};
 use crate::stats::{DeviceSummary, HostSummary, StepKind, Summary};
 
 const KINDS_SHOWN: usize = 10;

@@ -6,7 +6,7 @@ use comfy_table::{CellAlignment, presets};
 use unicode_width::UnicodeWidthStr;
 
 use super::shorten::shorten_all;
-use super::text::printable;
+use crate::base::text::printable;
 
 /// For output that is given no width, as in `{:120}`.
 const DEFAULT_WIDTH: usize = 100;

@@ -8,9 +8,11 @@ use serde::Serialize;
 
 use super::screen::{self, Section};
 use super::table::TextTable;
-use super::text::{counted, grouped, or_unnamed, printable};
-use crate::stats::top::{BusyThread, OpenEvent, OpenKind, ProcessTop};
-use crate::stats::{OpRow, Time};
+use super::text::or_unnamed;
+use crate::base::text::{counted, grouped, printable};
+use crate::base::time::Time;
+use crate::stats::OpRow;
+use crate::stats::summary::top::{BusyThread, OpenEvent, OpenKind, ProcessTop};
 
 /// Of ops and of open events, where there is no screen to fill.
 const ROWS_WITHOUT_A_SCREEN: usize = 10;

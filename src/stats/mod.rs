@@ -20,82 +20,42 @@
 //! # Ok::<(), traceme::Error>(())
 //! ```
 
-mod analysis;
-mod arguments;
-pub(crate) mod author;
-pub(crate) mod comparable;
-mod counters;
-pub(crate) mod critical_path;
-mod device;
+pub(crate) mod device;
 mod diff;
-mod durations;
-mod host_steps;
-mod hosts;
-pub(crate) mod inner_steps;
-pub(crate) mod note;
-mod op_keys;
-pub(crate) mod op_order;
-mod op_query;
-pub(crate) mod op_row;
-mod op_sites;
+pub(crate) mod hosts;
 pub mod op_stats;
-mod op_tally;
-mod ops;
-pub(crate) mod outside_steps;
-mod packed;
-mod part_read;
-mod paths;
+pub(crate) mod ops;
 pub(crate) mod percentile;
-pub(crate) mod queue;
-#[cfg(feature = "cli")]
-pub(crate) mod run_list;
-pub(crate) mod run_period;
-pub(crate) mod run_steps;
-mod self_time;
-mod stat_keys;
-mod states;
-mod step_row;
-mod step_selector;
-mod steps;
-mod summary;
-mod time;
-#[cfg(feature = "cli")]
-pub(crate) mod top;
-mod work;
+pub(crate) mod states;
+pub(crate) mod steps;
+pub(crate) mod summary;
 
-pub use analysis::{Analysis, Blamed, Cause, HostAnalysis, LargerInput, Load, PathOp, SlowGroup, SlowStep, Straggler};
-#[cfg(feature = "export")]
-pub(crate) use analysis::{Explainer, Outlier};
-pub(crate) use analysis::{Finding, LongPoll, OpShare, SizeEffect, ThreadsWithoutScopes};
-pub use arguments::Arguments;
-pub use counters::CounterRange;
-pub use critical_path::{CriticalPaths, Culprit, Holder, Relation, Segment, SegmentKind, StepPath};
+pub use crate::base::time::Time;
+pub use crate::explain::compare::{
+    Analysis, Blamed, Cause, HostAnalysis, LargerInput, Load, PathOp, SlowGroup, SlowStep, Straggler,
+};
+pub use crate::explain::path::{CriticalPaths, Culprit, Holder, Relation, Segment, SegmentKind, StepPath};
 #[cfg(feature = "export")]
 pub(crate) use device::{Describer, TpuClock};
 pub use device::{DeviceShare, DeviceSummary, ModuleRuns};
 pub(crate) use diff::{Advice, Reason, Side};
 pub use diff::{Change, Diff, Gate, GateVerdict, Measure, Verdict};
-pub use host_steps::HostSteps;
-pub use hosts::{Host, Hosts};
-pub use op_order::OpColumn;
-pub use op_query::OpQuery;
-pub use op_row::OpRow;
-pub use ops::OpTable;
-pub use part_read::PartRead;
-pub use states::ThreadTimes;
-pub use step_row::{HostStep, StepRow};
-pub use step_selector::StepSelector;
-pub use steps::StepTable;
-pub use summary::{HostSummary, StepKind, Summary};
-pub use time::Time;
+pub use hosts::list::{Host, Hosts};
+pub use hosts::part_read::PartRead;
+pub use ops::order::OpColumn;
+pub use ops::query::OpQuery;
+pub use ops::row::OpRow;
+pub use ops::table::OpTable;
 #[cfg(feature = "export")]
-pub(crate) use work::{analysed_sections, is_on_tpu, is_work, visit_section};
+pub(crate) use ops::work::{analysed_sections, is_on_tpu, is_work, visit_section};
+pub use states::ThreadTimes;
+pub use steps::arguments::Arguments;
+pub use steps::host::HostSteps;
+pub use steps::row::{HostStep, StepRow};
+pub use steps::selector::StepSelector;
+pub use steps::table::StepTable;
+pub use summary::counters::CounterRange;
+pub use summary::run::{HostSummary, StepKind, Summary};
 
-pub use crate::model::states::ThreadState;
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub use crate::render::for_command;
 pub use crate::render::notes::{INFERRED_WAITS, NO_STEPS_HINT};
-// For the command; not part of the API.
-#[doc(hidden)]
-pub use crate::render::{ops::OpRows, text::printable};
+pub use crate::trace::model::states::ThreadState;

@@ -3,7 +3,7 @@
 //! They are by nearest rank, so each is a value that occurred: the median of 1, 2, 3 and 10 ms is 2 ms, and the
 //! median step is a step that can be shown.
 
-use super::time::Time;
+use crate::base::time::Time;
 
 /// The percentile that the median is.
 pub const MEDIAN: u64 = 50;

@@ -1,11 +1,8 @@
 //! `top`.
 
-use std::time::{Duration, SystemTime};
-
 use serde_json::json;
-use traceme::stats::for_command::{ProcessTop, Top};
 
-use crate::{Desk, literal};
+use crate::Desk;
 
 /// 1,000 ns long. Step 4 is stuck in a wait, beside an open task and activity.
 const STUCK: &str = "train[0,100]{_r=1,step_num=0} train[450,100]{_r=1,step_num=1} train[600,20]{_r=1,step_num=2} \
@@ -67,44 +64,4 @@ fn an_idle_process_is_no_error() {
     let idle = "a[0,10] #'Task Environment'{profile_start_time=1000,profile_stop_time=9000}";
     let ran = Desk::new().trace("t.pb", idle).run("top t.pb --last 1us");
     assert!(ran.code == 0 && ran.out.contains("0 events in the last 1.00 µs of 8.00 µs"), "{}{}", ran.out, ran.err);
-}
-
-fn crowded() -> Top {
-    let mut text = format!("{STUCK} / '\x1b[2J{}'[0,1000]{{_unfinished=1}}", "漢字 ".repeat(60));
-    for thread in 0..40 {
-        text += &format!(" / outer{thread}[10,990]{{_unfinished=1}} inner{thread}[20,980]{{_unfinished=1}}");
-    }
-    let profile = literal::grouped(&text);
-    let processes = ["one", "an\x07other with a long name"].map(|name| ProcessTop::of(name, &profile));
-    Top { processes: processes.into(), errors: vec!["cannot read \x1b]0;title\x07".into()] }
-}
-
-#[test]
-fn the_view_fits_any_screen_and_names_do_not_steer_it() {
-    let top = crowded();
-    for (width, height) in [(0, 0), (1, 1), (10, 5), (40, 12), (80, 23), (200, 60)] {
-        let lines = top.lines(width, Some(height), SystemTime::UNIX_EPOCH);
-        assert!(lines.len() <= height);
-        for line in lines {
-            assert!(console::measure_text_width(&line) <= width && !line.contains(char::is_control), "{line:?}");
-        }
-    }
-}
-
-#[test]
-fn a_long_list_leaves_room_for_the_others() {
-    let screen = crowded().lines(80, Some(23), SystemTime::UNIX_EPOCH).join("\n");
-    for part in ["error: ", "per second", " self", "open scopes", "oldest open", " more"] {
-        assert!(screen.contains(part), "{part:?} is not in\n{screen}");
-    }
-}
-
-#[test]
-fn a_narrow_screen_keeps_the_innermost_scope_and_an_old_trace_says_so() {
-    let profile = literal::grouped(&format!("{STUCK} #'Task Environment'{{profile_start_time=0}}"));
-    let top = Top { processes: vec![ProcessTop::of("t", &profile)], errors: Vec::new() };
-    let screen = top.lines(36, None, SystemTime::UNIX_EPOCH + Duration::from_secs(30)).join("\n");
-    assert!(screen.contains("\nupload "), "{screen}");
-    assert_eq!(screen.matches("p99").count(), 1, "{screen}");
-    assert!(screen.contains("line 1  … > lock (waiting 150 ns)") && screen.contains("30.0 s ago"), "{screen}");
 }

@@ -18,7 +18,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicUsize, fence};
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
-use crate::relay::WakeNote;
+use crate::wake_note::WakeNote;
 
 /// A static, so that it has one address, which is not in a caller's library that may be unloaded.
 static VTABLE: RawWakerVTable = RawWakerVTable::new(clone, wake, wake_by_ref, release);

@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 
 use super::schema::{interned, interned_name, packet, source_location};
-use crate::files::wire::Sink;
-use crate::model::{CallSite, Str, Trace};
+use crate::trace::files::wire::Sink;
+use crate::trace::model::{CallSite, Str, Trace};
 
 pub struct Interner<'a> {
     trace: &'a Trace,

@@ -13,8 +13,8 @@ use super::chunks::Chunks;
 use super::content;
 use super::layout::{Layout, Process};
 use super::track::{self, Boundary, Slice, Track, TrackKind};
-use crate::files::wire::Sink;
-use crate::model::{Trace, Value};
+use crate::trace::files::wire::Sink;
+use crate::trace::model::{Trace, Value};
 
 /// Writes one host's packets.
 pub fn write(layout: &Layout, out: &mut Chunks<impl Write>) -> io::Result<()> {

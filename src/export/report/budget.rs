@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use crate::Event;
-use crate::model::names::{REGION, WELL_KNOWN};
-use crate::render::text::counted;
+use crate::base::text::counted;
+use crate::trace::model::names::{REGION, WELL_KNOWN};
 
 const NAME_BYTES: usize = 200;
 /// A GPU kernel's name is a C++ type, and may differ from another's only after thousands of bytes.

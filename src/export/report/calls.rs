@@ -8,8 +8,9 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use crate::Profile;
-use crate::model::{DeviceKind, Section, Str, Trace, names};
-use crate::stats::{Describer, OpRow, OpTable, Time, TpuClock, analysed_sections, is_on_tpu, is_work};
+use crate::base::time::Time;
+use crate::stats::{Describer, OpRow, OpTable, TpuClock, analysed_sections, is_on_tpu, is_work};
+use crate::trace::model::{DeviceKind, Section, Str, Trace, names};
 
 /// A histogram has four bins for each doubling, told apart by this many bits. `op-details.js` has the inverse.
 const BIN_BITS: u32 = 2;

@@ -4,8 +4,9 @@ use serde::Serialize;
 
 use super::budget::{self, Budget};
 use super::steps::StepList;
+use crate::base::time::Time;
+use crate::explain::compare::Analysis;
 use crate::render::causes::reason;
-use crate::stats::{Analysis, Time};
 
 const CAUSES: usize = 30;
 

@@ -6,9 +6,10 @@ use serde::Serialize;
 
 use super::budget::{self, Budget};
 use super::steps::StepList;
-use crate::render::text::{counted, grouped};
-use crate::stats::comparable::Kind;
-use crate::stats::{Analysis, Time};
+use crate::base::text::{counted, grouped};
+use crate::base::time::Time;
+use crate::explain::compare::Analysis;
+use crate::stats::steps::comparable::Kind;
 
 const CHARTS: usize = 6;
 const BARS: usize = 400;

@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::budget;
 use crate::Profile;
+use crate::base::time::Time;
 use crate::export::states::RESIDENT_MEMORY;
-use crate::model::{Flags, Interval};
-use crate::stats::Time;
+use crate::trace::model::{Flags, Interval};
 
 /// A curve with more samples than twice this keeps the least and the greatest of each of so many runs of them.
 const RUNS: usize = 150;

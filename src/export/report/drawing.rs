@@ -8,10 +8,11 @@ use serde::Serialize;
 use super::budget::{self, Budget, TextId};
 use super::states::DrawnState;
 use super::windows::StepWindow;
+use crate::base::time::Time;
 use crate::export::content;
 use crate::export::track::Stacking;
-use crate::model::{DeviceKind, Trace, lanes};
-use crate::stats::{Describer, Time};
+use crate::stats::Describer;
+use crate::trace::model::{DeviceKind, Trace, lanes};
 use crate::{Event, Profile};
 
 /// No event takes fewer bytes.

@@ -1,9 +1,11 @@
 //! The sentences that the page starts with.
 
 use super::budget;
-use crate::render::text::counted;
-use crate::stats::op_row::device_label;
-use crate::stats::{Analysis, HostSummary, OpRow, Time};
+use crate::base::text::counted;
+use crate::base::time::Time;
+use crate::explain::compare::Analysis;
+use crate::stats::ops::row::device_label;
+use crate::stats::{HostSummary, OpRow};
 
 const OPS_NAMED: usize = 3;
 

@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::budget::{self, Budget, TextId};
 use super::stacks::{DEEPEST, Stacks};
 use crate::Profile;
-use crate::model::DeviceKind;
-use crate::stats::Time;
+use crate::base::time::Time;
+use crate::trace::model::DeviceKind;
 
 #[derive(Default)]
 pub struct Flame {

@@ -5,8 +5,10 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use super::budget;
-use crate::stats::comparable::Kind;
-use crate::stats::{Analysis, HostSummary, Time, percentile};
+use crate::base::time::Time;
+use crate::explain::compare::Analysis;
+use crate::stats::steps::comparable::Kind;
+use crate::stats::{HostSummary, percentile};
 
 const HOST_BYTES: usize = 100_000;
 

@@ -27,10 +27,10 @@ use std::io::Write;
 use std::path::Path;
 
 use self::page::{Page, RunTotals};
-use crate::files::atomic_file::AtomicFile;
-use crate::group::Purpose;
-use crate::stats::critical_path::PathFinder;
-use crate::stats::{Hosts, StepSelector, run_period};
+use crate::explain::path::PathFinder;
+use crate::stats::{Hosts, StepSelector};
+use crate::trace::files::atomic_file::AtomicFile;
+use crate::trace::group::Purpose;
 use crate::{Profile, Result};
 
 /// A run's findings, step times, ops, flame graph and timelines, as one HTML file of under 10 MB that works offline.
@@ -96,7 +96,7 @@ impl Report {
     fn of_run(hosts: &Hosts, step: Option<&StepSelector>, on_host: impl Fn() + Sync) -> Result<Self> {
         if let [only] = hosts.list() {
             let profile = only.load(Purpose::Statistics)?;
-            run_period::require_events(only, &profile)?;
+            only.require_events(&profile)?;
             let mut totals = RunTotals::default();
             let finder = PathFinder::new(&profile);
             totals.add(0, &only.name, &finder, step);
@@ -120,9 +120,8 @@ impl Report {
         Ok(Self(draft.finish()))
     }
 
-    /// Sets what names the traces in the commands that the page suggests. For the command; not part of the API.
-    #[doc(hidden)]
-    pub fn set_input(&mut self, arguments: &[String]) {
+    /// Sets what names the traces in the commands that the page suggests.
+    pub(crate) fn set_input(&mut self, arguments: &[String]) {
         self.0.set_input(arguments);
     }
 

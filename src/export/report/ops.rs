@@ -8,8 +8,10 @@ use serde::Serialize;
 use super::budget::{self, Budget, TextId};
 use super::calls::{Calls, OpCalls, ThreadShare};
 use super::steps::StepList;
+use crate::base::time::Time;
+use crate::explain::compare::{Analysis, PathOp};
 use crate::export::content::source_line;
-use crate::stats::{Analysis, OpRow, PathOp, Time};
+use crate::stats::OpRow;
 
 const THREADS_NAMED: usize = 4;
 

@@ -16,9 +16,11 @@ use super::tabs::{self, Role, Tab};
 use super::timeline::StepTimeline;
 use super::timelines::{self, Pick};
 use super::unfinished::UnfinishedScope;
-use crate::render::text::counted;
-use crate::stats::critical_path::PathFinder;
-use crate::stats::{Analysis, HostAnalysis, HostSummary, OpQuery, OpTable, StepSelector, Time};
+use crate::base::text::counted;
+use crate::base::time::Time;
+use crate::explain::compare::{Analysis, HostAnalysis};
+use crate::explain::path::PathFinder;
+use crate::stats::{HostSummary, OpQuery, OpTable, StepSelector};
 use crate::{Error, Result};
 
 /// The timelines get what the other parts leave of this. The rest of 10 MB is for the page's code, and for brackets

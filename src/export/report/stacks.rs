@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use crate::model::{DeviceKind, Flags, Nesting, Section, Trace};
-use crate::stats::{Time, analysed_sections, visit_section};
+use crate::base::time::Time;
+use crate::stats::{analysed_sections, visit_section};
+use crate::trace::model::{DeviceKind, Flags, Nesting, Section, Trace};
 
 pub const DEEPEST: u32 = 48;
 /// In place of the self time of a marker or counter. An `Option` would take twice the memory.

@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use super::budget::{Budget, TextId};
+use crate::base::time::Time;
 use crate::export::states::{MIXED, Run, runs};
-use crate::model::Interval;
-use crate::model::states::{History, ThreadState};
-use crate::stats::Time;
+use crate::trace::model::Interval;
+use crate::trace::model::states::{History, ThreadState};
 
 /// The readings tell nothing of a shorter timeline. In picoseconds.
 const SHORTEST: i64 = 1_000_000_000;

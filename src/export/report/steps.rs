@@ -6,8 +6,10 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use super::budget::{self, Budget, TextId};
-use crate::stats::run_steps::{RunStep, StepIndex};
-use crate::stats::{Analysis, Explainer, HostSummary, Outlier, SlowStep, Time};
+use crate::base::time::Time;
+use crate::explain::compare::{Analysis, Explainer, Outlier, SlowStep};
+use crate::stats::HostSummary;
+use crate::stats::steps::run::{RunStep, StepIndex};
 
 /// Of a step on more hosts, the slowest few and the fastest are listed.
 const HOSTS_PER_STEP: usize = 4;

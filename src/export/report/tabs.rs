@@ -6,9 +6,10 @@ use serde::Serialize;
 
 use super::budget::Budget;
 use super::steps::StepList;
-use crate::stats::comparable::Kind;
-use crate::stats::run_steps::RunStep;
-use crate::stats::{Analysis, HostSummary};
+use crate::explain::compare::Analysis;
+use crate::stats::HostSummary;
+use crate::stats::steps::comparable::Kind;
+use crate::stats::steps::run::RunStep;
 
 const TABS: usize = 6;
 const OUTLIERS: usize = 3;

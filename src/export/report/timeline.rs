@@ -11,10 +11,12 @@ use super::drawing::{Drawing, ROWS_PER_THREAD, ThreadRows};
 use super::states::{drawn_states, known_runs};
 use super::windows::Windows;
 use crate::Profile;
-use crate::model::states::WatchedThread;
-use crate::model::{Interval, Trace};
-use crate::render::text::counted;
-use crate::stats::{CriticalPaths, Describer, Segment, SegmentKind, StepPath, Time};
+use crate::base::text::counted;
+use crate::base::time::Time;
+use crate::explain::path::{CriticalPaths, Segment, SegmentKind, StepPath};
+use crate::stats::Describer;
+use crate::trace::model::states::WatchedThread;
+use crate::trace::model::{Interval, Trace};
 
 /// The most that each of these takes of a timeline's bytes.
 const PATH_PERCENT: usize = 20;

@@ -6,8 +6,7 @@ use super::budget::Budget;
 use super::steps::ListedStep;
 use super::tabs::{Role, Tab};
 use super::timeline::{HostTrace, StepTimeline};
-use crate::stats::CriticalPaths;
-use crate::stats::critical_path::PathFinder;
+use crate::explain::path::{CriticalPaths, PathFinder};
 
 /// Each has to be read a second time.
 const HOSTS: usize = 8;

@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use super::budget;
+use crate::base::time::Time;
 use crate::export::content::source_line;
-use crate::model::Flags;
-use crate::stats::Time;
+use crate::trace::model::Flags;
 use crate::{Event, Profile};
 
 const UNFINISHED_SHOWN: usize = 100;

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use crate::model::{Interval, Trace};
+use crate::Profile;
+use crate::base::parallel;
 use crate::stats::{analysed_sections, is_work};
-use crate::{Profile, parallel};
+use crate::trace::model::{Interval, Trace};
 
 const BLOCK: usize = 256;
 

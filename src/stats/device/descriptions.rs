@@ -3,10 +3,11 @@
 use foldhash::HashMap;
 
 use super::hlo::Modules;
-use super::tpu;
-use crate::model::op_name::OpName;
-use crate::model::{DeviceKind, Event, Plane, Str, Strings, Trace, names, shortened};
-use crate::stats::stat_keys::{self, Keys};
+use super::stat_keys::Keys;
+use super::{stat_keys, tpu};
+use crate::base::short_text::shortened;
+use crate::trace::model::op_name::OpName;
+use crate::trace::model::{DeviceKind, Event, Plane, Str, Strings, Trace, names};
 
 /// Its texts are its [`Describer`]'s, and empty where they are not known.
 #[derive(Clone, Copy, Default)]

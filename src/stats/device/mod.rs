@@ -3,6 +3,7 @@
 mod descriptions;
 pub mod hlo;
 mod module_runs;
+pub(crate) mod stat_keys;
 mod summary;
 pub mod tpu;
 mod tpu_clock;

@@ -8,7 +8,8 @@ use super::descriptions::Describer;
 use super::hlo::split_module_name;
 use super::tpu;
 use super::tpu_clock::TpuClock;
-use crate::model::{Interval, Plane, Str, Trace, shortened};
+use crate::base::short_text::shortened;
+use crate::trace::model::{Interval, Plane, Str, Trace};
 
 /// Programs of one name, as for each shape that a function was compiled for, are timed apart.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,10 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::work::DeviceWork;
-use crate::model::DeviceKind;
+use crate::base::time::Time;
 use crate::stats::percentile::MEDIAN;
-use crate::stats::summary::HostSummary;
-use crate::stats::time::Time;
+use crate::trace::model::DeviceKind;
 
 const MOST_SHARES: usize = 5;
 const MOST_MODULES: usize = 10;
@@ -73,10 +72,10 @@ pub struct ModuleRuns {
 
 impl DeviceSummary {
     /// `None` if no device ran any op.
-    pub(crate) fn of<'a>(hosts: impl Iterator<Item = &'a HostSummary>) -> Option<Self> {
+    pub(crate) fn of<'a>(hosts: impl Iterator<Item = &'a DeviceWork>) -> Option<Self> {
         let mut work = DeviceWork::default();
         for host in hosts {
-            work.merge(&host.device_work);
+            work.merge(host);
         }
         let (first_kind, _) = work.devices.first_key_value()?;
         let kind = if work.devices.len() == 1 { *first_kind } else { DeviceKind::Other };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::hlo::split_module_name;
-use crate::model::{Event, Line, Plane, Str, Trace};
+use crate::trace::model::{Event, Line, Plane, Str, Trace};
 
 const OPS: &str = "XLA Ops";
 const MODULES: &str = "XLA Modules";

@@ -1,6 +1,6 @@
 //! A TPU's ops by its own clock. Their places on the timeline are fitted to the host's, which can stretch them much.
 
-use crate::model::{Event, Interval, Line, Str, Trace};
+use crate::trace::model::{Event, Interval, Line, Str, Trace};
 
 /// No event of a trace is longer, so that sums of two do not overflow.
 const LONGEST_PS: i64 = 1 << 61;

@@ -7,10 +7,11 @@ use foldhash::HashMap;
 use super::descriptions::Describer;
 use super::module_runs::{self, ModuleId};
 use super::tpu;
-use crate::model::{DeviceKind, Interval, Plane, Str, Trace, shortened};
-use crate::stats::durations::Durations;
-use crate::stats::time::Time;
-use crate::stats::work::{analysed_lines_of, visit_work};
+use crate::base::short_text::shortened;
+use crate::base::time::Time;
+use crate::stats::ops::durations::Durations;
+use crate::stats::ops::work::{analysed_lines_of, visit_work};
+use crate::trace::model::{DeviceKind, Interval, Plane, Str, Trace};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DeviceWork {

@@ -2,7 +2,7 @@
 
 use super::comparison::{Comparison, Growth};
 use super::sample::{Measure, Sample};
-use crate::stats::time::Time;
+use crate::base::time::Time;
 
 /// The chance of any false `Slower` in a table, which its rows share equally: Bonferroni's correction.
 pub const RISK: f64 = 0.05;

@@ -6,7 +6,7 @@
 use distrs::StudentsT;
 
 use super::sample::Figure;
-use crate::stats::time::Time;
+use crate::base::time::Time;
 
 /// Fewer steps than this tell nothing of their spread.
 const LEAST_STEPS: usize = 3;

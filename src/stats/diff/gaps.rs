@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::reason::{Reason, Side};
 use super::steps::Run;
-use crate::stats::time::Time;
+use crate::base::time::Time;
 
 /// What may hide slow steps of any kind.
 pub fn hidden_steps<'a>(before: &[Run<'a>], after: &[Run<'a>], limit_percent: f64) -> Vec<Reason<'a>> {

@@ -4,7 +4,7 @@ use super::change::{Change, RISK, Verdict};
 use super::gaps;
 use super::reason::{Advice, Reason};
 use super::steps::{Row, Run};
-use crate::stats::time::Time;
+use crate::base::time::Time;
 
 /// Waiting for a CPU casts doubt on a lone run if it accounts for this much of the growth in step time.
 const READY_SHARE: f64 = 0.5;

@@ -9,9 +9,9 @@ use super::change::{Change, RISK, Series, Verdict};
 use super::reason::Side;
 use super::sample::{Measure, Sample};
 use super::steps::Run;
-use crate::stats::analysis::SelfTimesByStep;
-use crate::stats::comparable::Kind;
-use crate::stats::time::Time;
+use crate::base::time::Time;
+use crate::explain::compare::SelfTimesByStep;
+use crate::stats::steps::comparable::Kind;
 
 /// Which of an op's self time a total includes.
 #[derive(Clone, Copy, PartialEq)]

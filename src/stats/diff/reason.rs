@@ -1,7 +1,7 @@
 //! Why a gate did not pass.
 
 use super::change::Change;
-use crate::stats::time::Time;
+use crate::base::time::Time;
 
 /// The runs before, or those after.
 #[derive(Clone, Copy, Debug)]

@@ -4,7 +4,7 @@ use super::change::Change;
 use super::gate::Gate;
 use super::ops::op_changes;
 use super::steps::{Run, step_rows, total_row};
-use crate::stats::analysis::Analysis;
+use crate::explain::compare::Analysis;
 
 /// Runs compared per step, so that their lengths do not matter. It displays as tables.
 #[derive(Clone, Debug)]

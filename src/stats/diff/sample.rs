@@ -1,7 +1,7 @@
 //! One time, as measured in each step of a run.
 
+use crate::base::time::Time;
 use crate::stats::percentile::{self, Distribution};
-use crate::stats::time::Time;
 
 /// 95% of a normal distribution is within this many standard deviations of its mean.
 const NORMAL_95: f64 = 1.96;

@@ -8,7 +8,7 @@ use super::change::{RISK, Series, Verdict};
 use super::gate::{Gate, GateVerdict};
 use super::sample::{Measure, Sample};
 use super::steps::rows_of;
-use crate::stats::time::Time;
+use crate::base::time::Time;
 
 const TRIALS: usize = 1000;
 const LIMIT_PERCENT: f64 = 5.0;

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::change::{Change, RISK, Series};
 use super::comparison::Growth;
 use super::sample::{Measure, Sample};
-use crate::stats::analysis::Analysis;
-use crate::stats::comparable::Kind;
-use crate::stats::run_steps::RunStep;
+use crate::explain::compare::Analysis;
+use crate::stats::steps::comparable::Kind;
+use crate::stats::steps::run::RunStep;
 
 /// The name of the change that stands in for steps.
 const TOTAL_TIME: &str = "total time";

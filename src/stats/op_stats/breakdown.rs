@@ -3,7 +3,7 @@
 use prost::Message;
 
 use super::proto::{Any, GenericStepBreakdown, StepInfoResult, TimeType};
-use crate::model::Interval;
+use crate::trace::model::Interval;
 
 const TYPE_URL: &str = "type.googleapis.com/tensorflow.profiler.GenericStepBreakdown";
 

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use prost::Message;
 
-use super::keys::{self, Keys};
 use super::lines::{gpus, recorded_lines};
 use super::numbers::{Extent, add, unsigned};
 use super::proto::{MemoryAccessed, OpMetrics, OpMetricsDb, SourceInfo};
 use super::table::{self, OpTable, Tally};
-use crate::model::op_name::OpName;
-use crate::model::{Event, Interval, Plane, Str, Trace, Value, names};
 use crate::stats::device::hlo::{self, Instruction, Modules};
+use crate::stats::device::stat_keys::{self as keys, Keys};
+use crate::trace::model::op_name::OpName;
+use crate::trace::model::{Event, Interval, Plane, Str, Trace, Value, names};
 
 #[derive(Default)]
 pub struct DeviceOps {

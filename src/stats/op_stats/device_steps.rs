@@ -3,12 +3,12 @@
 use foldhash::HashMap;
 
 use super::breakdown::{Work, WorkList};
-use super::keys::{self, Keys};
 use super::lines::{gpu_events, gpus};
 use super::numbers::{PS_PER_US, add, unsigned};
 use super::proto::{AllReduceInfo, DeviceMemoryTransfer, PrecisionStats, TimeType};
-use crate::model::op_name::{OpName, starts_with_ignoring_case};
-use crate::model::{Event, Interval, Str, Trace, names};
+use crate::stats::device::stat_keys::{self as keys, Keys};
+use crate::trace::model::op_name::{OpName, starts_with_ignoring_case};
+use crate::trace::model::{Event, Interval, Str, Trace, names};
 
 /// In the order of `device_memory_transfers`.
 const DIRECTIONS: [TimeType; 3] = [TimeType::HostToDevice, TimeType::DeviceToHost, TimeType::DeviceToDevice];

@@ -5,20 +5,13 @@ use std::collections::BTreeSet;
 use super::gpu_model::GpuModel;
 use super::lines::gpus;
 use super::numbers::unsigned;
+use super::planes::plane_value;
 use super::proto::{Diagnostics, HardwareType, HostDependentJobInfo, HostIndependentJobInfo, RunEnvironment};
-use crate::model::{Plane, Trace, Value, names};
 use crate::stats::PartRead;
-use crate::stats::note::Note;
+use crate::stats::summary::note::Note;
+use crate::trace::model::{Trace, Value, names};
 
 const NS_PER_MS: u64 = 1_000_000;
-
-pub fn plane_value<'a>(trace: &'a Trace, plane: &Plane, name: &str) -> Option<Value<'a>> {
-    trace.value(plane.stat(trace.strings.find(name)?)?)
-}
-
-pub fn plane_number(trace: &Trace, plane: &Plane, name: &str) -> Option<f64> {
-    plane_value(trace, plane, name)?.as_f64()
-}
 
 pub fn hardware_of(device_type: &str) -> HardwareType {
     match device_type {

@@ -2,12 +2,12 @@
 
 use foldhash::HashMap;
 
-use super::keys::Keys;
 use super::lines::host_lines;
 use super::numbers::{add, unsigned};
 use super::proto::{Compiler, ExecutionMode, TfFunction, TfFunctionDb, TfFunctionMetrics};
-use crate::model::{Event, Str, Trace};
-use crate::stats::self_time;
+use crate::stats::device::stat_keys::Keys;
+use crate::stats::ops::self_time;
+use crate::trace::model::{Event, Str, Trace};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct CallKind {

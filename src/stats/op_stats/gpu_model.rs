@@ -1,7 +1,7 @@
 //! Which GPU a plane is of, and what one of its multiprocessors can do.
 
-use super::environment::{plane_number, plane_value};
-use crate::model::{Plane, Trace, Value};
+use super::planes::{plane_number, plane_value};
+use crate::trace::model::{Plane, Trace, Value};
 
 /// Of one multiprocessor, in a cycle.
 #[derive(Clone, Copy)]

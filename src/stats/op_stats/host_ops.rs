@@ -2,15 +2,16 @@
 
 use foldhash::HashMap;
 
-use super::keys;
 use super::lines::host_sections;
 use super::numbers::{Extent, add, unsigned};
 use super::proto::{OpMetrics, OpMetricsDb, SourceInfo};
 use super::table::{self, OpTable, Tally};
-use crate::model::op_name::OpName;
-use crate::model::{Event, Flags, Section, Stat, Str, Trace, names};
-use crate::stats::self_time;
-use crate::{Profile, parallel};
+use crate::Profile;
+use crate::base::parallel;
+use crate::stats::device::stat_keys as keys;
+use crate::stats::ops::self_time;
+use crate::trace::model::op_name::OpName;
+use crate::trace::model::{Event, Flags, Section, Stat, Str, Trace, names};
 
 /// XProf's line number for a line that is not known.
 const UNKNOWN_LINE: i32 = -1;

@@ -6,14 +6,14 @@ use std::collections::btree_map::Entry;
 
 use foldhash::HashMap;
 
-use super::keys::{self, Keys};
 use super::lines::gpu_events;
 use super::numbers::{PS_PER_NS, add, unsigned};
 use super::proto::{KernelReport, KernelStatsDb};
 use super::table::Tally;
-use crate::model::op_name::OpName;
-use crate::model::{Event, Str, Trace, names};
 use crate::stats::device::hlo::Modules;
+use crate::stats::device::stat_keys::{self as keys, Keys};
+use crate::trace::model::op_name::OpName;
+use crate::trace::model::{Event, Str, Trace, names};
 
 /// Parts of the names of kernels that use tensor cores.
 const TENSOR_CORE_KERNELS: &[&str] = &[

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::model::{Event, Plane, Section, Trace};
+use crate::trace::model::{Event, Plane, Section, Trace};
 
 /// The events of each such line of a plane.
 pub fn recorded_lines<'a>(trace: &'a Trace, plane: &Plane) -> impl Iterator<Item = &'a [Event]> + use<'a> {

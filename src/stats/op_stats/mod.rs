@@ -16,6 +16,7 @@ mod kernels;
 mod lines;
 mod numbers;
 mod performance;
+mod planes;
 mod proto;
 mod step_db;
 mod steps;
@@ -33,13 +34,13 @@ pub use combine::Combiner;
 pub use performance::capped_performance;
 pub use proto::*;
 
-use self::keys::Keys;
 use self::steps::LOCAL_CORE;
 use self::table::OpTable;
+use super::device::stat_keys::Keys;
 use super::device::{hlo, tpu};
-use super::{Host, Hosts, stat_keys as keys};
-use crate::files::atomic_file::AtomicFile;
-use crate::group::Purpose;
+use super::{Host, Hosts};
+use crate::trace::files::atomic_file::AtomicFile;
+use crate::trace::group::Purpose;
 use crate::xspace::Message;
 use crate::{Profile, Result};
 

@@ -1,6 +1,6 @@
 //! Arithmetic in which a damaged trace gives a huge number, not a panic or a small one.
 
-use crate::model::{Event, Interval};
+use crate::trace::model::{Event, Interval};
 
 pub const PS_PER_NS: u64 = 1000;
 pub const PS_PER_US: f64 = 1e6;

@@ -1,9 +1,9 @@
 //! A device's peak rates, and costs capped by them.
 
-use super::environment::plane_number;
 use super::gpu_model::GpuModel;
+use super::planes::plane_number;
 use super::proto::{OpMetrics, PerfEnv};
-use crate::model::{Plane, Trace};
+use crate::trace::model::{Plane, Trace};
 
 const GIGA: f64 = 1e9;
 /// A rate of so many tera a second is so many a picosecond.

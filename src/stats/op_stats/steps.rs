@@ -5,14 +5,14 @@ use foldhash::HashMap;
 use super::breakdown::{self, Work, WorkList};
 use super::device_steps::{self, DeviceStep};
 use super::host_ops;
-use super::keys::Keys;
 use super::lines::{gpus, host_lines, host_sections};
 use super::numbers::{add, unsigned};
 use super::proto::{AllReduceDbResult, PerCoreStepInfo, PrecisionStats, StepDatabaseResult, StepInfoResult, TimeType};
 use super::table::OpTable;
 use crate::Profile;
-use crate::model::op_name::OpName;
-use crate::model::{Event, Flags, Group, Interval, Str, Trace, names};
+use crate::stats::device::stat_keys::Keys;
+use crate::trace::model::op_name::OpName;
+use crate::trace::model::{Event, Flags, Group, Interval, Str, Trace, names};
 
 /// The one core that a host's steps are stored under, as in XProf.
 pub const LOCAL_CORE: u32 = 1;

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use prost::Message;
 
-use super::environment::plane_value;
 use super::numbers::{Extent, add};
+use super::planes::plane_value;
 use super::proto::{CoreDetails, OpMetricsDb};
-use crate::model::{Interval, Plane, Trace, Value};
 use crate::stats::device::tpu;
+use crate::trace::model::{Interval, Plane, Trace, Value};
 
 pub struct Core<'a> {
     pub plane: &'a Plane,

@@ -2,11 +2,11 @@
 
 use foldhash::HashMap;
 
-use super::keys::{self, Keys};
 use super::proto::{MemoryAccessed, OpMetrics, SourceInfo};
 use super::table::{self, Tally};
-use crate::model::{Event, Str, Trace, names};
+use crate::stats::device::stat_keys::{self as keys, Keys};
 use crate::stats::device::tpu;
+use crate::trace::model::{Event, Str, Trace, names};
 
 /// The `core_type` of an op on a TensorCore.
 const TENSOR_CORE: i32 = 1;

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::keys::{self, Keys};
 use super::numbers::{Extent, add, unsigned};
 use super::proto::{OpMetrics, OpMetricsDb};
 use super::table::{OpTable, Tally};
 use super::tpu_cores::{self, Core};
 use super::tpu_op_types::{self, OpType};
-use crate::model::Trace;
+use crate::stats::device::stat_keys::{self as keys, Keys};
 use crate::stats::device::{TimedOp, TpuClock, tpu};
+use crate::trace::model::Trace;
 
 #[derive(Default)]
 pub struct TpuOps {

@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::breakdown;
 use super::numbers::{add, unsigned};
 use super::proto::{GenericStepBreakdown, OpMetricsDb, PerCoreStepInfo, StepDatabaseResult, StepInfoResult};
-use super::steps;
 use super::table::{IDLE, OpTable};
 use super::tpu_ops::CoreStep;
-use crate::model::Trace;
+use super::{breakdown, steps};
+use crate::trace::model::Trace;
 
 const INFEED: &str = "infeed";
 

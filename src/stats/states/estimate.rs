@@ -7,8 +7,8 @@
 //! ```
 
 use crate::Event;
-use crate::model::states::{Amounts, History, Stretch, ThreadState};
-use crate::stats::time::Time;
+use crate::base::time::Time;
+use crate::trace::model::states::{Amounts, History, Stretch, ThreadState};
 
 /// Nothing is said of less time than this, in picoseconds.
 const SHORTEST: f64 = 1e9;
@@ -193,7 +193,7 @@ impl Event<'_> {
         self.thread_times_during(self.start_ps(), self.end_ps())
     }
 
-    pub(in crate::stats) fn thread_times_during(self, start: i64, end: i64) -> Option<ThreadTimes> {
+    pub(crate) fn thread_times_during(self, start: i64, end: i64) -> Option<ThreadTimes> {
         let history = self.profile.states().of_line(self.profile.trace.line_index(self.index))?;
         let mut tally = Tally::default();
         tally.add(Some(history), start, end);

@@ -4,8 +4,8 @@ use foldhash::HashMap;
 
 use super::estimate::{Estimate, Tally};
 use crate::Profile;
-use crate::model::states::History;
-use crate::model::{Flags, Section};
+use crate::trace::model::states::History;
+use crate::trace::model::{Flags, Section};
 
 /// Of a shorter step nothing could be told. In picoseconds.
 pub const SHORTEST_STEP: i64 = 1_000_000_000;

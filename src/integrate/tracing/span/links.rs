@@ -1,11 +1,10 @@
 //! What other spans get from a span, as its children or as those that follow from it.
 
-use traceme_core::__private::{Consumed, Key, Role, consume_both};
-
+use super::consumed::add_links;
 use super::{SpanData, Task};
+use crate::Link;
 use crate::integrate::tracing::context::Origin;
 use crate::integrate::tracing::rules::Part;
-use crate::{Arg, ArgValue, Link};
 
 impl SpanData {
     /// The origin of a span or event that names this one as its parent.
@@ -53,12 +52,4 @@ impl SpanData {
             add_links(cause, &self.follows, |key, value| entry.target.add(key, value));
         }
     }
-}
-
-/// Replaces the links that an event consumes. It is in the step of the first.
-#[cold]
-pub(super) fn add_links(cause: Option<u64>, follows: &[Link], add: impl FnOnce(Key, ArgValue)) {
-    let cause = cause.map(Link::from_id);
-    let links = consume_both(cause, follows.iter().filter(|link| Some(**link) != cause)).into_value();
-    add(Key::Role(Role::Consumes), links.value());
 }

@@ -1,5 +1,6 @@
 //! What the layer keeps of each open span, and how it records one.
 
+mod consumed;
 mod entries;
 mod links;
 mod task;
@@ -9,8 +10,8 @@ use std::cell::RefCell;
 use traceme_core::__private::{Key, OpenScope, Role, TaskSpans};
 use traceme_core::__runtime::{Admitted, Target, begin_with_values};
 
+use self::consumed::add_links;
 pub use self::entries::Entering;
-use self::links::add_links;
 use super::context::{Mark, Origin, Owner, Recorded};
 use super::fields::Fields;
 use super::futures::{Call, Making, Visits};

@@ -3,7 +3,7 @@
 use traceme_core::__private::{Key, OpenScope, Role, TaskSpans};
 use traceme_core::__runtime::{Admitted, Hint, begin_poll, current_task, replace_current_task};
 
-use super::links::add_links;
+use super::consumed::add_links;
 use super::{SpanData, Task};
 use crate::integrate::tracing::context::{Owner, Steps};
 use crate::integrate::tracing::futures::Call;

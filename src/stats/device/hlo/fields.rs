@@ -1,6 +1,6 @@
 //! A message's fields by number, read in place. Damage ends the message that it is in, and no other.
 
-use crate::files::wire::{Field, FieldReader};
+use crate::trace::files::wire::{Field, FieldReader};
 
 /// In bytes. A module stores a text once, and any number of rows may repeat it.
 const LONGEST_TEXT: usize = 2048;

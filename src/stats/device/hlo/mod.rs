@@ -9,7 +9,7 @@ use once_cell::unsync::OnceCell;
 
 use self::fields::Fields;
 use self::frames::Frames;
-use crate::model::{EventType, Trace, Value};
+use crate::trace::model::{EventType, Trace, Value};
 
 const METADATA_PLANE: &str = "/host:metadata";
 const PROTO_KEYS: [&str; 2] = ["Hlo Proto", "HLO Proto"];

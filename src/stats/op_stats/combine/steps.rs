@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use super::cores::{CORES_PER_BLOCK, Jobs};
-use crate::model::{StepId, StepSet, StepTiming, TimedStep};
 use crate::stats::op_stats::numbers::{PS_PER_NS, PS_PER_US, add};
 use crate::stats::op_stats::proto::{DeviceMemoryTransfer, PerCoreStepInfo, StepDatabaseResult};
 use crate::stats::op_stats::table::OpTable;
+use crate::trace::model::{StepId, StepSet, StepTiming, TimedStep};
 
 pub struct SharedSteps {
     steps: StepSet<MergedStep>,

@@ -1,0 +1,5 @@
+//! The `traceme` command.
+
+fn main() -> std::process::ExitCode {
+    traceme::cli::main()
+}

@@ -1,0 +1,122 @@
+//! The traces that a command was given.
+
+use std::path::{Path, PathBuf};
+
+use super::neighbours::{Replaced, replaced_by, siblings_left_out};
+use crate::Profile;
+use crate::base::text::counted;
+use crate::stats::{Host, HostSummary, Hosts, StepSelector};
+
+use super::failure::{Failure, Outcome};
+use super::output;
+use super::period::PeriodArgs;
+
+const MOST_RUNS_LISTED: usize = 5;
+
+pub struct Input {
+    pub hosts: Hosts,
+    expected_step: Option<StepSelector>,
+}
+
+/// Why one host does not have the expected step.
+struct MissingStep {
+    error: crate::Error,
+    has_no_steps: bool,
+}
+
+impl Input {
+    pub fn find(paths: &[impl AsRef<Path>], period: &PeriodArgs) -> Outcome<Self> {
+        let hosts = Hosts::find(paths)?;
+        for runs in &hosts.runs_found {
+            tell_of_runs(runs);
+        }
+        if let [host] = hosts.list() {
+            tell_of_siblings(&host.path, &hosts);
+        }
+        Ok(Self { hosts: hosts.during(&period.to_period())?, expected_step: None })
+    }
+
+    /// Makes it an error if no host has this step.
+    pub fn expecting(self, step: Option<&StepSelector>) -> Self {
+        Self { expected_step: step.cloned(), ..self }
+    }
+
+    pub fn host_count(&self) -> usize {
+        self.hosts.list().len()
+    }
+
+    /// As `Hosts::map`, with progress.
+    pub fn map<T: Send>(&self, work: impl Fn(&Host, Profile) -> T + Sync) -> Outcome<Vec<T>> {
+        let bar = output::progress("reading", self.host_count());
+        let by_host = self.hosts.map(|host, profile| {
+            let missing = self.missing_step(&profile);
+            let result = work(host, profile);
+            bar.inc(1);
+            (result, missing)
+        })?;
+        let (results, missing): (Vec<_>, Vec<_>) = by_host.into_iter().unzip();
+        if missing.iter().all(Option::is_some) {
+            // The first host with steps can say which there are.
+            if let Some(best) = missing.into_iter().flatten().min_by_key(|missing| missing.has_no_steps) {
+                return Err(best.error.into());
+            }
+        }
+        Ok(results)
+    }
+
+    fn missing_step(&self, profile: &Profile) -> Option<MissingStep> {
+        let error = self.expected_step.as_ref()?.require_in(profile).err()?;
+        Some(MissingStep { error, has_no_steps: profile.steps().next().is_none() })
+    }
+
+    /// As `map`, and tells of anything that the traces lack.
+    pub fn map_and_warn<T: Send>(&self, work: impl Fn(&Host, Profile) -> T + Sync) -> Outcome<Vec<T>> {
+        let by_host = self.map(|host, profile| (HostSummary::of(&host.name, &profile), work(host, profile)))?;
+        let (summaries, results): (Vec<_>, Vec<_>) = by_host.into_iter().unzip();
+        output::notes(HostSummary::period_read(&summaries).as_slice());
+        output::warnings(&HostSummary::all_warnings(&summaries));
+        Ok(results)
+    }
+
+    /// Refuses an output that would replace one of the traces.
+    pub fn protect_from(&self, output: &Path) -> Outcome {
+        // An output that does not exist yet replaces nothing.
+        let Ok(output) = output.canonicalize() else { return Ok(()) };
+        for host in self.hosts.list() {
+            if host.path.canonicalize().is_ok_and(|path| path == output) {
+                return Err(Failure::Request(format!("the output would replace the trace {}", host.path.display())));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Refuses an output that is no trace, and would replace one. A shell's `-o *.xplane.pb` leads to that.
+pub fn protect_traces_from(output: &Path) -> Outcome {
+    if replaced_by(output) == Replaced::SomethingElse {
+        return Ok(());
+    }
+    Err(Failure::Request(format!("the output would replace the trace {}; give -o another name", output.display())))
+}
+
+fn tell_of_siblings(file: &Path, hosts: &Hosts) {
+    let others = siblings_left_out(file, hosts);
+    let Some(first) = others.first() else { return };
+    let count = counted(others.len(), "more file");
+    let example = first.display();
+    output::warn(&format!(
+        "other processes of this run wrote {count}, such as {example}; give them too to read it all"
+    ));
+}
+
+/// The runs of one log directory, the newest first.
+fn tell_of_runs(runs: &[PathBuf]) {
+    let Some((newest, others)) = runs.split_first() else { return };
+    output::note(&format!("Reading the newest run, {}", newest.display()));
+    for other in others.iter().take(MOST_RUNS_LISTED) {
+        output::note(&format!("  An older run: {}", other.display()));
+    }
+    if others.len() > MOST_RUNS_LISTED {
+        output::note(&format!("  and {} more", others.len() - MOST_RUNS_LISTED));
+    }
+}

@@ -1,0 +1,90 @@
+//! `ops`.
+
+use crate::render::ops::OpRows;
+use crate::stats::ops::order::keep_first;
+use crate::stats::{OpColumn, OpQuery, OpRow, OpTable, StepSelector};
+use clap::Args;
+use parking_lot::Mutex;
+
+use super::args::{KeyArgs, ViewArgs};
+use super::failure::Outcome;
+use super::input::Input;
+use super::output;
+
+#[derive(Args)]
+pub struct OpsArgs {
+    #[command(flatten)]
+    view: ViewArgs,
+    /// Only this step: a number, a range such as 3..7, or a name such as "train 3"
+    #[arg(long, allow_negative_numbers = true)]
+    step: Option<StepSelector>,
+    /// Only threads whose name contains TEXT
+    #[arg(long, value_name = "TEXT")]
+    thread: Option<String>,
+    /// Only ops whose name contains TEXT
+    #[arg(long, value_name = "TEXT")]
+    name: Option<String>,
+    #[command(flatten)]
+    keys: KeyArgs,
+    /// Add this numeric argument's sum for each second of the op's total, such as tokens a second
+    #[arg(long, value_name = "ARG")]
+    per: Option<String>,
+    /// The largest first [default: self; in a tree, total]
+    #[arg(long, value_name = "COLUMN")]
+    sort: Option<OpColumn>,
+    /// Only the first N rows of the devices, and of the hosts
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+    /// Count only what XProf takes for an op, under XProf's names
+    #[arg(long, conflicts_with_all = ["step", "thread", "split_by", "tree", "number", "per"])]
+    framework: bool,
+}
+
+pub fn run(args: &OpsArgs) -> Outcome {
+    let input = Input::find(&args.view.paths, &args.view.period)?.expecting(args.step.as_ref());
+    let query = query(args);
+    let table_of = if args.framework { OpTable::of_framework_ops } else { OpTable::of };
+    let all_ops = Mutex::new(OpTable::default());
+    input.map_and_warn(|_, profile| {
+        let ops = table_of(&profile, &query);
+        all_ops.lock().merge(ops);
+    })?;
+
+    let table = all_ops.into_inner();
+    let mut rows = args.sort.map_or_else(|| table.rows(), |column| table.rows_by(column));
+    warn_of_unused_keys(args, &rows);
+    keep_first(&mut rows, args.top.unwrap_or(usize::MAX));
+    args.view.print(&rows, &OpRows { rows: &rows, per: args.per.as_deref() })
+}
+
+fn warn_of_unused_keys(args: &OpsArgs, rows: &[OpRow]) {
+    if rows.is_empty() {
+        return output::note("No op matches.");
+    }
+    for key in &args.keys.split_by {
+        let has_key = |split: &String| args.keys.split_by.len() == 1 || split.contains(&format!("{key}="));
+        if !rows.iter().any(|row| row.split.as_ref().is_some_and(has_key)) {
+            output::warn(&format!("none of these ops has an argument \"{key}\" to split by"));
+        }
+    }
+    if let Some(key) = args.per.as_ref().filter(|_| rows.iter().all(|row| row.per_second.is_none())) {
+        output::warn(&format!("none of these ops has a numeric argument \"{key}\""));
+    }
+}
+
+fn query(args: &OpsArgs) -> OpQuery {
+    let mut query = args.keys.apply(OpQuery::default());
+    if let Some(step) = &args.step {
+        query = query.step(step.clone());
+    }
+    if let Some(thread) = &args.thread {
+        query = query.thread(thread);
+    }
+    if let Some(name) = &args.name {
+        query = query.name(name);
+    }
+    if let Some(key) = &args.per {
+        query = query.per(key);
+    }
+    query
+}

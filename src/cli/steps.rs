@@ -1,0 +1,125 @@
+//! `steps`.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use crate::base::time::Time;
+use crate::stats::steps::inner::make_steps_of;
+use crate::stats::steps::run::{RunStep, RunSteps, StepOnHost};
+use crate::stats::{HostSteps, ThreadTimes};
+use clap::{Args, ValueEnum};
+
+use super::args::ViewArgs;
+use super::failure::{Failure, Outcome};
+use super::input::Input;
+use super::output;
+
+/// A table of more steps than this has only the slowest, unless it is told otherwise.
+const MOST_BY_DEFAULT: usize = 100;
+const SLOWEST_BY_DEFAULT: usize = 20;
+
+#[derive(Args)]
+pub struct StepsArgs {
+    #[command(flatten)]
+    view: ViewArgs,
+    /// Only steps of this kind. It may be one that lies inside other steps, such as the tokens of requests
+    #[arg(long, value_name = "NAME")]
+    kind: Option<String>,
+    /// The largest first, or for start and name the least [default: start; with --top, duration]
+    #[arg(long, value_name = "COLUMN")]
+    sort: Option<StepColumn>,
+    /// Only the first N [default: all, but of a table of over 100 only 20]
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+    /// List every step, also those that not every host has
+    #[arg(long)]
+    all: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum StepColumn {
+    Start,
+    #[value(alias = "time", alias = "total")]
+    Duration,
+    #[value(alias = "queue-wait", alias = "queue")]
+    Queued,
+    Jobs,
+    Cpu,
+    Ready,
+    Blocked,
+    #[value(alias = "step")]
+    Name,
+}
+
+pub fn run(args: &StepsArgs) -> Outcome {
+    let input = Input::find(&args.view.paths, &args.view.period)?;
+    let hosts = input.map_and_warn(|host, mut profile| {
+        if let Some(kind) = &args.kind {
+            make_steps_of(&mut profile, kind);
+        }
+        HostSteps::of(&host.name, &profile)
+    })?;
+    let run = RunSteps::new(hosts);
+    let is_wanted = |step: &RunStep| args.kind.as_ref().is_none_or(|kind| step.kind() == kind);
+    let mut listed: Vec<_> = run.shared().filter(is_wanted).collect();
+    let mut unshared: Vec<_> = run.unshared().filter(is_wanted).collect();
+    if let Some(kind) = args.kind.as_ref().filter(|_| listed.is_empty() && unshared.is_empty()) {
+        return Err(Failure::Request(format!("no step or event is named {kind:?}; `traceme summary` lists the kinds")));
+    }
+    if args.all {
+        listed.append(&mut unshared);
+        listed.sort_by_key(|step| step.hosts().map(StepOnHost::start).min());
+    }
+    let cut = choose_rows(args, &mut listed);
+    let table = run.table(listed, unshared);
+    let mut notes = table.notes();
+    notes.extend(cut);
+    args.view.print(&table.shared, &table)?;
+    output::notes(&notes);
+    Ok(())
+}
+
+/// Returns a note of any that it left out unasked.
+fn choose_rows(args: &StepsArgs, rows: &mut Vec<RunStep>) -> Option<String> {
+    let count = rows.len();
+    let is_cut_by_default = args.top.is_none() && !args.all && !args.view.json && count > MOST_BY_DEFAULT;
+    let top = args.top.or(is_cut_by_default.then_some(SLOWEST_BY_DEFAULT));
+    let column = args.sort.unwrap_or(if top.is_some() { StepColumn::Duration } else { StepColumn::Start });
+    keep_first(rows, column, top.unwrap_or(count));
+    let which = if column == StepColumn::Duration { "slowest" } else { "first" };
+    is_cut_by_default
+        .then(|| format!("These are the {which} {} of {count} steps; use --top N or --all for more.", rows.len()))
+}
+
+/// They come in order of their start, which decides between equals.
+fn keep_first(rows: &mut Vec<RunStep>, column: StepColumn, count: usize) {
+    let time = |step: StepOnHost, part: fn(&ThreadTimes) -> Time| step.thread_times().map(|times| part(times).ps());
+    let figure = |step: StepOnHost| match column {
+        StepColumn::Start | StepColumn::Name => None,
+        StepColumn::Duration => Some(step.duration().ps()),
+        StepColumn::Queued => Some(step.queue_wait().ps()),
+        StepColumn::Jobs => Some(step.jobs().into()),
+        StepColumn::Cpu => time(step, |times| times.cpu),
+        StepColumn::Ready => time(step, |times| times.ready),
+        StepColumn::Blocked => time(step, |times| times.blocked),
+    };
+    match column {
+        StepColumn::Start => rows.truncate(count),
+        StepColumn::Name => keep_least(rows, count, |row| (row.kind(), row.number())),
+        _ => keep_least(rows, count, |row| Reverse(row.hosts().map(figure).max())),
+    }
+}
+
+/// A stable sort that has no more than `count` rows in hand.
+fn keep_least<'a, K: Ord>(rows: &mut Vec<RunStep<'a>>, count: usize, key: impl Fn(RunStep<'a>) -> K) {
+    let mut least = BinaryHeap::new();
+    for (position, row) in rows.iter().enumerate() {
+        let ranked = (key(*row), position);
+        if least.len() < count {
+            least.push(ranked);
+        } else if let Some(mut greatest) = least.peek_mut().filter(|greatest| ranked < **greatest) {
+            *greatest = ranked;
+        }
+    }
+    *rows = least.into_sorted_vec().into_iter().map(|(_, position)| rows[position]).collect();
+}

@@ -1,0 +1,4 @@
+//! Why steps took the time that they did.
+
+pub(crate) mod compare;
+pub(crate) mod path;

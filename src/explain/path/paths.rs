@@ -1,0 +1,154 @@
+//! The critical paths of a profile's steps.
+
+use std::fmt;
+
+use super::finder::PathFinder;
+use super::holders;
+use super::piece::{Blame, PathPiece, job_name, label};
+use super::segment::{Culprit, Segment};
+use crate::base::time::Time;
+use crate::stats::ops::paths::names_round;
+use crate::stats::steps::arguments::Arguments;
+use crate::stats::steps::packed::StepBlocks;
+use crate::stats::steps::selector::StepSelector;
+use crate::{Event, Profile, Step};
+
+/// The critical paths of all steps of a grouped profile.
+///
+/// A path is walked back from its step's end, through nesting and links. A waiting scope hands it to the linked work
+/// of that step which finished last within the wait. A pending task hands it to whatever woke it.
+#[derive(Clone)]
+pub struct CriticalPaths<'a> {
+    profile: &'a Profile,
+    /// The steps that were walked, by their positions among the trace's groups, ascending.
+    steps: Vec<usize>,
+    /// Step by step, each step's in order.
+    pieces: Vec<PathPiece>,
+    /// Where each step's pieces start, and where the last's end.
+    bounds: Vec<usize>,
+    infers_waits: bool,
+}
+
+impl<'a> CriticalPaths<'a> {
+    /// Walks every step.
+    pub fn of(profile: &'a Profile) -> Self {
+        Self::of_steps(&PathFinder::new(profile), (0..profile.trace.groups.len()).collect())
+    }
+
+    /// Walks only the steps that `selector` picks, or with none, all.
+    pub(crate) fn of_picked(finder: &PathFinder<'a>, selector: Option<&StepSelector>) -> Self {
+        let trace = &finder.profile.trace;
+        let picked = selector.map(|selector| selector.pick(trace));
+        let is_picked = |step: &usize| picked.as_ref().is_none_or(|picked| picked[*step]);
+        Self::of_steps(finder, (0..trace.groups.len()).filter(is_picked).collect())
+    }
+
+    /// `steps` are positions among the trace's groups, ascending.
+    pub(crate) fn of_steps(finder: &PathFinder<'a>, steps: Vec<usize>) -> Self {
+        let walked = finder.walk(StepBlocks::of(steps.len()).ranges(), |block, walker, (): &mut ()| {
+            let mut pieces = Vec::new();
+            let mut ends = Vec::new();
+            for step in &steps[block] {
+                walker.walk(*step, &mut pieces);
+                ends.push(pieces.len());
+            }
+            (pieces, ends)
+        });
+        let mut pieces = Vec::with_capacity(walked.blocks.iter().map(|(pieces, _)| pieces.len()).sum());
+        let mut bounds = vec![0];
+        for (of_block, ends) in walked.blocks {
+            bounds.extend(ends.iter().map(|end| pieces.len() + end));
+            pieces.extend(of_block);
+        }
+        Self { profile: finder.profile, steps, pieces, bounds, infers_waits: walked.infers_waits }
+    }
+
+    /// Whether any path goes through a wait that the trace does not mark, so that [`INFERRED_WAITS`](crate::stats::INFERRED_WAITS)
+    /// applies.
+    pub fn infers_waits(&self) -> bool {
+        self.infers_waits
+    }
+
+    /// Each step's path, in the order of [`Profile::steps`].
+    pub fn steps(&self) -> impl ExactSizeIterator<Item = StepPath<'_>> + Clone {
+        let pieces = self.bounds.windows(2).map(|bounds| &self.pieces[bounds[0]..bounds[1]]);
+        self.steps.iter().zip(pieces).map(|(step, pieces)| StepPath { step: Step::new(self.profile, *step), pieces })
+    }
+
+    /// The paths of the steps that `selector` picks.
+    pub fn select(&self, selector: &StepSelector) -> impl Iterator<Item = StepPath<'_>> {
+        let picked = selector.pick(&self.profile.trace);
+        self.steps().zip(&self.steps).filter_map(move |(path, step)| picked[*step].then_some(path))
+    }
+}
+
+impl fmt::Debug for CriticalPaths<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("CriticalPaths").field("steps", &self.steps().len()).finish_non_exhaustive()
+    }
+}
+
+/// One step's critical path. It displays as a table.
+#[derive(Clone, Copy, Debug)]
+pub struct StepPath<'a> {
+    step: Step<'a>,
+    pieces: &'a [PathPiece],
+}
+
+impl<'a> StepPath<'a> {
+    /// The step.
+    pub fn step(self) -> Step<'a> {
+        self.step
+    }
+
+    /// The segments, from the step's start to its end.
+    pub fn segments(self) -> impl ExactSizeIterator<Item = Segment<'a>> {
+        let profile = self.step.root().profile;
+        let step_start = self.step.root().start_ps();
+        let mut elapsed = 0;
+        self.pieces.iter().map(move |piece| {
+            let start = elapsed;
+            elapsed += piece.duration;
+            let event = Event::new(profile, piece.event as usize);
+            Segment {
+                name: label(&profile.trace, piece.name),
+                path: scope_path(profile, piece),
+                args: Arguments::of(Event::new(profile, owner(profile, piece))),
+                kind: piece.kind,
+                start: Time::from_ps(start),
+                duration: Time::from_ps(piece.duration),
+                thread: event.thread(),
+                thread_id: event.thread_id(),
+                thread_times: event.thread_times_during(step_start + start, step_start + elapsed),
+                held_by: holders::during(profile, piece, step_start + start..step_start + elapsed),
+                culprit: piece.blame.map(|blame| culprit(profile, blame)),
+            }
+        })
+    }
+}
+
+fn culprit(profile: &Profile, blame: Blame) -> Culprit<'_> {
+    let trace = &profile.trace;
+    let other = blame.other as usize;
+    Culprit {
+        relation: blame.relation,
+        waiter: label(trace, job_name(trace, blame.waiter as usize)),
+        name: label(trace, job_name(trace, other)),
+        step: trace.events[other].group_index().map(|step| label(trace, trace.groups[step].name)),
+    }
+}
+
+/// The event that has the piece's arguments: for a poll, its task.
+fn owner(profile: &Profile, piece: &PathPiece) -> usize {
+    let event = piece.event as usize;
+    profile.forest().producer(event).filter(|_| profile.trace.is_poll(&profile.trace.events[event])).unwrap_or(event)
+}
+
+fn scope_path<'a>(profile: &'a Profile, piece: &PathPiece) -> Vec<&'a str> {
+    let mut names = names_round(profile, piece.event as usize);
+    // A job has no name of its own in a path, and the piece has given it one.
+    if names.last() != Some(&piece.name) {
+        names.push(piece.name);
+    }
+    names.into_iter().map(|name| label(&profile.trace, name)).collect()
+}

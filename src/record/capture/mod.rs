@@ -1,0 +1,17 @@
+//! Starting and stopping a capture.
+
+mod environment;
+mod filter;
+pub(crate) mod hooks;
+mod options;
+mod output;
+mod running;
+mod source;
+mod tracer;
+mod whole_run;
+
+pub use options::Options;
+pub(crate) use running::{BEFORE_END, watched};
+pub(crate) use source::{Excerpt, Source};
+pub use tracer::HostTracer;
+pub use whole_run::{WholeRun, trace_from_env};

@@ -1,0 +1,77 @@
+//! Adds a trace's planes, and says where and when it is from and what it lacks.
+
+use traceme_core::__runtime::{Losses, Recording};
+
+use super::request::Request;
+use super::timebase::Timebase;
+use crate::trace::model::{Plane, Stat, Trace, names};
+
+pub struct Lacks {
+    pub dropped: u64,
+    pub dropped_args: u64,
+    pub overwritten: u64,
+    pub left_out: u64,
+    pub outside_period: u64,
+    pub unfinished: u64,
+}
+
+impl Lacks {
+    pub fn new(losses: &Losses, lost_args: u64, unfinished: u64) -> Self {
+        let Losses { dropped, dropped_args, overwritten, left_out, .. } = *losses;
+        Self {
+            dropped,
+            dropped_args: dropped_args.saturating_add(lost_args),
+            overwritten,
+            left_out,
+            outside_period: 0,
+            unfinished,
+        }
+    }
+}
+
+pub fn describe(trace: &mut Trace, recording: &Recording, timebase: &Timebase, lacks: &Lacks, request: &Request) {
+    let mut host_stats = vec![Stat::int(names::PROCESS_ID, recording.process_id.into())];
+    for (key, count) in [
+        (names::DROPPED_EVENTS, lacks.dropped),
+        (names::DROPPED_ARGUMENTS, lacks.dropped_args),
+        (
+            names::OVERWRITTEN_EVENTS,
+            lacks.overwritten.saturating_add(lacks.left_out).saturating_add(lacks.outside_period),
+        ),
+    ] {
+        if count > 0 {
+            host_stats.push(Stat::uint(key, count));
+        }
+    }
+    let start_ns = timebase.origin_unix_ns;
+    let stop_ns = start_ns.saturating_add(timebase.end as u64 / 1000);
+    let times = vec![Stat::uint(names::PROFILE_START, start_ns), Stat::uint(names::PROFILE_STOP, stop_ns)];
+    let lines = trace.lines.len();
+    trace.planes = vec![
+        Plane { id: 1, name: names::HOST_PLANE.into(), lines: 0..lines, stats: host_stats, ..Plane::default() },
+        Plane { id: 2, name: names::ENVIRONMENT_PLANE.into(), lines: lines..lines, stats: times, ..Plane::default() },
+    ];
+    trace.origin_ns = Some(start_ns as i64);
+    trace.hostnames.push(recording.hostname.clone());
+    trace.warnings = warnings(lacks, timebase, request);
+}
+
+fn warnings(lacks: &Lacks, timebase: &Timebase, request: &Request) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let mut warn = |count: u64, noun: &str, what: &str| match count {
+        0 => {}
+        1 => warnings.push(format!("1 {noun} was {what}")),
+        _ => warnings.push(format!("{count} {noun}s were {what}")),
+    };
+    warn(lacks.dropped, "event", &format!("dropped {}", request.dropped_because));
+    warn(lacks.dropped_args, "argument", "dropped or cut short for lack of room");
+    warn(lacks.overwritten, "older event", "overwritten by the flight recorder");
+    warn(lacks.left_out, "event", &format!("left out {}", request.left_out_because));
+    warn(lacks.outside_period, "event", "left out as outside the time that was asked for");
+    warn(lacks.unfinished, "scope", "still open, and cut at the end of the trace");
+    if timebase.has_jumps() {
+        warnings
+            .push("the processor's clock jumped, as after a suspend; lengths across that moment are estimates".into());
+    }
+    warnings
+}

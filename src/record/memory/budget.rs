@@ -1,0 +1,134 @@
+//! How much memory a capture may take, while it records and while it is made into a profile.
+
+use std::path::Path;
+
+use traceme_core::__runtime::{HeldBytes, Recording, resident_bytes};
+
+use super::allowance::{self, PEAK_FACTOR};
+use crate::host::{Commons, headroom};
+use crate::record::collect;
+use crate::record::collect::{Cost, Keep, OPEN_SPANS_ALWAYS_KEPT};
+
+const MIB: usize = 1 << 20;
+const LARGEST_DEFAULT: usize = 1024 * MIB;
+
+/// A capture's peak may always be this much, as the limit of a small capture is no reason to lose its events.
+const SMALLEST_PEAK: usize = 40 * MIB;
+/// Whatever is held, there is this much to make a profile in.
+const SMALLEST_BUDGET: usize = 8 * MIB;
+/// What threads, caches and the file's buffers take, whatever the size of the trace.
+const OVERHEAD: usize = 8 * MIB;
+
+#[derive(Clone, Copy)]
+pub struct Limit {
+    pub bytes: usize,
+    /// Whether it is the default, and smaller than usual for lack of memory.
+    pub has_shrunk: bool,
+}
+
+impl Limit {
+    /// For a capture that is starting. It also keeps all captures together to what the process could collect.
+    pub fn choose(wanted: Option<usize>) -> Self {
+        let headroom = headroom::recent();
+        allowance::begin(headroom);
+        let default = (headroom.unwrap_or(usize::MAX) / 2 / PEAK_FACTOR).min(LARGEST_DEFAULT);
+        Self { bytes: wanted.unwrap_or(default), has_shrunk: wanted.is_none() && default < LARGEST_DEFAULT }
+    }
+
+    /// What is left of the peak beside what is `held`. The chunks of a capture that has stopped are freed before
+    /// grouping.
+    pub fn budget(self, held: &HeldBytes, has_stopped: bool) -> Budget {
+        let peak = self.bytes.saturating_mul(PEAK_FACTOR).max(SMALLEST_PEAK);
+        let beside_tables = peak.saturating_sub(held.tables + OVERHEAD);
+        let beside_chunks = beside_tables.saturating_sub(held.chunks);
+        let finishing = if has_stopped { beside_tables } else { beside_chunks };
+        let cost = Cost { collecting: beside_chunks.max(SMALLEST_BUDGET), finishing: finishing.max(SMALLEST_BUDGET) };
+        Budget { cost, fewest_open_spans: OPEN_SPANS_ALWAYS_KEPT }
+    }
+
+    /// A dump adds at most the limit and 16 MiB.
+    pub fn budget_of_dump(self) -> Budget {
+        Budget::of(self.bytes.saturating_add(16 * MIB - OVERHEAD))
+    }
+}
+
+/// What making one profile may take.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    pub cost: Cost,
+    fewest_open_spans: usize,
+}
+
+pub struct Fitted {
+    pub cost: Cost,
+    /// Whether the system had less to give than the budget.
+    pub was_starved: bool,
+}
+
+impl Budget {
+    pub fn of(bytes: usize) -> Self {
+        Self { cost: Cost::both(bytes), fewest_open_spans: 0 }
+    }
+
+    /// No more of a recording than this could be collected within it, as the smallest record grows by over a third.
+    pub fn most_copied_bytes(self) -> usize {
+        self.cost.collecting / 9 * 4
+    }
+
+    /// An export's tracks take more than the trace itself does.
+    pub fn with_room_to_export(mut self) -> Self {
+        self.cost.finishing = (self.cost.finishing / 5 * 2).max(SMALLEST_BUDGET);
+        self
+    }
+
+    /// Whether this much may be taken beside the recording, before it is collected.
+    pub fn has_room_for(self, bytes: usize, recording: &Recording) -> bool {
+        let copied_words = recording.chunks.words() - recording.chunks.words_in_place() + recording.open_spans.len();
+        copied_words * size_of::<u64>() + bytes <= self.cost.collecting && bytes <= available(bytes)
+    }
+
+    /// Cuts the recording down to this budget, and to half of what the process may still use.
+    pub fn fit(self, recording: &mut Recording, keep: Keep) -> Fitted {
+        let wanted = collect::worst_cost(recording).min(self.cost);
+        let available = available(wanted.collecting.max(wanted.finishing));
+        let cost = self.cost.min(Cost::both(available));
+        let was_starved = !self.cost.is_within(cost);
+        let fewest_open_spans = self.fewest_open_spans.min(available / collect::OPEN_SPAN_BYTES);
+        let events_lost = |recording: &Recording| recording.losses.dropped + recording.losses.left_out;
+        let lost_before = events_lost(recording);
+        let cost = collect::fit(recording, cost, keep, fewest_open_spans);
+        Fitted { cost, was_starved: was_starved && events_lost(recording) > lost_before }
+    }
+}
+
+/// Other traced processes may be about to stop too, so the shares of all must add up to no more than is `spare`. Half of
+/// it is shared out evenly, and half by the size of their buffers.
+fn own_share(spare: usize, limit_file: &Path) -> usize {
+    let all = Commons::of(limit_file).others();
+    let (count, others_bytes) = match allowance::declared_bytes() {
+        Some(own) => (all.count.max(1), all.bytes.saturating_sub(own as u64)),
+        None => (all.count + 1, all.bytes),
+    };
+    let own_bytes = resident_bytes().max(1) as f64;
+    let share = (1.0 / count as f64 + own_bytes / (own_bytes + others_bytes as f64)) / 2.0;
+    // Their buffers are part of the half that all may take.
+    ((spare as u64).saturating_sub(others_bytes / 2) as f64 * share) as usize
+}
+
+/// How much can be had while leaving as much again to the program. Beyond `wanted`, it need not be exact.
+pub fn available(wanted: usize) -> usize {
+    if wanted <= MIB {
+        return usize::MAX;
+    }
+    if let Some(headroom) = headroom::now() {
+        let half = |free: usize| free.saturating_sub(OVERHEAD) / 2;
+        let physical = headroom.physical.as_ref().map(|physical| own_share(half(physical.bytes), &physical.file));
+        return half(headroom.least()).min(physical.unwrap_or(usize::MAX)).max(MIB);
+    }
+    // Where the system does not tell, the allocator may.
+    let mut bytes = wanted;
+    while Vec::<u8>::new().try_reserve_exact(bytes.saturating_mul(2)).is_err() {
+        bytes /= 2;
+    }
+    if bytes == wanted { usize::MAX } else { bytes }
+}

@@ -1,0 +1,39 @@
+//! Recordings that outlive their process. `docs/files.md` has the layout.
+//!
+//! ```text
+//! threads ─► chunks in shared memory ─drainer─► slots of the file on disk
+//!                  └────────────── a reader takes both ─────────┘
+//! ```
+//!
+//! No thread of the program touches the disk or a view of a file on it, so neither a slow disk nor a truncated file can
+//! stall or kill it. What the drainer has not saved yet is in a file in `/dev/shm`, which outlasts the process.
+
+mod claim;
+mod disk;
+mod drainer;
+mod io;
+mod layout;
+mod life;
+mod live;
+mod load;
+mod machine;
+mod persisted;
+mod places;
+mod readings;
+mod rescue;
+mod room;
+mod runs;
+mod select;
+pub mod sharing;
+mod stored;
+mod summary;
+
+#[cfg(feature = "cli")]
+pub use load::is_recording_file;
+pub use load::{is_recording, load, load_bytes, started_unix_ns};
+pub use persisted::{Persisted, Settings};
+pub use runs::Destination;
+pub use select::Selection;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,257 @@
+//! The thread that takes the readings, and reads again what memory is free. It lives for as long as some capture wants
+//! either. The program's threads ask it for what they need, so they open nothing.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use traceme_core::__runtime::{Attention, ask_for_attention, stop_asking_for_attention};
+use traceme_core::__runtime::{steady_ns, system_thread_id, unique_id};
+
+use super::log::{Log, Unsaved};
+use super::pace::Pace;
+use super::proc_files;
+use super::reader::Reader;
+use crate::host::thread::Descriptors;
+use crate::host::{self, CpuClock, ProcessLocal, Published, Remote, Sandbox, Work, Worker, thread_cpu_ns};
+use crate::record::memory::Allowance;
+use crate::trace::model::{Readings, Seen};
+
+/// How long a capture's start, and its stop or a snapshot, spend on threads that are not busy.
+const SPARE_AT_START_NS: u64 = 500_000;
+const SPARE_AT_STOP_NS: u64 = 30_000_000;
+/// A thread that ends waits for its last reading no more than this part of the time that it lived, and no longer than
+/// this, as another may be waiting to join it.
+const LIFE_DIVISOR: u32 = 20;
+const LONGEST_WAIT_AT_END: Duration = Duration::from_millis(50);
+/// No round is likely to have met a thread that lived for less.
+const SHORTEST_KNOWN_LIFE: Duration = Duration::from_millis(2);
+
+/// The thread, and how many captures want it.
+static CURRENT: ProcessLocal<Mutex<Option<Running>>> = ProcessLocal::new();
+static REMOTE: Published<Remote<Sampler>> = Published::new();
+
+struct Running {
+    worker: Worker<Sampler>,
+    /// How many captures it serves.
+    users: usize,
+}
+
+struct Sampler {
+    /// `None` until a capture wants thread states, and where the system tells nothing.
+    reader: Option<Reader>,
+    logs: BTreeMap<u64, Log>,
+    allowance: Allowance,
+    sandbox: Sandbox,
+    own_thread: u32,
+    pace: Pace,
+    next_round_ns: u64,
+    /// Whether it has asked the next event to end its sleep.
+    is_idle: bool,
+}
+
+impl Sampler {
+    fn new() -> Self {
+        Self {
+            reader: None,
+            logs: BTreeMap::new(),
+            allowance: Allowance::new(),
+            sandbox: Sandbox::now(),
+            own_thread: system_thread_id() as u32,
+            pace: Pace::new(steady_ns()),
+            next_round_ns: 0,
+            is_idle: false,
+        }
+    }
+
+    /// Gives the logs what `read` finds. Nothing is read under a new filter, which may kill for an `open`.
+    fn read<T>(&mut self, read: impl FnOnce(&mut Reader) -> T) -> Option<T> {
+        let reader = self.reader.as_mut().filter(|_| !self.sandbox.is_stricter_now())?;
+        let result = read(reader);
+        for log in self.logs.values_mut() {
+            log.add(&reader.fresh);
+        }
+        reader.fresh.changes.clear();
+        reader.fresh.resident.clear();
+        reader.fresh.names.clear();
+        Some(result)
+    }
+
+    fn add_log(&mut self, id: u64, settings: LogSettings, asker: u32) {
+        if self.reader.is_none() && !self.sandbox.is_stricter_now() && proc_files::are_usable() {
+            self.reader = Some(Reader::new(self.own_thread));
+            self.read(|reader| reader.round(SPARE_AT_START_NS));
+            self.plan_next_round(true);
+        }
+        // It is about to be woken.
+        self.read(|reader| reader.read_asker(asker, Seen::Ready));
+        if let Some(reader) = &self.reader {
+            let mut log = Log::new(settings.memory_limit, settings.is_persisted);
+            log.add(&Readings { resident: vec![reader.resident(steady_ns())], ..Readings::default() });
+            self.logs.insert(id, log);
+        }
+    }
+
+    fn remove_log(&mut self, id: u64) {
+        self.logs.remove(&id);
+        if self.logs.is_empty() {
+            self.reader = None;
+        }
+    }
+
+    fn plan_next_round(&mut self, is_working: bool) {
+        let used_ns = thread_cpu_ns(self.own_thread, CpuClock::Exact).unwrap_or(0);
+        let now_ns = steady_ns();
+        let pause = self.pace.next_pause(now_ns, used_ns, is_working);
+        self.next_round_ns = now_ns + pause.length.as_nanos() as u64;
+        self.is_idle = pause.ends_on_event;
+        if self.is_idle {
+            ask_for_attention(Attention::Idle);
+        }
+    }
+
+    fn add_quiet_times(&self, readings: &mut Readings) {
+        for (change, name) in self.reader.iter().flat_map(Reader::quiet_times) {
+            readings.changes.push(change);
+            readings.names.insert(change.thread, name.into());
+        }
+    }
+}
+
+impl Work for Sampler {
+    fn round(&mut self) -> Duration {
+        self.allowance.renew_if_due(|| !self.sandbox.is_stricter_now());
+        if self.reader.is_none() {
+            return Duration::MAX;
+        }
+        let was_woken = self.is_idle && !stop_asking_for_attention(Attention::Idle);
+        if was_woken || steady_ns() >= self.next_round_ns {
+            let spare_ns = self.pace.spare_ns();
+            let is_working = self.read(|reader| reader.round(spare_ns)) == Some(true);
+            self.plan_next_round(is_working || was_woken);
+        } else if self.is_idle {
+            ask_for_attention(Attention::Idle);
+        }
+        Duration::from_nanos(self.next_round_ns.saturating_sub(steady_ns()))
+    }
+}
+
+/// It neither waits nor allocates.
+pub fn wake_sampler() {
+    REMOTE.read(Remote::wake);
+}
+
+/// For a thread that is about to end, which takes its counters with it.
+pub fn read_ending_thread(id: u32, life: Duration) {
+    if life >= SHORTEST_KNOWN_LIFE
+        && let Some(sampler) = REMOTE.read(Remote::clone)
+    {
+        let read = move |sampler: &mut Sampler| sampler.read(|reader| reader.read_asker(id, Seen::OnCpu));
+        sampler.ask_within(LONGEST_WAIT_AT_END.min(life / LIFE_DIVISOR), read);
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct LogSettings {
+    pub memory_limit: usize,
+    pub is_persisted: bool,
+}
+
+/// Keeps the thread running, and one capture's readings, until it is dropped.
+pub struct StateRecorder(StateView);
+
+impl StateRecorder {
+    /// With no `settings` it keeps no readings. `None` if the process has no thread to spare.
+    pub fn start(settings: Option<LogSettings>) -> Option<Self> {
+        let log = unique_id();
+        let asker = system_thread_id() as u32;
+        let add_log = move |sampler: &mut Sampler| settings.map(|settings| sampler.add_log(log, settings, asker));
+        let mut current = host::lock(CURRENT.get_or_make(|_| Mutex::default()));
+        if let Some(Running { worker, users }) = &mut *current {
+            *users += 1;
+            worker.remote().ask(add_log);
+        } else {
+            let make = move |remote: &Remote<Sampler>| {
+                let mut sampler = Sampler::new();
+                add_log(&mut sampler);
+                REMOTE.set(Some(remote.clone()));
+                Ok((sampler, ()))
+            };
+            let (worker, ()) = Worker::start("traceme-states", Descriptors::Own, make).ok()?;
+            *current = Some(Running { worker, users: 1 });
+        }
+        let sampler = current.as_ref().map(|running| running.worker.remote().clone());
+        Some(Self(StateView { sampler, log }))
+    }
+
+    pub fn view(&self) -> StateView {
+        self.0.clone()
+    }
+}
+
+impl Drop for StateRecorder {
+    fn drop(&mut self) {
+        let mut current = host::lock(CURRENT.get_or_make(|_| Mutex::default()));
+        match &mut *current {
+            Some(Running { worker, users }) if *users > 1 => {
+                *users -= 1;
+                let log = self.0.log;
+                worker.remote().ask(move |sampler| sampler.remove_log(log));
+            }
+            _ => {
+                REMOTE.set(None);
+                *current = None;
+            }
+        }
+    }
+}
+
+/// A way to a capture's readings without owning them. The default has none.
+#[derive(Clone, Default)]
+pub struct StateView {
+    sampler: Option<Remote<Sampler>>,
+    log: u64,
+}
+
+/// A capture's readings of some time.
+#[derive(Default)]
+pub struct States {
+    pub readings: Readings,
+    /// Whether they stop where the process entered a sandbox.
+    pub are_cut_short: bool,
+}
+
+impl StateView {
+    /// Brings them up to this moment.
+    pub fn refresh(&self) {
+        let Some(sampler) = &self.sampler else { return };
+        let asker = system_thread_id() as u32;
+        let read_all = move |reader: &mut Reader| {
+            reader.read_asker(asker, Seen::OnCpu);
+            reader.round(SPARE_AT_STOP_NS);
+        };
+        sampler.ask(move |sampler| sampler.read(read_all));
+    }
+
+    /// At least those of this time, by the steady clock.
+    pub fn copy(&self, time_ns: RangeInclusive<i64>) -> States {
+        let log = self.log;
+        let copy = move |sampler: &mut Sampler| {
+            let mut readings = sampler.logs.get(&log)?.copy(&time_ns);
+            sampler.add_quiet_times(&mut readings);
+            Some(States { readings, are_cut_short: sampler.sandbox.is_stricter_now() })
+        };
+        self.sampler.as_ref().and_then(|sampler| sampler.ask(copy)?).unwrap_or_default()
+    }
+
+    pub fn take_unsaved(&self) -> Option<Unsaved> {
+        let log = self.log;
+        self.sampler.as_ref()?.ask(move |sampler| {
+            let fresh = std::mem::take(sampler.logs.get_mut(&log)?.unsaved.as_mut()?);
+            let mut quiet = Readings::default();
+            sampler.add_quiet_times(&mut quiet);
+            Some(Unsaved { fresh, quiet })
+        })?
+    }
+}

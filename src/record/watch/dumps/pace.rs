@@ -1,0 +1,96 @@
+//! Keeps dumps from crowding the program: one at a time, on one core, with rests between.
+
+use std::cell::Cell;
+use std::sync::{Condvar, Mutex};
+use std::time::{Duration, Instant};
+
+use crate::base::parallel;
+use crate::host::{self, ProcessLocal, thread};
+
+/// After a dump, its trigger rests this many times as long as the dump took.
+const REST_FACTOR: u32 = 10;
+/// After this, a thread that is saving is taken to be stuck on its disk, and the process may end without it.
+pub const LONGEST_DUMP: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+struct Turn {
+    is_taken: Mutex<bool>,
+    freed: Condvar,
+}
+
+static TURN: ProcessLocal<Turn> = ProcessLocal::new();
+
+thread_local!(static IS_SAVING: Cell<bool> = const { Cell::new(false) });
+
+/// Whether this thread is making a dump, so that a panic on it must not wait for one.
+pub fn is_saving() -> bool {
+    IS_SAVING.get()
+}
+
+/// Marks its thread as saving until it is dropped.
+struct Saving;
+
+impl Drop for Saving {
+    fn drop(&mut self) {
+        IS_SAVING.set(false);
+    }
+}
+
+fn on_one_core<T>(save: impl FnOnce() -> T) -> T {
+    IS_SAVING.set(true);
+    let _saving = Saving;
+    parallel::with_threads(1, save)
+}
+
+/// For a trigger: runs `save` on one core, with descriptors of its own, as the program may have run out of them.
+pub fn apart<T: Send>(save: impl FnOnce() -> T + Send) -> T {
+    thread::with_own_descriptors(|| on_one_core(save))
+}
+
+struct Taken(&'static Turn);
+
+impl Drop for Taken {
+    fn drop(&mut self) {
+        *host::lock(&self.0.is_taken) = false;
+        self.0.freed.notify_all();
+    }
+}
+
+/// Runs `save` on one core once no other dump is being made, so that only one copy of a capture is in memory.
+pub fn in_turn<T>(save: impl FnOnce() -> T) -> T {
+    let turn = TURN.get_or_make(|_| Turn::default());
+    if let Ok(mut is_taken) = turn.freed.wait_while(host::lock(&turn.is_taken), |is_taken| *is_taken) {
+        *is_taken = true;
+    }
+    let _taken = Taken(turn);
+    on_one_core(save)
+}
+
+/// Before the process ends.
+pub fn wait_for_turn() {
+    if let Some(turn) = TURN.get() {
+        drop(turn.freed.wait_timeout_while(host::lock(&turn.is_taken), LONGEST_DUMP, |is_taken| *is_taken));
+    }
+}
+
+/// One trigger's rests, and what it skipped in them.
+#[derive(Debug)]
+pub struct Pace {
+    resting_until: Instant,
+    pub skipped: u64,
+}
+
+impl Pace {
+    pub fn new() -> Self {
+        Self { resting_until: Instant::now(), skipped: 0 }
+    }
+
+    /// `None` if the next dump may start.
+    pub fn rest_left(&self) -> Option<Duration> {
+        self.resting_until.checked_duration_since(Instant::now())
+    }
+
+    pub fn rest_after(&mut self, work: Duration) {
+        self.resting_until = Instant::now() + work * REST_FACTOR;
+    }
+}

@@ -1,0 +1,40 @@
+//! What makes a step slow enough for a dump, as the step's own thread sees it.
+
+use std::thread::Thread;
+use std::time::Duration;
+
+use traceme_core::__runtime::{Role, SiteRecord};
+
+use crate::host::Published;
+
+/// With the thread that saves the dumps. Only one `SlowSteps` exists at a time.
+pub static WATCH: Published<(Thresholds, Thread)> = Published::new();
+
+/// How long a step may take.
+#[derive(Clone, Debug)]
+pub struct Thresholds {
+    pub default: Duration,
+    /// By the step's name. Of two for one name, the later counts.
+    pub by_kind: Vec<(String, Duration)>,
+}
+
+impl Thresholds {
+    pub fn of(&self, is_kind: impl Fn(&str) -> bool) -> Duration {
+        let own = self.by_kind.iter().rfind(|(kind, _)| is_kind(kind));
+        own.map_or(self.default, |(_, threshold)| *threshold)
+    }
+
+    pub fn lowest(&self) -> Duration {
+        self.by_kind.iter().map(|(_, threshold)| *threshold).fold(self.default, Duration::min)
+    }
+}
+
+/// On the step's own thread. One with a run-time name passes at the lowest threshold, and is judged by its trace.
+pub fn is_slow_step(site: SiteRecord, length: Duration) -> bool {
+    let is_kind = |kind: &str| kind.bytes().map(Some).eq((0..site.name.len).map(|index| site.name.byte(index)));
+    WATCH.read(|(thresholds, _)| site.has_role(Role::Name) || length > thresholds.of(is_kind)) == Some(true)
+}
+
+pub fn wake_slow_step_watcher() {
+    WATCH.read(|(_, watcher)| watcher.unpark());
+}

@@ -1,0 +1,76 @@
+//! The ways to ask for dumps.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::directory::{Directory, Reason};
+use super::settings::Dumps;
+use super::slow_steps::{SlowStepOptions, SlowSteps};
+use super::{pace, panics};
+use crate::Result;
+use crate::host::Service;
+use crate::record::capture::hooks;
+
+const DUMPS_KEPT: usize = 10;
+
+impl Dumps {
+    /// Creates the directory, and keeps the 10 newest dumps in it. From now on, a normal exit waits for a dump that is
+    /// under way.
+    ///
+    /// # Errors
+    ///
+    /// If files cannot be written there, so that this is not first found out in a crash.
+    pub fn new(logdir: impl AsRef<Path>) -> Result<Self> {
+        static WAITS_AT_EXIT: AtomicBool = AtomicBool::new(false);
+        let directory = Directory::create(logdir.as_ref(), DUMPS_KEPT)?;
+        if !WAITS_AT_EXIT.swap(true, Relaxed) {
+            // It lasts as long as the process.
+            std::mem::forget(hooks::in_background(|_| Ok(WaitAtExit))?);
+        }
+        Ok(Self { directory, last: None })
+    }
+
+    /// Saves a snapshot now, on this thread, and returns its file, or `None` if no capture is running.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be written.
+    pub fn save(&self) -> Result<Option<PathBuf>> {
+        self.save_now(Reason::Manual, Vec::new())
+    }
+
+    /// From now on, saves a snapshot when a thread panics, and then calls the hook that was set before. The scopes that
+    /// the panic is in are still open in it.
+    ///
+    /// Another thread does the work. The one that panics waits at most 80 ms, for a dump of the last moments, which a
+    /// full one then replaces. It waits for that too if the panic will abort the process. Panics in a burst share a
+    /// dump.
+    pub fn on_panic(&self) {
+        panics::watch(self.clone());
+    }
+
+    /// Saves a snapshot, on a thread of its own, after a step has taken longer than `threshold`. After each it rests
+    /// ten times as long as saving took; slow steps that end meanwhile share the next snapshot.
+    ///
+    /// # Errors
+    ///
+    /// As for [`SlowStepOptions::start`].
+    pub fn on_slow_step(&self, threshold: Duration) -> Result<SlowSteps> {
+        self.slow_step_options(threshold).start()
+    }
+
+    /// As [`on_slow_step`](Self::on_slow_step), for thresholds that differ by kind of step, or dumps of only the step.
+    pub fn slow_step_options(&self, threshold: Duration) -> SlowStepOptions {
+        SlowStepOptions::new(self.clone(), threshold)
+    }
+}
+
+struct WaitAtExit;
+
+impl Service for WaitAtExit {
+    fn before_exit(&self) {
+        pace::wait_for_turn();
+    }
+}

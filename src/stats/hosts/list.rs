@@ -1,0 +1,117 @@
+//! The trace files of a run, and going through them on all cores.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::period_check::PeriodCheck;
+use crate::base::parallel;
+use crate::trace::group::Purpose;
+use crate::{Period, Profile, Result};
+
+/// One host's trace file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Host {
+    /// Its position among the hosts.
+    pub index: usize,
+    /// The file's name without its ending, as in XProf; or its whole path, where two have the same name.
+    pub name: String,
+    /// The file.
+    pub path: PathBuf,
+    /// What to read of it, in its own time.
+    pub(crate) period: Period,
+    /// How long after the earliest host it started, where the period depends on that.
+    pub(crate) delay: Duration,
+    /// Reads at least a period of a file. Whoever found the file gives it, so statistics need not know its formats.
+    pub(crate) read: fn(&Path, &Period) -> Result<Profile>,
+}
+
+impl Host {
+    /// Its period and perhaps more, as the file has it.
+    pub(crate) fn load_uncut(&self) -> Result<Profile> {
+        (self.read)(&self.path, &self.period)
+    }
+
+    /// Its period, grouped.
+    pub(crate) fn load(&self, purpose: Purpose) -> Result<Profile> {
+        let mut profile = self.load_uncut()?;
+        profile.group_for(purpose);
+        Ok(profile.cut())
+    }
+
+    /// The check of a run that has only this host.
+    #[cfg(feature = "export")]
+    pub(crate) fn require_events(&self, profile: &Profile) -> Result<()> {
+        let check = PeriodCheck::default();
+        check.add(self.delay, profile);
+        check.finish()
+    }
+}
+
+/// The trace files of one run, each taken as a host of its own.
+#[derive(Clone, Debug)]
+pub struct Hosts {
+    pub(crate) hosts: Vec<Host>,
+    /// The runs of each log directory, from the newest, which was taken.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    pub(crate) runs_found: Vec<Vec<PathBuf>>,
+}
+
+impl Hosts {
+    /// The hosts, in the order given.
+    pub fn list(&self) -> &[Host] {
+        &self.hosts
+    }
+
+    /// Loads and groups each host's trace, and folds it into a state. Each core has one state and holds one trace at
+    /// a time; which hosts go into which state is left to chance.
+    ///
+    /// # Errors
+    ///
+    /// That of a file that cannot be loaded, or of a [period](Self::during) with no events.
+    pub fn fold<S: Default + Send>(&self, add: impl Fn(&mut S, &Host, Profile) + Sync) -> Result<Vec<S>> {
+        self.fold_for(Purpose::Anything, add)
+    }
+
+    pub(crate) fn fold_for<S: Default + Send>(
+        &self,
+        purpose: Purpose,
+        add: impl Fn(&mut S, &Host, Profile) + Sync,
+    ) -> Result<Vec<S>> {
+        let has_failed = AtomicBool::new(false);
+        let period_check = PeriodCheck::default();
+        let add_host = |outcome: &mut Result<S>, host: &Host| {
+            let Ok(state) = outcome else { return };
+            match host.load(purpose) {
+                Ok(profile) => {
+                    period_check.add(host.delay, &profile);
+                    add(state, host, profile);
+                }
+                Err(error) => {
+                    has_failed.store(true, Relaxed);
+                    *outcome = Err(error);
+                }
+            }
+        };
+        let hosts = self.hosts.iter().take_while(|_| !has_failed.load(Relaxed));
+        let threads = parallel::threads_for(usize::MAX).min(self.hosts.len());
+        let outcomes = parallel::fold(threads, hosts, || Ok(S::default()), add_host);
+        let states = outcomes.into_iter().collect::<Result<_>>()?;
+        period_check.finish()?;
+        Ok(states)
+    }
+
+    /// What `summarise` makes of each host's grouped trace, in the hosts' order.
+    ///
+    /// # Errors
+    ///
+    /// As for [`fold`](Self::fold).
+    pub fn map<T: Send>(&self, summarise: impl Fn(&Host, Profile) -> T + Sync) -> Result<Vec<T>> {
+        let states = self.fold(|all: &mut Vec<_>, host, profile| all.push((host.index, summarise(host, profile))))?;
+        let mut all: Vec<_> = states.into_iter().flatten().collect();
+        all.sort_by_key(|(index, _)| *index);
+        Ok(all.into_iter().map(|(_, summary)| summary).collect())
+    }
+}

@@ -1,0 +1,13 @@
+//! Time by op.
+
+pub(crate) mod durations;
+pub(crate) mod keys;
+pub(crate) mod order;
+pub(crate) mod paths;
+pub(crate) mod query;
+pub(crate) mod row;
+pub(crate) mod self_time;
+pub(crate) mod sites;
+pub(crate) mod table;
+pub(crate) mod tally;
+pub(crate) mod work;

@@ -1,0 +1,107 @@
+//! Which steps can be compared: those that every host has whole; or, of a kind that has none such, any that finished.
+
+use std::collections::BTreeMap;
+use std::ptr;
+
+use crate::base::time::Time;
+use crate::stats::percentile;
+use crate::stats::percentile::MEDIAN;
+
+/// What decides it for one step.
+pub struct Outline<'a> {
+    pub kind: &'a str,
+    pub duration_ps: i64,
+    pub is_shared: bool,
+    pub is_finished: bool,
+    pub is_partial: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct RankedStep {
+    duration_ps: i64,
+    /// Among all steps.
+    pub position: usize,
+}
+
+impl RankedStep {
+    #[inline]
+    pub fn duration(self) -> Time {
+        Time::from_ps(self.duration_ps)
+    }
+}
+
+/// The finished steps of one kind.
+#[derive(Clone, Debug, Default)]
+pub struct Kind {
+    pub name: String,
+    /// The comparable ones, from the fastest to the slowest. There is at least one.
+    pub steps: Vec<RankedStep>,
+    /// How many every host has, whole or partial, and the slowest of those.
+    pub shared_count: u64,
+    pub slowest_shared: Option<RankedStep>,
+    has_whole_step: bool,
+}
+
+impl Kind {
+    #[inline]
+    fn add(&mut self, position: usize, outline: &Outline) {
+        let step = RankedStep { duration_ps: outline.duration_ps, position };
+        if outline.is_shared {
+            self.shared_count += 1;
+            if self.slowest_shared.is_none_or(|slowest| slowest.duration_ps < step.duration_ps) {
+                self.slowest_shared = Some(step);
+            }
+        }
+        let is_whole = outline.is_shared && !outline.is_partial;
+        if is_whole && !self.has_whole_step {
+            self.has_whole_step = true;
+            self.steps.clear();
+        }
+        if is_whole || !self.has_whole_step {
+            self.steps.push(step);
+        }
+    }
+
+    pub fn percentile(&self, percent: u64) -> RankedStep {
+        self.steps[percentile::index(self.steps.len() as u64, percent) as usize]
+    }
+
+    pub fn median(&self) -> RankedStep {
+        self.percentile(MEDIAN)
+    }
+
+    pub fn durations(&self) -> impl Iterator<Item = Time> {
+        self.steps.iter().map(|step| step.duration())
+    }
+
+    /// The comparable steps' positions, ascending.
+    #[cfg(feature = "export")]
+    pub fn positions(&self) -> Vec<u32> {
+        let count = self.steps.iter().map(|step| step.position + 1).max().unwrap_or(0);
+        let mut is_ours = vec![false; count];
+        for step in &self.steps {
+            is_ours[step.position] = true;
+        }
+        (0..count as u32).filter(|position| is_ours[*position as usize]).collect()
+    }
+}
+
+/// Each that has a finished step, by name.
+pub fn kinds<'a>(steps: impl Iterator<Item = Outline<'a>>) -> Vec<Kind> {
+    let mut by_name = BTreeMap::<&str, Kind>::new();
+    let mut steps = steps.enumerate().filter(|(_, outline)| outline.is_finished).peekable();
+    while let Some(name) = steps.peek().map(|(_, outline)| outline.kind) {
+        let kind = by_name.entry(name).or_insert_with(|| Kind { name: name.into(), ..Kind::default() });
+        while let Some((position, outline)) =
+            steps.next_if(|(_, outline)| ptr::eq(outline.kind, name) || outline.kind == name)
+        {
+            kind.add(position, &outline);
+        }
+    }
+    let mut kinds: Vec<_> = by_name.into_values().collect();
+    for kind in &mut kinds {
+        // Stable, for the earliest of equals.
+        kind.steps.sort_by_key(|step| step.duration_ps);
+    }
+    kinds
+}

@@ -1,0 +1,14 @@
+//! Time by step, on one host and matched over many.
+
+pub(crate) mod arguments;
+pub(crate) mod comparable;
+pub(crate) mod host;
+pub(crate) mod inner;
+mod left_out;
+pub(crate) mod outside;
+pub(crate) mod packed;
+pub(crate) mod queue;
+pub(crate) mod row;
+pub(crate) mod run;
+pub(crate) mod selector;
+pub(crate) mod table;

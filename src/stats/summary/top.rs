@@ -1,0 +1,255 @@
+//! What a process has done lately, and what it has open at the end of its trace.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::run::HostSummary;
+use crate::Profile;
+use crate::base::time::Time;
+use crate::stats::hosts::part_read::PartRead;
+use crate::stats::ops::query::OpQuery;
+use crate::stats::ops::row::OpRow;
+use crate::stats::ops::table::OpTable;
+use crate::stats::ops::work::{analysed_lines, is_work};
+use crate::stats::steps::host::HostSteps;
+use crate::stats::steps::run::{RunStep, RunSteps};
+use crate::trace::model::{Event, EventKind, Flags, Trace};
+
+/// Of ops, and of tasks and the like, which can be open by the hundred thousand.
+const MOST_LISTED: usize = 100;
+const PS_PER_SECOND: f64 = 1e12;
+
+/// The end of one trace.
+#[derive(Clone, Debug, Serialize)]
+pub struct ProcessTop {
+    /// The host's name.
+    pub name: String,
+    /// If the trace says.
+    pub process_id: Option<i64>,
+    /// The Unix time at which the trace ends, if it says. Ages count up to that moment.
+    #[serde(rename = "end_unix_ns")]
+    pub end: Option<Time>,
+    /// What the figures are of.
+    pub period: PartRead,
+    /// How many events were read.
+    pub events: u64,
+    /// The most frequent kind first.
+    pub steps: Vec<StepRate>,
+    /// The most self time first.
+    pub top_ops: Vec<OpRow>,
+    /// How many different ops there are.
+    pub ops: u64,
+    /// Those with an open scope. The one that has been in its innermost for the longest comes first.
+    pub threads: Vec<BusyThread>,
+    /// The oldest open tasks, spans and activities, the oldest first.
+    pub oldest_open: Vec<OpenEvent>,
+    /// How many of those are open.
+    pub open: u64,
+    /// As [`Profile::dropped`].
+    pub dropped: u64,
+    /// As [`Profile::overwritten`].
+    pub overwritten: u64,
+    /// What the trace lacks.
+    pub warnings: Vec<String>,
+}
+
+/// The steps of one kind that finished in the period.
+#[derive(Clone, Debug, Serialize)]
+pub struct StepRate {
+    /// Such as `train`.
+    pub kind: String,
+    /// How many there are.
+    pub count: u64,
+    /// `None` if the period has no length.
+    pub per_second: Option<f64>,
+    /// The same median as a summary's.
+    #[serde(rename = "p50_ns")]
+    pub p50: Time,
+    /// The 99th percentile of the same steps.
+    #[serde(rename = "p99_ns")]
+    pub p99: Time,
+}
+
+/// A thread that is inside a scope.
+#[derive(Clone, Debug, Serialize)]
+pub struct BusyThread {
+    /// Its name.
+    pub name: String,
+    /// The operating system's id for it, if the trace says.
+    pub system_id: Option<u64>,
+    /// From the outermost to the innermost.
+    pub scopes: Vec<OpenEvent>,
+}
+
+/// An event that had not ended when the trace did.
+#[derive(Clone, Debug, Serialize)]
+pub struct OpenEvent {
+    /// For a root, that of its step.
+    pub name: String,
+    /// What it is.
+    pub kind: OpenKind,
+    /// The step that it belongs to.
+    pub step: Option<String>,
+    /// From its start to the trace's end.
+    #[serde(rename = "age_ns")]
+    pub age: Time,
+}
+
+/// The kinds of event that can be open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs, reason = "they are those of `EventKind`")]
+pub enum OpenKind {
+    Scope,
+    Wait,
+    Poll,
+    Task,
+    Span,
+    Activity,
+}
+
+impl ProcessTop {
+    /// From a grouped profile, or from a period at the end of one.
+    pub fn of(name: &str, profile: &Profile) -> Self {
+        let trace = &profile.trace;
+        let whole = trace.extent();
+        let length = Time::from(whole.length);
+        let summary = HostSummary::of(name, profile);
+        let period = summary.period.unwrap_or(PartRead { since: Time::ZERO, until: length, trace_length: length });
+        // In events' own time.
+        let lead = Time::from_ns(whole.lead_ns);
+        let start = period.since - lead;
+        let end = period.until - lead;
+
+        let mut top_ops = OpTable::of(profile, &OpQuery::default()).rows();
+        let ops = top_ops.len() as u64;
+        top_ops.truncate(MOST_LISTED);
+        let open = open_async_events(trace);
+        Self {
+            name: name.into(),
+            process_id: trace.planes.iter().find_map(|plane| trace.process_of(plane)),
+            end: trace.origin_ns.map(|origin_ns| Time::from_ns(origin_ns) + end),
+            period,
+            events: summary.events,
+            steps: step_rates(name, profile, start, end),
+            top_ops,
+            ops,
+            threads: busy_threads(trace, end),
+            oldest_open: open.iter().take(MOST_LISTED).map(|index| OpenEvent::of(trace, *index, end)).collect(),
+            open: open.len() as u64,
+            dropped: summary.dropped,
+            overwritten: summary.overwritten,
+            warnings: summary.warnings,
+        }
+    }
+}
+
+fn step_rates(host: &str, profile: &Profile, start: Time, end: Time) -> Vec<StepRate> {
+    let run = RunSteps::new(vec![HostSteps::without_queue_waits(host, profile)]);
+    let end_of = |step: &RunStep| step.slowest().start() + step.duration();
+    let counted_from = overwritten_until(profile).map_or(start, |time| time.max(start));
+    let seconds = (end - counted_from).ps() as f64 / PS_PER_SECOND;
+
+    let mut ends_by_kind = BTreeMap::<&str, Vec<Time>>::new();
+    // A root from before the period is there only for work that outlasted it.
+    for step in run.shared().filter(|step| step.is_finished() && end_of(step) > start) {
+        ends_by_kind.entry(step.kind()).or_default().push(end_of(&step));
+    }
+    let mut rates = Vec::new();
+    for kind in run.kinds() {
+        let Some(ends) = ends_by_kind.get(kind.name.as_str()) else { continue };
+        let counted = ends.iter().filter(|end| **end > counted_from).count();
+        rates.push(StepRate {
+            kind: kind.name.clone(),
+            count: ends.len() as u64,
+            per_second: (seconds > 0.0).then(|| counted as f64 / seconds),
+            p50: kind.median().duration(),
+            p99: kind.percentile(99).duration(),
+        });
+    }
+    rates.sort_by_key(|rate| Reverse(rate.count));
+    rates
+}
+
+/// A flight recorder may hold less than the period, which would make rates seem low. The busiest thread is the first
+/// to be overwritten, so every thread is whole from the first event that this one still has.
+fn overwritten_until(profile: &Profile) -> Option<Time> {
+    if profile.overwritten() == 0 {
+        return None;
+    }
+    let trace = &profile.trace;
+    let busiest = analysed_lines(trace).max_by_key(|line| line.events.len())?;
+    // By their ends, as a long scope outlives its overwritten children. A marker may stand in for a lost event.
+    let events = trace.events[busiest.events.clone()].iter();
+    let finished = events.filter(|event| is_work(trace, event) && !event.flags.has(Flags::UNFINISHED));
+    finished.map(Event::end).min().map(Time::from_ps)
+}
+
+fn is_open(trace: &Trace, event: &Event) -> bool {
+    event.flags.has(Flags::UNFINISHED) && is_work(trace, event)
+}
+
+fn busy_threads(trace: &Trace, end: Time) -> Vec<BusyThread> {
+    let mut threads = Vec::new();
+    for line in analysed_lines(trace) {
+        let mut scopes = Vec::new();
+        for (index, event) in trace.indexed_events(line.events.clone()) {
+            if is_open(trace, event) && !event.flags.has(Flags::ASYNC) {
+                scopes.push(OpenEvent::of(trace, index, end));
+            }
+        }
+        if !scopes.is_empty() {
+            threads.push(BusyThread { name: trace.strings[line.label()].into(), system_id: line.system_id, scopes });
+        }
+    }
+    threads.sort_by_key(|thread| Reverse(thread.innermost_age()));
+    threads
+}
+
+/// Their indices, the oldest first.
+fn open_async_events(trace: &Trace) -> Vec<usize> {
+    let mut open = Vec::new();
+    for line in analysed_lines(trace) {
+        for (index, event) in trace.indexed_events(line.events.clone()) {
+            if is_open(trace, event) && event.flags.has(Flags::ASYNC) {
+                open.push(index);
+            }
+        }
+    }
+    open.sort_by_key(|index| trace.events[*index].start);
+    open
+}
+
+impl BusyThread {
+    /// How long it has been in its innermost scope.
+    pub fn innermost_age(&self) -> Time {
+        self.scopes.last().map_or(Time::ZERO, |scope| scope.age)
+    }
+}
+
+impl OpenEvent {
+    fn of(trace: &Trace, index: usize, end: Time) -> Self {
+        let event = &trace.events[index];
+        let step = event.group_index().map(|group| &trace.groups[group]);
+        let name = match step {
+            Some(step) if step.root == index => step.name,
+            _ => trace.op_of(event),
+        };
+        let kind = match EventKind::of(trace, event) {
+            EventKind::Wait => OpenKind::Wait,
+            EventKind::Poll => OpenKind::Poll,
+            EventKind::Task => OpenKind::Task,
+            EventKind::Span => OpenKind::Span,
+            EventKind::Activity => OpenKind::Activity,
+            EventKind::Scope | EventKind::Instant | EventKind::Counter | EventKind::Marker => OpenKind::Scope,
+        };
+        Self {
+            name: trace.strings[name].into(),
+            kind,
+            step: step.map(|step| trace.strings[step.name].into()),
+            age: (end - Time::from_ps(event.start)).max(Time::ZERO),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+#![doc = include_str!("../../../docs/grouping.md")]
+
+mod cut;
+mod devices;
+mod eager;
+mod ends;
+mod flows;
+mod forest;
+mod inherited;
+mod links;
+mod order;
+mod regions;
+mod roots;
+mod rule_links;
+mod rules;
+mod step_names;
+mod steps;
+mod tpu_steps;
+
+pub(crate) use cut::cut;
+pub(crate) use forest::{Forest, GroupEdge};
+pub use rules::{Events, Grouping, Root, Rule};
+
+use self::links::Linker;
+use self::order::TopDown;
+use super::model::{Flags, Shares, Stat, Trace, names};
+
+/// What a trace is grouped for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Purpose {
+    Anything,
+    /// Nobody will see or save its events, so its links need not be written into them.
+    Statistics,
+}
+
+/// Groups a trace, replacing any groups that it has.
+pub(crate) fn group(trace: &mut Trace, grouping: &Grouping, purpose: Purpose) -> Forest {
+    if trace.is_grouped {
+        ungroup(trace);
+    }
+    regions::join(trace);
+    let (linker, top_down) = link(trace, &Shares::of(trace), &grouping.rules);
+    let Linker { forest, edges } = linker;
+    let roots = roots::find(trace, &forest, &grouping.roots);
+    steps::assign(trace, &forest, &top_down, roots);
+    step_names::assign(trace, &forest);
+    trace.widen_virtual_roots();
+    tpu_steps::start(trace);
+    devices::follow(trace);
+    eager::mark(trace, &forest, &top_down);
+    drop(top_down);
+    if purpose == Purpose::Anything {
+        flows::write(trace, &edges);
+    }
+    trace.is_grouped = true;
+    forest
+}
+
+/// For a trace that came grouped, whose own rules left their links in it.
+pub(crate) fn forest_by_default_rules(trace: &Trace, shares: &Shares) -> Forest {
+    let (linker, _) = link(trace, shares, &rules::DEFAULT_RULES);
+    linker.forest
+}
+
+fn link(trace: &Trace, shares: &Shares, rules: &[Rule]) -> (Linker, TopDown) {
+    let mut linker = Linker::new(Forest::by_nesting(trace, shares));
+    linker.link_by_stats(trace, shares);
+    rule_links::apply(trace, &mut linker, rules);
+    let top_down = order::break_cycles_and_sort(trace, &mut linker);
+    (linker, top_down)
+}
+
+fn ungroup(trace: &mut Trace) {
+    let is_from_grouping = |stat: Stat| {
+        matches!(stat.key, names::GROUP_ID | names::STEP_NAME | names::RULE_PARENT | names::RULE_CHILD)
+            || flows::is_our_arrow(stat)
+    };
+    for index in 0..trace.events.len() {
+        trace.remove_stats(index, is_from_grouping);
+        let event = &mut trace.events[index];
+        event.group = 0;
+        event.flags = event.flags.without(Flags::IMPLIED_GROUP | Flags::RULE_LINK);
+    }
+    trace.groups.clear();
+}
