@@ -20,6 +20,13 @@ pub enum ArgValue<'a> {
     Bytes(&'a [u8]),
     /// Text, which is formatted once the event has begun.
     Display(&'a dyn fmt::Display),
+    #[doc(hidden)]
+    Links(&'a dyn LinkIds),
+}
+
+/// The links that an event consumes, which are gone through once it has begun.
+pub trait LinkIds {
+    fn each(&self, visit: &mut dyn FnMut(u64));
 }
 
 /// A type that can be an argument as it is: any integer or float, `bool`, `char`, strings, bytes,

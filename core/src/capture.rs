@@ -1,9 +1,10 @@
-//! Starting a capture, and getting its recording.
+//! Starting a capture, and ending it.
 
+use std::sync::atomic::AtomicU64;
 use std::time::SystemTime;
 
 use crate::buffer::{Admitted, CELL_BYTES, CaptureId, Chunk, Filter, Held, Limits, Reuse, Ticket};
-use crate::format::{Anchor, Recording, Words};
+use crate::format::Anchor;
 use crate::local::{self, RECORDER};
 use crate::system::clock;
 
@@ -56,7 +57,7 @@ pub struct Start {
 
 impl Start {
     pub fn now() -> Self {
-        clock::nominal_ns_per_tick();
+        clock::calibrate();
         let anchor = clock::anchor();
         Self { anchor, unix_ns: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64 }
     }
@@ -79,26 +80,8 @@ impl Window {
     }
 
     /// Ends recording. The chunks are read in place, and hold their records until the `Slot` is dropped.
-    pub fn stop(self) -> Recording {
-        let held = RECORDER.stop(self.id);
-        Recording { is_snapshot: false, ..self.recording(clock::anchor(), held) }
-    }
-
-    fn recording(self, until: Anchor, Held { chunks, open_spans, losses }: Held) -> Recording {
-        Recording {
-            hostname: String::new(),
-            process_id: 0,
-            started: self.start.anchor,
-            started_unix_ns: self.start.unix_ns,
-            until,
-            is_snapshot: true,
-            nominal_ns_per_tick: clock::nominal_ns_per_tick(),
-            sites: Words::InPlace(RECORDER.sites.words()),
-            chunks,
-            open_spans,
-            most_open_spans: RECORDER.table_cells(),
-            losses,
-        }
+    pub fn stop(self) -> Held {
+        RECORDER.stop(self.id)
     }
 
     /// No other capture has it.
@@ -110,11 +93,15 @@ impl Window {
         RECORDER.running(self.id.slot) == self.id.number
     }
 
-    /// The capture at a moment that has only just passed, with its open spans but no chunks. `None` if it has ended.
-    pub fn without_chunks(self, until: Anchor) -> Option<Recording> {
-        let open_spans = Words::Copied(RECORDER.open_spans(self.id));
-        let recording = self.recording(until, Held { open_spans, ..Held::default() });
-        self.is_running().then_some(recording)
+    /// The records of the spans that are open now. `None` if the capture has ended.
+    pub fn open_spans(self) -> Option<Vec<AtomicU64>> {
+        let open_spans = RECORDER.open_spans(self.id);
+        self.is_running().then_some(open_spans)
+    }
+
+    /// No more than this were ever open at once.
+    pub fn most_open_spans(self) -> usize {
+        RECORDER.table_cells()
     }
 
     /// What the capture's chunks take, and the tables that all captures share.
@@ -131,9 +118,9 @@ pub struct HeldBytes {
 
 /// The captures that an event went to.
 #[derive(Clone, Copy)]
-pub struct Era(Ticket);
+pub struct Recipients(Ticket);
 
-impl Era {
+impl Recipients {
     /// For a site that has just been admitted.
     #[inline]
     pub fn of(site: Admitted) -> Self {
@@ -142,7 +129,7 @@ impl Era {
 
     /// Whether any of them is still running.
     #[inline]
-    pub fn is_current(self) -> bool {
+    pub fn are_running(self) -> bool {
         !RECORDER.still_running(self.0).is_empty()
     }
 }

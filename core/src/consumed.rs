@@ -2,10 +2,8 @@
 
 use std::borrow::Borrow;
 use std::cell::Cell;
-use std::fmt;
 
-use crate::args::{Arg, ArgValue};
-use crate::format::LINK_DIGITS;
+use crate::args::{Arg, ArgValue, LinkIds};
 use crate::link::Link;
 
 #[diagnostic::on_unimplemented(
@@ -50,21 +48,19 @@ pub fn consume_both(first: impl Consumed, second: impl Consumed) -> impl Iterato
     first.into_links().chain(second.into_links())
 }
 
-/// It is recorded as text is, in pieces after its event, so it may have any length and needs no allocation.
+/// It is recorded in pieces after its event, so it may have any length and needs no allocation.
 pub struct LinkList<Links>(Cell<Option<Links>>);
 
 impl<Links: Consumed> Arg for LinkList<Links> {
     fn value(&self) -> ArgValue<'_> {
-        ArgValue::Display(self)
+        ArgValue::Links(self)
     }
 }
 
-impl<Links: Consumed> fmt::Display for LinkList<Links> {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Some(links) = self.0.take() else { return Ok(()) };
-        for link in links.into_links() {
-            write!(f, "{:0LINK_DIGITS$x}", link.id())?;
+impl<Links: Consumed> LinkIds for LinkList<Links> {
+    fn each(&self, visit: &mut dyn FnMut(u64)) {
+        for link in self.0.take().into_iter().flat_map(Consumed::into_links) {
+            visit(link.id());
         }
-        Ok(())
     }
 }

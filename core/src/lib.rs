@@ -34,17 +34,15 @@ mod capture;
 #[allow(missing_docs, reason = "not part of the API")]
 mod consumed;
 #[allow(missing_docs, reason = "not part of the API")]
-mod drain;
-#[allow(missing_docs, reason = "not part of the API")]
 mod format;
 mod guard;
 mod link;
 #[allow(missing_docs, reason = "not part of the API")]
 mod listed;
+#[allow(missing_docs, reason = "not part of the API")]
+mod listed_chunks;
 mod local;
 mod macros;
-#[allow(missing_docs, reason = "not part of the API")]
-mod moment;
 mod platform;
 mod relay;
 #[allow(missing_docs, reason = "not part of the API")]
@@ -101,13 +99,12 @@ pub mod __private {
 pub mod __runtime {
     pub use crate::args::Values;
     pub use crate::buffer::{Admitted, BLOCK_BYTES, EntryCopy, Filter, Limits, Listing, PART_WORDS, Reuse};
-    pub use crate::capture::{Era, HeldBytes, Slot, Start, Window};
-    pub use crate::drain::{ListedChunk, sites_version, used_sites};
+    pub use crate::capture::{HeldBytes, Recipients, Slot, Start, Window};
     pub use crate::format::*;
     pub use crate::link::unique_id;
     pub use crate::listed::{ListedJob, read_listed, site_table};
+    pub use crate::listed_chunks::{Hold, ListedChunk, sites_version, used_sites};
     pub use crate::local::{part_from_parent, thread_serial};
-    pub use crate::moment::Moment;
     pub use crate::platform::{MOST_CAPTURES, steady_ns};
     pub use crate::runtime::{Attention, Runtime, ask_for_attention, set_runtime, stop_asking_for_attention};
     pub use crate::scope::{Target, begin_with_values};

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crate::buffer::{Life, Recorder, ThreadState};
 use crate::runtime::runtime;
-use crate::system::clock::steady_ns;
+use crate::system::clock::{self, steady_ns};
 use crate::system::{exit_key, memory, thread};
 
 pub static RECORDER: Recorder = memory::zeroed();
@@ -92,6 +92,7 @@ fn retire() {
 
 /// In the child of a `fork`, while it has one thread. It does not allocate.
 pub fn part_from_parent() {
+    clock::stop_waiting_for_calibration();
     peek(|state| {
         state.set_ids(state.serial(), thread::system_id());
         RECORDER.part_from_parent(state);

@@ -4,7 +4,7 @@ pub use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUs
 pub use std::thread::yield_now;
 
 pub use crate::runtime::{may_populate, share_block, share_site, unshare, wake_drainer};
-pub use crate::system::clock::{anchor, nominal_ns_per_tick, steady_ns, ticks};
+pub use crate::system::clock::{anchor, steady_ns, ticks};
 pub(crate) use crate::system::memory::zeroed_struct;
 pub use crate::system::memory::{Mapped, Zeroed, count_as_released, count_as_resident, discard, populate};
 

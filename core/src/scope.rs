@@ -21,10 +21,10 @@ pub fn begin_with_values<V: Values>(site: Admitted, values: V) -> Option<Scope> 
 }
 
 #[inline(always)]
-pub fn begin_at<V: Values>(site: Admitted, values: V, just_been_read: Option<u64>) -> Option<Scope> {
+pub fn begin_at<V: Values>(site: Admitted, values: V, start_tick: Option<u64>) -> Option<Scope> {
     let begun = local::peek(
         #[inline(always)]
-        |thread| scopes::try_begin(&RECORDER, thread, site, &values, just_been_read),
+        |thread| scopes::try_begin(&RECORDER, thread, site, &values, start_tick),
     );
     if begun.is_some() {
         return begun;

@@ -49,6 +49,7 @@ fn note_slow(site: u32, ticks: u64, end: u64) {
 
 /// Asks the runtime about each step that takes longer than this from now on. False if they are watched already.
 pub fn watch(lowest_threshold: Duration) -> bool {
+    clock::calibrate();
     let ticks = (lowest_threshold.as_nanos() as f64 / clock::nominal_ns_per_tick()) as u64;
     THRESHOLD_TICKS.compare_exchange(UNWATCHED, ticks.min(UNWATCHED - 1), Relaxed, Relaxed).is_ok()
 }

@@ -88,26 +88,27 @@ fn end_span(id: EntryId) {
 #[inline(always)]
 pub fn begin_task<A: Args>(site: Admitted, args: A) -> TaskSpans {
     let offered = RECORDER.ticket(site.audience);
-    TaskSpans { first: begin_span(site, args), later: Vec::new(), offered }
+    TaskSpans { first: begin_span(site, args), later: None, offered }
 }
 
 /// A task's span, and those that stand for it in captures that started after it.
 pub struct TaskSpans {
     first: OpenSpan,
-    /// Empty unless captures overlap.
-    later: Vec<OpenSpan>,
+    /// None unless captures overlap.
+    #[expect(clippy::box_collection, reason = "every traced future holds this")]
+    later: Option<Box<Vec<OpenSpan>>>,
     /// The captures that have been offered a span, whether or not they had room for it.
     offered: Ticket,
 }
 
 impl TaskSpans {
-    pub const NONE: Self = Self { first: OpenSpan::NONE, later: Vec::new(), offered: Ticket::NOBODY };
+    pub const NONE: Self = Self { first: OpenSpan::NONE, later: None, offered: Ticket::NOBODY };
 
     pub fn id(&self) -> SpanId {
         SpanId(self.first.0)
     }
 
-    /// For while its captures run.
+    /// The tick on which the task began. It is known only while its captures run.
     #[inline(always)]
     pub fn start(&self) -> Option<u64> {
         RECORDER.table(Listing::Spans).start_of(self.first.0)
@@ -129,9 +130,10 @@ impl TaskSpans {
             return;
         }
         let span = OpenSpan(begin_in(Listing::Spans, missing, values));
-        self.later.retain(OpenSpan::is_held);
         if self.first.is_held() {
-            self.later.push(span);
+            let later = self.later.get_or_insert_default();
+            later.retain(OpenSpan::is_held);
+            later.push(span);
         } else {
             self.first = span;
         }
@@ -144,12 +146,12 @@ impl TaskSpans {
         if !first.is_none() {
             end_in_at(Listing::Spans, first, || ticks);
         }
-        self.later.clear();
+        self.later = None;
     }
 
     /// Forgets them, as if they had never begun.
     pub fn discard(&mut self) {
-        for span in std::iter::once(&mut self.first).chain(&mut self.later) {
+        for span in self.all() {
             let id = std::mem::take(&mut span.0);
             local::with_thread(|thread| Spans { recorder: &RECORDER, thread, listing: Listing::Spans }.discard(id));
         }
@@ -159,14 +161,17 @@ impl TaskSpans {
     #[inline]
     pub fn end(&mut self) {
         self.first = OpenSpan::NONE;
-        self.later.clear();
+        self.later = None;
     }
 
     /// Adds an argument, or replaces the one with this key.
     pub fn add(&mut self, key: Key, value: ArgValue) {
-        self.first.add(key, value);
-        for span in &mut self.later {
+        for span in self.all() {
             span.add(key, value);
         }
+    }
+
+    fn all(&mut self) -> impl Iterator<Item = &mut OpenSpan> {
+        std::iter::once(&mut self.first).chain(self.later.iter_mut().flat_map(|later| later.iter_mut()))
     }
 }

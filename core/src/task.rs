@@ -9,7 +9,7 @@ use std::task::{Context, Poll};
 use crate::args::{Arg, ArgValue};
 use crate::buffer::Admitted;
 use crate::buffer::scopes::Scope;
-use crate::capture::Era;
+use crate::capture::Recipients;
 use crate::format::{Header, Key, Kind, MOST_VALUES, Role};
 use crate::link::Link;
 use crate::local;
@@ -64,14 +64,14 @@ pub fn spawned_task(site: &'static Site, job: Ticket, at: &'static Location<'sta
     }
 }
 
-type StepPoll = Option<(Scope, Era)>;
+type StepPoll = Option<(Scope, Recipients)>;
 
 thread_local!(static STEP_POLL: Cell<StepPoll> = const { Cell::new(None) });
 
 /// The innermost recorded poll on this thread of a task that is a step.
 #[inline(always)]
-pub fn current_step_poll() -> Option<(Target, Era)> {
-    STEP_POLL.get().map(|(scope, era)| (Target::of(scope), era))
+pub fn current_step_poll() -> Option<(Target, Recipients)> {
+    STEP_POLL.get().map(|(scope, recipients)| (Target::of(scope), recipients))
 }
 
 /// The id of the task that this thread is polling, or 0.
@@ -164,7 +164,7 @@ impl Task {
         let outer_task = local::peek(|thread| thread.current_task.replace(id));
         let scope = record_poll(site, id, is_prelude, start);
         let outer_step_poll =
-            self.site.is_step.then(|| STEP_POLL.replace(scope.scope().map(|scope| (scope, Era::of(site)))));
+            self.site.is_step.then(|| STEP_POLL.replace(scope.scope().map(|scope| (scope, Recipients::of(site)))));
         OpenPoll { scope, site: site.site(), outer_task, outer_step_poll }
     }
 

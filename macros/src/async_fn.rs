@@ -1,7 +1,8 @@
 //! An `async fn`, whose body becomes an `async` block in a task.
 //!
-//! A block takes only the variables that it uses, and drops them in an order of its own. So the block declares every
-//! parameter again, in order, and they are dropped when and as the function would have dropped them.
+//! A block takes only the variables that it uses, and drops them in the order in which it first names them. So it names
+//! every parameter, the last first. A parameter that is a pattern must be declared again, and as the block's own
+//! variables are dropped before those that it took, so must each after it. That takes room in the future.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
@@ -9,17 +10,26 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{FnArg, Ident, ItemFn, Pat, PatIdent, PatType, ReturnType, Stmt, Type, parse_quote};
 
 pub fn trace(function: &mut ItemFn, library: &TokenStream, event: &TokenStream) {
+    let mut namings = Vec::new();
     let mut declarations = TokenStream::new();
     for (index, parameter) in function.sig.inputs.iter_mut().enumerate() {
-        declarations.extend(match parameter {
-            // It cannot be declared again. What a block takes is dropped after its variables, as befits the first.
+        match parameter {
             FnArg::Receiver(receiver) => {
                 let this = &receiver.self_token;
-                quote!(let _ = &#this;)
+                namings.push(quote!(let _ = &#this;));
             }
-            FnArg::Typed(parameter) => declare_again(parameter, index, event),
-        });
+            FnArg::Typed(parameter) => match &*parameter.pat {
+                Pat::Ident(PatIdent { by_ref: None, subpat: None, ident, .. }) if declarations.is_empty() => {
+                    // Naming it is a use.
+                    parameter.attrs.retain(|attribute| !attribute.path().is_ident("expect"));
+                    let conditions = parameter.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+                    namings.push(quote!(#(#conditions)* #[allow(clippy::used_underscore_binding)] let _ = &#ident;));
+                }
+                _ => declarations.extend(declare_again(parameter, index, event)),
+            },
+        }
     }
+    namings.reverse();
     let output = output_type(&function.sig.output);
     let body = &function.block;
     let result = Ident::new("result", Span::mixed_site());
@@ -29,6 +39,7 @@ pub fn trace(function: &mut ItemFn, library: &TokenStream, event: &TokenStream) 
             #[allow(unreachable_code)]
             return #result;
         }
+        #(#namings)*
         #declarations
         #[allow(unused_braces, clippy::let_unit_value, clippy::diverging_sub_expression)]
         let #result: #output = #body;

@@ -137,13 +137,13 @@ mod tests {
     }
 
     #[test]
-    fn s4_without_a_limit_the_machine_decides() {
+    fn without_a_limit_the_machine_decides() {
         let files = [("proc/self/cgroup", "0::/app\n"), ("sys/fs/cgroup/app/memory.max", "max\n")];
         assert_eq!(physical_with(&files), Some(8000 << 10));
     }
 
     #[test]
-    fn s4_a_parent_cgroups_limit_binds_and_its_page_cache_is_free() {
+    fn a_parent_cgroups_limit_binds_and_its_page_cache_is_free() {
         let files = [
             ("proc/self/cgroup", "0::/pod/app\n"),
             ("sys/fs/cgroup/pod/app/memory.max", "5000\n"),
@@ -155,7 +155,7 @@ mod tests {
     }
 
     #[test]
-    fn s4_a_version_1_container_sees_its_cgroup_at_the_top() {
+    fn a_version_1_container_sees_its_cgroup_at_the_top() {
         let files = [
             ("proc/self/cgroup", "5:cpu,cpuacct:/docker/1f\n4:memory:/docker/1f\n0::/\n"),
             ("sys/fs/cgroup/memory/memory.limit_in_bytes", "1000\n"),

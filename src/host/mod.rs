@@ -35,6 +35,8 @@ pub use sandbox::Sandbox;
 pub use stderr::report;
 pub use system::cpu::{CpuClock, process_cpu_ns, thread_cpu_ns};
 pub use system::pages::{Pages, zeroed_vec};
+#[cfg(target_os = "linux")]
+pub use system::process::page_size;
 pub use system::shared::{SharedView, unshare};
 pub use system::signals::without_write_signals;
 pub use worker::{Remote, Work, Worker};

@@ -4,5 +4,6 @@ pub(crate) mod capture;
 pub(crate) mod collect;
 pub(crate) mod memory;
 pub(crate) mod persist;
+mod recording;
 pub(crate) mod states;
 pub(crate) mod watch;

@@ -32,7 +32,7 @@ unsafe impl GlobalAlloc for Traced {
 static ALLOCATOR: Traced = Traced;
 
 #[test]
-fn r7_an_allocator_traces_through_first_events_rollovers_snapshots_and_thread_exits() {
+fn an_allocator_traces_through_first_events_rollovers_snapshots_and_thread_exits() {
     const SIZE: usize = 1237;
 
     child::alone(|| {

@@ -59,7 +59,7 @@ fn a_job_that_signals_just_before_it_ends_still_ends_the_wait() {
 }
 
 #[test]
-fn n2_another_step_s_job_inside_a_wait_is_not_this_step_s_work() {
+fn another_step_s_job_inside_a_wait_is_not_this_step_s_work() {
     let trace = format!(
         "a[0,100]{{_r=1}} join[10,80]{{_wait=1}} {} / b[1,99]{{_r=1}} Record[5,0]{{P(15,1)}}",
         job(1, "stolen", 20, 60, "")
@@ -133,7 +133,7 @@ fn nested_tasks(names: &[&str], marks: &str) -> String {
 }
 
 #[test]
-fn e4_nested_tasks_wait_in_the_innermost() {
+fn nested_tasks_wait_in_the_innermost() {
     for marks in ["", ",_cancelled=1"] {
         let path = path(&nested_tasks(&["request", "handler", "repo", "query"], marks));
         let waits: Vec<_> = path.iter().filter(|segment| segment.starts_with("wait")).collect();
@@ -142,7 +142,7 @@ fn e4_nested_tasks_wait_in_the_innermost() {
 }
 
 #[test]
-fn e8_a_named_wait_is_a_cause_and_a_pending_root_is_not() {
+fn a_named_wait_is_a_cause_and_a_pending_root_is_not() {
     let named = findings("request[0,1000]{_r=1} database[1,998]{_wait=1}");
     assert_eq!(
         named[1..],
@@ -156,7 +156,7 @@ fn e8_a_named_wait_is_a_cause_and_a_pending_root_is_not() {
 }
 
 #[test]
-fn e10_a_root_that_only_dispatches_lasts_until_its_work_ends() {
+fn a_root_that_only_dispatches_lasts_until_its_work_ends() {
     let trace = "FunctionRun[0,20]{_r=1,P(2,1)} / EP[30,170]{C(2,1)} MatMul[40,150]";
     assert_eq!(
         path(trace),
@@ -171,7 +171,7 @@ fn e10_a_root_that_only_dispatches_lasts_until_its_work_ends() {
 }
 
 #[test]
-fn e11_time_queued_behind_the_step_s_own_work_is_that_work_s() {
+fn time_queued_behind_the_step_s_own_work_is_that_work_s() {
     let submits = "run[0,100]{_r=1} Record[0,0]{P(15,1)} Record[0,0]{P(15,2)} Record[0,0]{P(15,3)}";
     let jobs = [job(1, "a", 1, 49, ""), job(2, "b", 50, 48, ""), job(3, "done", 98, 1, "")].concat();
     let trace = format!("{submits} / {jobs}");
@@ -185,7 +185,7 @@ fn e11_time_queued_behind_the_step_s_own_work_is_that_work_s() {
 }
 
 #[test]
-fn e12_a_launch_and_its_kernel_are_two_ops() {
+fn a_launch_and_its_kernel_are_two_ops() {
     let trace = "step[0,100]{_r=1} gemm[0,10]{correlation_id=1} sync[10,90]{_wait=1} \
                  #/device:GPU:0 gemm[15,80]{correlation_id=1}";
     let analysis = Analysis::new(vec![HostAnalysis::of("host", &grouped(trace))]);

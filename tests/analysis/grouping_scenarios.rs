@@ -31,7 +31,7 @@ fn c_functional_op() {
 }
 
 #[test]
-fn s01_s02_gpu_step_under_either_root() {
+fn gpu_step_under_either_root() {
     for root in ["TraceContext[0,100]{graph_type=train,step_num=123}", "train[0,100]{step_num=123,_r=1}"] {
         let profile = grouped(&format!("{root} FunctionRun[10,90]{{id=0,P(2,0)}} / EP[20,80]{{id=0,C(2,0)}} {K}"));
         assert_eq!((groups(&profile), names(&profile)), ("0 0 0 0 0".into(), vec!["train 123"]));
@@ -43,14 +43,14 @@ fn s01_s02_gpu_step_under_either_root() {
 }
 
 #[test]
-fn s03_loop_iteration_leaves_an_unlinked_device_event_alone() {
+fn loop_iteration_leaves_an_unlinked_device_event_alone() {
     let profile = grouped(&format!("EP[5,10]{{id=0,iter_num=10}} EP[20,80]{{id=0,iter_num=10}} {K} sync[600,10]"));
     assert_eq!((groups(&profile), names(&profile)), ("0 0 0 0 -".into(), vec!["10"]));
     assert_eq!(profile.to_xspace().planes[1].lines[0].events[1].stats, []);
 }
 
 #[test]
-fn s04_two_loops_take_ids_by_time() {
+fn two_loops_take_ids_by_time() {
     let profile = grouped(
         "EP[220,80]{id=1,iter_num=0} EP[320,80]{id=1,iter_num=1} / EP[20,80]{id=0,iter_num=10} EP[120,80]{id=0,iter_num=11}",
     );
@@ -58,7 +58,7 @@ fn s04_two_loops_take_ids_by_time() {
 }
 
 #[test]
-fn s05_eager_marks() {
+fn ops_outside_functions_are_marked_eager() {
     let profile = grouped(
         "launch[0,10]{correlation_id=1}
          EagerExecute[100,50] launch[110,10]{correlation_id=2}
@@ -74,7 +74,7 @@ fn s05_eager_marks() {
 }
 
 #[test]
-fn s06_function_ops_are_not_eager() {
+fn function_ops_are_not_eager() {
     let profile = grouped(
         "TraceContext[0,100]{step_num=123} EagerExecute[10,90] FunctionRun[10,90]{id=0,P(2,0)}
          / EP[20,80]{id=0,C(2,0)} launch[30,30]{correlation_id=100} add:Add[70,20]
@@ -85,7 +85,7 @@ fn s06_function_ops_are_not_eager() {
 }
 
 #[test]
-fn s07_s08_producer_and_consumer_need_equal_ids() {
+fn producer_and_consumer_need_equal_ids() {
     for (producer, consumer, expected) in
         [(456, 456, "0 0 0"), (456, 789, "0 0 -"), (u64::MAX, u64::MAX, "0 0 0"), (u64::MAX, u64::MAX - 1, "0 0 -")]
     {
@@ -97,12 +97,12 @@ fn s07_s08_producer_and_consumer_need_equal_ids() {
 }
 
 #[test]
-fn s09_an_async_event_takes_no_part_in_nesting() {
+fn an_async_event_takes_no_part_in_nesting() {
     assert_eq!(groups(&grouped("parent[0,100]{_r=1} async[10,200]{_a=1} child[20,80]")), "0 - 0");
 }
 
 #[test]
-fn s10_a_batch_works_for_its_requests() {
+fn a_batch_works_for_its_requests() {
     let profile = grouped(
         "BatchingSessionRun[0,100]{_r=1} Schedule[0,100]{P(4,123)} BatchingSessionRun[200,100]{_r=1} Schedule[200,100]{P(4,123)}
          / ProcessBatch[200,100]{_r=2,C(4,123)}",
@@ -112,7 +112,7 @@ fn s10_a_batch_works_for_its_requests() {
 }
 
 #[test]
-fn s11_a_link_crosses_processes_only_if_it_says_so() {
+fn a_link_crosses_processes_only_if_it_says_so() {
     for (pid, expected) in [(",_pid=1000", "0 1 1 1"), ("", "0 1 1 -")] {
         let profile = grouped(&format!(
             "#/host:CPU{{process_id=1000}} root1[0,10]{{_r=1}} root2[10,100]{{_r=1}} producer[10,90]{{P(123,456)}}
@@ -123,14 +123,14 @@ fn s11_a_link_crosses_processes_only_if_it_says_so() {
 }
 
 #[test]
-fn s12_a_lone_iteration_is_a_step_with_a_name() {
+fn a_lone_iteration_is_a_step_with_a_name() {
     let profile = grouped("EP[20,50]{id=123,iter_num=456}");
     assert_eq!(groups(&profile), "0");
     assert_eq!(profile.events().next().unwrap().arg("step_name"), Some(Value::Str("456")));
 }
 
 #[test]
-fn s13_tpu_enqueues_join_their_session_run() {
+fn tpu_enqueues_join_their_session_run() {
     for enqueue in [
         "EnqueueRequestLocked[20,50]{request_id=1,queue_addr=2}",
         "DoEnqueueProgram[20,50]{device_ordinal=0,queue_id=1,run_id=2}",

@@ -61,7 +61,7 @@ fn one_input_is_unchanged_and_none_is_no_host() {
 }
 
 #[test]
-fn n6_twin_hosts_with_skewed_clocks_are_matched_by_number() {
+fn twin_hosts_with_skewed_clocks_are_matched_by_number() {
     let host = |steps, start| stats(&(numbered("train", steps) + &started_at(start)));
     let both = combined([host(0..10, 0), host(3..13, 5_000_000_000)]);
     assert_eq!(numbers(&both), Vec::from_iter(3..10));

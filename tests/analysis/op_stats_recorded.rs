@@ -64,16 +64,18 @@ fn two_tensorflow_hosts_share_steps_2_to_5() {
 }
 
 #[test]
-fn jax_gpu_ops_agree() {
-    let Some(trace) = public_trace("tracelens_gpu_jax_conv") else { return };
+#[ignore = "needs the public traces"]
+fn gpu_ops_of_public_traces_agree() {
+    let trace = public_trace("tracelens_gpu_jax_conv");
     let (ours, expected) = both(&trace);
     assert_eq!(as_json(ours.device_op_metrics_db), expected["device_ops"]);
     assert_eq!(as_json(ours.host_op_metrics_db), expected["host_ops"]);
 }
 
 #[test]
-fn tpu_ops_agree() {
-    let Some(trace) = public_trace("xprof_tpu_inference") else { return };
+#[ignore = "needs the public traces"]
+fn tpu_ops_of_public_traces_agree() {
+    let trace = public_trace("xprof_tpu_inference");
     let (ours, expected) = both(&trace);
     assert_eq!((ours.steps().len(), Vec::from_iter(ours.core_id_to_details.keys())), (0, vec![&2, &10, &18, &26]));
     let db = ours.device_op_metrics_db.unwrap();

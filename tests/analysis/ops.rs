@@ -43,7 +43,7 @@ fn a_span_holds_no_time_of_its_thread() {
 }
 
 #[test]
-fn n2_a_stolen_job_is_not_the_thief_s_self_time() {
+fn a_stolen_job_is_not_the_thief_s_self_time() {
     let trace =
         "a[0,100]{_r=1} StartRegion[10,0]{C(15,1)} work[20,50] StopRegion[80,0] / b[0,90]{_r=1} Record[5,0]{P(15,1)}";
     assert_eq!(table(trace, OpQuery::default().step("a 0")), ["a 1 100 30 0"]);
@@ -52,7 +52,7 @@ fn n2_a_stolen_job_is_not_the_thief_s_self_time() {
 }
 
 #[test]
-fn n4_a_task_has_wall_busy_and_self_time_and_polls_on_any_thread() {
+fn a_task_has_wall_busy_and_self_time_and_polls_on_any_thread() {
     let trace = "task[0,60]{_a=1,P(100,1)} task[70,5]{_a=1,P(100,2),_cancelled=1} \
         / task[0,4]{C(100,1)} child[1,3] / task[54,6]{C(100,1)} child[54,6]";
     let rows = rows(trace, OpQuery::default().name("task"));
@@ -149,7 +149,7 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn n1_self_and_waiting_time_sum_exactly_to_the_root((trace, length) in tied_tree()) {
+    fn self_and_waiting_time_sum_exactly_to_the_root((trace, length) in tied_tree()) {
         let rows = rows(&trace, OpQuery::default());
         prop_assert!(rows.iter().all(|row| row.self_time >= Time::ZERO && row.waiting >= Time::ZERO));
         prop_assert_eq!(rows.iter().map(|row| row.self_time + row.waiting).sum::<Time>(), Time::from_ps(length * 1000));

@@ -1,4 +1,4 @@
-//! Other people's GPU and TPU traces. Each test is skipped where they are not: see `tests/traces/README.md`.
+//! Other people's GPU and TPU traces. For where they must be, see `tests/traces/README.md`.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -12,22 +12,16 @@ use crate::reading::assert_round_trips;
 
 const MULTI_WORKER: &str = "xprof_gpu_tf_multi_worker";
 
-/// `None` if the directory is not beside the checkout. A trace that is missing from it fails its test.
-pub fn public_trace(name: &str) -> Option<PathBuf> {
-    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/traces/public");
-    if !directory.is_dir() {
-        eprintln!("skipped, as there is no {}", directory.display());
-        return None;
-    }
-    Some(directory.join(format!("{name}.xplane.pb")))
+pub fn public_trace(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../shared/traces/public/{name}.xplane.pb"))
 }
 
 /// The trace with TensorFlow's groups, and with ours.
-fn stored_and_regrouped() -> Option<(Profile, Profile)> {
-    let stored = Profile::load(public_trace(MULTI_WORKER)?).unwrap();
+fn stored_and_regrouped() -> (Profile, Profile) {
+    let stored = Profile::load(public_trace(MULTI_WORKER)).unwrap();
     let mut ours = stored.clone();
     ours.regroup(&Grouping::default());
-    Some((stored, ours))
+    (stored, ours)
 }
 
 fn id(event: Event) -> Option<i64> {
@@ -35,9 +29,10 @@ fn id(event: Event) -> Option<i64> {
 }
 
 #[test]
+#[ignore = "needs the public traces"]
 fn all_load_round_trip_and_regroup() {
     for name in [MULTI_WORKER, "xprof_tpu_inference", "tracelens_gpu_jax_conv"] {
-        let Some(path) = public_trace(name) else { return };
+        let path = public_trace(name);
         assert_round_trips(&path);
         let mut profile = Profile::load(path).unwrap();
         let once = profile.regroup(&Grouping::default()).to_xspace();
@@ -46,8 +41,9 @@ fn all_load_round_trip_and_regroup() {
 }
 
 #[test]
+#[ignore = "needs the public traces"]
 fn each_kernel_is_in_the_group_of_its_launch() {
-    let Some((stored, ours)) = stored_and_regrouped() else { return };
+    let (stored, ours) = stored_and_regrouped();
     let correlation = |event: Event| event.arg("correlation_id")?.as_i64();
     let on_host = ours.events().filter(|event| event.plane() == "/host:CPU");
     let launches: HashMap<_, _> = on_host.filter_map(|event| Some((correlation(event)?, event))).collect();
@@ -67,8 +63,9 @@ fn each_kernel_is_in_the_group_of_its_launch() {
 }
 
 #[test]
+#[ignore = "needs the public traces"]
 fn steps_start_at_their_call_and_span_their_events() {
-    let Some((stored, ours)) = stored_and_regrouped() else { return };
+    let (stored, ours) = stored_and_regrouped();
     let starts = |profile: &Profile, thread: &str| -> Vec<_> {
         let roots = profile.steps().map(|step| step.root());
         roots.filter(|root| root.thread().starts_with(thread)).map(Event::start_ps).collect()
@@ -88,12 +85,13 @@ fn steps_start_at_their_call_and_span_their_events() {
 }
 
 #[test]
+#[ignore = "needs the public traces"]
 fn jax_summaries_time_their_modules_and_name_source_lines() {
     for (name, module, runs, category, source) in [
         ("xprof_tpu_inference", "jit_f", 400, "copy-done", "host_offload_stress_test.py"),
         ("tracelens_gpu_jax_conv", "jit_forward_3d_conv", 40, "input fusion", "generate_conv_trace.py:23"),
     ] {
-        let Some(path) = public_trace(name) else { return };
+        let path = public_trace(name);
         let summary = Profile::load(path).unwrap().group().summary();
         assert!(summary.to_string().contains("jax.profiler.StepTraceAnnotation"), "{name}");
         let devices = summary.devices.unwrap();
@@ -104,8 +102,9 @@ fn jax_summaries_time_their_modules_and_name_source_lines() {
 }
 
 #[test]
+#[ignore = "needs the public traces"]
 fn the_op_table_has_op_stats_times_for_tpu_ops() {
-    let Some(path) = public_trace("xprof_tpu_inference") else { return };
+    let path = public_trace("xprof_tpu_inference");
     let profile = Profile::load(path).unwrap();
     let [ours, xprofs] = [OpTable::of, OpTable::of_framework_ops].map(|table_of| {
         let rows = table_of(&profile, &OpQuery::default()).rows().into_iter().filter(|row| row.on_device);

@@ -24,7 +24,7 @@ fn host(numbers: std::ops::RangeInclusive<i64>, length: i64, began_ns: i64) -> S
 }
 
 #[test]
-fn n3_jobs_queued_together_wait_in_turn_and_one_never_starts() {
+fn jobs_queued_together_wait_in_turn_and_one_never_starts() {
     let profile = grouped(
         "step[0,40]{_r=1} Record[0,0]{P(15,1)} Record[0,0]{P(15,2)} Record[0,0]{P(15,3)} Record[0,0]{P(15,4)} / \
          StartRegion[0,0]{C(15,1)} StopRegion[10,0] StartRegion[10,0]{C(15,2)} StopRegion[20,0] \
@@ -39,7 +39,7 @@ fn n3_jobs_queued_together_wait_in_turn_and_one_never_starts() {
 }
 
 #[test]
-fn n6_hosts_with_skewed_clocks_are_matched_by_step_number() {
+fn hosts_with_skewed_clocks_are_matched_by_step_number() {
     let table = table(&[("a", host(0..=9, 50, 1_000_000_000)), ("b", host(3..=12, 60, 6_000_000_000))]);
     assert_eq!(names(&table.shared), (3..=9).map(|number| format!("train {number}")).collect::<Vec<_>>());
     assert_eq!(names(&table.unshared), ["train 0", "train 1", "train 2", "train 10", "train 11", "train 12"]);
@@ -79,7 +79,7 @@ fn a_host_without_steps_erases_none() {
 }
 
 #[test]
-fn f5_a_summary_without_steps_has_ops_and_shows_the_line_to_add() {
+fn a_summary_without_steps_has_ops_and_shows_the_line_to_add() {
     let summary = grouped("load[0,10]").summary();
     assert_eq!(summary.top_ops[0].name, "load");
     assert!(summary.to_string().contains(NO_STEPS_HINT) && NO_STEPS_HINT.contains("trace_step!("));

@@ -32,7 +32,7 @@ fn assert_finds(analysis: &Analysis, finding: &str) {
 }
 
 #[test]
-fn e9_a_rare_cause_is_told_beside_a_common_one() {
+fn a_rare_cause_is_told_beside_a_common_one() {
     let analysis = analyse((0..10_000).map(|number| match number {
         _ if number % 1000 == 999 => Request { call: 3050, ..USUAL },
         _ if number % 100 < 3 => Request { lock: 9010, ..USUAL },
@@ -54,7 +54,7 @@ fn with_one(odd: Request) -> Analysis {
 }
 
 #[test]
-fn e1e_one_larger_input_is_named_with_its_argument() {
+fn one_larger_input_is_named_with_its_argument() {
     assert_finds(
         &with_one(Request { tokens: 128, work: 1280, ..USUAL }),
         "Step \"request 25\" took 1.34 µs, 640 ns over the median step, with a larger input (\"tokens\" is 128 against \

@@ -190,7 +190,7 @@ fn sharing_its_core() -> Change {
 }
 
 #[test]
-fn e1a_a_shared_core_is_the_cause_and_the_op_that_it_befell_is_not() {
+fn a_shared_core_is_the_cause_and_the_op_that_it_befell_is_not() {
     assert_cause(&steps(10.0, 40.0, &[sharing_its_core()]), "30.0 ms more ready but not running");
 }
 
@@ -205,7 +205,7 @@ fn a_cgroups_limit_is_told_apart_from_a_shared_core() {
 }
 
 #[test]
-fn e1b_e1c_a_blocked_thread_says_on_what() {
+fn a_blocked_thread_says_on_what() {
     let waiting = |seen| {
         steps(40.0, 10.0, &[change(400.0, 420.0, ON_CPU, 5.0, 0, seen), change(420.0, 450.0, seen, 15.0, 1, ON_CPU)])
     };
@@ -221,7 +221,7 @@ fn e1b_e1c_a_blocked_thread_says_on_what() {
 }
 
 #[test]
-fn e1d_page_faults_are_the_cause() {
+fn page_faults_are_the_cause() {
     let touching = Change { faulting: ns(30.0), faults: 25_000, ..running(400.0, 440.0) };
     let profile = steps(40.0, 10.0, &[touching, running(440.0, 450.0)]);
     assert_cause(&profile, "30.0 ms more in page faults (25,000 more of them, most in \"load\")");
@@ -234,7 +234,7 @@ fn running_needs_evidence() {
 }
 
 #[test]
-fn e2_a_steps_cpu_time_counts_threads_without_scopes_and_names_them() {
+fn a_steps_cpu_time_counts_threads_without_scopes_and_names_them() {
     let events = format!("forward[0,{}]{{_r=1}} {}", ns(46.0), event("matmul", 26.0, 46.0));
     let pool = [2, 3].map(|thread| Change { thread, ..running(26.0, 46.0) });
     let findings = findings(&profile(&events, &[running(0.0, 26.0), blocked(26.0, 46.0, LOCK), pool[0], pool[1]]));
@@ -283,7 +283,7 @@ proptest! {
 }
 
 #[test]
-fn g1_a_lone_run_that_waited_for_a_cpu_does_not_fail_the_gate() {
+fn a_lone_run_that_waited_for_a_cpu_does_not_fail_the_gate() {
     let run = |cpu: f64, ready: f64| {
         let mut events = String::new();
         let mut changes = Vec::new();

@@ -84,7 +84,7 @@ fn regrouped(file: &[u8]) -> Vec<u8> {
 }
 
 #[test]
-fn o8_every_message_keeps_its_unknown_fields_and_they_change_no_result() {
+fn every_message_keeps_its_unknown_fields_and_they_change_no_result() {
     let mut file = xspace(TRACE).encode_to_vec();
     let mut serial = 0;
     for path in MESSAGES {
@@ -105,7 +105,7 @@ fn o8_every_message_keeps_its_unknown_fields_and_they_change_no_result() {
 }
 
 #[test]
-fn o8_a_compressed_string_stays_with_its_key() {
+fn a_compressed_string_stays_with_its_key() {
     const STR_VALUE: u32 = 5;
     const COMPRESSED_STR_VALUE: u32 = 8;
     let stats = [1, 3, 4, 4];

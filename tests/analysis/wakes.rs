@@ -54,7 +54,7 @@ fn long_polls(profile: &Profile) -> Vec<String> {
 }
 
 #[test]
-fn e5_a_wait_for_a_lock_goes_on_in_its_holder_back_to_the_start_of_the_wait() {
+fn a_wait_for_a_lock_goes_on_in_its_holder_back_to_the_start_of_the_wait() {
     let profile = grouped(
         &[
             task(1, "refresh", Some(2), 0, 90),
@@ -125,7 +125,7 @@ fn convoy(waiters: usize, release: i64) -> String {
 }
 
 #[test]
-fn e5_each_of_a_long_queue_on_one_lock_reaches_the_holder_in_a_bounded_path() {
+fn each_of_a_long_queue_on_one_lock_reaches_the_holder_in_a_bounded_path() {
     const WAITERS: usize = 20_000;
     let profile = grouped(&convoy(WAITERS, 60 * MS));
     let paths = CriticalPaths::of(&profile);
@@ -218,7 +218,7 @@ fn blocked_worker(length: i64) -> Profile {
 }
 
 #[test]
-fn e6_tasks_behind_a_long_poll_are_queued_and_held_by_it() {
+fn tasks_behind_a_long_poll_are_queued_and_held_by_it() {
     let profile = blocked_worker(60 * MS);
     let queued = "queued request 60000009 (resize 60000000) <HeldBy resize, upload 3>";
     assert_eq!(path(&profile, "request 1"), ["run request 10", "wait request 1999991", queued, "run request 10"]);
@@ -230,12 +230,12 @@ fn e6_tasks_behind_a_long_poll_are_queued_and_held_by_it() {
 }
 
 #[test]
-fn e6_a_short_poll_is_no_finding() {
+fn a_short_poll_is_no_finding() {
     assert_eq!(long_polls(&blocked_worker(4 * MS)), [""; 0]);
 }
 
 #[test]
-fn e6_a_timer_that_its_worker_delivers_straight_after_a_long_poll_is_held_by_that() {
+fn a_timer_that_its_worker_delivers_straight_after_a_long_poll_is_held_by_that() {
     let with_wake_at = |time: i64| {
         let tasks = task(1, "request", Some(1), 0, time + 20) + &task(2, "resize", None, MS, 61 * MS);
         let polls = poll(1, "request", 0, 10) + &poll(2, "resize", MS, 61 * MS);
@@ -255,7 +255,7 @@ const REQUESTS: &str = "request[0,100]{_r=1,step_num=1} send[5,0]{P(0,1)} reply[
                         request[20,80]{_r=1,step_num=2} send[25,0]{P(0,2)} reply[30,65]{_wait=1}";
 
 #[test]
-fn e7_a_batch_is_on_the_path_of_each_request_and_counted_once() {
+fn a_batch_is_on_the_path_of_each_request_and_counted_once() {
     let profile = grouped(&format!("{REQUESTS} / batch[40,50]{{C(0,1),_more_c=2}} matmul[50,30]"));
     let first = ["queued batch 35", "run batch 10", "run matmul 30", "run batch 10", "wait reply 5"];
     assert_eq!(path(&profile, "request 1")[1..6], first);
@@ -268,7 +268,7 @@ fn e7_a_batch_is_on_the_path_of_each_request_and_counted_once() {
 }
 
 #[test]
-fn e7_a_batch_is_in_the_step_of_its_first_link_that_has_a_producer() {
+fn a_batch_is_in_the_step_of_its_first_link_that_has_a_producer() {
     for (links, step) in [("C(0,2),_more_c=1", "request 2"), ("C(0,9),_more_c='8,2'", "request 2")] {
         let profile = grouped(&format!("{REQUESTS} / batch[40,50]{{{links}}}"));
         let batch = profile.events().find(|event| event.name() == "batch").unwrap();

@@ -27,7 +27,7 @@ fn assert_median_step(desk: &Desk, median_ms: i64) {
 }
 
 #[test]
-fn e13_steps_of_1_2_3_and_10_ms_have_one_median() {
+fn steps_of_1_2_3_and_10_ms_have_one_median() {
     let desk = Desk::new();
     desk.trace("t.pb", &steps(&[1, 2, 3, 10]));
     assert_median_step(&desk, 2);
@@ -64,7 +64,7 @@ fn assert_shared_steps(other_ms: i64, shared: usize) {
 }
 
 #[test]
-fn e13_an_unnumbered_step_is_shared_in_every_command_or_in_none() {
+fn an_unnumbered_step_is_shared_in_every_command_or_in_none() {
     assert_shared_steps(25, 0);
     assert_shared_steps(15, 1);
 }

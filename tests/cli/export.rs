@@ -90,7 +90,7 @@ fn threads_steps_arguments_links_and_devices_are_shown() {
 }
 
 #[test]
-fn n5_spans_that_overlap_keep_their_own_times_on_tracks_of_their_own() {
+fn spans_that_overlap_keep_their_own_times_on_tracks_of_their_own() {
     let chrome = Chrome::of(&literal::grouped("a[0,5]{_a=1} scope[1,1] a[3,4]{_a=1} a[6,2]{_a=1} / b[0,5] b[3,4]"));
     let marked = ["line 1: scope 1-2", "line 1 async: a 0-5", "line 1 async: a 6-8", "line 1 async (2): a 3-7"];
     assert_eq!(chrome.slices(), [&marked[..], &["line 2: b 0-5", "line 2 async: b 3-7"]].concat());
@@ -187,7 +187,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn n1_rounding_keeps_the_nesting_of_scopes_that_tied(moves in prop::collection::vec(any_move(), 0..60)) {
+    fn rounding_keeps_the_nesting_of_scopes_that_tied(moves in prop::collection::vec(any_move(), 0..60)) {
         let (profile, parents) = tree(&moves);
         let drawn: Vec<_> = Chrome::of(&profile).phases("X").map(times).collect();
         prop_assert_eq!(drawn.len(), parents.len());
@@ -201,7 +201,7 @@ proptest! {
 }
 
 #[test]
-fn f3_awkward_recorded_values_come_back_from_a_saved_trace() {
+fn awkward_recorded_values_come_back_from_a_saved_trace() {
     let name = "a\"b\\#k=v,#\n\0\u{1b}</script>\u{2028}é🦀";
     let long = "x\"".repeat(20_000);
     let _turn = CAPTURE.lock();
@@ -234,7 +234,7 @@ fn f3_awkward_recorded_values_come_back_from_a_saved_trace() {
 }
 
 #[test]
-fn n6_hosts_that_look_alike_stay_two_and_are_placed_by_their_clocks() {
+fn hosts_that_look_alike_stay_two_and_are_placed_by_their_clocks() {
     let desk = Desk::new();
     for (name, start_ns) in [("x/h.pb", 1_800_000_005_000_000_001_u64), ("y/h.pb", 1_800_000_000_000_000_000)] {
         let events = "send[10,5]{P(0,1)} / work[20,5]{C(0,1)}";
@@ -253,7 +253,7 @@ fn n6_hosts_that_look_alike_stay_two_and_are_placed_by_their_clocks() {
 }
 
 #[test]
-fn f2_narrowing_says_what_it_left_out_and_why() {
+fn narrowing_says_what_it_left_out_and_why() {
     let mut space = literal::xspace(
         "s[0,90]{_r=1,step_num=0} s[100,90]{_r=1,step_num=1} long[100,20] brief[130,1]{P(0,1)} late[170,20] loose[200,9]
          / job[140,30]{C(0,1)} / depth[50,0]{value=1} depth[150,0]{value=2}",
@@ -279,7 +279,7 @@ fn f2_narrowing_says_what_it_left_out_and_why() {
 
 #[test]
 #[ignore = "slow without --release"]
-fn f2_three_million_events_are_all_counted_and_one_step_of_them_is_exported() {
+fn three_million_events_are_all_counted_and_one_step_of_them_is_exported() {
     let _turn = CAPTURE.lock();
     let tracer = HostTracer::start(Options::default()).unwrap();
     for step in 0..3000 {

@@ -86,7 +86,7 @@ fn one_tight_run_a_side_settles_a_plain_case() {
 }
 
 #[test]
-fn g1_noise_is_undecided() {
+fn noise_is_undecided() {
     let desk = Desk::new();
     let noisy = |least: i64| steps("train", (0..40).map(|number| least + number * 37 % 600));
     desk.trace("a.pb", &noisy(1000)).trace("b.pb", &noisy(1200));
@@ -96,7 +96,7 @@ fn g1_noise_is_undecided() {
 }
 
 #[test]
-fn g2_a_slower_tail_fails() {
+fn a_slower_tail_fails() {
     let desk = Desk::new();
     let mixed = tight(1000, 40).zip(0..).map(|(length, number)| if number % 5 < 2 { 5 * length } else { length });
     desk.trace("a.pb", &train(1000)).trace("mixed.pb", &steps("train", mixed));
@@ -111,7 +111,7 @@ fn g2_a_slower_tail_fails() {
 }
 
 #[test]
-fn g3_lost_steps_are_undecided() {
+fn lost_steps_are_undecided() {
     let desk = Desk::new();
     desk.trace("a.pb", &train(1000));
     for (loss, reason) in [("dropped_events", "70 dropped events"), ("overwritten_events", "70 overwritten events")] {
@@ -136,7 +136,7 @@ fn a_step_cut_by_the_period_or_the_capture_passes_unless_it_may_have_hung() {
 }
 
 #[test]
-fn g4_a_kind_that_vanishes_or_appears_does_not_pass() {
+fn a_kind_that_vanishes_or_appears_does_not_pass() {
     let desk = Desk::new();
     desk.trace("a.pb", &format!("{} / {}", train(1000), steps("eval", tight(1000, 5))));
     desk.trace("b.pb", &format!("{} / {}", train(1000), steps("eval2", tight(9000, 5))));

@@ -23,7 +23,7 @@ fn started_at(unix_seconds: u64, op: &str) -> Vec<u8> {
 }
 
 #[test]
-fn f4_a_bad_file_is_named_with_its_cause() {
+fn a_bad_file_is_named_with_its_cause() {
     let whole = std::fs::read(literal::recorded("tf_host_a")).unwrap();
     let desk = Desk::new();
     for (name, bytes, cause) in [
@@ -57,7 +57,7 @@ fn a_log_directory_stands_for_its_newest_run() {
 }
 
 #[test]
-fn o7_runs_are_found_at_any_depth_and_the_newest_goes_by_the_time_in_its_trace() {
+fn runs_are_found_at_any_depth_and_the_newest_goes_by_the_time_in_its_trace() {
     const NOON_UTC: u64 = 1_767_268_800;
     let in_local_time = "logs/fit/1/train/plugins/profile/2026_01_01_21_00_00";
     let packed = "logs/fit/2/train/plugins/profile/2026_01_01_04_20_00";
@@ -92,7 +92,7 @@ fn a_gzipped_trace_reads_as_the_plain_one_and_is_no_second_host() {
 }
 
 #[test]
-fn n6_files_of_one_name_stay_two_hosts_and_one_file_given_twice_is_one() {
+fn files_of_one_name_stay_two_hosts_and_one_file_given_twice_is_one() {
     let desk = Desk::new();
     desk.trace("x/h.xplane.pb", "train[0,1]{_r=1,step_num=0}").trace("y/h.xplane.pb", "train[0,2]{_r=1,step_num=0}");
     let steps = desk.run("steps x y x/h.xplane.pb --json").json();

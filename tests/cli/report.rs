@@ -93,7 +93,7 @@ fn a_slow_step_is_told_marked_and_drawn_beside_the_median() {
 }
 
 #[test]
-fn e13_the_median_of_an_even_number_of_steps_is_the_step_that_is_drawn() {
+fn the_median_of_an_even_number_of_steps_is_the_step_that_is_drawn() {
     let page = page(&steps([90, 190, 290, 990]));
     assert_eq!(page["charts"][0]["median"], 200);
     assert_eq!(column(&page["tabs"], "role"), json!(["Slowest", "Median"]));

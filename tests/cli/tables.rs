@@ -37,7 +37,7 @@ fn two_tensorflow_hosts_share_steps_2_to_5() {
 }
 
 #[test]
-fn f5_without_steps_ops_work_and_steps_shows_the_line_to_add() {
+fn without_steps_ops_work_and_steps_shows_the_line_to_add() {
     let desk = Desk::new();
     assert_eq!(desk.trace("t.pb", "load[0,10]").run("ops t.pb --json").column("self_ns"), [10]);
     let ran = desk.run("steps t.pb");
@@ -45,7 +45,7 @@ fn f5_without_steps_ops_work_and_steps_shows_the_line_to_add() {
 }
 
 #[test]
-fn r2_every_view_states_a_loss() {
+fn every_view_states_a_loss() {
     let mut space = literal::xspace(STEPS);
     space.warnings.push("12 events were dropped".into());
     let desk = Desk::new();

@@ -139,3 +139,32 @@ fn a_function_that_ends_in_an_async_block_is_a_task() {
         assert_eq!((row.count, row.polls), (1, polls), "{name}");
     }
 }
+
+/// Functions that each call the next, and use their argument afterwards.
+macro_rules! chain {
+    (#[$attribute:meta] $last:ident) => {
+        async fn $last(bytes: [u8; 1024]) -> u8 {
+            bytes[0]
+        }
+    };
+    (#[$attribute:meta] $first:ident $second:ident $($rest:ident)*) => {
+        #[$attribute]
+        pub async fn $first(bytes: [u8; 1024]) -> u8 {
+            $second(bytes).await + bytes[1]
+        }
+        chain!(#[$attribute] $second $($rest)*);
+    };
+}
+
+#[test]
+fn the_attribute_takes_no_more_room_or_depth_than_instrument() {
+    mod instrumented {
+        chain!(#[tracing::instrument(skip_all)] a b c d e f);
+    }
+    mod traced {
+        // `#[instrument]` overflows the compiler's limit at twelve.
+        chain!(#[traceme::trace] s t u v w x y z a b c d e f);
+    }
+    assert!(size_of_val(&traced::a([0; 1024])) <= size_of_val(&instrumented::a([0; 1024])));
+    assert_eq!(finish(sendable(traced::s([1; 1024]))), 14);
+}

@@ -32,7 +32,7 @@ async fn async_function(first: Link, rest: Vec<Link>) -> usize {
 }
 
 #[test]
-fn e7_every_macro_takes_any_number_of_links() {
+fn every_macro_takes_any_number_of_links() {
     let mut links = Vec::new();
     let profile = isolated(|| {
         links = (0..3).map(request).collect();
@@ -91,7 +91,7 @@ fn a_long_list_is_whole_in_a_persisted_recording_and_any_of_it_leads_into_an_iso
 }
 
 #[test]
-fn e7_a_batch_is_on_the_paths_of_threads_that_wait_for_it_also_in_a_saved_file() {
+fn a_batch_is_on_the_paths_of_threads_that_wait_for_it_also_in_a_saved_file() {
     let profile = isolated(|| {
         let starts = [Link::new(), Link::new()];
         let links = [Link::new(), Link::new()];

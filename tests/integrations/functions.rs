@@ -48,7 +48,7 @@ impl<T> Run for Solver<T> {
 fn second() {}
 
 #[test]
-fn e14_functions_of_one_name_get_a_row_each_and_chosen_names_share_theirs() {
+fn functions_of_one_name_get_a_row_each_and_chosen_names_share_theirs() {
     let profile = isolated(|| {
         Parser.run();
         finish(Solver(1).run());
@@ -64,7 +64,7 @@ fn e14_functions_of_one_name_get_a_row_each_and_chosen_names_share_theirs() {
 }
 
 #[test]
-fn e15_work_before_a_returned_future_is_part_of_each_call() {
+fn work_before_a_returned_future_is_part_of_each_call() {
     const WORK: Duration = Duration::from_millis(50);
 
     #[trace]
@@ -111,6 +111,14 @@ both_ways! {
         used.0.len() + second.0.len() + Loud("temporary").0.len()
     }
 
+    async fn with_plain_parameters(self, _unused: Loud, moved: Loud, mut changed: Loud, _last: Loud) -> usize {
+        let _local = Loud("local");
+        changed.0 = "changed";
+        pause().await;
+        drop(moved);
+        Loud("temporary").0.len() + changed.0.len()
+    }
+
     fn returning(self, _unused: Loud, moved: Loud) -> Pin<Box<dyn Future<Output = usize>>> {
         let _local = Loud("local");
         Box::pin(async move {
@@ -134,7 +142,9 @@ macro_rules! drop_orders {
             let asynchronous =
                 $receiver(Loud("self")).asynchronous(Loud("unused"), Loud("nameless"), pair, Loud("used"));
             let returned = $receiver(Loud("self")).returning(Loud("unused"), Loud("moved"));
-            for mut future in [Box::pin(asynchronous), returned] {
+            let [unused, moved, unchanged, last] = ["unused", "moved", "unchanged", "last"].map(Loud);
+            let plain = $receiver(Loud("self")).with_plain_parameters(unused, moved, unchanged, last);
+            for mut future in [returned, Box::pin(asynchronous), Box::pin(plain)] {
                 for _ in 0..polls {
                     let _ = poll(future.as_mut());
                 }
@@ -147,7 +157,7 @@ macro_rules! drop_orders {
 }
 
 #[test]
-fn e15_the_attribute_changes_no_drop_order() {
+fn the_attribute_changes_no_drop_order() {
     assert_eq!(drop_orders!(Traced), drop_orders!(Plain));
 }
 

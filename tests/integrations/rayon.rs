@@ -43,7 +43,7 @@ fn outside_and_inside(works: usize, body: impl Fn() + Sync) {
 }
 
 #[test]
-fn n2_a_job_stolen_inside_another_step_s_join_stays_in_its_own() {
+fn a_job_stolen_inside_another_step_s_join_stays_in_its_own() {
     alone(|| {
         let pool = pool(2);
         let both_halves = Barrier::new(2);

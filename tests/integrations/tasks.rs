@@ -13,7 +13,7 @@ use crate::row;
 use crate::support::{capture, isolated, named, number, on_thread, only, step_name};
 
 #[test]
-fn n4_a_task_has_wall_busy_and_self_time() {
+fn a_task_has_wall_busy_and_self_time() {
     let work = |ms| sleep(Duration::from_millis(ms));
     let profile = isolated(|| {
         let mut task = Box::pin(trace_task!("task").wrap(async move {
@@ -66,7 +66,7 @@ fn each_poll_is_on_the_thread_that_ran_it_and_in_the_task_s_step() {
 }
 
 #[test]
-fn n4_a_task_dropped_before_it_completes_is_cancelled_and_so_are_those_it_awaits() {
+fn a_task_dropped_before_it_completes_is_cancelled_and_so_are_those_it_awaits() {
     let profile = isolated(|| {
         finish(trace_task!("completed").wrap(pause()));
         drop(trace_task!("never polled").wrap(pause()));

@@ -58,7 +58,7 @@ async fn telling_when_pending<F: Future>(future: F, tell: mpsc::UnboundedSender<
 }
 
 #[test]
-fn e5_waiters_for_an_async_mutex_name_its_holder_and_that_s_step() {
+fn waiters_for_an_async_mutex_name_its_holder_and_that_s_step() {
     #[trace]
     async fn lock(mutex: Arc<Mutex<()>>) {
         drop(mutex.lock().await);
@@ -98,7 +98,7 @@ fn e5_waiters_for_an_async_mutex_name_its_holder_and_that_s_step() {
 }
 
 #[test]
-fn e6_tasks_behind_a_blocking_poll_are_queued_and_a_finding_names_it() {
+fn tasks_behind_a_blocking_poll_are_queued_and_a_finding_names_it() {
     #[trace]
     async fn resize(senders: Vec<oneshot::Sender<()>>) {
         for sender in senders {
@@ -144,7 +144,7 @@ fn e6_tasks_behind_a_blocking_poll_are_queued_and_a_finding_names_it() {
 }
 
 #[test]
-fn e7_one_batch_is_on_the_paths_of_all_its_requests_and_counted_once() {
+fn one_batch_is_on_the_paths_of_all_its_requests_and_counted_once() {
     struct Query {
         link: Link,
         reply: oneshot::Sender<()>,

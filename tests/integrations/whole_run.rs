@@ -165,18 +165,12 @@ mod outputs {
         assert!(Command::new("mkfifo").arg(path).status().unwrap().success());
     }
 
-    /// Runs a script, in which `"$@"` is the program, with mounts of its own. `None` where that is not allowed.
-    fn run_with_mounts(directory: &TempDir, script: &str, output: &str) -> Option<String> {
-        let can_mount =
-            Command::new("unshare").args(["-rm", "mount", "-t", "tmpfs", "none"]).arg(directory.path()).output();
-        if !can_mount.is_ok_and(|result| result.status.success()) {
-            eprintln!("skipped: `unshare -rm` cannot mount here");
-            return None;
-        }
+    /// Runs a script, in which `"$@"` is the program, with mounts of its own.
+    fn run_with_mounts(directory: &TempDir, script: &str, output: &str) -> String {
         let result = command(directory, &["unshare", "-rm", "sh", "-ec", script, "sh"], &[output]).output().unwrap();
         let stderr = String::from_utf8(result.stderr).unwrap();
         assert!(result.status.success(), "{stderr}");
-        Some(stderr)
+        stderr
     }
 
     #[test]
@@ -193,7 +187,7 @@ mod outputs {
     }
 
     #[test]
-    fn o4_a_fifo_with_no_reader_yet_does_not_hold_up_the_start() {
+    fn a_fifo_with_no_reader_yet_does_not_hold_up_the_start() {
         let directory = TempDir::new().unwrap();
         let fifo = directory.path().join("pipe");
         make_fifo(&fifo);
@@ -206,7 +200,7 @@ mod outputs {
     }
 
     #[test]
-    fn o4_a_waiting_reader_of_a_fifo_gets_the_trace_once() {
+    fn a_waiting_reader_of_a_fifo_gets_the_trace_once() {
         let directory = TempDir::new().unwrap();
         let fifo = directory.path().join("run.pb");
         make_fifo(&fifo);
@@ -216,7 +210,7 @@ mod outputs {
     }
 
     #[test]
-    fn o4_a_device_and_a_dangling_link_are_written_through() {
+    fn a_device_and_a_dangling_link_are_written_through() {
         let directory = TempDir::new().unwrap();
         assert_eq!(reported_path(&run(&directory, &["/dev/null"])), "/dev/null");
         symlink("real.pb", directory.path().join("link.pb")).unwrap();
@@ -225,7 +219,7 @@ mod outputs {
     }
 
     #[test]
-    fn o4_standard_output_keeps_what_it_held_and_its_mode() {
+    fn standard_output_keeps_what_it_held_and_its_mode() {
         let directory = TempDir::new().unwrap();
         let log = directory.path().join("log");
         symlink("/dev/stdout", directory.path().join("link.pb")).unwrap();
@@ -242,7 +236,8 @@ mod outputs {
     }
 
     #[test]
-    fn o4_a_bind_mounted_file_is_written_even_in_a_read_only_directory() {
+    #[ignore = "needs mount namespaces"]
+    fn with_mounts_a_bind_mounted_file_is_written_even_in_a_read_only_directory() {
         for options in ["rw", "ro"] {
             let directory = TempDir::new().unwrap();
             let real = directory.path().join("real");
@@ -251,7 +246,7 @@ mod outputs {
                 r#"mkdir out; mount -t tmpfs none out; touch out/run.pb; mount -o remount,bind,{options} out
                 mount --bind real out/run.pb; "$@"; test "$(ls -A out)" = run.pb"#
             );
-            let Some(stderr) = run_with_mounts(&directory, &script, "out/run.pb") else { return };
+            let stderr = run_with_mounts(&directory, &script, "out/run.pb");
             assert!(reported_path(&stderr).ends_with("out/run.pb"));
             assert_eq!(names(&real), ["step"]);
             assert_eq!(mode(&real), 0o600);
@@ -259,20 +254,22 @@ mod outputs {
     }
 
     #[test]
-    fn o4_a_writable_file_in_a_closed_directory_is_written_in_place() {
+    #[ignore = "needs mount namespaces"]
+    fn with_mounts_a_writable_file_in_a_closed_directory_is_written_in_place() {
         let directory = TempDir::new().unwrap();
         // The inner namespace takes away root's right to write anywhere.
         let script = r#"mkdir out; seq 100000 > out/run.pb; chmod 555 out; unshare -U "$@"; chmod 755 out"#;
-        let Some(stderr) = run_with_mounts(&directory, script, "out/run.pb") else { return };
+        let stderr = run_with_mounts(&directory, script, "out/run.pb");
         assert_eq!(names(reported_path(&stderr)), ["step"]);
     }
 
     #[test]
-    fn o6_a_full_disk_leaves_no_file_and_no_run() {
+    #[ignore = "needs mount namespaces"]
+    fn with_mounts_a_full_disk_leaves_no_file_and_no_run() {
         let directory = TempDir::new().unwrap();
         let script = r#"mkdir logs; mount -t tmpfs -o size=4k none logs; echo full > logs/filler
             "$@"; test -z "$(ls -A logs/plugins/profile)""#;
-        let Some(stderr) = run_with_mounts(&directory, script, "logs") else { return };
+        let stderr = run_with_mounts(&directory, script, "logs");
         assert!(stderr.contains("xplane.pb: No space left on device"), "{stderr}");
     }
 }

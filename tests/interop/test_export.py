@@ -44,14 +44,14 @@ def test_two_hosts_keep_their_own_names_and_say_what_is_left_out(tmp_path: Path)
         assert sum("outside the chosen steps" in label for label in timeline.labels) == 2
 
 
-def test_n5_overlapping_spans_keep_their_times(tmp_path: Path) -> None:
+def test_overlapping_spans_keep_their_times(tmp_path: Path) -> None:
     spans = [Scope("span", 0, 5, {"_a": 1}), Scope("span", 3, 7, {"_a": 1})]
     trace = write_xspace(tmp_path / "t.xplane.pb", {"span": spans})
     for timeline in export_both(tmp_path, trace):
         assert [(s.track, s.start, s.end) for s in timeline.slices] == [("span", 0, 5), ("span (2)", 3, 7)]
 
 
-def test_f3_awkward_values_come_back_from_every_format(tmp_path: Path) -> None:
+def test_awkward_values_come_back_from_every_format(tmp_path: Path) -> None:
     args: Arguments = {AWKWARD: AWKWARD, "long": 'x"' * 500_000, "empty": "", "nul": "a\0b"}
     args |= {"most": 2**64 - 1, "least": -(2**63), "tiny": 5e-324, "nan": float("nan"), "inf": float("inf")}
     saved = tmp_path / "saved.xplane.pb"

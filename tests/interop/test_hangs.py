@@ -24,7 +24,7 @@ def test_the_hang_example_names_both_jobs_and_exits() -> None:
     assert sorted(re.findall(r"lock account=(\w+)", report)) == ["checking", "savings"]
 
 
-def test_h2_a_build_that_aborts_on_panic_saves_finished_and_open_scopes(tmp_path: Path) -> None:
+def test_a_build_that_aborts_on_panic_saves_finished_and_open_scopes(tmp_path: Path) -> None:
     program = build_example("crash", "-C", "panic=abort")
     crash = subprocess.run(
         [program, str(tmp_path)], cwd=tmp_path, check=False, capture_output=True, text=True, timeout=60

@@ -30,7 +30,7 @@ fn succeeds(status: ExitStatus, output: &str, _: &Path) {
 }
 
 #[test]
-fn s6_a_dump_adds_at_most_the_ring_and_16_mib_and_counts_what_it_leaves_out() {
+fn a_dump_adds_at_most_the_ring_and_16_mib_and_counts_what_it_leaves_out() {
     let test = |logdir: &Path| {
         let _recorder = ring();
         trace_me!("serve", port = %80);
@@ -50,7 +50,7 @@ fn s6_a_dump_adds_at_most_the_ring_and_16_mib_and_counts_what_it_leaves_out() {
 }
 
 #[test]
-fn s6_a_dump_of_an_isolated_capture_adds_no_more() {
+fn a_dump_of_an_isolated_capture_adds_no_more() {
     let test = |logdir: &Path| {
         let options = Options::default().keep_latest(true).isolated(true).memory_limit(RING);
         let _recorder = HostTracer::start(options).unwrap();
@@ -69,7 +69,7 @@ fn s6_a_dump_of_an_isolated_capture_adds_no_more() {
 }
 
 #[test]
-fn s7_forty_panics_share_a_dump_and_its_memory_and_the_exit_waits_for_it() {
+fn forty_panics_share_a_dump_and_its_memory_and_the_exit_waits_for_it() {
     let test = |logdir: &Path| {
         let recorder = ring();
         fill();
@@ -106,7 +106,7 @@ fn s7_forty_panics_share_a_dump_and_its_memory_and_the_exit_waits_for_it() {
 }
 
 #[test]
-fn s7_no_memory_for_a_whole_dump_is_no_abort() {
+fn no_memory_for_a_whole_dump_is_no_abort() {
     let test = |logdir: &Path| {
         let _recorder = ring();
         fill();

@@ -42,17 +42,17 @@ fn overrun(options: Options, advice: &'static str) {
 }
 
 #[test]
-fn s4_the_default_limit_shrinks_to_what_the_process_may_use() {
+fn the_default_limit_shrinks_to_what_the_process_may_use() {
     overrun(Options::default(), "MiB for lack of memory");
 }
 
 #[test]
-fn s4_a_limit_beyond_what_the_process_may_use_is_not_reached() {
+fn a_limit_beyond_what_the_process_may_use_is_not_reached() {
     overrun(Options::default().memory_limit(1024 * MIB), "the process had no more memory to spare");
 }
 
 #[test]
-fn s4_stop_succeeds_though_the_program_has_taken_nearly_all_the_rest() {
+fn stop_succeeds_though_the_program_has_taken_nearly_all_the_rest() {
     alone(|| {
         let tracer = HostTracer::start(Options::default().memory_limit(64 * MIB)).unwrap();
         record_steps(500_000);
@@ -64,7 +64,7 @@ fn s4_stop_succeeds_though_the_program_has_taken_nearly_all_the_rest() {
 }
 
 #[test]
-fn s4_captures_that_overlap_share_what_the_process_may_use() {
+fn captures_that_overlap_share_what_the_process_may_use() {
     alone(|| {
         allow_only(120 * MIB);
         let tracers: Vec<_> = (0..8).map(|_| HostTracer::start(Options::default()).unwrap()).collect();
@@ -91,7 +91,7 @@ fn left_out_of_core_dumps() -> usize {
 }
 
 #[test]
-fn s4_buffers_map_no_more_than_they_use_and_are_not_in_core_dumps() {
+fn buffers_map_no_more_than_they_use_and_are_not_in_core_dumps() {
     alone(|| {
         // The allocator reserves addresses for the thread that reads them, at a moment of its own.
         let _tracer = HostTracer::start(Options::default().thread_states(false)).unwrap();
@@ -130,12 +130,12 @@ fn waves(count: usize) {
 
 /// Were no chunk passed on, five waves would fill the limit.
 #[test]
-fn s9_waves_of_threads_lose_nothing() {
+fn waves_of_threads_lose_nothing() {
     waves(10);
 }
 
 #[test]
 #[ignore = "long"]
-fn s9_a_hundred_waves_of_threads_lose_nothing() {
+fn a_hundred_waves_of_threads_lose_nothing() {
     waves(100);
 }

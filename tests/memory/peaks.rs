@@ -1,4 +1,4 @@
-//! S5: with every kind of event, the peak from start to save is at most three times the limit.
+//! With every kind of event, the peak from start to save is at most three times the limit.
 
 use std::future::poll_fn;
 use std::pin::pin;
@@ -61,52 +61,52 @@ fn request(id: usize) {
 }
 
 #[test]
-fn s5_scopes() {
+fn scopes() {
     check(1, 24, |_| trace_guard!("scope").end());
 }
 
 #[test]
-fn s5_arguments() {
+fn arguments() {
     check(1, 56, |i| trace_guard!("scope", i, j = 2, text = "same").end());
 }
 
 #[test]
-fn s5_late_arguments() {
+fn late_arguments() {
     check(1, 72, |i| _ = trace_guard!("scope").arg("i", i));
 }
 
 #[test]
-fn s5_distinct_names() {
+fn distinct_names() {
     check(1, 40, |i| trace_guard!(format!("name {i}")).end());
 }
 
 #[test]
-fn s5_formatted_names() {
+fn formatted_names() {
     check(1, 64, |i| trace_guard!(format_args!("name {i}")).end());
 }
 
 #[test]
-fn s5_long_texts() {
+fn long_texts() {
     check(1, 2000, |i| trace_instant!("instant", text = format!("{i:2000}")));
 }
 
 #[test]
-fn s5_bytes() {
+fn bytes() {
     check(1, 40, |i| trace_instant!("instant", bytes = i.to_le_bytes()));
 }
 
 #[test]
-fn s5_counters() {
+fn counters() {
     check(1, 32, |i| trace_counter!("counter", i));
 }
 
 #[test]
-fn s5_steps() {
+fn steps() {
     check(1, 40, |i| trace_guard!(step: i, "step").end());
 }
 
 #[test]
-fn s5_unnumbered_steps_in_scopes() {
+fn unnumbered_steps_in_scopes() {
     check(2, 56, |_| {
         trace_me!("outer");
         trace_step!("step");
@@ -114,7 +114,7 @@ fn s5_unnumbered_steps_in_scopes() {
 }
 
 #[test]
-fn s5_links() {
+fn links() {
     check(2, 64, |_| {
         let link = Link::new();
         trace_instant!(produces: link, "send");
@@ -123,7 +123,7 @@ fn s5_links() {
 }
 
 #[test]
-fn s5_lists_of_links() {
+fn lists_of_links() {
     check(101, 4800, |_| {
         let links = [(); 100].map(|()| Link::new());
         for link in links {
@@ -134,7 +134,7 @@ fn s5_lists_of_links() {
 }
 
 #[test]
-fn s5_long_lists_of_one_link() {
+fn long_lists_of_one_link() {
     check(2, 16_000, |i| {
         let links = (0..1000).map(|_| Link::from_id(u64::MAX - i as u64));
         trace_instant!(produces: Link::from_id(u64::MAX - i as u64), "send");
@@ -143,7 +143,7 @@ fn s5_long_lists_of_one_link() {
 }
 
 #[test]
-fn s5_wakes() {
+fn wakes() {
     check(3, 104, |_| {
         run(trace_task!("task").wrap(poll_fn(|context| {
             context.waker().wake_by_ref();
@@ -153,12 +153,12 @@ fn s5_wakes() {
 }
 
 #[test]
-fn s5_jobs() {
+fn jobs() {
     check(2, 64, |_| threadpool::record().run(|| ()));
 }
 
 #[test]
-fn s5_spans_in_steps() {
+fn spans_in_steps() {
     check(5, 200, |i| {
         trace_step!("step", i);
         drop([trace_span!("a"), trace_span!("b"), trace_span!("c"), trace_span!("d")]);
@@ -166,48 +166,48 @@ fn s5_spans_in_steps() {
 }
 
 #[test]
-fn s5_spans_that_overlap() {
+fn spans_that_overlap() {
     check(10_000, 400_000, |_| drop((0..10_000).map(|_| trace_span!("span")).collect::<Vec<_>>()));
 }
 
 /// Below this limit, the open spans that are always kept may take more.
 #[test]
-fn s5_spans_that_never_end() {
+fn spans_that_never_end() {
     check_with(Options::default(), limit().max(40 * MIB), 1, 128, |_| std::mem::forget(trace_span!("span")));
 }
 
 #[test]
-fn s5_activities() {
+fn activities() {
     check(1, 48, |i| watch!("activity", i).end());
 }
 
 #[test]
-fn s5_tasks_that_are_steps() {
+fn tasks_that_are_steps() {
     check(6, 240, request);
 }
 
 #[test]
-fn s5_tasks_in_a_ring() {
+fn tasks_in_a_ring() {
     check_with(Options::default().keep_latest(true), limit(), 6, 240, request);
 }
 
 #[test]
-fn s5_isolated_scopes() {
+fn isolated_scopes() {
     check_with(Options::default().isolated(true), limit(), 1, 24, |_| trace_guard!("scope").end());
 }
 
 #[test]
-fn s5_isolated_links() {
+fn isolated_links() {
     check_with(Options::default().isolated(true), limit(), 1, 32, |_| trace_instant!(produces: Link::new(), "send"));
 }
 
 #[test]
-fn s5_isolated_guards_that_never_end() {
+fn isolated_guards_that_never_end() {
     check_with(Options::default().isolated(true), limit(), 1, 24, |_| std::mem::forget(trace_guard!("scope")));
 }
 
 #[test]
-fn s5_an_isolated_capture_loses_nothing_to_the_cost_of_other_threads_events() {
+fn an_isolated_capture_loses_nothing_to_the_cost_of_other_threads_events() {
     alone(|| {
         let (profile, peak) = peak_of(|| {
             let tracer = HostTracer::start(Options::default().isolated(true).memory_limit(limit())).unwrap();
@@ -227,17 +227,17 @@ fn s5_an_isolated_capture_loses_nothing_to_the_cost_of_other_threads_events() {
 }
 
 #[test]
-fn s5_guards_out_of_order() {
+fn guards_out_of_order() {
     check(2, 48, |_| drop((trace_guard!("first"), trace_guard!("second"))));
 }
 
 #[test]
-fn s5_guards_that_never_end() {
+fn guards_that_never_end() {
     check(1, 24, |_| std::mem::forget(trace_guard!("scope")));
 }
 
 #[test]
-fn s5_short_lived_threads() {
+fn short_lived_threads() {
     check(500, 12_000, |_| {
         let work = || {
             for _ in 0..500 {

@@ -63,7 +63,7 @@ fn dies_in_its_fourth_step(how: &str) {
 }
 
 #[test]
-fn o1_however_a_run_ends_its_path_reads_up_to_the_last_event() {
+fn however_a_run_ends_its_path_reads_up_to_the_last_event() {
     let program = Program::new(dies_in_its_fourth_step);
     let signals = [("ctrl-c", libc::SIGINT), ("terminate", libc::SIGTERM), ("kill", libc::SIGKILL)];
     let own_deaths = [("exit", None), ("abort", Some(libc::SIGABRT)), ("segfault", Some(libc::SIGSEGV))];
@@ -85,7 +85,7 @@ fn o1_however_a_run_ends_its_path_reads_up_to_the_last_event() {
 }
 
 #[test]
-fn o1_every_command_reads_it_and_says_that_it_did_not_finish() {
+fn every_command_reads_it_and_says_that_it_did_not_finish() {
     let program = Program::new(dies_in_its_fourth_step);
     program.start("kill", &[("TRACEME", "run.xplane.pb")]).kill();
     for command in COMMANDS {

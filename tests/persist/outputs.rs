@@ -16,7 +16,7 @@ fn records_its_role(role: &str) {
 }
 
 #[test]
-fn o2_a_child_that_inherits_the_output_leaves_the_path_to_its_parent() {
+fn a_child_that_inherits_the_output_leaves_the_path_to_its_parent() {
     let program = Program::new(records_its_role);
     for child_ends_first in [true, false] {
         let parent = program.start("1", &[("TRACEME", "run.xplane.pb")]);
@@ -33,7 +33,7 @@ fn o2_a_child_that_inherits_the_output_leaves_the_path_to_its_parent() {
 }
 
 #[test]
-fn o3_processes_that_overlap_are_one_run_and_show_their_straggler() {
+fn processes_that_overlap_are_one_run_and_show_their_straggler() {
     let program = Program::new(|milliseconds| {
         let _trace = trace_from_env().unwrap();
         pause();

@@ -129,7 +129,7 @@ fn reserved_keys_are_kept_aside_and_change_nothing() {
 }
 
 #[test]
-fn r6_an_arguments_display_may_open_scopes() {
+fn an_arguments_display_may_open_scopes() {
     let half = "x".repeat(700);
     let shown = fmt::from_fn(|f| {
         f.write_str(&half)?;

@@ -13,7 +13,7 @@ use crate::child::alone;
 use crate::support::*;
 
 #[test]
-fn r3_open_scopes_are_cut_and_marked() {
+fn open_scopes_are_cut_and_marked() {
     on_thread("test", || {
         let tracer = HostTracer::start(Options::default().isolated(true)).unwrap();
         trace_step!("step", 0);
@@ -36,7 +36,7 @@ fn r3_open_scopes_are_cut_and_marked() {
 }
 
 #[test]
-fn r3_a_leaked_guard_hides_nothing() {
+fn a_leaked_guard_hides_nothing() {
     let profile = isolated(|| {
         for step in 0..2 {
             trace_step!("step", step);
@@ -53,7 +53,7 @@ fn r3_a_leaked_guard_hides_nothing() {
 }
 
 #[test]
-fn r9_a_guard_from_one_capture_does_not_touch_the_next() {
+fn a_guard_from_one_capture_does_not_touch_the_next() {
     alone(|| {
         let mut old = None;
         capture(|| old = Some(trace_guard!("old")));
@@ -65,7 +65,7 @@ fn r9_a_guard_from_one_capture_does_not_touch_the_next() {
 }
 
 #[test]
-fn r9_ten_thousand_captures_share_no_event_and_no_growing_memory() {
+fn ten_thousand_captures_share_no_event_and_no_growing_memory() {
     static IS_OVER: AtomicBool = AtomicBool::new(false);
 
     alone(|| {
@@ -106,7 +106,7 @@ fn r9_ten_thousand_captures_share_no_event_and_no_growing_memory() {
 }
 
 #[test]
-fn r10_times_agree_with_the_systems_clocks() {
+fn times_agree_with_the_systems_clocks() {
     let (before, outside, mut inside) = (SystemTime::now(), Instant::now(), Duration::ZERO);
     let profile = isolated(|| {
         trace_me!("sleep");

@@ -264,19 +264,20 @@ fn only_its_owner_can_read_a_dump() {
     });
 }
 
-/// It runs in a child that has mounts of its own, and is skipped where that is not allowed.
+/// It runs in a child that has mounts of its own.
 #[cfg(target_os = "linux")]
 #[test]
-fn o5_old_dumps_make_room_on_a_full_disk_unless_that_would_not_help() {
+#[ignore = "needs mount namespaces"]
+fn with_mounts_old_dumps_make_room_on_a_full_disk_unless_that_would_not_help() {
     const SMALL_DISK: &str = "TRACEME_TEST_SMALL_DISK";
     let Some(disk) = std::env::var_os(SMALL_DISK).map(PathBuf::from) else {
         let disk = tempfile::tempdir().unwrap();
-        let script = format!(r#"mount -t tmpfs -o size=1m none "${SMALL_DISK}" && echo mounted && exec "$@""#);
+        let script = format!(r#"mount -t tmpfs -o size=1m none "${SMALL_DISK}" && exec "$@""#);
         let mut child = std::process::Command::new("unshare");
         child.args(["-rm", "sh", "-c", &script, "sh"]).arg(std::env::current_exe().unwrap());
-        child.args([thread::current().name().unwrap(), "--exact"]).env(SMALL_DISK, disk.path());
-        let output = child.output().map(|output| String::from_utf8(output.stdout).unwrap()).unwrap_or_default();
-        assert!(!output.contains("mounted") || output.contains(" 1 passed"), "{output}");
+        child.args([thread::current().name().unwrap(), "--exact", "--ignored"]).env(SMALL_DISK, disk.path());
+        let output = String::from_utf8(child.output().unwrap().stdout).unwrap();
+        assert!(output.contains(" 1 passed"), "{output}");
         return;
     };
     let record = |count| {

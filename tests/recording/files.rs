@@ -53,7 +53,7 @@ fn an_ungrouped_file_can_be_grouped_later() {
 }
 
 #[test]
-fn r13_a_bad_path_is_named_and_the_save_can_be_repeated() {
+fn a_bad_path_is_named_and_the_save_can_be_repeated() {
     let (profile, directory) = (isolated(workload), tempfile::tempdir().unwrap());
     let path = directory.path().join("missing").join("a.xplane.pb");
     let error = profile.save(&path).unwrap_err().to_string();
@@ -66,7 +66,7 @@ fn r13_a_bad_path_is_named_and_the_save_can_be_repeated() {
 #[cfg(target_os = "linux")]
 #[test]
 #[allow(unsafe_code)]
-fn r13_a_full_disk_is_named_and_leaves_the_old_file_whole() {
+fn a_full_disk_is_named_and_leaves_the_old_file_whole() {
     fn limit_files_to(bytes: libc::rlim_t) -> libc::rlim_t {
         let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
         // SAFETY: the pointers are to live values, and this process runs no other test.
@@ -145,7 +145,7 @@ mod outputs {
     }
 
     #[test]
-    fn o4_links_are_followed_and_stay_links() {
+    fn links_are_followed_and_stay_links() {
         let profile = isolated(workload);
         let directory = tempfile::tempdir().unwrap();
         let path = |name| directory.path().join(name);
@@ -164,7 +164,7 @@ mod outputs {
     }
 
     #[test]
-    fn o4_a_device_is_written_and_its_error_is_the_cause() {
+    fn a_device_is_written_and_its_error_is_the_cause() {
         let profile = isolated(workload);
         profile.save("/dev/null").unwrap();
         let errors = [
@@ -179,7 +179,7 @@ mod outputs {
     }
 
     #[test]
-    fn o4_a_descriptor_is_appended_to_only_if_it_was_opened_so() {
+    fn a_descriptor_is_appended_to_only_if_it_was_opened_so() {
         let profile = isolated(workload);
         let log = tempfile::NamedTempFile::new().unwrap();
         for (appends, kept) in [(true, "old"), (false, "")] {

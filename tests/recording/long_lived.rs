@@ -39,7 +39,7 @@ fn poll_all(tasks: &mut [Pin<Box<impl Future>>]) {
 }
 
 #[test]
-fn s1_a_hundred_thousand_open_spans_tasks_and_activities_leave_the_ring_to_the_latest_events() {
+fn a_hundred_thousand_open_spans_tasks_and_activities_leave_the_ring_to_the_latest_events() {
     alone(|| {
         let tracer = ring(MIB);
         let mut open = Vec::new();
@@ -65,7 +65,7 @@ fn s1_a_hundred_thousand_open_spans_tasks_and_activities_leave_the_ring_to_the_l
 }
 
 #[test]
-fn s2_tasks_that_outlast_the_ring_stay_steps_with_their_polls_and_children() {
+fn tasks_that_outlast_the_ring_stay_steps_with_their_polls_and_children() {
     alone(|| {
         let tracer = ring(MIB);
         let request = |id: u64| {
@@ -128,7 +128,7 @@ fn a_scope_that_outlasts_the_ring_keeps_the_last_value_of_each_argument() {
 }
 
 #[test]
-fn s3_captures_that_leak_spans_and_activities_leave_memory_level() {
+fn captures_that_leak_spans_and_activities_leave_memory_level() {
     alone(|| {
         let leaky_capture = || {
             let tracer = HostTracer::start(Options::default().memory_limit(16 * MIB)).unwrap();

@@ -21,7 +21,7 @@ fn assert_is_cut(profile: &Profile, event: Event, key: &str, whole: &str) {
 }
 
 #[test]
-fn s8_a_value_larger_than_the_capture_is_a_marked_prefix() {
+fn a_value_larger_than_the_capture_is_a_marked_prefix() {
     alone(|| {
         let body = text('a', 10 << 20);
         for is_ring in [true, false] {
@@ -36,7 +36,7 @@ fn s8_a_value_larger_than_the_capture_is_a_marked_prefix() {
 }
 
 #[test]
-fn s8_two_long_values_never_mix_however_the_ring_falls() {
+fn two_long_values_never_mix_however_the_ring_falls() {
     alone(|| {
         let values = [("first", text('a', 100_000)), ("second", text('b', 100_000))];
         for later_scopes in (0..24_000).step_by(1000) {

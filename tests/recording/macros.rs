@@ -176,7 +176,7 @@ fn a_span_ends_on_another_thread_and_stays_in_its_step() {
 }
 
 #[test]
-fn r12_guards_dropped_out_of_order_leave_other_scopes_right() {
+fn guards_dropped_out_of_order_leave_other_scopes_right() {
     let pause = || std::thread::sleep(std::time::Duration::from_millis(1));
     let profile = isolated(|| {
         trace_me!("executor");

@@ -74,7 +74,7 @@ fn a_task_is_in_each_capture_that_sees_a_poll_of_it() {
 }
 
 #[test]
-fn s14_a_capture_that_starts_while_a_task_is_being_made_names_its_polls() {
+fn a_capture_that_starts_while_a_task_is_being_made_names_its_polls() {
     alone(|| {
         let _first = start(Options::default());
         let mut second = None;
@@ -87,7 +87,7 @@ fn s14_a_capture_that_starts_while_a_task_is_being_made_names_its_polls() {
 }
 
 #[test]
-fn r13_a_sixty_fifth_capture_is_refused_and_harms_none() {
+fn a_sixty_fifth_capture_is_refused_and_harms_none() {
     alone(|| {
         let tracers: Vec<_> = (0..64).map(|_| start(Options::default().memory_limit(CHUNK))).collect();
         {

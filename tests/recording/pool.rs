@@ -43,7 +43,7 @@ fn jobs_belong_to_the_step_that_queued_them() {
 }
 
 #[test]
-fn n2_a_stolen_job_belongs_to_its_own_step_or_to_none() {
+fn a_stolen_job_belongs_to_its_own_step_or_to_none() {
     alone(|| {
         let from_before = threadpool::record();
         let profile = capture(|| {

@@ -38,7 +38,7 @@ fn a_snapshot_takes_nothing_away() {
 }
 
 #[test]
-fn f6_every_snapshot_of_a_wrapped_ring_loads_alone_with_names_and_open_scopes() {
+fn every_snapshot_of_a_wrapped_ring_loads_alone_with_names_and_open_scopes() {
     alone(|| {
         let tracer = ring(8);
         trace_me!(String::from("serve"), port = %80);

@@ -41,7 +41,7 @@ fn a_level_that_is_computed_is_recorded_as_it_was_each_time() {
 }
 
 #[test]
-fn s13_no_key_of_a_users_is_a_role() {
+fn no_key_of_a_users_is_a_role() {
     let keys = ["\0", "\0_r", "\0_p", "\0_c:15", "\0_activity", ""];
     let profile = isolated(|| {
         let mut scope = trace_guard!("scope", "\0_r" = 0);
@@ -110,7 +110,7 @@ mod system {
     }
 
     #[test]
-    fn s11_a_first_event_in_a_thread_exit_callback_does_not_panic() {
+    fn a_first_event_in_a_thread_exit_callback_does_not_panic() {
         observe(
             |directory| {
                 Dumps::new(directory).unwrap().on_panic();
@@ -124,7 +124,7 @@ mod system {
     }
 
     #[test]
-    fn s11_a_thread_that_c_made_has_the_name_that_c_gave_it() {
+    fn a_thread_that_c_made_has_the_name_that_c_gave_it() {
         extern "C" fn run(_: *mut libc::c_void) -> *mut libc::c_void {
             // SAFETY: the name is a C string of under 16 bytes.
             assert_eq!(unsafe { libc::pthread_setname_np(libc::pthread_self(), c"made-by-c".as_ptr()) }, 0);

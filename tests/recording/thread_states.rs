@@ -34,29 +34,45 @@ fn assert_cpu(profile: &Profile, name: &str, cpu: Duration) {
 }
 
 #[test]
-fn e1_running_sleeping_locks_reads_and_page_faults_are_told_apart() {
+fn running_sleeping_locks_reads_and_page_faults_are_told_apart() {
     alone(|| {
         let lock = Mutex::new(());
         let is_held = Barrier::new(2);
         let (mut reader, mut writer) = io::pipe().unwrap();
-        let profile = capture(|| {
-            thread::scope(|scope| {
-                scope.spawn(|| {
-                    let held = lock.lock();
-                    is_held.wait();
-                    thread::sleep(LONG);
-                    drop(held);
-                    thread::sleep(LONG);
-                    writer.write_all(&[1]).unwrap();
-                });
+        let tracer = HostTracer::start(Options::default()).unwrap();
+        let scoped = |name, work: &mut dyn FnMut()| between_readings(&tracer, name, work);
+        let wait_and_read = || {
+            for _ in 0..10 {
+                thread::sleep(LONG / 10);
+                tracer.snapshot();
+            }
+        };
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                let held = lock.lock();
                 is_held.wait();
-                scoped("lock", || drop(lock.lock()));
-                scoped("read", || reader.read_exact(&mut [0]).unwrap());
+                wait_and_read();
+                drop(held);
+                is_held.wait();
+                wait_and_read();
+                writer.write_all(&[1]).unwrap();
+                is_held.wait();
+                wait_and_read();
             });
-            scoped("sleep", || thread::sleep(LONG));
-            scoped("compute", || use_cpu(LONG));
-            scoped("touch", || drop(black_box(vec![1_u8; 300 << 20])));
+            is_held.wait();
+            scoped("lock", &mut || drop(lock.lock()));
+            is_held.wait();
+            scoped("read", &mut || reader.read_exact(&mut [0]).unwrap());
+            is_held.wait();
+            scoped("sleep", &mut || thread::sleep(2 * LONG));
         });
+        scoped("compute", &mut || use_cpu(LONG));
+        scoped("touch", &mut || {
+            let touched = black_box(vec![1_u8; 300 << 20]);
+            tracer.snapshot();
+            drop(touched);
+        });
+        let profile = tracer.stop();
         for (name, state) in [("lock", ThreadState::Lock), ("read", ThreadState::Read), ("sleep", ThreadState::Sleep)] {
             assert_eq!(times(&profile, name).blocked_as, Some(state));
             assert_cpu(&profile, name, Duration::ZERO);
@@ -69,13 +85,20 @@ fn e1_running_sleeping_locks_reads_and_page_faults_are_told_apart() {
     });
 }
 
+/// A snapshot takes a reading. With one at each end, the scope's figures are known however late other readings come.
+fn between_readings(tracer: &HostTracer, name: &str, work: impl FnOnce()) {
+    tracer.snapshot();
+    scoped(name, work);
+    tracer.snapshot();
+}
+
 fn scoped(name: &str, work: impl FnOnce()) {
     trace_me!(name);
     work();
 }
 
 #[test]
-fn e1a_threads_that_outnumber_the_cores_are_ready() {
+fn threads_that_outnumber_the_cores_are_ready() {
     alone(|| {
         let count = 3 * thread::available_parallelism().unwrap().get();
         let profile = capture(|| crate::support::on_threads(count, || scoped("compute", || use_cpu(LONG / 3))));
@@ -94,7 +117,7 @@ fn a_thread_that_begins_and_ends_with_its_scope_is_known_and_so_is_a_snapshot() 
 }
 
 #[test]
-fn e2_a_librarys_own_thread_counts_and_is_named_unless_the_capture_is_isolated() {
+fn a_librarys_own_thread_counts_and_is_named_unless_the_capture_is_isolated() {
     alone(|| {
         for is_isolated in [false, true] {
             let profile = capture_with(Options::default().isolated(is_isolated), || {
@@ -110,7 +133,7 @@ fn e2_a_librarys_own_thread_counts_and_is_named_unless_the_capture_is_isolated()
 }
 
 #[test]
-fn e3_work_outside_steps_is_told_with_what_to_add() {
+fn work_outside_steps_is_told_with_what_to_add() {
     alone(|| {
         let profile = capture(|| {
             scoped("set-up", || thread::sleep(LONG / 3));
@@ -140,7 +163,7 @@ fn captures_share_one_thread_which_takes_no_signals_and_leaves_nothing_behind() 
         assert_eq!(count("/proc/self/task"), threads);
         let tracers = [(); 3].map(|()| HostTracer::start(Options::default()).unwrap());
         assert_eq!(count("/proc/self/task"), threads + 1);
-        scoped("sleep", || thread::sleep(LONG));
+        between_readings(&tracers[0], "sleep", || thread::sleep(LONG));
 
         let statuses = fs::read_dir("/proc/self/task").unwrap().map(|task| task.unwrap().path().join("status"));
         let own =

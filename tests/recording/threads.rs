@@ -16,7 +16,7 @@ fn thread_count(profile: &Profile) -> usize {
 }
 
 #[test]
-fn r1_stop_collects_from_ended_and_parked_threads() {
+fn stop_collects_from_ended_and_parked_threads() {
     alone(|| {
         let work = || {
             for _ in 0..1000 {
@@ -44,7 +44,7 @@ fn r1_stop_collects_from_ended_and_parked_threads() {
 }
 
 #[test]
-fn r2_at_the_limit_every_event_is_kept_or_counted() {
+fn at_the_limit_every_event_is_kept_or_counted() {
     alone(|| {
         let work = || {
             trace_step!("step");
@@ -73,7 +73,7 @@ fn r2_at_the_limit_every_event_is_kept_or_counted() {
 }
 
 #[test]
-fn r5_a_thread_locals_destructor_traces_in_either_order_without_wasting_the_limit() {
+fn a_thread_locals_destructor_traces_in_either_order_without_wasting_the_limit() {
     struct Noisy;
 
     impl Drop for Noisy {
@@ -106,7 +106,7 @@ fn r5_a_thread_locals_destructor_traces_in_either_order_without_wasting_the_limi
 #[cfg(target_os = "linux")]
 #[test]
 #[allow(unsafe_code)]
-fn r5_a_first_event_in_a_foreign_destructor_is_kept_and_gives_its_buffer_back() {
+fn a_first_event_in_a_foreign_destructor_is_kept_and_gives_its_buffer_back() {
     extern "C" fn destructor(_: *mut libc::c_void) {
         trace_me!("destructor");
     }
@@ -132,7 +132,7 @@ fn r5_a_first_event_in_a_foreign_destructor_is_kept_and_gives_its_buffer_back() 
 }
 
 #[test]
-fn r11_short_lived_threads_keep_their_own_lines_and_share_buffers() {
+fn short_lived_threads_keep_their_own_lines_and_share_buffers() {
     alone(|| {
         // A chunk for each would take 30 times the limit.
         let profile = capture_with(Options::default().memory_limit(32 * CHUNK), || {
@@ -148,7 +148,7 @@ fn r11_short_lived_threads_keep_their_own_lines_and_share_buffers() {
 #[cfg(unix)]
 #[test]
 #[allow(unsafe_code)]
-fn r8_a_forked_child_never_blocks_and_leaves_the_parents_trace_whole() {
+fn a_forked_child_never_blocks_and_leaves_the_parents_trace_whole() {
     alone(|| {
         let burst = |name| {
             for _ in 0..5000 {

@@ -48,7 +48,7 @@ fn block_workers(pool: &ThreadPool) -> Arc<Barrier> {
 }
 
 #[test]
-fn h1_blocked_workers_are_reported_once_per_stall_with_no_capture() {
+fn blocked_workers_are_reported_once_per_stall_with_no_capture() {
     alone(|| {
         let pool = ThreadPool::new("db", 2).unwrap();
         let blocked = block_workers(&pool);
@@ -197,7 +197,7 @@ fn nothing_is_reported_before_the_deadline_and_zero_is_no_deadline() {
 
 #[cfg(unix)]
 #[test]
-fn s15_a_process_that_was_stopped_is_not_reported() {
+fn a_process_that_was_stopped_is_not_reported() {
     alone(|| {
         let (send, stalls) = mpsc::channel();
         let on_stall = move |stall: &Stall| _ = send.send(stall.to_string());
@@ -214,7 +214,7 @@ fn s15_a_process_that_was_stopped_is_not_reported() {
 }
 
 #[test]
-fn s16_a_stall_behind_a_steady_leak_is_reported() {
+fn a_stall_behind_a_steady_leak_is_reported() {
     alone(|| {
         let (_watchdog, stalls) = watchdog();
         thread::spawn(|| {
@@ -233,7 +233,7 @@ fn s16_a_stall_behind_a_steady_leak_is_reported() {
 }
 
 #[test]
-fn s16_like_activities_are_counted_together() {
+fn like_activities_are_counted_together() {
     alone(|| {
         let long_text = "x".repeat(100_000);
         let _first = watch!("first", long_text);

@@ -101,7 +101,7 @@ fn requests_of_any_route_behind_a_blocked_worker_are_charged_to_the_function_tha
 }
 
 #[test]
-fn t8_the_watchdog_shows_which_request_holds_the_lock_in_a_deadlock() {
+fn the_watchdog_shows_which_request_holds_the_lock_in_a_deadlock() {
     alone(|| {
         let (_recorder, server) = start(Fault::Deadlock);
         let (send, stalls) = mpsc::channel();

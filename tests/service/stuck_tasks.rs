@@ -61,7 +61,7 @@ fn deadlock(mut first: impl Future + Unpin, mut second: impl Future + Unpin) -> 
 }
 
 #[test]
-fn t8_deadlocked_requests_show_their_instrumented_futures_also_after_a_wrap() {
+fn deadlocked_requests_show_their_instrumented_futures_also_after_a_wrap() {
     #[instrument(skip(mutex))]
     async fn lock(name: &str, mutex: &Mutex<()>) {
         drop(mutex.lock().await);
@@ -108,7 +108,7 @@ fn t8_deadlocked_requests_show_their_instrumented_futures_also_after_a_wrap() {
 }
 
 #[test]
-fn t8_deadlocked_native_tasks_show_round_and_inside_their_activities_also_after_a_wrap() {
+fn deadlocked_native_tasks_show_round_and_inside_their_activities_also_after_a_wrap() {
     #[trace(name)]
     async fn lock(name: &str, mutex: &Mutex<()>) {
         drop(mutex.lock().await);
@@ -182,7 +182,7 @@ fn a_spawned_future_is_listed_under_the_request_that_made_its_task() {
 }
 
 #[test]
-fn s16_thousands_that_wait_in_one_place_are_counted_and_one_that_waits_elsewhere_is_shown() {
+fn thousands_that_wait_in_one_place_are_counted_and_one_that_waits_elsewhere_is_shown() {
     #[trace]
     async fn handle(number: usize) {
         let _activity = watch!("job");
@@ -206,7 +206,7 @@ fn s16_thousands_that_wait_in_one_place_are_counted_and_one_that_waits_elsewhere
 }
 
 #[test]
-fn s16_deep_and_wide_trees_of_tasks_stay_short() {
+fn deep_and_wide_trees_of_tasks_stay_short() {
     fn descend(levels: usize) -> Pin<Box<dyn Future<Output = ()>>> {
         match levels {
             0 => Box::pin(async { trace_task!("bottom").wrap(pending()).await }),

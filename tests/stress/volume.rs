@@ -55,23 +55,23 @@ fn distinct_names(limit: usize, count: u64) {
 }
 
 #[test]
-fn r4_scopes_level_off_at_a_small_limit() {
+fn scopes_level_off_at_a_small_limit() {
     alone(|| scopes(Options::default().memory_limit(2 * MIB), 2 * MIB, 900_000));
 }
 
 #[test]
-fn r4_distinct_names_level_off_at_a_small_limit() {
+fn distinct_names_level_off_at_a_small_limit() {
     alone(|| distinct_names(2 * MIB, 300_000));
 }
 
 #[test]
 #[ignore = "long"]
-fn r4_a_hundred_million_scopes_level_off_at_the_default_limit() {
+fn a_hundred_million_scopes_level_off_at_the_default_limit() {
     alone(|| scopes(Options::default(), 1024 * MIB, 100_000_000));
 }
 
 #[test]
 #[ignore = "long"]
-fn r4_ten_million_distinct_names_level_off_at_the_limit() {
+fn ten_million_distinct_names_level_off_at_the_limit() {
     alone(|| distinct_names(256 * MIB, 10_000_000));
 }

@@ -41,7 +41,7 @@ async fn handler() {
 }
 
 #[test]
-fn t1_an_instrumented_future_is_one_call_with_wall_time_and_polls() {
+fn an_instrumented_future_is_one_call_with_wall_time_and_polls() {
     with_layer(layer(), || {
         // The first call of a site is told from its end, and later ones from their start.
         for calls in [1, 3] {
@@ -63,7 +63,7 @@ fn t1_an_instrumented_future_is_one_call_with_wall_time_and_polls() {
 }
 
 #[test]
-fn t1_it_is_on_the_path_as_a_wait_and_a_step_rule_makes_it_one_step() {
+fn it_is_on_the_path_as_a_wait_and_a_step_rule_makes_it_one_step() {
     with_layer(layer().step("handler"), || {
         let profile = capture(|| {
             block_on(handler());

@@ -31,7 +31,7 @@ fn holds(profile: &Profile, text: &str) -> bool {
 }
 
 #[test]
-fn t4_verbose_spans_keep_their_numbers_and_give_their_text_only_on_request() {
+fn verbose_spans_keep_their_numbers_and_give_their_text_only_on_request() {
     with_layer(layer(), || {
         let by_default = capture(log_in);
         assert_tree(&by_default, "\ntest:\n  auth attempt=3\n    hash rounds=12");
@@ -99,7 +99,7 @@ fn assert_changes_nothing(dispatch: impl Into<Dispatch>, without_capture: (usize
 }
 
 #[test]
-fn t5_with_no_capture_only_what_another_layer_wants_is_evaluated() {
+fn with_no_capture_only_what_another_layer_wants_is_evaluated() {
     child::alone(|| {
         assert_changes_nothing(registry().with(Logger.with_filter(LevelFilter::INFO)).with(layer()), (1, 1));
         assert_changes_nothing(registry().with(layer()).with(Logger.with_filter(LevelFilter::INFO)), (1, 1));
@@ -112,7 +112,7 @@ fn t5_with_no_capture_only_what_another_layer_wants_is_evaluated() {
 }
 
 #[test]
-fn t6_a_rule_that_never_matched_is_a_warning() {
+fn a_rule_that_never_matched_is_a_warning() {
     with_layer(layer().step("reqest").step("frame").number_from("frame", "idx").name_from("op", "kind"), || {
         let profile =
             capture(|| info_span!("frame", index = 1).in_scope(|| info_span!("op", kind = "add").in_scope(|| ())));
@@ -122,7 +122,7 @@ fn t6_a_rule_that_never_matched_is_a_warning() {
 }
 
 #[test]
-fn t7_events_and_log_records_have_a_level_a_target_and_a_short_name() {
+fn events_and_log_records_have_a_level_a_target_and_a_short_name() {
     child::alone(|| {
         // `init` would install the bridge too, but only with a feature that other crates may turn on.
         tracing::subscriber::set_global_default(registry().with(layer())).unwrap();

@@ -35,7 +35,7 @@ mod planner {
 }
 
 #[test]
-fn e14_instrumented_functions_of_one_name_get_a_row_each() {
+fn instrumented_functions_of_one_name_get_a_row_each() {
     with_layer(layer(), || {
         let recorded = capture(|| {
             Parser.run();
@@ -53,7 +53,7 @@ fn e14_instrumented_functions_of_one_name_get_a_row_each() {
 }
 
 #[test]
-fn e14_a_name_that_is_shared_on_purpose_stays_one_row() {
+fn a_name_that_is_shared_on_purpose_stays_one_row() {
     with_layer(layer().shared_name("query").step("frame"), || {
         let profile = capture(|| {
             for span in [info_span!("query"), info_span!("frame"), info_span!("cache miss")] {

@@ -227,7 +227,7 @@ fn many_spans_are_alive_at_once() {
 #[cfg(unix)]
 #[test]
 #[allow(unsafe_code)]
-fn s12_the_child_of_a_fork_beside_a_busy_thread_never_hangs() {
+fn the_child_of_a_fork_beside_a_busy_thread_never_hangs() {
     with_layer(layer().global_step("frame"), || {
         let _tracer = traceme::HostTracer::start(traceme::Options::default().keep_latest(true).memory_limit(1 << 20));
         let shared = tracing::info_span!("frame");

@@ -275,7 +275,7 @@ fn an_async_step_made_before_the_capture_begins_with_its_first_entry() {
 }
 
 #[test]
-fn t2_a_steps_span_that_is_entered_again_on_workers_is_one_step() {
+fn a_steps_span_that_is_entered_again_on_workers_is_one_step() {
     with_layer(layer().step("frame"), || {
         let profile = capture(|| {
             for step_num in 0..3 {
@@ -290,7 +290,7 @@ fn t2_a_steps_span_that_is_entered_again_on_workers_is_one_step() {
 }
 
 #[test]
-fn t3_a_step_reaches_through_a_parent_that_a_filter_hides() {
+fn a_step_reaches_through_a_parent_that_a_filter_hides() {
     let work = || {
         let dispatch = dispatcher::get_default(Clone::clone);
         let _step = info_span!("step", step_num = 1).entered();
@@ -314,7 +314,7 @@ fn t3_a_step_reaches_through_a_parent_that_a_filter_hides() {
 }
 
 #[test]
-fn t3_a_child_of_a_step_that_is_not_entered_yet_is_in_it() {
+fn a_child_of_a_step_that_is_not_entered_yet_is_in_it() {
     with_layer(layer().step("step"), || {
         let profile = capture(|| {
             let step = info_span!("step", step_num = 1);
@@ -328,7 +328,7 @@ fn t3_a_child_of_a_step_that_is_not_entered_yet_is_in_it() {
 }
 
 #[test]
-fn t3_a_span_is_in_the_step_of_the_first_that_it_follows_from_and_is_linked_from_all() {
+fn a_span_is_in_the_step_of_the_first_that_it_follows_from_and_is_linked_from_all() {
     with_layer(layer().step("step"), || {
         let profile = capture(|| {
             let steps = [1, 2, 3].map(|step_num| info_span!("step", step_num).entered().exit());

@@ -4,7 +4,6 @@
 //! the blocks and reuses them. In a drained capture, another thread saves full chunks and gives them back, and those
 //! are used before it grows.
 
-use std::cmp::Reverse;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
 use super::block::{BLOCK_BYTES, Block, PART_WORDS};
@@ -14,7 +13,7 @@ use super::ring::{Lap, Ring};
 use super::slabs::{MOST_BLOCKS, Slabs};
 use super::stack::IndexStack;
 use super::tally::Tally;
-use crate::format::{Anchor, Chunks, Losses, Owner};
+use crate::format::{Anchor, Losses, Owner};
 use crate::platform::{self, AtomicBool, AtomicU64, AtomicUsize, BLOCKS_PER_SLAB, PARTS, zeroed_struct};
 
 /// In a smaller arena, a block that stood divided for a few threads would be a large share of its history.
@@ -406,22 +405,11 @@ impl Arena {
     }
 
     /// Everything that `capture` holds, in place. For a capture that has been switched off.
-    pub fn freeze(&self, capture: u32) -> Chunks {
-        let mut chunks = Chunks::default();
-        for words in self.slabs.chunks().filter_map(|chunk| chunk.freeze(capture)) {
-            chunks.push_in_place(words);
-        }
-        chunks
+    pub fn freeze(&self, capture: u32) -> Vec<&'static [AtomicU64]> {
+        self.slabs.chunks().filter_map(|chunk| chunk.freeze(capture)).collect()
     }
 
     pub fn chunks_of(&self, capture: u32) -> impl Iterator<Item = Chunk> {
         self.slabs.chunks().filter(move |chunk| chunk.is_of(capture))
-    }
-
-    /// The chunks of `capture` that have records, in the order to copy them in: a ring is replacing the oldest.
-    pub fn newest_first(&self, capture: u32) -> Vec<Chunk> {
-        let mut chunks: Vec<Chunk> = self.chunks_of(capture).filter(|chunk| chunk.used() > 0).collect();
-        chunks.sort_by_cached_key(|chunk| Reverse(chunk.latest_ns()));
-        chunks
     }
 }

@@ -225,11 +225,6 @@ impl Chunk {
         Owner::unpack(self.status.owner.load(Relaxed))
     }
 
-    /// Whether an event in it is open, or ended after `tick`. Only a hint while the chunk may be reused.
-    pub fn has_event_beyond(self, tick: u64) -> bool {
-        records(self.published()).any(|record| record.kind().is_event() && record.end().is_none_or(|end| end > tick))
-    }
-
     /// Whether a thread may still append to it, or a guard may still write an end into it.
     pub(super) fn is_in_use(self, state: State) -> bool {
         state.has(WRITING) || records(self.published()).any(|record| record.kind().is_event() && record.end().is_none())

@@ -16,7 +16,8 @@ pub trait Destination {
 /// short, for whatever reason, is known to be.
 pub fn write(thread: &ThreadState, event: EventId, key: LateKey, value: ArgValue, destination: &mut impl Destination) {
     let id = LateId { event, serial: thread.next_late_serial() };
-    let whole = LateRecord { id, key, piece: 0, is_last: true, tag: Tag::of(value), value };
+    let has_links = matches!(value, ArgValue::Links(_));
+    let whole = LateRecord { id, key, piece: 0, is_last: true, tag: Tag::of(value), has_links, value };
     match value {
         ArgValue::Absent => {}
         _ if whole.tag != Tag::Later => _ = destination.append(&whole),
@@ -24,6 +25,11 @@ pub fn write(thread: &ThreadState, event: EventId, key: LateKey, value: ArgValue
         ArgValue::Str(text) => Pieces::write(whole, Tag::Str, destination, |pieces| pieces.push(text.as_bytes())),
         // An error can only be the user's own, and leaves what was written before it.
         ArgValue::Display(shown) => Pieces::write(whole, Tag::Str, destination, |pieces| _ = write!(pieces, "{shown}")),
+        ArgValue::Links(links) => {
+            Pieces::write(whole, Tag::Bytes, destination, |pieces| {
+                links.each(&mut |id| pieces.push(&id.to_le_bytes()))
+            });
+        }
         ArgValue::Int(_) | ArgValue::Uint(_) | ArgValue::Float(_) | ArgValue::Bool(_) => {}
     }
 }

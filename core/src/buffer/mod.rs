@@ -16,13 +16,12 @@ mod sites;
 mod slabs;
 pub mod spans;
 mod stack;
-mod steady;
 mod table;
 mod tally;
 mod thread_state;
 mod writer;
 
-pub use arena::{Arena, Limits, Request, Reuse, Size};
+pub use arena::{Limits, Request, Reuse, Size};
 pub use audience::{Audience, Ticket};
 pub use block::{BLOCK_BYTES, PART_WORDS};
 pub use cells::CELL_BYTES;

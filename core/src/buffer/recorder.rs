@@ -12,7 +12,7 @@ use super::sites::{NewSite, SiteEntry, SiteTable};
 use super::table::{Phase, Table};
 use super::thread_state::{TABLES, ThreadState};
 use super::writer::Room;
-use crate::format::{Chunks, Kind, Losses, Words, append_words, site_word};
+use crate::format::{Kind, Losses, append_words, site_word};
 use crate::platform::{self, AtomicBool, AtomicU8, AtomicU32, AtomicU64, MOST_CAPTURES, zeroed_struct};
 
 /// The tables of what is open. Each has its own limit, so that a leak of one sort cannot crowd out the others.
@@ -34,10 +34,9 @@ pub struct CaptureId {
 }
 
 /// What one capture holds.
-#[derive(Default)]
 pub struct Held {
-    pub chunks: Chunks,
-    pub open_spans: Words,
+    pub chunks: Vec<&'static [AtomicU64]>,
+    pub open_spans: Vec<AtomicU64>,
     pub losses: Losses,
 }
 
@@ -260,7 +259,7 @@ impl Recorder {
     pub fn stop(&self, id: CaptureId) -> Held {
         self.stop_new_events(id.slot);
         // A span that ends meanwhile is found in its table, or has reached a chunk by the time that it is not.
-        let open_spans = Words::Copied(self.open_spans(id));
+        let open_spans = self.open_spans(id);
         self.stop_records(id.slot);
         let arena = self.arena(id.slot);
         let chunks = arena.freeze(id.number);

@@ -4,10 +4,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::block::WHOLE_WORDS;
 use super::chunk::{Chunk, State};
-use crate::format::{END, Header, Kind, OPEN, Owner, Record, records};
+use crate::format::{END, EventId, OPEN, Owner, Record, Surroundings, Survivors, records};
 use crate::platform::{AtomicU64, AtomicUsize, LONG_SCOPE_SLOTS, THREAD_SLOTS, zeroed_struct};
 
-const MOST_CARRIED_RECORDS: usize = 64;
+/// Half are for scopes, and half for their values. With these, most of a reused chunk stays free.
+const MOST_CARRIED_RECORDS: usize = 128;
 const MOST_CARRIED_WORDS: usize = WHOLE_WORDS / 8;
 
 /// Where the hand is.
@@ -123,16 +124,28 @@ impl Ring {
         if is_recent || (lap.spares_shares && self.is_within_share(chunk, lap.length)) || Pin::holds(chunk, sealed) {
             return false;
         }
-        let mut survivors = Survivors::new();
-        if let Err(open_scope) = survivors.find(chunk, &self.long_scopes) {
+        let mut survivors = Survivors::<MOST_CARRIED_RECORDS>::new(MOST_CARRIED_WORDS, MOST_CARRIED_WORDS);
+        let words = chunk.published();
+        survivors.find(
+            words,
+            &mut InRing { sealed_ticks: chunk.status.sealed_ticks.load(Relaxed), long_scopes: &self.long_scopes },
+        );
+        // Its guard will write into this chunk.
+        if let Some(offset) = survivors.open_scope {
             self.long_scopes.add_all_in(chunk);
-            Pin { reuses: sealed.reuses(), offset: open_scope.offset }.store(chunk);
+            Pin { reuses: sealed.reuses(), offset }.store(chunk);
             return false;
         }
         chunk.reuse(sealed, || {
             self.overwritten.fetch_add(survivors.lost, Relaxed);
             self.horizon_ns.fetch_max(chunk.status.sealed_ns.load(Relaxed), Relaxed);
-            survivors.move_to_front(chunk);
+            // They move to the front, and stay for one more lap.
+            let mut len = 0;
+            for word in survivors.words(words) {
+                words[len].store(word, Relaxed);
+                len += 1;
+            }
+            chunk.publish(len);
         })
     }
 }
@@ -166,103 +179,21 @@ impl Pin {
     }
 }
 
-/// Where a record lies in its chunk.
-#[derive(Clone, Copy, Default)]
-struct Extent {
-    offset: u16,
-    words: u16,
+struct InRing<'a> {
+    sealed_ticks: u64,
+    long_scopes: &'a LongScopes,
 }
 
-/// The scopes that ended after their chunk was sealed, with their `Thread` records and late arguments. They enclose
-/// events in newer chunks, which would lose their step without them, so they stay for one more lap.
-struct Survivors {
-    extents: [Extent; MOST_CARRIED_RECORDS],
-    count: usize,
-    words: usize,
-    /// The events that do not survive.
-    lost: u64,
-}
-
-impl Survivors {
-    fn new() -> Self {
-        Self { extents: [Extent::default(); MOST_CARRIED_RECORDS], count: 0, words: 0, lost: 0 }
+impl Surroundings for InRing<'_> {
+    fn kept_since(&self, _lead: Record) -> u64 {
+        self.sealed_ticks
     }
 
-    /// Fails with a scope that is still open, as its guard will write into this chunk.
-    fn find(&mut self, chunk: Chunk, long_scopes: &LongScopes) -> Result<(), Record<'static>> {
-        let sealed_ticks = chunk.status.sealed_ticks.load(Relaxed);
-        let mut unkept_lead = None;
-        let mut is_remnant = false;
-        let mut lost = 0;
-        for record in records(chunk.published()) {
-            if record.kind().is_event() {
-                let end = record.end().ok_or(record)?;
-                if end > sealed_ticks && self.keep(&mut unkept_lead, record) {
-                    long_scopes.add(record.start());
-                    continue;
-                }
-                lost += 1;
-                if is_remnant || end > sealed_ticks {
-                    long_scopes.remove(record.start());
-                }
-            } else if record.kind() == Kind::Thread {
-                unkept_lead = Some(record);
-                is_remnant = record.is_remnant();
-            } else if long_scopes.has(record.late_id().event.start) {
-                self.forget_replaced(chunk, record);
-                self.keep(&mut unkept_lead, record);
-            }
-        }
-        self.lost = lost;
-        Ok(())
+    fn may_have_survived(&self, event: EventId, _lead: Record) -> bool {
+        self.long_scopes.has(event.start)
     }
 
-    /// A value that is set again and again must not use up the room before its last setting.
-    #[cold]
-    fn forget_replaced(&mut self, chunk: Chunk, newer: Record) {
-        let is_replaced = |extent: &Extent| {
-            records(&chunk.words[extent.offset.into()..]).next().is_some_and(|older| newer.replaces(older))
-        };
-        if let Some(index) = self.extents[..self.count].iter().position(is_replaced) {
-            self.words -= usize::from(self.extents[index].words);
-            self.extents.copy_within(index + 1..self.count, index);
-            self.count -= 1;
-        }
-    }
-
-    /// Keeps the record, after its segment's `Thread` record, if there is room.
-    #[cold]
-    fn keep(&mut self, unkept_lead: &mut Option<Record>, record: Record) -> bool {
-        let lead_words = unkept_lead.map_or(0, |lead| lead.words.len());
-        if self.words + lead_words + record.words.len() > MOST_CARRIED_WORDS || self.count + 2 > MOST_CARRIED_RECORDS {
-            return false;
-        }
-        if let Some(lead) = unkept_lead.take() {
-            self.add(lead);
-        }
-        self.add(record);
-        true
-    }
-
-    fn add(&mut self, record: Record) {
-        self.extents[self.count] = Extent { offset: record.offset as u16, words: record.words.len() as u16 };
-        self.count += 1;
-        self.words += record.words.len();
-    }
-
-    fn move_to_front(&self, chunk: Chunk) {
-        let mut len = 0;
-        for extent in &self.extents[..self.count] {
-            let source = &chunk.words[extent.offset.into()..][..extent.words.into()];
-            for (to, from) in chunk.words[len..].iter().zip(source) {
-                to.store(from.load(Relaxed), Relaxed);
-            }
-            let header = Header(chunk.words[len].load(Relaxed));
-            if header.kind() == Kind::Thread {
-                chunk.words[len].store(header.with_flag(true).0, Relaxed);
-            }
-            len += source.len();
-        }
-        chunk.publish(len);
+    fn note(&mut self, scope: Record, survives: bool) {
+        if survives { self.long_scopes.add(scope.start()) } else { self.long_scopes.remove(scope.start()) }
     }
 }

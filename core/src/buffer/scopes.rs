@@ -101,14 +101,14 @@ impl Stamp {
 }
 
 /// Records an event that starts now, if all its values fit its record and the thread's chunk has room. The caller must
-/// end it, unless it is an instant or a counter. A tick that has `just_been_read` may spare it a reading of its own.
+/// end it, unless it is an instant or a counter. A `start_tick` that was only just read spares it a reading.
 #[inline(always)]
 pub fn try_begin(
     recorder: &Recorder,
     thread: &ThreadState,
     site: Admitted,
     values: &impl Values,
-    just_been_read: Option<u64>,
+    start_tick: Option<u64>,
 ) -> Option<Scope> {
     let shape = Shape::of(values);
     if shape.has_later_values {
@@ -119,7 +119,7 @@ pub fn try_begin(
     fill(&room, thread, site.header, shape, values)?;
     let is_open = !site.header.kind().is_point();
     let Some((second_slot, further)) = others.split_likely(1) else {
-        return Stamp::at(just_been_read.unwrap_or_else(platform::ticks), is_open).publish(room);
+        return Stamp::at(start_tick.unwrap_or_else(platform::ticks), is_open).publish(room);
     };
     // A capture beside a flight recorder is common enough to have a path of its own.
     let second_writer = &thread.writers[second_slot % MOST_CAPTURES];

@@ -78,11 +78,10 @@ impl<'a> Spans<'a> {
             self.count_refusal(ticket);
             return EntryId::default();
         };
-        let start = platform::ticks();
-        entry.set_start(start);
-        if self.listing != Listing::Spans {
-            entry.field(field::BEGAN_NS).store(self.thread.clock.steady_ns(start), Relaxed);
-        }
+        let began_ns = if self.listing == Listing::Spans { 0 } else { platform::steady_ns() };
+        entry.field(field::BEGAN_NS).store(began_ns, Relaxed);
+        // Outside captures, the start only names the entry.
+        entry.set_start(if ticket.audience.is_empty() { began_ns } else { platform::ticks() });
         if shape.has_later_values {
             self.add_later_values(entry, values);
         }

@@ -3,7 +3,6 @@
 use std::cell::Cell;
 
 use super::cells::SpareCells;
-use super::steady::RecentReading;
 use super::writer::{Identity, Writer};
 use crate::platform::MOST_CAPTURES;
 
@@ -24,7 +23,6 @@ pub struct ThreadState {
     pub(super) writers: [Writer; MOST_CAPTURES],
     pub(super) spare_cells: [SpareCells; TABLES],
     pub(super) identity: Identity,
-    pub(super) clock: RecentReading,
     events: Cell<u8>,
     late_values: Cell<u32>,
     /// The id of the task that it is polling, or 0.
@@ -43,7 +41,6 @@ impl ThreadState {
             writers: [const { Writer::new() }; _],
             spare_cells: [const { SpareCells::new() }; _],
             identity: Identity::new(),
-            clock: RecentReading::new(),
             events: Cell::new(0),
             late_values: Cell::new(0),
             current_task: Cell::new(0),

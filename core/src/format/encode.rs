@@ -4,7 +4,7 @@ use std::slice;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::key::LateKey;
-use super::record::{FIXED_WORDS, Header, Kind, LateId, TAG_BITS, TAGS_IN_HEADER, Tag};
+use super::record::{FIXED_WORDS, HAS_LINKS, Header, Kind, LateId, TAG_BITS, TAGS_IN_HEADER, Tag};
 use super::text::text_words;
 use crate::args::{ArgValue, Values};
 use crate::platform::AtomicU64;
@@ -38,7 +38,7 @@ pub trait Sink {
             ArgValue::Bool(flag) => self.push(flag.into()),
             ArgValue::Str(text) if text.len() <= PIECE_BYTES => self.push_text(text.as_bytes()),
             ArgValue::Bytes(bytes) if bytes.len() <= PIECE_BYTES => self.push_text(bytes),
-            ArgValue::Absent | ArgValue::Str(_) | ArgValue::Bytes(_) | ArgValue::Display(_) => {}
+            ArgValue::Absent | ArgValue::Str(_) | ArgValue::Bytes(_) | ArgValue::Display(_) | ArgValue::Links(_) => {}
         }
     }
 }
@@ -91,7 +91,7 @@ impl Tag {
             ArgValue::Bool(_) => Self::Bool,
             ArgValue::Str(text) if text.len() <= PIECE_BYTES => Self::Str,
             ArgValue::Bytes(bytes) if bytes.len() <= PIECE_BYTES => Self::Bytes,
-            ArgValue::Str(_) | ArgValue::Bytes(_) | ArgValue::Display(_) => Self::Later,
+            ArgValue::Str(_) | ArgValue::Bytes(_) | ArgValue::Display(_) | ArgValue::Links(_) => Self::Later,
         }
     }
 }
@@ -170,6 +170,8 @@ pub struct LateRecord<'a> {
     pub piece: u32,
     pub is_last: bool,
     pub tag: Tag,
+    /// Whether its bytes are the ids of links.
+    pub has_links: bool,
     pub value: ArgValue<'a>,
 }
 
@@ -186,7 +188,8 @@ impl Encode for LateRecord<'_> {
             0 => Header::new(Kind::Late, self.key.code() as u32),
             piece => Header::new(Kind::More, piece),
         };
-        sink.push(header.with_words(self.words()).with_flag(self.is_last).with_tags(self.tag as u64).0);
+        let tags = self.tag as u64 | if self.has_links { HAS_LINKS } else { 0 };
+        sink.push(header.with_words(self.words()).with_flag(self.is_last).with_tags(tags).0);
         for word in self.id.pack() {
             sink.push(word);
         }

@@ -31,6 +31,8 @@ pub const OPEN: u64 = 1 << 63;
 pub const MOST_VALUES: usize = 48;
 pub(super) const TAGS_IN_HEADER: usize = 6;
 pub(super) const TAG_BITS: usize = 3;
+/// In place of a second tag of a `Late` or `More` record: its bytes are the ids of links, a word each.
+pub(super) const HAS_LINKS: u64 = 1 << TAG_BITS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -429,7 +431,7 @@ impl<'a> Record<'a> {
     }
 
     /// Of a `Late` record. With the header's number, it tells one key from another.
-    pub(super) fn key_text(self) -> Text<'a> {
+    fn key_text(self) -> Text<'a> {
         self.from(FIXED_WORDS).text()
     }
 
@@ -438,6 +440,15 @@ impl<'a> Record<'a> {
         let key = |record: Record| (record.header.number(), record.late_id().event);
         let are_late = self.kind() == Kind::Late && older.kind() == Kind::Late;
         are_late && key(self) == key(older) && self.key_text() == older.key_text()
+    }
+
+    /// The ids in a `Late` or `More` record that is a piece of a list of links.
+    pub fn links(self) -> &'a [AtomicU64] {
+        let mut cursor = self.from(FIXED_WORDS);
+        if self.kind() == Kind::Late {
+            cursor.text();
+        }
+        if self.header.tags() & HAS_LINKS == 0 { &[] } else { cursor.text().words }
     }
 
     /// The text of a `More` record.

@@ -1,27 +1,28 @@
 //! The processor's counter, for events, and the system's steady clock, to tell what its ticks mean.
 
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::Duration;
 
 use crate::format::{Anchor, OPEN};
 
-/// Until this is set, a tick is a nanosecond of the steady clock.
-static USES_COUNTER: AtomicBool = AtomicBool::new(false);
-/// The bits of an `f64`; 0 until it is measured.
-static NS_PER_TICK: AtomicU64 = AtomicU64::new(0);
+/// Until this is set, and where it never is, a tick is a nanosecond of the steady clock.
+static COUNTER: OnceLock<quanta::Clock> = OnceLock::new();
 
-/// Two anchors this far apart give the rate to about a thousandth.
-const MEASURING_NS: u64 = 100_000;
-/// Enough for that time even if each took only a nanosecond.
-const MOST_MEASURING_READS: u32 = 100_000;
+/// Unlike a `Once`, this can be finished by the child of a `fork`, which has lost the thread that was calibrating.
+static CALIBRATION: AtomicU8 = AtomicU8::new(NOT_BEGUN);
+const NOT_BEGUN: u8 = 0;
+const UNDER_WAY: u8 = 1;
+const OVER: u8 = 2;
+
 /// Reads of the counter that are further apart than this had an interruption between them.
 const UNINTERRUPTED_TICKS: u64 = 1000;
 
-/// Its unit may change with the first call of `nominal_ns_per_tick`, which comes before any capture.
+/// Its unit may change with `calibrate`, which comes before any capture.
 #[inline(always)]
 pub fn ticks() -> u64 {
-    let ticks = if USES_COUNTER.load(Relaxed) { counter::read() } else { ticks_without_counter() };
-    ticks & !OPEN
+    COUNTER.get().map_or_else(ticks_without_counter, quanta::Clock::raw) & !OPEN
 }
 
 #[cold]
@@ -50,36 +51,52 @@ pub fn anchor() -> Anchor {
     best
 }
 
-/// The first call chooses the counter and measures it. Threads that race here each do, and either result will do.
+/// As `calibrate` measured it.
 pub fn nominal_ns_per_tick() -> f64 {
-    let known = NS_PER_TICK.load(Acquire);
-    if known != 0 {
-        return f64::from_bits(known);
-    }
-    USES_COUNTER.store(counter::is_steady(), Relaxed);
-    // The first reads are slow, for their page faults.
-    anchor();
-    let rate = measure_ns_per_tick().unwrap_or_else(|| {
-        USES_COUNTER.store(false, Relaxed);
-        1.0
-    });
-    NS_PER_TICK.store(rate.to_bits(), Release);
-    rate
+    const TICKS: u64 = 1 << 40;
+    COUNTER.get().map_or(1.0, |counter| counter.delta_as_nanos(0, TICKS) as f64 / TICKS as f64)
 }
 
-/// `None` if the steady clock stands still, as a simulator's may.
-fn measure_ns_per_tick() -> Option<f64> {
-    let mut first = anchor();
-    for _ in 0..MOST_MEASURING_READS {
-        let last = anchor();
-        let elapsed_ns = last.steady_ns - first.steady_ns;
-        if last.ticks < first.ticks {
-            first = last;
-        } else if elapsed_ns >= MEASURING_NS {
-            return Some(elapsed_ns as f64 / (last.ticks - first.ticks).max(1) as f64);
+/// The first call chooses the counter and measures its rate, which takes quanta up to 200 ms.
+pub fn calibrate() {
+    if CALIBRATION.compare_exchange(NOT_BEGUN, UNDER_WAY, Relaxed, Relaxed).is_ok() {
+        if cores_agree() && steady_clock_moves() {
+            COUNTER.get_or_init(quanta::Clock::new);
         }
+        CALIBRATION.store(OVER, Release);
     }
-    None
+    while CALIBRATION.load(Acquire) != OVER {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// In the child of a `fork`.
+pub fn stop_waiting_for_calibration() {
+    let _ = CALIBRATION.compare_exchange(UNDER_WAY, OVER, Relaxed, Relaxed);
+}
+
+/// Linux tests whether all cores' counters agree, and keeps its own time by them only if they do.
+fn cores_agree() -> bool {
+    let read = |file| std::fs::read_to_string(format!("/sys/devices/system/clocksource/clocksource0/{file}"));
+    if !cfg!(target_os = "linux") {
+        return true;
+    }
+    match read("current_clocksource").unwrap_or_default().trim() {
+        "tsc" | "arch_sys_counter" | "hyperv_clocksource_tsc_page" => true,
+        // These correct each core's counter apart. The kernel lists the counter too only if it needs no correction.
+        "kvm-clock" | "xen" => {
+            read("available_clocksource").is_ok_and(|all| all.split_whitespace().any(|one| one == "tsc"))
+        }
+        _ => false,
+    }
+}
+
+/// A simulator's may stand still, and quanta would then measure for ever.
+fn steady_clock_moves() -> bool {
+    /// At 20 ns each, these outlast the 10 ms of the coarsest real clock.
+    const MOST_READS: u32 = 1_000_000;
+    let first = steady_ns();
+    (0..MOST_READS).any(|_| steady_ns() != first)
 }
 
 /// Nanoseconds from some moment in the past.
@@ -97,56 +114,4 @@ pub fn steady_ns() -> u64 {
 pub fn steady_ns() -> u64 {
     static FIRST_READ: std::sync::OnceLock<std::time::Instant> = std::sync::OnceLock::new();
     1 + FIRST_READ.get_or_init(std::time::Instant::now).elapsed().as_nanos() as u64
-}
-
-#[cfg(target_arch = "x86_64")]
-mod counter {
-    use std::arch::x86_64::{__cpuid, _rdtsc};
-
-    const HIGHEST_EXTENDED_LEAF: u32 = 0x8000_0000;
-    const POWER_MANAGEMENT_LEAF: u32 = 0x8000_0007;
-    const INVARIANT_TSC: u32 = 1 << 8;
-
-    /// Whether it runs at one rate whatever the processor's speed and sleep state.
-    #[allow(unused_unsafe, reason = "`__cpuid` is safe in later versions of Rust than the oldest supported")]
-    pub fn is_steady() -> bool {
-        // SAFETY: every x86-64 processor has `cpuid`, and the second leaf is asked for only if it exists.
-        unsafe {
-            __cpuid(HIGHEST_EXTENDED_LEAF).eax >= POWER_MANAGEMENT_LEAF
-                && __cpuid(POWER_MANAGEMENT_LEAF).edx & INVARIANT_TSC != 0
-        }
-    }
-
-    #[inline(always)]
-    pub fn read() -> u64 {
-        // SAFETY: every x86-64 processor has `rdtsc`, which touches no memory.
-        unsafe { _rdtsc() }
-    }
-}
-
-#[cfg(all(target_arch = "aarch64", any(target_os = "linux", target_os = "macos")))]
-mod counter {
-    /// The architecture fixes its rate.
-    pub fn is_steady() -> bool {
-        true
-    }
-
-    #[inline(always)]
-    pub fn read() -> u64 {
-        let ticks: u64;
-        // SAFETY: both systems let programs read the virtual counter, which touches no memory.
-        unsafe { std::arch::asm!("mrs {}, cntvct_el0", out(reg) ticks, options(nomem, nostack, preserves_flags)) };
-        ticks
-    }
-}
-
-#[cfg(not(any(target_arch = "x86_64", all(target_arch = "aarch64", any(target_os = "linux", target_os = "macos")))))]
-mod counter {
-    pub fn is_steady() -> bool {
-        false
-    }
-
-    pub fn read() -> u64 {
-        super::steady_ns()
-    }
 }

@@ -4,7 +4,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::buffer::{Chunk, Size};
-use crate::format::Chunks;
+use crate::platform::AtomicU64;
 use crate::process::{Process, model};
 
 fn fill(chunk: Chunk, count: usize, value: u64) {
@@ -14,9 +14,10 @@ fn fill(chunk: Chunk, count: usize, value: u64) {
     chunk.publish(count);
 }
 
-fn contents(chunks: &Chunks) -> Vec<Vec<u64>> {
-    let values = |chunk: &[_]| chunk.iter().map(|word: &crate::platform::AtomicU64| word.load(Relaxed)).collect();
-    let mut contents: Vec<Vec<u64>> = chunks.iter().filter(|chunk| !chunk.is_empty()).map(values).collect();
+fn contents(chunks: &[impl AsRef<[AtomicU64]>]) -> Vec<Vec<u64>> {
+    let values = |chunk: &[_]| chunk.iter().map(|word: &AtomicU64| word.load(Relaxed)).collect();
+    let mut contents: Vec<Vec<u64>> =
+        chunks.iter().map(AsRef::as_ref).filter(|chunk| !chunk.is_empty()).map(values).collect();
     contents.sort();
     contents
 }

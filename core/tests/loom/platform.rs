@@ -32,10 +32,6 @@ pub fn ticks() -> u64 {
     CLOCK.get()
 }
 
-pub fn nominal_ns_per_tick() -> f64 {
-    1.0
-}
-
 pub fn steady_ns() -> u64 {
     ticks()
 }

@@ -11,7 +11,7 @@ use crate::buffer::{
     BLOCK_BYTES, CaptureId, Chunk, EntryId, Filter, Limits, Listing, NewSite, Recorder, Request, Reuse, SiteEntry,
     Size, ThreadState,
 };
-use crate::format::{Chunks, Key, Kind, Naming, SiteText, Stored, records};
+use crate::format::{Key, Kind, Naming, SiteText, Stored, records};
 use crate::platform::{self, AtomicU64, Zeroed};
 
 pub fn model(preemptions: usize, scenario: fn()) {
@@ -62,12 +62,12 @@ impl Process {
         arena.inherit(request).or_else(|| arena.take(request))
     }
 
-    pub fn copy(&self, capture: CaptureId) -> Chunks {
-        let mut chunks = Chunks::default();
-        let mut copy = Vec::new();
-        for chunk in self.recorder.arena(capture.slot).newest_first(capture.number) {
+    pub fn copy(&self, capture: CaptureId) -> Vec<Vec<AtomicU64>> {
+        let mut chunks = Vec::new();
+        for chunk in self.recorder.arena(capture.slot).chunks_of(capture.number).filter(|chunk| chunk.used() > 0) {
+            let mut copy = Vec::new();
             chunk.copy(capture.number, &mut copy);
-            chunks.push_copy(&copy);
+            chunks.push(copy);
         }
         chunks
     }
@@ -144,9 +144,9 @@ pub fn ids_in(words: &[AtomicU64]) -> Vec<u64> {
 }
 
 /// As `ids_in`, ascending.
-pub fn ids(chunks: &Chunks) -> Vec<u64> {
+pub fn ids(chunks: &[impl AsRef<[AtomicU64]>]) -> Vec<u64> {
     let mut ids = Vec::new();
-    for chunk in chunks.iter() {
+    for chunk in chunks.iter().map(AsRef::as_ref) {
         assert!(records(chunk).next().is_none_or(|lead| lead.kind() == Kind::Thread), "a chunk says whose it is");
         ids.extend(ids_in(chunk));
     }

@@ -59,7 +59,7 @@ fn a_guard_that_ends_late_never_writes_into_the_next_capture() {
         closing.join().unwrap();
         let chunks = process.recorder.stop(second).chunks;
         assert_eq!(ids(&chunks), [7]);
-        assert_eq!(records(chunks.iter().next().unwrap()).last().unwrap().end(), None);
+        assert_eq!(records(chunks.first().unwrap()).last().unwrap().end(), None);
     });
 }
 

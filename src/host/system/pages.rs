@@ -88,6 +88,7 @@ mod os {
     use std::ptr::{self, NonNull};
 
     use super::AllocError;
+    use crate::host::system::process::page_size;
 
     fn checked(start: *mut c_void, len: usize) -> Result<NonNull<[u8]>, AllocError> {
         let start = NonNull::new(start).filter(|start| start.as_ptr() != libc::MAP_FAILED).ok_or(AllocError)?;
@@ -105,7 +106,7 @@ mod os {
     }
 
     pub fn avoid_huge_pages_after(block: NonNull<[u8]>, used: usize) {
-        let used = used.next_multiple_of(rustix::param::page_size());
+        let used = used.next_multiple_of(page_size());
         let start = block.cast::<u8>().as_ptr().wrapping_add(used).cast();
         // SAFETY: this advice changes neither contents nor access.
         unsafe { libc::madvise(start, block.len().saturating_sub(used), libc::MADV_NOHUGEPAGE) };
@@ -134,6 +135,7 @@ mod os {
     use std::ptr::NonNull;
 
     use super::AllocError;
+    use crate::host::system::process::page_size;
 
     pub fn map(_len: usize) -> Result<NonNull<[u8]>, AllocError> {
         Err(AllocError)

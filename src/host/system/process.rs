@@ -1,4 +1,4 @@
-//! Hearing of the process's end, and of its children.
+//! The process's end, its children, and the size of its pages.
 
 /// Runs `callback` when `main` returns or `exit` is called, or before a library that this is part of is unloaded.
 pub fn at_exit(callback: extern "C" fn()) {
@@ -17,3 +17,10 @@ pub fn on_fork_in_child(callback: extern "C" fn()) {
 
 #[cfg(not(unix))]
 pub fn on_fork_in_child(_callback: extern "C" fn()) {}
+
+/// rustix's own reads the auxiliary vector, which may open a file, and faults under Valgrind.
+#[cfg(target_os = "linux")]
+pub fn page_size() -> usize {
+    // SAFETY: `sysconf` only reads a setting.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}

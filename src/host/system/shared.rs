@@ -14,6 +14,8 @@ mod os {
     use std::sync::atomic::Ordering::{Relaxed, Release};
     use std::{io, mem, ptr, slice};
 
+    use crate::host::system::process::page_size;
+
     const ACCESS: libc::c_int = libc::PROT_READ | libc::PROT_WRITE;
 
     /// Whole pages that nothing else refers to. Dropping it unmaps them.
@@ -44,7 +46,7 @@ mod os {
         /// False if `words` keep the pages that they have.
         fn move_over(self, words: &[AtomicU64]) -> bool {
             let target = words.as_ptr().cast_mut().cast::<c_void>();
-            let page = rustix::param::page_size();
+            let page = page_size();
             if !target.addr().is_multiple_of(page) || !self.len.is_multiple_of(page) || self.len != size_of_val(words) {
                 return false;
             }
@@ -133,7 +135,7 @@ mod os {
         /// Copies `words` to `offset`, in order. False if there is no room.
         pub fn write(&self, offset: usize, words: &[AtomicU64]) -> bool {
             let Some(target) = self.address_of(offset, words) else { return false };
-            let into_page = offset % rustix::param::page_size();
+            let into_page = offset % page_size();
             if !reserve(target.wrapping_byte_sub(into_page), into_page + size_of_val(words)) {
                 return false;
             }

@@ -5,13 +5,14 @@
 //! not to a worker's endless loop; and a span made at load time belongs to the step that it is entered in.
 
 use std::cell::RefCell;
+use std::hash::BuildHasher;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use foldhash::quality::FixedState;
 use traceme_core::__private::{Key, Role};
-use traceme_core::__runtime::{Era, SpanId, Target, current_step_poll};
+use traceme_core::__runtime::{Recipients, SpanId, Target, current_step_poll};
 
-use super::hash::spread;
 use super::plan::Plan;
 use crate::ArgValue;
 use crate::host::Lock;
@@ -50,7 +51,7 @@ impl Root {
 #[derive(Clone, Copy)]
 pub struct Recorded {
     pub target: Target,
-    pub era: Era,
+    pub recipients: Recipients,
 }
 
 /// One time that a span was entered and recorded in a step.
@@ -79,7 +80,7 @@ impl Mark {
     }
 
     pub fn is_current(&self) -> bool {
-        self.entry.era.is_current()
+        self.entry.recipients.are_running()
     }
 
     /// Makes it a producer, and returns the link's id.
@@ -89,14 +90,14 @@ impl Mark {
         }
         let target = self.entry.target;
         let writer = u64::from(target.event().thread) << u8::BITS | u64::from(target.event().sequence);
-        let id = LAYER_LINKS | spread(spread(writer) ^ target.event().start);
+        let id = LAYER_LINKS | FixedState::default().hash_one((writer, target.event().start));
         target.add(Key::Role(Role::Produces), ArgValue::Uint(id));
         id
     }
 
     #[inline]
     fn is_open(&self) -> bool {
-        self.entry.target.is_open() && self.entry.era.is_current()
+        self.entry.target.is_open() && self.entry.recipients.are_running()
     }
 
     #[inline]
@@ -188,8 +189,8 @@ fn drop_ended(entered: &mut Vec<Mark>) {
 /// The poll of a step that is a [`Task`](crate::Task), such as the tower layer's request, counts as a mark.
 #[inline(always)]
 fn newer_step_poll(innermost: Option<&Mark>) -> Option<Mark> {
-    let (target, era) = current_step_poll()?;
-    Some(Mark::in_other_step(Recorded { target, era })).filter(|poll| poll.is_newer_than(innermost))
+    let (target, recipients) = current_step_poll()?;
+    Some(Mark::in_other_step(Recorded { target, recipients })).filter(|poll| poll.is_newer_than(innermost))
 }
 
 /// Lends the mark instead of returning it, as copies of it show in a span's cost.
@@ -306,7 +307,7 @@ impl Steps {
         };
         let origin = origin.filter(|origin| {
             let is_stolen = || enclosing.as_ref().is_some_and(|enclosing| origin.runs_beside(enclosing));
-            (origin.is_newer_than(enclosing.as_ref()) || is_stolen()) && origin.entry.era.is_current()
+            (origin.is_newer_than(enclosing.as_ref()) || is_stolen()) && origin.entry.recipients.are_running()
         });
         // A thread that is in a step of its own stays in it.
         let is_in_own_step = enclosing.as_ref().is_some_and(|mark| mark.links == 0);

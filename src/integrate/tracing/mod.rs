@@ -20,7 +20,6 @@ pub(crate) mod captures;
 mod context;
 mod fields;
 mod futures;
-mod hash;
 mod interest;
 mod plan;
 mod plans;

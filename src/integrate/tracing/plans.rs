@@ -4,12 +4,12 @@ use std::cell::Cell;
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
+use foldhash::fast::FixedState;
 use traceme_core::__private::Place;
 use traceme_core::__runtime::unique_id;
 use tracing_core::Metadata;
 
 use super::fields::Fields;
-use super::hash::spread;
 use super::plan::{Plan, place_of};
 use super::rules::{Rule, Rules, Treatment};
 use crate::ArgValue;
@@ -66,7 +66,7 @@ impl Plans {
     #[inline]
     pub fn of(&self, metadata: &'static Metadata<'static>) -> &'static Plan {
         let call_site = address(metadata);
-        let place = (spread(call_site as u64) >> (u64::BITS - RECENT_BITS)) as usize;
+        let place = (FixedState::default().hash_one(call_site) >> (u64::BITS - RECENT_BITS)) as usize;
         RECENT.with(|recent| match recent[place].get() {
             Some(known) if known.layer == self.layer && known.call_site == call_site => known.plan,
             _ => {

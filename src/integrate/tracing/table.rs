@@ -1,5 +1,6 @@
 //! Finds a span's data by its id. A registry's extensions would do, but take an allocation and more locking.
 
+use std::hash::BuildHasher;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -7,9 +8,13 @@ use crossbeam_utils::CachePadded;
 use hashbrown::HashTable;
 use tracing_core::span::Id;
 
-use super::hash::spread;
 use super::span::SpanData;
 use crate::host::Lock;
+
+#[inline]
+fn hash(id: u64) -> u64 {
+    foldhash::fast::FixedState::default().hash_one(id)
+}
 
 const SHARD_BITS: u32 = 8;
 /// A registry counts a slot's reuses in an id's top bits. Without them, a thread's next span meets the same warm shard.
@@ -27,7 +32,7 @@ impl Shard {
     fn find(&mut self, id: u64) -> Option<&mut SpanData> {
         match &mut self.front {
             Some(span) if span.id == id => Some(span),
-            _ => Some(self.rest.find_mut(spread(id), |span| span.id == id)?),
+            _ => Some(self.rest.find_mut(hash(id), |span| span.id == id)?),
         }
     }
 
@@ -35,7 +40,7 @@ impl Shard {
     fn insert(&mut self, id: u64, mut span: Box<SpanData>) -> &mut SpanData {
         span.id = id;
         if let Some(older) = self.front.take() {
-            self.rest.insert_unique(spread(older.id), older, |span| spread(span.id));
+            self.rest.insert_unique(hash(older.id), older, |span| hash(span.id));
         }
         self.front.insert(span)
     }
@@ -45,7 +50,7 @@ impl Shard {
         if let Some(span) = self.front.take_if(|span| span.id == id) {
             return Some(span);
         }
-        let (span, _) = self.rest.find_entry(spread(id), |span| span.id == id).ok()?.remove();
+        let (span, _) = self.rest.find_entry(hash(id), |span| span.id == id).ok()?.remove();
         Some(span)
     }
 }
@@ -68,7 +73,7 @@ impl Spans {
 
     #[inline(always)]
     fn shard_of(&self, id: &Id) -> &LockedShard {
-        &self.0[(spread(id.into_u64() << GENERATION_BITS) >> (64 - SHARD_BITS)) as usize]
+        &self.0[(hash(id.into_u64() << GENERATION_BITS) >> (64 - SHARD_BITS)) as usize]
     }
 
     #[inline]

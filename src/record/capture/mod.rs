@@ -11,7 +11,7 @@ mod tracer;
 mod whole_run;
 
 pub use options::Options;
-pub(crate) use running::{BEFORE_END, watched};
-pub(crate) use source::{Excerpt, Source};
+pub(crate) use running::{Lease, watched};
+pub(crate) use source::Excerpt;
 pub use tracer::HostTracer;
 pub use whole_run::{WholeRun, trace_from_env};

@@ -6,13 +6,14 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use traceme_core::__runtime::{HeldBytes, IS_OFF, Moment, Recording, Slot, Window, steady_ns, system_thread_id};
+use traceme_core::__runtime::{Anchor, HeldBytes, IS_OFF, Slot, Window, anchor, steady_ns, system_thread_id};
 
 use super::filter;
 use super::options::Options;
 use crate::record::collect::{Cost, Keep, Request};
 use crate::record::memory::{Budget, Limit};
 use crate::record::persist::{Persisted, Selection};
+use crate::record::recording::{Moment, Recording};
 use crate::record::states::{StateView, States};
 use crate::record::{collect, memory, states};
 use crate::{Profile, host};
@@ -117,7 +118,7 @@ impl Source {
     }
 
     fn stop_recording(&self) -> Recording {
-        let recording = self.0.window.stop();
+        let recording = Recording::stop(self.0.window);
         self.0.states.refresh();
         recording
     }
@@ -191,7 +192,12 @@ impl Source {
 
     /// The capture as it is now, to be copied with `copy`. `None` if it has ended.
     pub fn moment(&self) -> Option<Moment> {
-        Moment::take(self.0.window)
+        self.moment_at(anchor())
+    }
+
+    /// The same, for a moment that has only just passed.
+    pub fn moment_at(&self, until: Anchor) -> Option<Moment> {
+        Moment::take(self.0.window, until)
     }
 
     /// As many of the latest events as the budget allows. `None` if the capture has ended.

@@ -110,9 +110,6 @@ impl HostTracer {
         self.capture.unlist();
         let slot = self.slot.take()?;
         let source = self.source_if_used()?;
-        if let Some(before_end) = running::BEFORE_END.get() {
-            before_end(source);
-        }
         running::remove(source);
         Some((source, slot))
     }

@@ -1,9 +1,10 @@
 //! Adds a trace's planes, and says where and when it is from and what it lacks.
 
-use traceme_core::__runtime::{Losses, Recording};
+use traceme_core::__runtime::Losses;
 
 use super::request::Request;
 use super::timebase::Timebase;
+use crate::record::recording::Recording;
 use crate::trace::model::{Plane, Stat, Trace, names};
 
 pub struct Lacks {

@@ -5,11 +5,10 @@ use std::ops::RangeInclusive;
 use std::sync::atomic::AtomicU64;
 
 use foldhash::HashMap;
-use traceme_core::__runtime::{
-    Kind, Record, Recording, Remnants, SegmentWords, Words, append_words, records, segments,
-};
+use traceme_core::__runtime::{Kind, Record, append_words, records};
 
 use super::cost::{Cost, Estimator, WORST_RATIO};
+use crate::record::recording::{Recording, Remnants, SegmentWords, Words, segments};
 
 /// However small the budget, this many open spans are kept, if the caller allows: they say what the process is doing.
 pub const OPEN_SPANS_ALWAYS_KEPT: usize = 1 << 17;
@@ -182,10 +181,10 @@ fn fit_open_spans(recording: &mut Recording, budget: Cost, keep: Keep, fewest: u
 fn shed_earlier(recording: &mut Recording, is_kept: &[bool], most_remnant_words: usize) {
     let kept = recording.chunks.iter().zip(is_kept).filter(|(_, is_kept)| **is_kept).map(|(chunk, _)| chunk);
     let mut remnants = Remnants::new(kept, recording.until, recording.nominal_ns_per_tick, most_remnant_words);
-    for (chunk, is_kept) in recording.chunks.iter().zip(is_kept) {
-        if !is_kept {
-            remnants.add(chunk);
-        }
+    let mut shed: Vec<_> = recording.chunks.iter().zip(is_kept).filter(|(_, is_kept)| !**is_kept).collect();
+    shed.sort_by_key(|(chunk, _)| Reverse(records(chunk).next().map(Record::steady_ns)));
+    for (chunk, _) in shed {
+        remnants.add(chunk);
     }
     recording.chunks.retain(is_kept);
     recording.add_remnants(remnants);

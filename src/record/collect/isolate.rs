@@ -1,14 +1,15 @@
 //! Cuts a recording down to one thread's events and the work that is linked from them.
 
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::{HashMap, HashSet};
 use traceme_core::__runtime::{
-    EventId, Kind, Record, Recording, Role, SiteRecord, Stored, StoredKey, StoredLateKey, Text, Words, append_words,
-    listed_links, records, segments,
+    EventId, Kind, Record, Role, SiteRecord, Stored, StoredKey, StoredLateKey, append_words, records,
 };
 
 use super::site_cache::SiteCache;
+use crate::record::recording::{Recording, Words, segments};
 use crate::trace::model::{Interval, Nesting};
 
 /// What the tables take for each of these, with the room that growing takes.
@@ -201,7 +202,7 @@ fn find_members(batches: &Batches, site_table: &[AtomicU64], thread: u32) -> Vec
         let is_linked = ends.iter().any(|end| !end.is_producer && produced.contains(&end.id));
         let is_linked_by_list = || {
             let pieces = batches.all_of(&announced, id).iter().map(|place| batches.record(*place));
-            lists_any(record, pieces, site_table, &produced)
+            lists_any(pieces, &produced)
         };
         let is_member = id.thread == thread || is_in_member || is_linked || is_linked_by_list();
         if is_member && id.thread != thread {
@@ -231,23 +232,9 @@ fn is_announced_piece(record: Record) -> bool {
     }
 }
 
-/// Whether the event consumes a list of links, which is among its `pieces`, with any of the `links` in it.
-fn lists_any<'a>(
-    event: Record,
-    pieces: impl Iterator<Item = Record<'a>> + Clone,
-    site_table: &[AtomicU64],
-    links: &HashSet<LinkId>,
-) -> bool {
-    let has_any = |text: Text| listed_links(&text.to_bytes()).any(|id| links.contains(&LinkId::Plain(id)));
-    for first in pieces.clone().filter(|piece| piece.kind() == Kind::Late) {
-        let (StoredLateKey::OfSite(index), Stored::Str(text)) = first.late_value() else { continue };
-        let key = SiteRecord::read(site_table, event.header.number()).keys().nth(index);
-        if matches!(key, Some(StoredKey::Role(Role::Consumes))) {
-            let mut rest = pieces.filter(|piece| piece.kind() == Kind::More && piece.late_id() == first.late_id());
-            return has_any(text) || rest.any(|piece| has_any(piece.more_text()));
-        }
-    }
-    false
+/// Whether an event with these `pieces` consumes a list that has any of the `links`.
+fn lists_any<'a>(pieces: impl Iterator<Item = Record<'a>>, links: &HashSet<LinkId>) -> bool {
+    pieces.flat_map(Record::links).any(|id| links.contains(&LinkId::Plain(id.load(Relaxed))))
 }
 
 fn late_link_end(record: Record) -> Option<LinkEnd> {

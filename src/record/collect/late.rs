@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use foldhash::HashMap;
-use traceme_core::__runtime::{EventId, Kind, LateId, Record, Stored, StoredLateKey, listed_links, records};
+use traceme_core::__runtime::{EventId, Kind, LateId, Record, Stored, StoredLateKey, records};
 
 use super::decode::{Decoded, Input, Shape, Span};
 use super::plans::{self, Field, Plan, Plans};
@@ -128,6 +128,15 @@ fn find_targets(input: &Input, batches: &[WrittenBatch], decoded: &Decoded) -> H
     targets
 }
 
+fn link_ids(list: &PartialText) -> Vec<u64> {
+    if list.is_bytes {
+        return list.bytes.as_chunks().0.iter().map(|id| u64::from_le_bytes(*id)).collect();
+    }
+    // Recordings of version 2 have them in hexadecimal.
+    let parse = |digits: &[u8; 16]| u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
+    list.bytes.as_chunks().0.iter().map_while(parse).collect()
+}
+
 struct Attacher<'a, 'trace> {
     types: &'a mut Types<'trace>,
     plans: &'a Plans,
@@ -215,7 +224,7 @@ impl Attacher<'_, '_> {
 
     fn set_text(&mut self, text: PartialText) {
         if let Field::Link { .. } = text.destination.field {
-            self.set_links(text.destination, &text.bytes);
+            self.set_links(text.destination, &link_ids(&text));
         } else if text.is_bytes {
             let bits = self.types.add_bytes(text.bytes);
             self.set(text.destination, StatKind::Bytes, bits);
@@ -226,8 +235,8 @@ impl Attacher<'_, '_> {
     }
 
     /// The first is the event's link as any reader knows it. The others go in a stat of their own.
-    fn set_links(&mut self, destination: Destination, list: &[u8]) {
-        let mut ids = listed_links(list);
+    fn set_links(&mut self, destination: Destination, ids: &[u64]) {
+        let mut ids = ids.iter().copied();
         let Some(first) = ids.next() else {
             self.arrived += u64::from(destination.is_announced);
             return;

@@ -25,7 +25,7 @@ mod timeline;
 mod types;
 mod undecided;
 
-use traceme_core::__runtime::{Anchor, Recording};
+use traceme_core::__runtime::Anchor;
 
 use self::decode::Decoded;
 use self::describe::Lacks;
@@ -34,6 +34,7 @@ use self::segments::Survey;
 use self::timebase::Timebase;
 use self::timeline::{Gaps, Timeline};
 use self::types::Types;
+use crate::record::recording::Recording;
 use crate::trace::model::{Readings, Trace};
 
 pub use self::cost::Cost;

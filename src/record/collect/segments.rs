@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::AtomicU64;
 
-use traceme_core::__runtime::{Anchor, Kind, Owner, Recording, SegmentEnd, SiteRecord, Text, records};
+use traceme_core::__runtime::{Anchor, Kind, Owner, SegmentEnd, SiteRecord, Text, records};
 
 use super::plans::{self, SiteStats};
 use super::site_cache::SiteCache;
 use crate::base::parallel;
+use crate::record::recording::Recording;
 
 /// The shortest record.
 const WORDS_PER_EVENT: usize = 3;

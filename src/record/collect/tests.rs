@@ -2,9 +2,10 @@
 
 use std::sync::atomic::AtomicU64;
 
-use traceme_core::__runtime::{Anchor, Header, Kind, Owner, Recording};
+use traceme_core::__runtime::{Anchor, Header, Kind, Owner};
 
 use super::{Request, collect, narrow};
+use crate::record::recording::Recording;
 
 const MS: u64 = 1_000_000;
 
@@ -33,7 +34,7 @@ fn request(period: std::ops::RangeInclusive<u64>) -> Request<'static> {
 }
 
 #[test]
-fn s10_scopes_on_both_sides_of_a_restart_of_the_counter_keep_their_lengths() {
+fn scopes_on_both_sides_of_a_restart_of_the_counter_keep_their_lengths() {
     const UPTIME: u64 = 3_600_000 * MS;
     let ten_scopes = |first: u64| (0..10).map(move |index| (first + 2 * index * MS, first + (2 * index + 1) * MS));
     let started = Anchor { ticks: UPTIME, steady_ns: UPTIME };

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use traceme_core::__runtime::{Recording, SegmentEnd};
+use traceme_core::__runtime::SegmentEnd;
 
 use super::segments::Segment;
 use super::timebase::Timebase;
+use crate::record::recording::Recording;
 
 pub struct Thread<'a> {
     pub serial: u32,

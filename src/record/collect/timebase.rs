@@ -3,9 +3,10 @@
 //! The counter may restart or jump, as after a suspend. The anchors show where: they fall into epochs, in each of which
 //! the counter kept step with the steady clock.
 
+use crate::record::recording::Recording;
 use std::ops::RangeInclusive;
 
-use traceme_core::__runtime::{Anchor, Recording};
+use traceme_core::__runtime::Anchor;
 
 const DAY_NS: u64 = 24 * 3600 * 1_000_000_000;
 /// A trace's times must fit 53 days, so in a longer capture they count from this long before its end.
@@ -187,14 +188,14 @@ mod tests {
     }
 
     #[test]
-    fn r10_anchors_correct_a_counter_that_runs_100_ppm_fast() {
+    fn anchors_correct_a_counter_that_runs_100_ppm_fast() {
         let timebase = timebase(1000, 1000 + 2_000_200_000, SECOND_NS);
         assert_eq!(timebase.ps(1000 + 1_000_100_000, 0), 500_000_000_000);
         assert!(!timebase.has_jumps());
     }
 
     #[test]
-    fn r10_ticks_on_each_side_of_a_restart_count_from_their_own_anchor() {
+    fn ticks_on_each_side_of_a_restart_count_from_their_own_anchor() {
         let timebase = timebase(100 * SECOND_NS, 4000, SECOND_NS);
         assert_eq!(timebase.ps(100 * SECOND_NS + 200, 0), 100_000);
         assert_eq!(timebase.ps(2000, 0), 1_000_000_000_000 - 1_000_000);

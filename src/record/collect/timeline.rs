@@ -373,7 +373,7 @@ mod tests {
     }
 
     #[test]
-    fn r10_a_clock_that_steps_back_gives_no_negative_duration() {
+    fn a_clock_that_steps_back_gives_no_negative_duration() {
         let arranged = arrange(&[(9000, 2000), (3000, 4000), (8000, 12_000)]);
         assert_eq!(arranged, [(9000, 9003), (9001, 9002), (9004, 12_000)]);
     }

@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use traceme_core::__runtime::{HeldBytes, Recording, resident_bytes};
+use traceme_core::__runtime::{HeldBytes, resident_bytes};
 
 use super::allowance::{self, PEAK_FACTOR};
 use crate::host::{Commons, headroom};
 use crate::record::collect;
 use crate::record::collect::{Cost, Keep, OPEN_SPANS_ALWAYS_KEPT};
+use crate::record::recording::Recording;
 
 const MIB: usize = 1 << 20;
 const LARGEST_DEFAULT: usize = 1024 * MIB;
@@ -70,14 +71,14 @@ impl Budget {
         Self { cost: Cost::both(bytes), fewest_open_spans: 0 }
     }
 
-    /// No more of a recording than this could be collected within it, as the smallest record grows by over a third.
+    /// No more of a recording than this could be collected within it, as a trace is no smaller than its records.
     pub fn most_copied_bytes(self) -> usize {
-        self.cost.collecting / 9 * 4
+        self.cost.collecting / 2
     }
 
-    /// An export's tracks take more than the trace itself does.
+    /// An export's tracks take up to twice as much as the trace itself.
     pub fn with_room_to_export(mut self) -> Self {
-        self.cost.finishing = (self.cost.finishing / 5 * 2).max(SMALLEST_BUDGET);
+        self.cost.finishing = (self.cost.finishing / 3).max(SMALLEST_BUDGET);
         self
     }
 

@@ -8,9 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, SystemTime};
 
 use foldhash::HashMap;
-use traceme_core::__runtime::{
-    BLOCK_BYTES, Chunks, ListedChunk, Losses, Recording, Window, anchor, records, sites_version, used_sites,
-};
+use traceme_core::__runtime::{BLOCK_BYTES, ListedChunk, Losses, Window, anchor, records, sites_version, used_sites};
 
 use super::claim::Claim;
 use super::disk::{Disk, DiskLosses};
@@ -23,6 +21,7 @@ use super::select::{Catalogue, KnownSites, Selection};
 use super::stored::Index;
 use super::summary::Summary;
 use crate::host::{Latch, Work};
+use crate::record::recording::{Chunks, Recording};
 use crate::record::states::StateView;
 use crate::trace::files::policy::Policy;
 
@@ -170,7 +169,7 @@ impl Drainer {
                 }
             }
         }
-        if is_full_round && let Some(moment) = self.window.without_chunks(anchor()) {
+        if is_full_round && let Some(moment) = Recording::without_chunks(self.window, anchor()) {
             pass.has_failed |= self.save_open_spans(&moment).is_err();
             self.save_readings();
         }

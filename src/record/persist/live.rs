@@ -15,11 +15,12 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::time::{Duration, SystemTime};
 
-use traceme_core::__runtime::{BLOCK_BYTES, Chunks, HEAD_WORDS, IS_PART, PART_WORDS};
+use traceme_core::__runtime::{BLOCK_BYTES, HEAD_WORDS, IS_PART, PART_WORDS};
 
 use super::io::{Storage, atomic, is_locked, write_words};
 use super::layout::{self, Header, SLOT_WORDS, STATUS_OFFSET, Status};
 use crate::host::{KeptFile, SharedView};
+use crate::record::recording::Chunks;
 use crate::trace::files::policy::Policy;
 use crate::trace::files::{largest_file_bytes, space};
 

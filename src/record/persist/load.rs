@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::Duration;
 
-use traceme_core::__runtime::{Anchor, Chunks, Recording, Words, anchor, nominal_ns_per_tick};
+use traceme_core::__runtime::{Anchor, steady_ns};
 
 use super::io::{Storage, atomic};
 use super::layout::{self, Header, MAGIC, Progress, Status};
@@ -19,6 +19,7 @@ use super::stored::Index;
 use crate::base::text::counted;
 use crate::record::collect::{Keep, Request};
 use crate::record::memory::Budget;
+use crate::record::recording::{Chunks, Recording, Words};
 use crate::record::{collect, memory};
 use crate::trace::files::read::long_texts;
 use crate::trace::model::{Period, Trace};
@@ -69,10 +70,10 @@ fn read(storage: &dyn Storage, header: Header, live: Option<&Live>, life: Life, 
     let live = live.filter(|_| on_disk.progress == Progress::Recording);
     let status = live.and_then(|live| Status::read(live.file().ok()?)).unwrap_or(on_disk);
     let is_running = life == Life::Running && status.progress == Progress::Recording;
-    // Only on the process's own machine do the ticks mean the same.
+    // Only on the process's own machine does the steady clock mean the same.
     let now_ticks = (is_running && live.is_some()).then(|| {
-        nominal_ns_per_tick();
-        anchor().ticks
+        let ticks_since = steady_ns().saturating_sub(status.at.steady_ns) as f64 / header.nominal_ns_per_tick;
+        status.at.ticks.saturating_add(ticks_since as u64)
     });
 
     let in_memory = live.map_or_else(Chunks::default, Live::chunks);

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use traceme_core::__runtime::{Filter, Limits, Recording, Reuse, Start, Window, nominal_ns_per_tick, resident_bytes};
+use traceme_core::__runtime::{Filter, Limits, Reuse, Start, Window, nominal_ns_per_tick, resident_bytes};
 
 use super::claim::{Claim, Names};
 use super::disk::Disk;
@@ -25,6 +25,7 @@ use super::sharing::{self, Sharing};
 use crate::host::thread::Descriptors;
 use crate::host::{self, Worker};
 use crate::record::memory;
+use crate::record::recording::Recording;
 use crate::record::states::StateView;
 use crate::trace::files::{free_bytes, largest_file_bytes};
 use crate::{Error, Result};
@@ -121,7 +122,7 @@ impl Persisted {
             drainer.finish(&recording, is_temporary);
             recording
         };
-        self.drainer.remote().ask(finish).unwrap_or_else(|| self.window.stop())
+        self.drainer.remote().ask(finish).unwrap_or_else(|| Recording::stop(self.window))
     }
 
     /// Replaces the recording's chunks, which are those in memory, with the selected ones of those and the disk's. The

@@ -6,15 +6,14 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::{HashMap, HashSet};
-use traceme_core::__runtime::{
-    Anchor, Chunks, EventId, Kind, Record, Recording, Words, append_words, records, site_ids,
-};
+use traceme_core::__runtime::{Anchor, EventId, Kind, Record, append_words, records, site_ids};
 
 use super::io::{Storage, atomic};
 use super::layout::{Contents, Times};
 use super::stored::{Index, OpenSpans, Slot, Unreadable};
 use super::summary::Summary;
 use crate::record::collect::Keep;
+use crate::record::recording::{Chunks, Recording, Words};
 
 /// A span may be written into a chunk this long before its table shows it.
 const LISTING_MARGIN_NS: u64 = 100_000_000;

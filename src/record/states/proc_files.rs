@@ -15,7 +15,7 @@ const BUFFER_BYTES: usize = 256;
 const DESCRIPTOR_SHARE: u64 = 32;
 const MOST_DESCRIPTORS: u64 = 192;
 
-/// They only rise.
+/// A thread's counters, each of which only rises.
 #[derive(Clone, Copy, Default)]
 pub struct Counters {
     pub cpu_ns: u64,
@@ -189,7 +189,7 @@ impl MemoryFile {
 
 pub fn page_bytes() -> u64 {
     #[cfg(unix)]
-    return rustix::param::page_size() as u64;
+    return host::page_size() as u64;
     #[cfg(not(unix))]
     0
 }

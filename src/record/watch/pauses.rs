@@ -63,7 +63,7 @@ mod tests {
     }
 
     #[test]
-    fn s15_a_pause_does_not_count_towards_the_deadline() {
+    fn a_pause_does_not_count_towards_the_deadline() {
         let looks = [1000, 1100, 2000, 2100, 2200, 2300, 2400, 2500];
         assert_eq!(late_if_begun_by(&looks), [600, 700, 800, 900, 1000, 1100, 2000, 2100]);
     }

@@ -157,17 +157,17 @@ mod tests {
     }
 
     #[test]
-    fn s16_a_steady_leak_hides_no_stall_of_another_kind() {
+    fn a_steady_leak_hides_no_stall_of_another_kind() {
         assert_eq!(reports("Ab ABc ABCdx ABCDex ABCDEfX ABCDEFgX", SECOND), ["Ab", "ABCDEfX"]);
     }
 
     #[test]
-    fn s16_a_stall_that_had_only_just_begun_when_a_leak_was_reported_gets_its_own_report() {
+    fn a_stall_that_had_only_just_begun_when_a_leak_was_reported_gets_its_own_report() {
         assert_eq!(reports("a Az Az AZ AZ", SECOND), ["Az", "AZ"]);
     }
 
     #[test]
-    fn s16_a_stall_that_keeps_growing_is_reported_again_ever_more_seldom() {
+    fn a_stall_that_keeps_growing_is_reported_again_ever_more_seldom() {
         let looks = "Ab ABc ABCd ABCDe ABCDEf ABCDEFg ABCDEFGh ABCDEFGHi";
         assert_eq!(reports(looks, 30 * SECOND), ["Ab", "ABCd", "ABCDEFGh"]);
     }

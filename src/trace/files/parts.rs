@@ -305,7 +305,7 @@ mod tests {
     }
 
     #[test]
-    fn f1_a_large_trace_becomes_valid_files_that_load_as_one() {
+    fn a_large_trace_becomes_valid_files_that_load_as_one() {
         let directory = tempfile::tempdir().unwrap();
         let first = saved(directory.path());
         let whole = profile();
@@ -417,7 +417,7 @@ mod tests {
     }
 
     #[test]
-    fn o6_a_save_that_stops_at_any_rename_leaves_the_old_trace_or_the_new() {
+    fn a_save_that_stops_at_any_rename_leaves_the_old_trace_or_the_new() {
         let old = profile().trace;
         let mut new = profile().trace;
         new.hostnames = vec!["new".into()];
@@ -454,7 +454,7 @@ mod tests {
     }
 
     #[test]
-    fn o6_parts_keep_the_names_and_notes_of_the_first_release() {
+    fn parts_keep_the_names_and_notes_of_the_first_release() {
         let directory = tempfile::tempdir().unwrap();
         let trace = profile().trace;
         let writer = XSpaceWriter::new(&trace);
@@ -479,7 +479,7 @@ mod tests {
 
     #[cfg(unix)]
     #[test]
-    fn o4_parts_go_where_a_link_leads_and_never_beside_a_device() {
+    fn parts_go_where_a_link_leads_and_never_beside_a_device() {
         let directory = tempfile::tempdir().unwrap();
         let trace = profile().trace;
         let [link, real, null] = ["latest.pb", "runs/real.pb", "null.pb"].map(|name| directory.path().join(name));

@@ -9,7 +9,7 @@
 //! | 2 to 57 | the arrow's id |
 //! | 58 to 63 | the link type |
 
-use super::links::{Cause, Edge};
+use super::links::{Edge, LinkOrigin};
 use crate::trace::model::{Flags, Stat, Trace, names};
 
 #[derive(Clone, Copy)]
@@ -39,7 +39,7 @@ pub fn write(trace: &mut Trace, edges: &[Edge]) {
 fn mark_producer(trace: &mut Trace, edges: &[Edge]) {
     let edge = edges[0];
     let has_arrow = takes_arrow(trace, edge.producer) && edges.iter().any(|edge| takes_arrow(trace, edge.consumer));
-    if edge.kind.cause == Cause::CustomRule {
+    if edge.kind.cause == LinkOrigin::CustomRule {
         trace.set_stat(edge.producer as usize, Stat::uint(names::RULE_PARENT, edge.producer.into()));
     }
     if has_arrow {
@@ -50,7 +50,7 @@ fn mark_producer(trace: &mut Trace, edges: &[Edge]) {
 fn mark_consumers(trace: &mut Trace, edges: &[Edge]) {
     let producer_takes_arrow = takes_arrow(trace, edges[0].producer);
     for &edge in edges {
-        if edge.kind.cause == Cause::CustomRule {
+        if edge.kind.cause == LinkOrigin::CustomRule {
             trace.set_stat(edge.consumer as usize, Stat::uint(names::RULE_CHILD, edge.producer.into()));
         }
         if producer_takes_arrow && takes_arrow(trace, edge.consumer) {

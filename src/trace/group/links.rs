@@ -14,7 +14,7 @@ const TPU_LAUNCH: i64 = 12;
 
 /// Why two events are linked.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Cause {
+pub enum LinkOrigin {
     /// Their producer and consumer stats.
     Stats,
     DefaultRule,
@@ -25,15 +25,15 @@ pub enum Cause {
 /// What all links of one namespace have in common.
 #[derive(Clone, Copy, PartialEq)]
 pub struct LinkKind {
-    pub cause: Cause,
+    pub cause: LinkOrigin,
     /// The link type that XProf labels its arrow with.
     pub arrow_type: u8,
 }
 
 impl LinkKind {
-    pub const CUSTOM_RULE: Self = Self { cause: Cause::CustomRule, arrow_type: link_type::GENERIC as u8 };
+    pub const CUSTOM_RULE: Self = Self { cause: LinkOrigin::CustomRule, arrow_type: link_type::GENERIC as u8 };
 
-    pub fn new(cause: Cause, ty: i64) -> Self {
+    pub fn new(cause: LinkOrigin, ty: i64) -> Self {
         let has_label = (0..=link_type::LAST_KNOWN).contains(&ty);
         let arrow_type = if has_label { ty } else { link_type::GENERIC };
         Self { cause, arrow_type: arrow_type as u8 }
@@ -67,7 +67,8 @@ impl Linker {
             lists.push(all.adopt(of_share));
         }
         self.edges.reserve(lists.iter().flatten().filter(|end| end.side == Side::Consumer).count());
-        let kinds: Vec<_> = all.namespaces.iter().map(|space| LinkKind::new(Cause::Stats, space.link_type)).collect();
+        let kinds: Vec<_> =
+            all.namespaces.iter().map(|space| LinkKind::new(LinkOrigin::Stats, space.link_type)).collect();
         self.connect_sorted(ends::merge(trace, &lists), &kinds);
         self.connect(trace, all.rule_ends, &[LinkKind::CUSTOM_RULE]);
     }
@@ -125,7 +126,7 @@ impl Linker {
             self.forest.link(producer, consumer);
             self.edges.push(Edge { producer, consumer, kind });
             for other in unconsumed.drain(..) {
-                if other != producer && kind.cause == Cause::Stats {
+                if other != producer && kind.cause == LinkOrigin::Stats {
                     self.forest.add_extra_link(other, consumer);
                 }
             }

@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::ends::{End, Side};
 use super::forest::Forest;
 use super::inherited::Inherited;
-use super::links::{Cause, LinkKind, Linker};
+use super::links::{LinkKind, LinkOrigin, Linker};
 use super::rules::{Events, Rule};
 use crate::trace::model::names::link_type;
 use crate::trace::model::{Event, Flags, Plane, Stat, StatKind, Str, Trace, names};
@@ -24,7 +24,7 @@ fn link_kind(rule: &Rule) -> LinkKind {
         return LinkKind::CUSTOM_RULE;
     }
     let ty = if rule.child == Events::Kernels { link_type::KERNEL_LAUNCH } else { link_type::GENERIC };
-    LinkKind::new(Cause::DefaultRule, ty)
+    LinkKind::new(LinkOrigin::DefaultRule, ty)
 }
 
 /// The rule's parents and children, with equal ids where their values are equal. `None` if it can link nothing.

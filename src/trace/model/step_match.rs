@@ -260,7 +260,7 @@ mod tests {
     }
 
     #[test]
-    fn e13_unnumbered_steps_must_hold_each_others_middle() {
+    fn unnumbered_steps_must_hold_each_others_middle() {
         assert_eq!(union(&[vec![(None, 0, 10)], vec![(None, 0, 19)]]), ["a0b0"]);
         assert_eq!(union(&[vec![(None, 0, 10)], vec![(None, 0, 25)]]), ["a0", "b0"]);
     }

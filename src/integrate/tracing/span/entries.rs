@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use traceme_core::__private::OpenScope;
-use traceme_core::__runtime::{Admitted, Era, replace_current_task};
+use traceme_core::__runtime::{Admitted, Recipients, replace_current_task};
 
 use super::{Entry, SpanData};
 use crate::integrate::tracing::context::{self, Mark, Owner, Recorded, Root, Steps};
@@ -40,7 +40,7 @@ impl SpanData {
         let Some(target) = scope.target() else { return Outcome::Unrecorded };
         std::mem::forget(scope);
         self.first_call = Some(target);
-        self.last_entry = Some(Recorded { target, era: Era::of(site) });
+        self.last_entry = Some(Recorded { target, recipients: Recipients::of(site) });
         if nested_in_step == Some(true) {
             context::push_child(&self.last_entry, &mut self.mark);
         }
@@ -54,7 +54,7 @@ impl SpanData {
         }
         let (site, scope) = self.begin_entry(site, is_surely_call, entering.steps);
         let Some(target) = scope.target() else { return Outcome::Unrecorded };
-        let recorded = Recorded { target, era: Era::of(site) };
+        let recorded = Recorded { target, recipients: Recipients::of(site) };
         self.last_entry = Some(recorded);
         self.entries.push(Entry { call: entering.call, depth: entering.depth, recorded, _scope: scope });
         match &self.task {
@@ -109,7 +109,7 @@ impl SpanData {
         let owner = Owner::joining(step);
         let scope = self.record(site, Some(&owner), false);
         if let Some(target) = scope.target() {
-            context::push(owner.child(Recorded { target, era: Era::of(site) }));
+            context::push(owner.child(Recorded { target, recipients: Recipients::of(site) }));
         }
         scope
     }
@@ -120,7 +120,7 @@ impl SpanData {
         if let Some(owner) = owner
             && let Some(target) = scope.target()
         {
-            let mark = owner.child(Recorded { target, era: Era::of(site) });
+            let mark = owner.child(Recorded { target, recipients: Recipients::of(site) });
             self.mark = Some(mark);
             context::push(mark);
         }
@@ -132,7 +132,8 @@ impl SpanData {
             Some(task) => Root::Task(task.spans.id()),
             None => Root::Scope(target),
         };
-        let mark = Mark::of_step(Recorded { target, era: Era::of(site) }, root, self.plan, self.promised.take());
+        let mark =
+            Mark::of_step(Recorded { target, recipients: Recipients::of(site) }, root, self.plan, self.promised.take());
         self.mark = Some(mark);
         context::push(mark);
         if self.plan.part == Part::GlobalStep {

@@ -47,7 +47,7 @@ impl SpanData {
             add_links(cause, &self.follows, |key, value| task.spans.add(key, value));
         }
         if self.task.as_ref().is_none_or(Task::is_undecided)
-            && let Some(entry) = self.last_entry.filter(|entry| entry.era.is_current())
+            && let Some(entry) = self.last_entry.filter(|entry| entry.recipients.are_running())
         {
             add_links(cause, &self.follows, |key, value| entry.target.add(key, value));
         }

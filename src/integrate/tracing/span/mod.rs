@@ -129,7 +129,7 @@ impl SpanData {
             self.settle_task(call);
         }
         if self.has_unwritten
-            && let Some(entry) = self.last_entry.filter(|entry| entry.era.is_current())
+            && let Some(entry) = self.last_entry.filter(|entry| entry.recipients.are_running())
         {
             self.entry_row().add_fields(|key, value| entry.target.add(key, value));
         }

@@ -2,6 +2,7 @@
 
 mod directory;
 mod pace;
+mod panic_saver;
 mod panics;
 mod settings;
 mod slow_steps;

@@ -3,14 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use traceme_core::__runtime::Recording;
-
 use super::directory::{Directory, Reason};
 use super::pace;
-use crate::record::capture;
-use crate::record::capture::Excerpt;
+use crate::record::capture::{Excerpt, Lease};
 use crate::record::collect::Keep;
 use crate::record::memory::Budget;
+use crate::record::recording::Recording;
 use crate::trace::files::policy::Policy;
 use crate::{Profile, Result};
 
@@ -83,9 +81,11 @@ impl Dumps {
 
 /// A part of the running capture, or `None` if there is none.
 pub fn take(choose: impl FnOnce(&Recording, Budget) -> Excerpt) -> Option<Profile> {
-    let source = capture::watched()?;
+    let lease = Lease::of_watched()?;
+    let source = lease.clone();
     let budget = source.budget_of_dump();
     let recording = source.copy(&source.moment()?, budget, None)?;
+    drop(lease);
     let excerpt = choose(&recording, budget);
     Some(source.excerpt(recording, excerpt))
 }

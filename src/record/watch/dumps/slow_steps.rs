@@ -121,7 +121,7 @@ impl SlowStepOptions {
             sites.iter().map(|site| site.end_ns.saturating_sub(MARGIN.as_nanos() as u64)).fold(since_ns, u64::min);
         let save = || {
             let cause =
-                if judged_count > 0 { Some(Cause::of_site(slowest, judged_count)) } else { self.judge(since_ns) };
+                if judged_count > 0 { Some(Trigger::of_site(slowest, judged_count)) } else { self.judge(since_ns) };
             cause.map_or(Ok(()), |cause| self.save(&cause))
         };
         if let Err(error) = pace::apart(|| pace::in_turn(save)) {
@@ -130,7 +130,7 @@ impl SlowStepOptions {
         true
     }
 
-    fn save(&self, cause: &Cause) -> Result<()> {
+    fn save(&self, cause: &Trigger) -> Result<()> {
         let margin_ns = (MARGIN + cause.length / 100).as_nanos() as u64;
         let start_ns = cause.end_ns.saturating_sub(cause.length.as_nanos() as u64 + margin_ns);
         let end_ns = cause.end_ns + margin_ns;
@@ -149,7 +149,7 @@ impl SlowStepOptions {
     }
 
     /// For steps whose kind only a trace can tell. `None` if each was within its kind's threshold.
-    fn judge(&self, since_ns: u64) -> Option<Cause> {
+    fn judge(&self, since_ns: u64) -> Option<Trigger> {
         let mut origin_ns = 0;
         let mut profile: Profile = settings::take(|recording, budget| {
             origin_ns = collect::origin_ns(recording);
@@ -161,19 +161,19 @@ impl SlowStepOptions {
         let slow: Vec<Step> = profile.group().steps().filter(is_slow).collect();
         let slowest = slow.iter().max_by_key(|step| step.duration())?;
         let end_ns = origin_ns + slowest.root().end_ps() as u64 / 1000;
-        Some(Cause { length: slowest.duration(), end_ns, count: slow.len() as u64 })
+        Some(Trigger { length: slowest.duration(), end_ns, count: slow.len() as u64 })
     }
 }
 
 /// The longest of the slow steps that share a dump.
-struct Cause {
+struct Trigger {
     length: Duration,
     /// By the steady clock.
     end_ns: u64,
     count: u64,
 }
 
-impl Cause {
+impl Trigger {
     fn of_site(site: &SlowSite, count: u64) -> Self {
         Self { length: site.longest, end_ns: site.end_ns, count }
     }

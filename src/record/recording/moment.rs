@@ -4,44 +4,28 @@
 //! threads make do with the oldest until the copy is made.
 
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use crate::buffer::{Arena, Chunk, is_pinned};
-use crate::capture::Window;
-use crate::format::{Recording, Remnants, has_span_begun_by, segments};
-use crate::local::RECORDER;
-use crate::system::clock;
+use traceme_core::__runtime::{Anchor, Hold, ListedChunk, Window, records};
+
+use super::contents::Recording;
+use super::remnants::Remnants;
+use super::segment::{has_span_begun_by, segments};
 
 /// Holding all would leave the threads nothing to write to.
 const HELD_PERCENT: usize = 75;
 const MOST_REMNANT_WORDS: usize = 1 << 17;
 
-/// Keeps a ring from reusing these chunks until it is dropped.
-struct Hold(Vec<Chunk>);
-
-impl Hold {
-    fn newest_of(mut newest_first: Vec<Chunk>) -> Self {
-        let all_bytes: usize = newest_first.iter().map(|chunk| chunk.bytes()).sum();
-        let mut room = all_bytes / 100 * HELD_PERCENT;
-        let mut count = 0;
-        for chunk in &newest_first {
-            let Some(rest) = room.checked_sub(chunk.bytes()) else { break };
-            room = rest;
-            chunk.status.holds.fetch_add(1, Relaxed);
-            count += 1;
-        }
-        newest_first.truncate(count);
-        Self(newest_first)
+fn hold_newest(window: Window) -> Vec<Hold> {
+    let newest_first = window.newest_first();
+    let mut room = newest_first.iter().map(ListedChunk::bytes).sum::<usize>() / 100 * HELD_PERCENT;
+    let mut holds = Vec::new();
+    for chunk in newest_first {
+        let Some(rest) = room.checked_sub(chunk.bytes()) else { break };
+        room = rest;
+        holds.push(chunk.hold());
     }
-}
-
-impl Drop for Hold {
-    fn drop(&mut self) {
-        for chunk in &self.0 {
-            chunk.status.holds.fetch_sub(1, Relaxed);
-        }
-    }
+    holds
 }
 
 /// A running capture as it was at one moment, which can be copied for as long as this exists.
@@ -49,22 +33,16 @@ pub struct Moment {
     window: Window,
     without_chunks: Recording,
     /// Listed after the open spans were, as one that ended meanwhile is only in a chunk.
-    newest_first: Vec<Chunk>,
-    _hold: Hold,
+    newest_first: Vec<ListedChunk>,
+    _holds: Vec<Hold>,
 }
 
 impl Moment {
-    /// `None` if the capture has ended.
-    pub fn take(window: Window) -> Option<Self> {
-        let arena = RECORDER.arena(window.id.slot);
-        let until = clock::anchor();
-        let hold = Hold::newest_of(if arena.is_ring() { arena.newest_first(window.number()) } else { Vec::new() });
-        let without_chunks = window.without_chunks(until)?;
-        Some(Self { window, without_chunks, newest_first: arena.newest_first(window.number()), _hold: hold })
-    }
-
-    fn arena(&self) -> &'static Arena {
-        RECORDER.arena(self.window.id.slot)
+    /// For a moment that has only just passed. `None` if the capture has ended.
+    pub fn take(window: Window, until: Anchor) -> Option<Self> {
+        let holds = hold_newest(window);
+        let without_chunks = Recording::without_chunks(window, until)?;
+        Some(Self { window, without_chunks, newest_first: window.newest_first(), _holds: holds })
     }
 
     pub fn without_chunks(&self) -> Recording {
@@ -75,7 +53,7 @@ impl Moment {
     /// those. `None` if the capture has ended.
     pub fn copy(&self, most_bytes: usize, deadline: Option<Instant>) -> Option<Recording> {
         let mut recording = self.without_chunks();
-        let all_words: usize = self.newest_first.iter().map(|chunk| chunk.words.len()).sum();
+        let all_words: usize = self.newest_first.iter().map(|chunk| chunk.bytes() / 8).sum();
         let mut room = recording.chunks.reserve_up_to(all_words.min(most_bytes / 8));
         let mut older = &self.newest_first[..];
         let mut copy = Vec::new();
@@ -87,7 +65,7 @@ impl Moment {
             older = rest;
         }
         let remnants = (!older.is_empty()).then(|| self.remnants_of(older, &recording, deadline));
-        recording.losses = self.arena().losses();
+        recording.losses = self.window.losses();
         if let Some(remnants) = remnants {
             recording.add_remnants(remnants);
         }
@@ -95,9 +73,9 @@ impl Moment {
     }
 
     /// Without the segments that began after the moment, which as the newest would crowd out those that matter.
-    fn copy_chunk(&self, chunk: Chunk, copy: &mut Vec<AtomicU64>) {
+    fn copy_chunk(&self, chunk: ListedChunk, copy: &mut Vec<AtomicU64>) {
         let until = self.without_chunks.until;
-        chunk.copy(self.window.number(), copy);
+        chunk.copy(copy);
         if chunk.latest_ns() <= until.steady_ns {
             return;
         }
@@ -112,7 +90,7 @@ impl Moment {
         copy.truncate(wanted_words);
     }
 
-    fn remnants_of(&self, older: &[Chunk], newer: &Recording, deadline: Option<Instant>) -> Remnants {
+    fn remnants_of(&self, older: &[ListedChunk], newer: &Recording, deadline: Option<Instant>) -> Remnants {
         let mut remnants =
             Remnants::new(newer.chunks.iter(), newer.until, newer.nominal_ns_per_tick, MOST_REMNANT_WORDS);
         match deadline {
@@ -127,27 +105,27 @@ impl Moment {
         remnants
     }
 
-    fn read(&self, chunk: Chunk, remnants: &mut Remnants, copy: &mut Vec<AtomicU64>) {
+    fn read(&self, chunk: ListedChunk, remnants: &mut Remnants, copy: &mut Vec<AtomicU64>) {
         self.copy_chunk(chunk, copy);
         remnants.add(copy);
     }
 
     /// Reads what there is time for of the `chunks`, which come newest first. Those with long scopes go before those
     /// that only add to the count of events.
-    fn search(&self, mut chunks: Vec<Chunk>, remnants: &mut Remnants, deadline: Instant) {
+    fn search(&self, mut chunks: Vec<ListedChunk>, remnants: &mut Remnants, deadline: Instant) {
         /// Even if the deadline has passed, as it may have while the thread waited for a core.
         const ALWAYS_READ: usize = 8;
         // The newest stays first, as it says up to when events were lost.
-        chunks[1..].sort_by_cached_key(|chunk| SearchOrder::of(*chunk, self.window.number()));
+        chunks[1..].sort_by_cached_key(|chunk| SearchOrder::of(*chunk));
         let (first, rest) = chunks.split_at(chunks.len().min(ALWAYS_READ));
         let mut copy = Vec::new();
         for chunk in first {
             self.read(*chunk, remnants, &mut copy);
         }
-        let has_time = |_: &&Chunk| Instant::now() <= deadline;
+        let has_time = |_: &&ListedChunk| Instant::now() <= deadline;
         let mut passed_over = Vec::new();
         for chunk in rest.iter().take_while(has_time) {
-            if chunk.has_event_beyond(remnants.kept_since(chunk.owner().thread)) {
+            if has_event_beyond(*chunk, remnants.of_thread_since(chunk.owner().thread)) {
                 self.read(*chunk, remnants, &mut copy);
             } else {
                 passed_over.push(*chunk);
@@ -157,6 +135,11 @@ impl Moment {
             self.read(*chunk, remnants, &mut copy);
         }
     }
+}
+
+/// Whether an event in it is open, or ended after `tick`. Only a hint while the chunk may be reused.
+fn has_event_beyond(chunk: ListedChunk, tick: u64) -> bool {
+    records(chunk.words).any(|record| record.kind().is_event() && record.end().is_none_or(|end| end > tick))
 }
 
 /// Why a chunk may have an open scope, as far as is known without reading it. The likeliest is first.
@@ -169,9 +152,9 @@ enum SearchOrder {
 }
 
 impl SearchOrder {
-    fn of(chunk: Chunk, capture: u32) -> Self {
+    fn of(chunk: ListedChunk) -> Self {
         let owner = chunk.owner();
-        if is_pinned(chunk, capture) {
+        if chunk.is_pinned() {
             Self::Pinned
         } else if owner.segment == 0 {
             Self::BeginsThread(owner.thread)

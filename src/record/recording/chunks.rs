@@ -1,14 +1,9 @@
 //! A recording's chunks: where they were written, or copies.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::record::records;
-use crate::platform::AtomicU64;
-
-/// In memory, a chunk's records come after two words: their length, and a count of the times that they were replaced.
-pub const HEAD_WORDS: usize = 2;
-/// Set in that count if the chunk is one of the equal parts of a divided block.
-pub const IS_PART: u64 = 1 << 63;
+use traceme_core::__runtime::{append_words, records};
 
 /// In no order. Each starts with a `Thread` record.
 #[derive(Default)]
@@ -20,11 +15,11 @@ pub struct Chunks {
     ends: Vec<usize>,
 }
 
-pub fn append_words(source: &[AtomicU64], destination: &mut Vec<AtomicU64>) {
-    destination.extend(source.iter().map(|word| AtomicU64::new(word.load(Relaxed))));
-}
-
 impl Chunks {
+    pub fn in_place(in_place: Vec<&'static [AtomicU64]>) -> Self {
+        Self { in_place, ..Self::default() }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &[AtomicU64]> {
         let starts = std::iter::once(&0).chain(&self.ends);
         let copies = starts.zip(&self.ends).map(|(start, end)| &self.copies[*start..*end]);
@@ -50,10 +45,6 @@ impl Chunks {
             words /= 4;
         }
         words
-    }
-
-    pub fn push_in_place(&mut self, chunk: &'static [AtomicU64]) {
-        self.in_place.push(chunk);
     }
 
     pub fn push_copy(&mut self, chunk: &[AtomicU64]) {

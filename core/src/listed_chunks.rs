@@ -1,25 +1,58 @@
-//! What the thread that drains a capture needs of it.
+//! A running capture's chunks, for those who copy or drain them.
 
+use std::cmp::Reverse;
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use crate::buffer::{CaptureId, Chunk, ChunkState, Request, Size};
+use crate::buffer::{CaptureId, Chunk, ChunkState, Request, Size, is_pinned};
 use crate::capture::Window;
-use crate::format::Losses;
+use crate::format::{Losses, Owner};
 use crate::local::RECORDER;
 use crate::system::clock;
 
-/// A chunk of a drained capture, as it was when it was listed.
+/// A chunk, as it was when it was listed.
+#[derive(Clone, Copy)]
 pub struct ListedChunk {
     id: CaptureId,
     chunk: Chunk,
     sealed: Option<ChunkState>,
-    /// They stay until the chunk is given back. Only the ends of open scopes, and flags, still change.
+    /// In a drained capture they stay until the chunk is given back. Only the ends of open scopes, and flags, still change.
     pub words: &'static [AtomicU64],
 }
 
 impl ListedChunk {
     pub fn index(&self) -> u32 {
         self.chunk.index
+    }
+
+    /// How much it can hold.
+    pub fn bytes(&self) -> usize {
+        self.chunk.bytes()
+    }
+
+    /// Of its last segment.
+    pub fn owner(self) -> Owner {
+        self.chunk.owner()
+    }
+
+    /// When its last record was written, as far as is known without reading them.
+    pub fn latest_ns(self) -> u64 {
+        self.chunk.latest_ns()
+    }
+
+    /// Whether a ring has passed it for a scope that is still open.
+    pub fn is_pinned(self) -> bool {
+        is_pinned(self.chunk, self.id.number)
+    }
+
+    /// Replaces `copy` with what it has now.
+    pub fn copy(self, copy: &mut Vec<AtomicU64>) {
+        self.chunk.copy(self.id.number, copy);
+    }
+
+    pub fn hold(self) -> Hold {
+        self.chunk.status.holds.fetch_add(1, Relaxed);
+        Hold(self.chunk)
     }
 
     /// Whether it outlives the process.
@@ -38,7 +71,23 @@ impl ListedChunk {
     }
 }
 
+/// Keeps a ring from reusing a chunk until it is dropped.
+pub struct Hold(Chunk);
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.0.status.holds.fetch_sub(1, Relaxed);
+    }
+}
+
 impl Window {
+    /// In the order to copy them in: a ring is replacing the oldest.
+    pub fn newest_first(self) -> Vec<ListedChunk> {
+        let mut chunks: Vec<_> = self.chunks().collect();
+        chunks.sort_by_cached_key(|chunk| Reverse(chunk.latest_ns()));
+        chunks
+    }
+
     /// Those that have records.
     pub fn chunks(self) -> impl Iterator<Item = ListedChunk> {
         let id = self.id;

@@ -1,43 +1,12 @@
 //! A recording: all that it takes to make a trace of one capture.
 
-use std::ops::{Deref, RangeInclusive};
+use std::ops::Deref;
+use std::sync::atomic::AtomicU64;
 
-use super::anchor::Anchor;
-use super::chunks::{Chunks, append_words};
-use super::segment::Remnants;
-use crate::platform::AtomicU64;
+use traceme_core::__runtime::{Anchor, Losses, Window, anchor, append_words, nominal_ns_per_tick, site_table};
 
-/// What a capture does not hold. Times are by the steady clock, in nanoseconds.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Losses {
-    /// Events that found no room.
-    pub dropped: u64,
-    /// Late arguments that found no room.
-    pub dropped_args: u64,
-    /// When that happened.
-    pub refused: Option<RangeInclusive<u64>>,
-    /// Whether a thread may have recorded more after it lost something. If not, only its last step can lack events.
-    pub has_holes: bool,
-    /// If so, and there is no horizon, a chunk that is missing was damaged or not wanted. No ring took it.
-    pub is_from_disk: bool,
-    /// Events that a ring replaced, and the time up to which it has done so.
-    pub overwritten: u64,
-    pub horizon: Option<u64>,
-    /// Events that the capture held, and that whoever took the recording did without.
-    pub left_out: u64,
-    /// The same, for being outside the time that was asked for.
-    pub outside_period: u64,
-    /// Whether the system had less memory to give than the limit allows.
-    pub was_starved: bool,
-}
-
-impl Losses {
-    /// Widens `refused` to cover this time too.
-    pub fn add_refusal(&mut self, during: RangeInclusive<u64>) {
-        let known = self.refused.as_ref().unwrap_or(&during);
-        self.refused = Some(*known.start().min(during.start())..=*known.end().max(during.end()));
-    }
-}
+use super::chunks::Chunks;
+use super::remnants::Remnants;
 
 /// Words that are read where they were written, or a copy.
 pub enum Words {
@@ -101,6 +70,34 @@ pub struct Recording {
 }
 
 impl Recording {
+    /// Ends the capture. Its chunks are read in place, and hold their records until its `Slot` is dropped.
+    pub fn stop(window: Window) -> Self {
+        let held = window.stop();
+        Self {
+            chunks: Chunks::in_place(held.chunks),
+            losses: held.losses,
+            ..Self::of(window, anchor(), held.open_spans)
+        }
+    }
+
+    /// The capture at a moment that has only just passed, with its open spans but no chunks. `None` if it has ended.
+    pub fn without_chunks(window: Window, until: Anchor) -> Option<Self> {
+        Some(Self { is_snapshot: true, ..Self::of(window, until, window.open_spans()?) })
+    }
+
+    fn of(window: Window, until: Anchor, open_spans: Vec<AtomicU64>) -> Self {
+        Self {
+            started: window.start.anchor,
+            started_unix_ns: window.start.unix_ns,
+            until,
+            nominal_ns_per_tick: nominal_ns_per_tick(),
+            sites: Words::InPlace(site_table()),
+            open_spans: Words::Copied(open_spans),
+            most_open_spans: window.most_open_spans(),
+            ..Self::default()
+        }
+    }
+
     /// Another recording of the same moment, with no chunks.
     pub fn same_moment(&self) -> Self {
         Self {
@@ -116,6 +113,6 @@ impl Recording {
     pub fn add_remnants(&mut self, remnants: Remnants) {
         self.losses.left_out += remnants.lost_events;
         self.losses.horizon = self.losses.horizon.max(remnants.horizon);
-        self.chunks.push_copy(&remnants.into_words());
+        self.chunks.push_copy(&remnants.words);
     }
 }
