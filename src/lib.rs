@@ -27,7 +27,8 @@
 //! # Ok::<(), traceme::Error>(())
 //! ```
 
-#![cfg_attr(not(feature = "analysis"), allow(dead_code, unused_imports, reason = "the model also serves analysis"))]
+// The build with the command has all callers, and finds what is truly unused.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 #[cfg(test)]
 extern crate self as traceme;

@@ -24,20 +24,22 @@ pub fn print() {
 }
 
 fn add_build_times(times: &mut Table) {
-    let library = NewCrate::depending_on("traceme-core", "core");
+    let library = NewCrate::depending_on("traceme-core", "core", true);
     library.write("src/lib.rs", r#"pub fn work() { traceme_core::trace_me!("work"); }"#);
     let row = "a library on `traceme-core`, debug";
     times.add(row, "seconds", library.seconds_of(&["build"]));
     times.add(row, "crates", library.dependency_count() as f64);
 
-    let program = NewCrate::depending_on("traceme", ".");
-    program.write("src/main.rs", &program_text(""));
-    times.add("a program on `traceme`, debug", "seconds", program.seconds_of(&["build"]));
-    times.add("the same, release", "seconds", program.seconds_of(&["build", "--release"]));
+    for (row, has_analysis) in [("a program on `traceme`", true), ("the same without default features", false)] {
+        let program = NewCrate::depending_on("traceme", ".", has_analysis);
+        program.write("src/main.rs", &program_text(""));
+        times.add(&format!("{row}, debug"), "seconds", program.seconds_of(&["build"]));
+        times.add(&format!("{row}, release"), "seconds", program.seconds_of(&["build", "--release"]));
+    }
 }
 
 fn print_sizes() {
-    let program = NewCrate::depending_on("traceme", ".");
+    let program = NewCrate::depending_on("traceme", ".", true);
     let bare = sizes_with(&program, "");
     let mut bytes = Table::default();
     for (row, scope) in [
@@ -58,12 +60,12 @@ struct NewCrate {
 
 impl NewCrate {
     /// `path` is from the top of the checkout.
-    fn depending_on(package: &str, path: &str) -> Self {
+    fn depending_on(package: &str, path: &str, default_features: bool) -> Self {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path);
         let new = Self { directory: tempfile::tempdir().expect("a temporary directory") };
         fs::create_dir(new.directory.path().join("src")).expect("a source directory");
         let manifest =
-            format!("[package]\nname = \"sites\"\nedition = \"2024\"\n[dependencies]\n{package}.path = {path:?}\n");
+            format!("[package]\nname = \"sites\"\nedition = \"2024\"\n[dependencies]\n{package} = {{ path = {path:?}, default-features = {default_features} }}\n");
         new.write("Cargo.toml", &manifest);
         new
     }

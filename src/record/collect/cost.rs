@@ -105,7 +105,7 @@ impl<'a> Estimator<'a> {
                     cost += Cost::both(HEADING);
                 } else if record.kind().is_event() && !record.kind().is_span() && outlives_parent(record, &mut nesting)
                 {
-                    cost += Cost::both(HEADING + ENTRY);
+                    cost += Cost::both(HEADING + self.copy_of_stats);
                 }
             }
         }
@@ -142,7 +142,8 @@ impl<'a> Estimator<'a> {
         if kind == Kind::Poll {
             site = Site { stats: SiteStats { links: 1, is_step: false, ..site.stats }, keys: 0, name_index: None };
         }
-        let mut cost = Cost::both(size_of::<Event>() + stats + self.texts(record, site));
+        let mut cost = Cost::both(size_of::<Event>() + stats);
+        cost += self.texts(record, site);
         cost.collecting += size_of::<Note>();
         // Grouping keeps a few indices for each event.
         cost.finishing += size_of::<Event>() / 2 + site.stats.links * ENTRY / 2;
@@ -155,29 +156,32 @@ impl<'a> Estimator<'a> {
         }
         if kind.is_span() {
             cost += Cost::both(self.as_span());
-        } else if matches!(kind, Kind::Region | Kind::Counter) || record.end().is_none() {
+        } else if kind == Kind::Counter {
+            cost.collecting += ENTRY / 2;
+        } else if kind == Kind::Region || record.end().is_none() {
             cost += Cost::both(ENTRY + self.copy_of_stats);
         }
         cost
     }
 
-    fn texts(&mut self, record: Record, site: Site) -> usize {
-        let mut bytes = 0;
+    fn texts(&mut self, record: Record, site: Site) -> Cost {
+        // While the file is written, a name is there several times.
+        let new_name = |len| Cost { collecting: HEADING / 2 + len, finishing: HEADING + 4 * len };
+        let mut cost = Cost::default();
         let mut values = record.values(site.keys);
         for index in 0..site.keys {
             let name_of_site = (site.name_index == Some(index)).then_some(record.header.number());
-            bytes += match values.read() {
-                Stored::Absent => 0,
-                Stored::Str(text) if !self.is_new(text, name_of_site) => 0,
-                // While the file is written, a name is there several times.
-                Stored::Str(name) if name_of_site.is_some() => HEADING + 4 * name.len,
-                Stored::Str(text) | Stored::Bytes(text) => ENTRY / 2 + text.len,
+            match values.read() {
+                Stored::Absent => {}
+                Stored::Str(text) if !self.is_new(text, name_of_site) => {}
+                Stored::Str(name) if name_of_site.is_some() => cost += new_name(name.len),
+                Stored::Str(text) | Stored::Bytes(text) => cost += Cost::both(ENTRY / 2 + text.len),
                 // A name that follows, or is a number, is taken to be a new one.
-                _ if name_of_site.is_some() => HEADING + ENTRY,
-                _ => 0,
-            };
+                _ if name_of_site.is_some() => cost += new_name(ENTRY / 2),
+                _ => {}
+            }
         }
-        bytes
+        cost
     }
 
     fn late(&mut self, record: Record) -> Cost {

@@ -55,7 +55,6 @@ impl Host {
 pub struct Hosts {
     pub(crate) hosts: Vec<Host>,
     /// The runs of each log directory, from the newest, which was taken.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub(crate) runs_found: Vec<Vec<PathBuf>>,
 }
 
