@@ -5,6 +5,7 @@
 #[cfg(all(target_os = "linux", not(feature = "off")))]
 #[path = "."]
 mod on_linux {
+    pub mod clocks;
     pub mod descriptors;
     pub mod forks;
     pub mod habits;
@@ -22,6 +23,7 @@ mod on_linux {
 fn main() -> std::process::ExitCode {
     use on_linux::*;
     let cases = [
+        clocks::CASES,
         descriptors::CASES,
         forks::CASES,
         habits::CASES,

@@ -1,4 +1,4 @@
-//! A recording without its padding, which a fuzzer would waste its time on. `src/persist/layout.rs` has the real layout.
+//! A recording without its padding, which a fuzzer would waste its time on. `src/record/persist/layout.rs` has the real layout.
 //!
 //! | Words | Meaning                                                          |
 //! |-------|------------------------------------------------------------------|

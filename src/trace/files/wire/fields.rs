@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use prost::encoding::decode_varint;
+
 use super::{DELIMITED, FIXED32, FIXED64, MORE, VARINT, WIRE_TYPE_BITS};
 
 pub const LONGEST_VARINT: usize = 10;
@@ -48,26 +50,9 @@ impl<'a> FieldReader<'a> {
             self.0 = rest;
             return Ok((*byte).into());
         }
-        self.long_varint()
-    }
-
-    #[inline(always)]
-    fn long_varint(&mut self) -> Result<u64, Damage> {
-        if let Some(bytes) = self.0.first_chunk()
-            && let Some((value, len)) = varint_in_word(u64::from_le_bytes(*bytes))
-        {
-            self.0 = &self.0[len..];
-            return Ok(value);
-        }
-        let mut value = 0;
-        for (index, byte) in self.0.iter().take(LONGEST_VARINT).enumerate() {
-            value |= u64::from(byte & !MORE) << (7 * index);
-            if *byte < MORE {
-                self.0 = &self.0[index + 1..];
-                return Ok(value);
-            }
-        }
-        Err(if self.0.len() < LONGEST_VARINT { Damage::CutShort } else { Damage::Malformed })
+        let before = self.0;
+        decode_varint(&mut self.0)
+            .map_err(|_| if before.len() < LONGEST_VARINT { Damage::CutShort } else { Damage::Malformed })
     }
 
     /// The next field's value, if it is a varint with this number, which is below 16.
@@ -146,22 +131,6 @@ impl<'a> FieldReader<'a> {
         };
         Ok(Some((number, field)))
     }
-}
-
-/// The varint that these eight bytes start with, and its length, unless it is longer. Times' lengths vary, so a loop over
-/// their bytes would be mispredicted.
-#[inline(always)]
-fn varint_in_word(word: u64) -> Option<(u64, usize)> {
-    let last_bytes = !word & 0x8080_8080_8080_8080;
-    if last_bytes == 0 {
-        return None;
-    }
-    let own_bytes = word & (last_bytes ^ (last_bytes - 1));
-    // Closes the gaps between groups of 7 bits, then of 14, then of 28.
-    let pairs = (own_bytes & 0x007f_007f_007f_007f) | ((own_bytes & 0x7f00_7f00_7f00_7f00) >> 1);
-    let fours = (pairs & 0x0000_3fff_0000_3fff) | ((pairs & 0x3fff_0000_3fff_0000) >> 2);
-    let value = (fours & 0x0000_0000_0fff_ffff) | ((fours & 0x0fff_ffff_0000_0000) >> 4);
-    Some((value, last_bytes.trailing_zeros() as usize / 8 + 1))
 }
 
 /// The value, if the bytes are one varint and no more.
