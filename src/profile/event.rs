@@ -4,8 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::Profile;
-use crate::trace::model;
-use crate::trace::model::{EventKind, Flags, Value, names};
+use crate::trace::model::{self, EventKind, Flags, Value, names};
 
 /// One event of a [`Profile`]: a scope, span, instant, counter value, or marker of the thread-pool listener.
 #[derive(Clone, Copy)]

@@ -15,8 +15,7 @@ pub use step::Step;
 
 use self::members::Members;
 use self::relatives::Relatives;
-use crate::trace::group;
-use crate::trace::group::{Forest, Grouping, Purpose};
+use crate::trace::group::{self, Forest, Grouping, Purpose};
 use crate::trace::model::states::ThreadStates;
 use crate::trace::model::{Flags, Overview, Shares, Trace, names};
 

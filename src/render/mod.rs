@@ -20,4 +20,5 @@ pub(crate) mod text;
 #[cfg(feature = "cli")]
 pub(crate) mod top;
 #[cfg(all(test, feature = "cli"))]
+#[path = "../../tests/cli/top_screen.rs"]
 mod top_tests;

@@ -55,7 +55,6 @@ impl fmt::Display for StepSelector {
     }
 }
 
-#[cfg(feature = "export")]
 impl StepSelector {
     /// If this picks none of the profile's steps, an error that says which there are.
     pub(crate) fn require_in(&self, profile: &crate::Profile) -> crate::Result<()> {

@@ -35,7 +35,6 @@ pub use crate::explain::compare::{
     Analysis, Blamed, Cause, HostAnalysis, LargerInput, Load, PathOp, SlowGroup, SlowStep, Straggler,
 };
 pub use crate::explain::path::{CriticalPaths, Culprit, Holder, Relation, Segment, SegmentKind, StepPath};
-#[cfg(feature = "export")]
 pub(crate) use device::{Describer, TpuClock};
 pub use device::{DeviceShare, DeviceSummary, ModuleRuns};
 pub(crate) use diff::{Advice, Reason, Side};
@@ -46,7 +45,6 @@ pub use ops::order::OpColumn;
 pub use ops::query::OpQuery;
 pub use ops::row::OpRow;
 pub use ops::table::OpTable;
-#[cfg(feature = "export")]
 pub(crate) use ops::work::{analysed_sections, is_on_tpu, is_work, visit_section};
 pub use states::ThreadTimes;
 pub use steps::arguments::Arguments;

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::block::WHOLE_WORDS;
 use super::chunk::{Chunk, State};
-use crate::format::{END, EventId, OPEN, Owner, Record, Surroundings, Survivors, records};
+use crate::format::{END, EventId, OPEN, Owner, Record, Surroundings, Survivors};
 use crate::platform::{AtomicU64, AtomicUsize, LONG_SCOPE_SLOTS, THREAD_SLOTS, zeroed_struct};
 
 /// Half are for scopes, and half for their values. With these, most of a reused chunk stays free.
@@ -49,16 +49,6 @@ impl LongScopes {
         for place in self.places(start) {
             if place.load(Relaxed) == start {
                 place.store(0, Relaxed);
-            }
-        }
-    }
-
-    /// For a chunk that an open scope keeps from being reused.
-    fn add_all_in(&self, chunk: Chunk) {
-        let sealed_ticks = chunk.status.sealed_ticks.load(Relaxed);
-        for record in records(chunk.published()) {
-            if record.kind().is_event() && record.end().is_none_or(|end| end > sealed_ticks) {
-                self.add(record.start());
             }
         }
     }
@@ -132,7 +122,6 @@ impl Ring {
         );
         // Its guard will write into this chunk.
         if let Some(offset) = survivors.open_scope {
-            self.long_scopes.add_all_in(chunk);
             Pin { reuses: sealed.reuses(), offset }.store(chunk);
             return false;
         }
@@ -194,6 +183,10 @@ impl Surroundings for InRing<'_> {
     }
 
     fn note(&mut self, scope: Record, survives: bool) {
-        if survives { self.long_scopes.add(scope.start()) } else { self.long_scopes.remove(scope.start()) }
+        if survives || scope.end().is_none() {
+            self.long_scopes.add(scope.start())
+        } else {
+            self.long_scopes.remove(scope.start())
+        }
     }
 }

@@ -17,9 +17,7 @@ pub(crate) use key::LateKey;
 pub use key::{Hint, Key, Role, StoredKey, StoredLateKey};
 pub use losses::Losses;
 pub(crate) use record::{END, FIXED_WORDS, OPEN, SPAN_WORDS, START, THREAD_WORDS};
-pub use record::{
-    EventId, Header, Kind, LateId, MOST_VALUES, Owner, Record, SegmentEnd, Stored, Tag, ValueReader, records,
-};
+pub use record::{EventId, Header, Kind, LateId, MOST_VALUES, Owner, Record, SegmentEnd, Stored, Tag, records};
 pub(crate) use site::{FIRST_SITE_ID, IS_WHOLE, SITE_WORDS, SiteFacts, SiteText, site_word};
 pub use site::{Naming, SiteRecord, site_ids};
 pub use survivors::{Surroundings, Survivors};

@@ -14,8 +14,7 @@ use prost::Message;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use crate::server::grpc;
-use crate::server::grpc::{MESSAGE_HEADER, PREFIX_LENGTH, STATUS_HEADER};
+use crate::server::grpc::{self, MESSAGE_HEADER, PREFIX_LENGTH, STATUS_HEADER};
 use crate::server::limits::{LARGEST_HEADERS, LARGEST_REPLY, LONGEST_DELAY};
 use crate::server::messages::{PROFILE, ProfileRequest};
 

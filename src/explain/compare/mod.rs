@@ -25,7 +25,6 @@ pub use long_polls::LongPoll;
 pub use run::{Analysis, PathOp};
 pub(crate) use self_times::SelfTimesByStep;
 pub use sizes::SizeEffect;
-#[cfg(feature = "export")]
 pub use slow::{Explainer, Outlier};
 pub use slow::{LargerInput, SlowStep};
 pub use straggler::Straggler;

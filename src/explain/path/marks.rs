@@ -7,8 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU32};
 
 use crate::Profile;
-use crate::base::large;
-use crate::base::large::LargeVec;
+use crate::base::large::{self, LargeVec};
 use crate::trace::model::Trace;
 
 /// How the walk came into an event.

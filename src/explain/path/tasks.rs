@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use super::index::outwards;
 use super::threads::covers_most;
-use crate::base::large;
-use crate::base::large::LargeVec;
+use crate::base::large::{self, LargeVec};
 use crate::trace::group::Forest;
 use crate::trace::model::{Flags, Trace, names};
 

@@ -6,8 +6,7 @@ use foldhash::HashSet;
 
 use super::index::outwards;
 use super::tasks::{Tasks, polls_round};
-use crate::base::large;
-use crate::base::large::LargeVec;
+use crate::base::large::{self, LargeVec};
 use crate::trace::group::Forest;
 use crate::trace::model::{Event, Flags, Trace};
 

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use traceme_core::__runtime::{Kind, Record, append_words, records};
 
 use super::cost::{Cost, Estimator, WORST_RATIO};
-use crate::record::recording::{Recording, Remnants, SegmentWords, Words, segments};
+use crate::record::recording::{Recording, Remnants, SegmentWords, segments};
 
 /// However small the budget, this many open spans are kept, if the caller allows: they say what the process is doing.
 pub const OPEN_SPANS_ALWAYS_KEPT: usize = 1 << 17;
@@ -164,9 +164,8 @@ fn fit_open_spans(recording: &mut Recording, budget: Cost, keep: Keep, fewest: u
     }
     let shed = records(&recording.open_spans[kept_words..]).filter(|record| record.kind().is_span()).count();
     if shed > 0 {
-        let mut kept = Vec::new();
-        append_words(&recording.open_spans[..kept_words], &mut kept);
-        recording.open_spans = Words::Copied(kept);
+        recording.open_spans.truncate(kept_words);
+        recording.open_spans.shrink_to_fit();
         // They are counted as the chunks that do not fit are.
         match keep {
             Keep::Earliest => recording.losses.dropped += shed as u64,
@@ -220,8 +219,7 @@ fn shed_later(recording: &mut Recording, is_kept: &[bool]) -> ShedLater {
         let of_thread = first_tick_by_thread.entry(segment.lead.owner().thread).or_insert(u64::MAX);
         *of_thread = segment.lead.start().min(*of_thread);
     }
-    let mut spans = Vec::new();
-    append_words(&recording.open_spans, &mut spans);
+    let mut spans = std::mem::take(&mut recording.open_spans);
     let mut kept_span = None;
     for record in shed_chunks().flat_map(records) {
         let kind = record.kind();
@@ -241,7 +239,7 @@ fn shed_later(recording: &mut Recording, is_kept: &[bool]) -> ShedLater {
             }
         }
     }
-    recording.open_spans = Words::Copied(spans);
+    recording.open_spans = spans;
     recording.chunks.retain(is_kept);
     shed
 }

@@ -9,7 +9,7 @@ use traceme_core::__runtime::{
 };
 
 use super::site_cache::SiteCache;
-use crate::record::recording::{Recording, Words, segments};
+use crate::record::recording::{Recording, segments};
 use crate::trace::model::{Interval, Nesting};
 
 /// What the tables take for each of these, with the room that growing takes.
@@ -165,7 +165,7 @@ pub fn isolate(recording: &mut Recording, thread: u32) {
         append_words(record.words, &mut open_spans);
     }
     drop(members);
-    recording.open_spans = Words::Copied(open_spans);
+    recording.open_spans = open_spans;
     recording.chunks.retain_records(&is_kept);
 }
 

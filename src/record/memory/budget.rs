@@ -6,8 +6,7 @@ use traceme_core::__runtime::{HeldBytes, resident_bytes};
 
 use super::allowance::{self, PEAK_FACTOR};
 use crate::host::{Commons, headroom};
-use crate::record::collect;
-use crate::record::collect::{Cost, Keep, OPEN_SPANS_ALWAYS_KEPT};
+use crate::record::collect::{self, Cost, Keep, OPEN_SPANS_ALWAYS_KEPT};
 use crate::record::recording::Recording;
 
 const MIB: usize = 1 << 20;

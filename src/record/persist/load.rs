@@ -19,7 +19,7 @@ use super::stored::Index;
 use crate::base::text::counted;
 use crate::record::collect::{Keep, Request};
 use crate::record::memory::Budget;
-use crate::record::recording::{Chunks, Recording, Words};
+use crate::record::recording::{Chunks, Recording};
 use crate::record::{collect, memory};
 use crate::trace::files::read::long_texts;
 use crate::trace::model::{Period, Trace};
@@ -36,7 +36,6 @@ pub fn started_unix_ns(file: &File) -> Option<u64> {
     Some(Header::read(file).ok()?.started_unix_ns)
 }
 
-#[cfg(feature = "cli")]
 pub fn is_recording_file(path: &Path) -> bool {
     open(path).is_some()
 }
@@ -96,7 +95,7 @@ fn read(storage: &dyn Storage, header: Header, live: Option<&Live>, life: Life, 
         until: extrapolate(&header, status.at, last_tick),
         is_snapshot: now_ticks.is_some(),
         nominal_ns_per_tick: header.nominal_ns_per_tick,
-        sites: Words::Copied(sites),
+        sites,
         chunks: Chunks::default(),
         open_spans: ending.open_spans,
         most_open_spans: usize::MAX,

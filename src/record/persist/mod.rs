@@ -28,9 +28,7 @@ pub mod sharing;
 mod stored;
 mod summary;
 
-#[cfg(feature = "cli")]
-pub use load::is_recording_file;
-pub use load::{is_recording, load, load_bytes, started_unix_ns};
+pub use load::{is_recording, is_recording_file, load, load_bytes, started_unix_ns};
 pub use persisted::{Persisted, Settings};
 pub use runs::Destination;
 pub use select::Selection;

@@ -13,7 +13,7 @@ use super::layout::{Contents, Times};
 use super::stored::{Index, OpenSpans, Slot, Unreadable};
 use super::summary::Summary;
 use crate::record::collect::Keep;
-use crate::record::recording::{Chunks, Recording, Words};
+use crate::record::recording::{Chunks, Recording};
 
 /// A span may be written into a chunk this long before its table shows it.
 const LISTING_MARGIN_NS: u64 = 100_000_000;
@@ -46,7 +46,7 @@ pub struct Catalogue<'a> {
 
 /// What the last moments of a recording say of how it ended.
 pub struct Ending {
-    pub open_spans: Words,
+    pub open_spans: Vec<AtomicU64>,
     pub last_tick: u64,
 }
 
@@ -142,7 +142,7 @@ impl<'a> Catalogue<'a> {
         }
         let mut open: Vec<_> = open.into_iter().collect();
         open.sort_by_key(|(id, _)| (id.start, id.thread, id.sequence));
-        Ending { open_spans: Words::Copied(open.into_iter().flat_map(|(_, words)| words).collect()), last_tick }
+        Ending { open_spans: open.into_iter().flat_map(|(_, words)| words).collect(), last_tick }
     }
 
     fn tick_no_later_than(&self, steady_ns: u64, near: Anchor) -> u64 {

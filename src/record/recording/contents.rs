@@ -1,48 +1,11 @@
 //! A recording: all that it takes to make a trace of one capture.
 
-use std::ops::Deref;
 use std::sync::atomic::AtomicU64;
 
-use traceme_core::__runtime::{Anchor, Losses, Window, anchor, append_words, nominal_ns_per_tick, site_table};
+use traceme_core::__runtime::{Anchor, Losses, Window, anchor, append_words, nominal_ns_per_tick, used_sites};
 
 use super::chunks::Chunks;
 use super::remnants::Remnants;
-
-/// Words that are read where they were written, or a copy.
-pub enum Words {
-    InPlace(&'static [AtomicU64]),
-    Copied(Vec<AtomicU64>),
-}
-
-impl Default for Words {
-    fn default() -> Self {
-        Self::InPlace(&[])
-    }
-}
-
-impl Clone for Words {
-    fn clone(&self) -> Self {
-        match self {
-            Self::InPlace(words) => Self::InPlace(words),
-            Self::Copied(words) => {
-                let mut copy = Vec::new();
-                append_words(words, &mut copy);
-                Self::Copied(copy)
-            }
-        }
-    }
-}
-
-impl Deref for Words {
-    type Target = [AtomicU64];
-
-    fn deref(&self) -> &[AtomicU64] {
-        match self {
-            Self::InPlace(words) => words,
-            Self::Copied(words) => words,
-        }
-    }
-}
 
 /// What a capture held at one moment.
 #[derive(Default)]
@@ -59,14 +22,20 @@ pub struct Recording {
     /// Good to about a thousandth. The anchors, here and in each `Thread` record, give the exact rate.
     pub nominal_ns_per_tick: f64,
     /// The site table.
-    pub sites: Words,
+    pub sites: Vec<AtomicU64>,
     pub chunks: Chunks,
     /// The records of the spans that are in no chunk yet, each followed by its late values. One that has only just
     /// ended may be in a chunk too.
-    pub open_spans: Words,
+    pub open_spans: Vec<AtomicU64>,
     /// No more than this were ever open at once.
     pub most_open_spans: usize,
     pub losses: Losses,
+}
+
+fn copy_of(words: &[AtomicU64]) -> Vec<AtomicU64> {
+    let mut copy = Vec::new();
+    append_words(words, &mut copy);
+    copy
 }
 
 impl Recording {
@@ -91,8 +60,8 @@ impl Recording {
             started_unix_ns: window.start.unix_ns,
             until,
             nominal_ns_per_tick: nominal_ns_per_tick(),
-            sites: Words::InPlace(site_table()),
-            open_spans: Words::Copied(open_spans),
+            sites: copy_of(used_sites()),
+            open_spans,
             most_open_spans: window.most_open_spans(),
             ..Self::default()
         }
@@ -102,9 +71,9 @@ impl Recording {
     pub fn same_moment(&self) -> Self {
         Self {
             hostname: self.hostname.clone(),
-            sites: self.sites.clone(),
+            sites: copy_of(&self.sites),
             chunks: Chunks::default(),
-            open_spans: self.open_spans.clone(),
+            open_spans: copy_of(&self.open_spans),
             losses: Losses::default(),
             ..*self
         }

@@ -7,7 +7,7 @@ mod remnants;
 mod segment;
 
 pub use chunks::Chunks;
-pub use contents::{Recording, Words};
+pub use contents::Recording;
 pub use moment::Moment;
 pub use remnants::Remnants;
 pub use segment::{SegmentWords, segments};

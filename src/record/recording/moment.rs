@@ -6,7 +6,7 @@
 use std::sync::atomic::AtomicU64;
 use std::time::Instant;
 
-use traceme_core::__runtime::{Anchor, Hold, ListedChunk, Window, records};
+use traceme_core::__runtime::{Anchor, Hold, ListedChunk, Window};
 
 use super::contents::Recording;
 use super::remnants::Remnants;
@@ -91,55 +91,25 @@ impl Moment {
     }
 
     fn remnants_of(&self, older: &[ListedChunk], newer: &Recording, deadline: Option<Instant>) -> Remnants {
+        /// Even if the deadline has passed, as it may have while the thread waited for a core.
+        const ALWAYS_READ: usize = 8;
         let mut remnants =
             Remnants::new(newer.chunks.iter(), newer.until, newer.nominal_ns_per_tick, MOST_REMNANT_WORDS);
-        match deadline {
-            Some(deadline) => self.search(older.to_vec(), &mut remnants, deadline),
-            None => {
-                let mut copy = Vec::new();
-                for chunk in older {
-                    self.read(*chunk, &mut remnants, &mut copy);
-                }
+        let mut older = older.to_vec();
+        if deadline.is_some() {
+            // The newest stays first, as it says up to when events were lost.
+            older[1..].sort_by_cached_key(|chunk| SearchOrder::of(*chunk));
+        }
+        let mut copy = Vec::new();
+        for (position, chunk) in older.into_iter().enumerate() {
+            if position >= ALWAYS_READ && deadline.is_some_and(|deadline| Instant::now() > deadline) {
+                break;
             }
+            self.copy_chunk(chunk, &mut copy);
+            remnants.add(&copy);
         }
         remnants
     }
-
-    fn read(&self, chunk: ListedChunk, remnants: &mut Remnants, copy: &mut Vec<AtomicU64>) {
-        self.copy_chunk(chunk, copy);
-        remnants.add(copy);
-    }
-
-    /// Reads what there is time for of the `chunks`, which come newest first. Those with long scopes go before those
-    /// that only add to the count of events.
-    fn search(&self, mut chunks: Vec<ListedChunk>, remnants: &mut Remnants, deadline: Instant) {
-        /// Even if the deadline has passed, as it may have while the thread waited for a core.
-        const ALWAYS_READ: usize = 8;
-        // The newest stays first, as it says up to when events were lost.
-        chunks[1..].sort_by_cached_key(|chunk| SearchOrder::of(*chunk));
-        let (first, rest) = chunks.split_at(chunks.len().min(ALWAYS_READ));
-        let mut copy = Vec::new();
-        for chunk in first {
-            self.read(*chunk, remnants, &mut copy);
-        }
-        let has_time = |_: &&ListedChunk| Instant::now() <= deadline;
-        let mut passed_over = Vec::new();
-        for chunk in rest.iter().take_while(has_time) {
-            if has_event_beyond(*chunk, remnants.of_thread_since(chunk.owner().thread)) {
-                self.read(*chunk, remnants, &mut copy);
-            } else {
-                passed_over.push(*chunk);
-            }
-        }
-        for chunk in passed_over.iter().take_while(has_time) {
-            self.read(*chunk, remnants, &mut copy);
-        }
-    }
-}
-
-/// Whether an event in it is open, or ended after `tick`. Only a hint while the chunk may be reused.
-fn has_event_beyond(chunk: ListedChunk, tick: u64) -> bool {
-    records(chunk.words).any(|record| record.kind().is_event() && record.end().is_none_or(|end| end > tick))
 }
 
 /// Why a chunk may have an open scope, as far as is known without reading it. The likeliest is first.

@@ -50,11 +50,6 @@ impl Remnants {
         }
     }
 
-    /// The tick that a scope of this thread must outlast to be kept.
-    pub fn of_thread_since(&self, thread: u32) -> u64 {
-        self.kept_since.get(&thread).copied().unwrap_or(self.until.ticks)
-    }
-
     /// Give it the newest first, so that the last setting of a value finds room.
     pub fn add(&mut self, chunk: &[AtomicU64]) {
         let mut survivors = Survivors::<MOST_RECORDS>::new(self.room.0, self.room.1);
@@ -71,7 +66,7 @@ impl Remnants {
 
 impl Surroundings for Remnants {
     fn kept_since(&self, lead: Record) -> u64 {
-        self.of_thread_since(lead.owner().thread)
+        self.kept_since.get(&lead.owner().thread).copied().unwrap_or(self.until.ticks)
     }
 
     /// One from before the segment may be in a chunk that is still to come.

@@ -42,7 +42,6 @@ impl Host {
     }
 
     /// The check of a run that has only this host.
-    #[cfg(feature = "export")]
     pub(crate) fn require_events(&self, profile: &Profile) -> Result<()> {
         let check = PeriodCheck::default();
         check.add(self.delay, profile);

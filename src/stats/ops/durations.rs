@@ -74,7 +74,6 @@ impl Durations {
     }
 
     /// Each duration in picoseconds, and how often it occurred.
-    #[cfg(feature = "export")]
     pub fn counts(&self) -> impl Iterator<Item = (i64, u64)> {
         self.buckets.iter().map(|bucket| (bucket.duration, bucket.count))
     }

@@ -167,7 +167,6 @@ impl OpTable {
         }
     }
 
-    #[cfg(feature = "export")]
     pub(crate) fn durations(&self) -> impl Iterator<Item = (&OpKey, &Durations)> {
         self.rows.iter().map(|(key, totals)| (key, &totals.durations))
     }

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::ptr;
 
 use crate::base::time::Time;
-use crate::stats::percentile;
-use crate::stats::percentile::MEDIAN;
+use crate::stats::percentile::{self, MEDIAN};
 
 /// What decides it for one step.
 pub struct Outline<'a> {
@@ -75,7 +74,6 @@ impl Kind {
     }
 
     /// The comparable steps' positions, ascending.
-    #[cfg(feature = "export")]
     pub fn positions(&self) -> Vec<u32> {
         let count = self.steps.iter().map(|step| step.position + 1).max().unwrap_or(0);
         let mut is_ours = vec![false; count];

@@ -29,7 +29,6 @@ fn counts_in(trace: &Trace, share: Range<usize>) -> BTreeMap<Str, u64> {
 }
 
 /// Leaves the profile as it is if it has steps of this kind. Otherwise each event of this name becomes one.
-#[cfg(feature = "cli")]
 pub fn make_steps_of(profile: &mut Profile, kind: &str) {
     let trace = &profile.trace;
     if trace.groups.iter().any(|step| &trace.strings[step.kind] == kind) {

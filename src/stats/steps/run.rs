@@ -169,7 +169,6 @@ impl RunSteps {
     }
 
     /// For each host, the position among [`all`](Self::all) of each of its own steps.
-    #[cfg(feature = "export")]
     pub(crate) fn index(&self) -> StepIndex<'_> {
         let mut positions: Vec<Vec<u32>> = self.hosts.iter().map(|host| vec![0; host.facts.len()]).collect();
         for step in self.all() {
@@ -184,13 +183,11 @@ impl RunSteps {
 }
 
 /// Finds a run's step by its id on any host.
-#[cfg(feature = "export")]
 pub struct StepIndex<'a> {
     run: &'a RunSteps,
     by_host: foldhash::HashMap<&'a str, (&'a HostSteps, Vec<u32>)>,
 }
 
-#[cfg(feature = "export")]
 impl<'a> StepIndex<'a> {
     pub fn find(&self, host: &str, id: i64) -> Option<RunStep<'a>> {
         let (steps, positions) = self.by_host.get(host)?;

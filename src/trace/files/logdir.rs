@@ -208,7 +208,6 @@ fn sorted_entries(directory: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// Whether it is where a log directory keeps a run.
-#[cfg(feature = "cli")]
 pub fn is_run(directory: &Path) -> bool {
     let Ok(directory) = directory.canonicalize() else { return false };
     directory.parent().is_some_and(|parent| parent.ends_with(runs_directory(Path::new(""))))

@@ -6,8 +6,7 @@ use std::num::NonZero;
 use bytemuck::Zeroable;
 use foldhash::HashMap;
 
-use crate::base::large;
-use crate::base::large::LargeVec;
+use crate::base::large::{self, LargeVec};
 use crate::base::short_text::{SHORT_TEXT, shortened};
 use crate::trace::model::{Event, Flags, Str, Trace, names};
 

@@ -2,8 +2,7 @@
 
 use super::forest::Forest;
 use super::links::Linker;
-use crate::base::large;
-use crate::base::large::LargeVec;
+use crate::base::large::{self, LargeVec};
 use crate::trace::model::Trace;
 
 /// Every event, each after its parents.

@@ -12,7 +12,6 @@ impl Trace {
     }
 
     /// The position of the group with this id.
-    #[cfg(feature = "export")]
     pub fn find_group(&self, id: i64) -> Option<usize> {
         self.groups.binary_search_by_key(&id, |group| group.id).ok()
     }

@@ -129,7 +129,6 @@ impl<T> Nesting<T> {
 
     /// How many nested events are open.
     #[inline(always)]
-    #[cfg(feature = "export")]
     pub fn depth(&self) -> usize {
         self.stack.len()
     }

@@ -11,14 +11,13 @@ use super::directory::Reason;
 use super::pace::{self, Pace};
 use super::settings::Dumps;
 use crate::base::text::counted;
-use crate::host;
 use crate::host::thread::{Descriptors, Thread};
 use crate::record::capture::Lease;
 use crate::record::memory::Budget;
 use crate::record::recording::Moment;
 use crate::trace::files::logdir;
 use crate::trace::files::policy::Policy;
-use crate::{Profile, Result};
+use crate::{Profile, Result, host};
 
 const BRIEF_BYTES: usize = 2 << 20;
 /// How long a brief dump looks for open scopes in older chunks.

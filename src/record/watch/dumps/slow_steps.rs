@@ -14,8 +14,7 @@ use crate::base::time::Time;
 use crate::host::thread::Descriptors;
 use crate::host::{self, Background, Service, Work, Worker};
 use crate::record::capture::{Excerpt, hooks};
-use crate::record::collect;
-use crate::record::collect::Keep;
+use crate::record::collect::{self, Keep};
 use crate::trace::files::policy::Policy;
 use crate::{Error, Profile, Result, Step};
 

@@ -1,4 +1,4 @@
-//! `top` on small screens.
+//! `top` on small screens. These are unit tests of the library, as they need its insides.
 
 use std::time::{Duration, SystemTime};
 
