@@ -64,8 +64,9 @@ impl NewCrate {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path);
         let new = Self { directory: tempfile::tempdir().expect("a temporary directory") };
         fs::create_dir(new.directory.path().join("src")).expect("a source directory");
-        let manifest =
-            format!("[package]\nname = \"sites\"\nedition = \"2024\"\n[dependencies]\n{package} = {{ path = {path:?}, default-features = {default_features} }}\n");
+        let manifest = format!(
+            "[package]\nname = \"sites\"\nedition = \"2024\"\n[dependencies]\n{package} = {{ path = {path:?}, default-features = {default_features} }}\n"
+        );
         new.write("Cargo.toml", &manifest);
         new
     }
