@@ -8,7 +8,7 @@ use bytemuck::Zeroable;
 
 use crate::host::{Pages, zeroed_vec};
 
-/// It has all the methods of a `Vec`.
+/// A `Vec` that uses huge pages once it is large.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LargeVec<T>(Vec<T, Pages>);
 
@@ -16,13 +16,13 @@ pub fn zeroed<T: Zeroable>(len: usize) -> LargeVec<T> {
     zeroed_with_spare(len, 0)
 }
 
-/// With `spare` room for what may be added later, as growing would make a copy. That room takes no memory until then.
+/// Allocates `len` zeros and `spare` capacity, as growing would copy. The spare part takes no memory until it is used.
 pub fn zeroed_with_spare<T: Zeroable>(len: usize, spare: usize) -> LargeVec<T> {
     let fail = || handle_alloc_error(Layout::array::<T>(len).unwrap_or(Layout::new::<T>()));
     LargeVec(zeroed_vec(len, spare).unwrap_or_else(fail))
 }
 
-/// `None` if there is not enough memory.
+/// Allocates `len` zeros. `None` if there is not enough memory.
 pub fn try_zeroed<T: Zeroable>(len: usize) -> Option<LargeVec<T>> {
     zeroed_vec(len, 0).map(LargeVec)
 }

@@ -11,13 +11,13 @@ use crate::host;
 use crate::record::memory;
 
 thread_local! {
-    /// The most threads for a job of this one's, if that is stated. It is 1 in work that is already spread.
+    /// The most threads that a job started on this thread may use, if set. It is 1 inside parallel work.
     static LIMIT: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
-/// Fewer events than this are done before a thread would have started.
+/// The fewest events that are worth a thread: fewer are processed before it would have started.
 const EVENTS_PER_THREAD: usize = 16_384;
-/// glibc reserves up to 128 MiB of addresses for a new thread's heap. Under `ulimit -v`, that may be a quarter of the rest.
+/// The address space needed per helper under `ulimit -v`: four times the 128 MiB that glibc reserves for its heap.
 const ADDRESSES_FOR_A_HELPER: usize = 512 << 20;
 
 /// Runs `work`, in which stopping, grouping, loading, saving and statistics use at most this many threads at once.
@@ -80,7 +80,7 @@ pub fn fold<T, S: Send>(
     states
 }
 
-/// `work` on each item, with the results in the items' order.
+/// Runs `work` on each item, and returns the results in the items' order.
 pub fn map<T, S: Send, R: Send>(
     threads: usize,
     items: impl Iterator<Item = T> + Send,
@@ -97,7 +97,7 @@ pub fn map<T, S: Send, R: Send>(
     results.into_iter().map(|(_, result)| result).collect()
 }
 
-/// `work` on each block of a trace's events, in their order. Unlike a share, a block may end inside a scope.
+/// Maps `work` over blocks of a trace's events, keeping order. Unlike a partition, a block may end inside a scope.
 pub fn map_blocks<R: Send>(events: usize, work: impl Fn(Range<usize>) -> R + Sync) -> Vec<R> {
     const EVENTS_PER_BLOCK: usize = 32_768;
     map(threads_for(events), blocks(0..events, EVENTS_PER_BLOCK), || (), |(), block| work(block))
@@ -106,11 +106,11 @@ pub fn map_blocks<R: Send>(events: usize, work: impl Fn(Range<usize>) -> R + Syn
 /// One thread's part of a [`map`].
 struct Share<S, R> {
     state: S,
-    /// Each with its item's position.
+    /// Each result, with its item's position in the input.
     results: Vec<(usize, R)>,
 }
 
-/// Holds for the current thread until it is dropped.
+/// A guard that lowers the current thread's `LIMIT` until it is dropped.
 struct Limit {
     previous: Option<usize>,
 }

@@ -24,14 +24,14 @@ fn steers_terminal(character: char) -> bool {
     character.is_control() || separates_lines || sets_direction
 }
 
-/// Such as `1 step` or `1,024 steps`.
+/// Formats a count with its noun, such as `1 step` or `1,024 steps`.
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
     let ending = if count == 1 { "" } else { "s" };
     format!("{} {noun}{ending}", grouped(count))
 }
 
-/// Such as `1,024`.
+/// Formats a number with thousands separators, such as `1,024`.
 pub fn grouped(number: u64) -> String {
     match number / 1000 {
         0 => number.to_string(),

@@ -16,7 +16,7 @@ impl Time {
     /// No time.
     pub const ZERO: Self = Self(0);
 
-    /// From picoseconds.
+    /// Creates a time from picoseconds.
     pub fn from_ps(ps: impl Into<i128>) -> Self {
         Self(ps.into())
     }
@@ -25,17 +25,17 @@ impl Time {
         Self(i128::from(ns) * PS_PER_NS)
     }
 
-    /// For an estimate, which is good to no more than a nanosecond.
+    /// Rounds an estimate in picoseconds to whole nanoseconds, as it is no more accurate than that.
     pub(crate) fn rounded(ps: f64) -> Self {
         Self::from_ns((ps / PS_PER_NS as f64).round() as i64)
     }
 
-    /// In picoseconds.
+    /// The time in picoseconds.
     pub fn ps(self) -> i128 {
         self.0
     }
 
-    /// The conversion from 128 bits is slow, and seldom needed.
+    /// The picoseconds as a float. It goes through `i64` if it can, as converting from 128 bits is slow.
     #[inline]
     pub(crate) fn ps_f64(self) -> f64 {
         #[cold]
@@ -45,12 +45,12 @@ impl Time {
         i64::try_from(self.0).map_or_else(|_| from_wide(self.0), |ps| ps as f64)
     }
 
-    /// To the nearest nanosecond.
+    /// The time in nanoseconds, rounded to the nearest.
     pub fn ns(self) -> i128 {
         self.0.saturating_add(PS_PER_NS / 2).div_euclid(PS_PER_NS)
     }
 
-    /// This as a percentage of `whole`; 0 if that is.
+    /// This time as a percentage of `whole`, or 0 if `whole` is zero.
     pub fn percent_of(self, whole: Self) -> f64 {
         if whole.0 == 0 { 0.0 } else { 100.0 * self.ps_f64() / whole.ps_f64() }
     }
@@ -59,7 +59,7 @@ impl Time {
         Self(self.0.abs())
     }
 
-    /// `None` if it rounds to no nanoseconds.
+    /// This time, or `None` if it rounds to 0 ns.
     pub(crate) fn nonzero(self) -> Option<Self> {
         (self.ns() != 0).then_some(self)
     }

@@ -7,11 +7,11 @@ use super::time::Time;
 struct Unit {
     symbol: &'static str,
     ns: f64,
-    /// The least time that is shown in it: the one that would round up to a figure too many in the unit below.
+    /// The shortest time shown in this unit. In the next smaller unit, it would round up to one digit too many.
     from_ns: f64,
 }
 
-/// The largest first.
+/// The units, largest first.
 const UNITS: [Unit; 5] = [
     Unit { symbol: "h", ns: 3600e9, from_ns: 5997e9 },
     Unit { symbol: "min", ns: 60e9, from_ns: 99.95e9 },
@@ -20,7 +20,7 @@ const UNITS: [Unit; 5] = [
     Unit { symbol: "µs", ns: 1e3, from_ns: 999.5 },
 ];
 
-/// To three figures, as `1.25 ms`.
+/// Formats the time to three significant figures, such as `1.25 ms`.
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let ns = self.ns() as f64;

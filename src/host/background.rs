@@ -17,7 +17,7 @@ use crate::Result;
 
 /// One process's instance of a background job. Dropping it stops the job.
 pub trait Service: Send + Sync + 'static {
-    /// For a process that calls `exit` while the job runs.
+    /// Runs if the process calls `exit` while the job is running.
     fn before_exit(&self) {}
 }
 
@@ -56,7 +56,7 @@ impl<S: Service> Listed for Job<S> {
 type Jobs = Vec<Weak<dyn Listed>>;
 
 struct List {
-    /// The oldest first.
+    /// The registered jobs, oldest first.
     jobs: Jobs,
     is_resumed: bool,
 }
@@ -68,7 +68,7 @@ const _: () = assert!(AtomicCell::<Option<Box<Jobs>>>::is_lock_free());
 
 thread_local!(static HOLDS_LIST: Cell<bool> = const { Cell::new(false) });
 
-/// `None` if this thread is inside another such call, as it is when an allocator that traces comes back here.
+/// Runs `visit` with the job list locked. `None` on re-entry, as when an allocator that traces comes back here.
 fn with_list<T>(visit: impl FnOnce(&mut List) -> T) -> Option<T> {
     if HOLDS_LIST.replace(true) {
         return None;
@@ -92,8 +92,8 @@ impl List {
     }
 }
 
-/// Starts the jobs that this process has inherited, or waits for the thread that is doing so. False if this thread can
-/// do neither, as it is a part of that work.
+/// Starts the jobs that this process has inherited, or waits for the thread that is doing so. Returns false if this
+/// thread can do neither, because it is one of ours or is already starting them.
 pub fn resume() -> bool {
     // The list may be held for long, as a process exits.
     static RESUMED_GENERATION: AtomicU32 = AtomicU32::new(0);
@@ -124,11 +124,11 @@ extern "C" fn before_exit() {
     }
 }
 
-/// Dropping it stops the job in this process alone.
+/// A handle to a running background job. Dropping it stops the job in this process alone.
 pub struct Background<S: Service>(Arc<Job<S>>);
 
 impl<S: Service> Background<S> {
-    /// `start` is called now, and in a child with its parent's instance, whose threads and locks it must not use.
+    /// Calls `start` now, and again in each child with the parent's instance, whose threads and locks it must not use.
     pub fn start(start: impl Fn(Option<&S>) -> Result<S> + Send + Sync + 'static) -> Result<Self> {
         fork::notice();
         let instance = start(None)?;
@@ -147,7 +147,7 @@ impl<S: Service> Background<S> {
         Ok(Self(job))
     }
 
-    /// `None` in a child that has not traced, or could not start the job.
+    /// This process's instance of the job. `None` in a child that has not traced, or could not start the job.
     pub fn instance(&self) -> Option<&S> {
         fork::notice();
         self.0.instance.get()
@@ -161,7 +161,7 @@ impl<S: Service> Background<S> {
         self.instance()
     }
 
-    /// Once this returns, no other thread starts the job or calls on its instance.
+    /// Unregisters the job. Once this returns, no other thread starts it or calls its instance.
     pub fn unlist(&self) {
         fork::notice();
         with_list(|list| {

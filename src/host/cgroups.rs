@@ -10,7 +10,7 @@ pub enum Version {
 }
 
 /// The process's own cgroups for this controller, and all above them. In a container, only the topmost may be there.
-/// `root` is that of the file system.
+/// `root` is the root of the file system.
 pub fn directories(root: &Path, controller: &str) -> Vec<(Version, PathBuf)> {
     let mount = root.join("sys/fs/cgroup");
     let mut directories = Vec::new();
@@ -29,7 +29,7 @@ pub fn directories(root: &Path, controller: &str) -> Vec<(Version, PathBuf)> {
     directories
 }
 
-/// A file system with only these files.
+/// Creates a temporary directory with only these files, to stand in for `/`.
 #[cfg(test)]
 pub fn mock_root(files: &[(&str, &str)]) -> tempfile::TempDir {
     let root = tempfile::tempdir().unwrap();

@@ -12,12 +12,12 @@ use super::descriptor::KeptFile;
 use super::fork;
 use super::system::locks;
 
-/// Places are this far apart, which is more than one process may declare: 16 TiB.
+/// The distance between two processes' lock offsets: 16 TiB, which is more than one process may declare.
 const PLACE_BYTES: u64 = 1 << 44;
 const PLACES: u64 = 1 << 19;
 
-/// Room is shared out as if there were twice as many processes, and at least this many, as more may start before the
-/// next look.
+/// Free space is divided as if there were twice as many processes, and at least this many, as more may start before the
+/// next check.
 const FEWEST_SHARES: u64 = 8;
 
 /// What the other processes have declared.
@@ -27,21 +27,21 @@ pub struct Others {
     pub bytes: u64,
 }
 
-/// Where locks cannot be had, the process is taken to be alone.
+/// This process's handle on a shared resource. If file locks are unavailable, the process is assumed to be alone.
 pub struct Commons {
     file: Option<KeptFile>,
     place: u64,
 }
 
 impl Commons {
-    /// All who share the resource must give the same file or directory.
+    /// Opens the resource that `path` stands for. All processes that share it must give the same file or directory.
     pub fn of(path: &Path) -> Self {
-        // With the process id, as a child has its parent's random keys.
+        // Hash the process id, as a child has its parent's random keys.
         let place = RandomState::new().hash_one(fork::process_id()) % (PLACES - 1) * PLACE_BYTES;
         Self { file: File::open(path).ok().map(KeptFile::new), place }
     }
 
-    /// That of the disk which has this directory.
+    /// Opens the resource for the disk that holds `directory`, which its mount point stands for.
     pub fn of_disk(directory: &Path) -> Self {
         let directory = directory.canonicalize().unwrap_or_else(|_| directory.into());
         let top = directory.ancestors().take_while(|above| device_of(above) == device_of(&directory)).last();
@@ -68,7 +68,7 @@ impl Commons {
         room / (2 * (other_processes + 1)).max(FEWEST_SHARES)
     }
 
-    /// How much more all may take. Together they hold at most half of what is still free: a third of the whole.
+    /// How much more all processes may take. Together they hold at most half of what is free: a third of the total.
     pub fn room(held_by_all: u64, free: u64) -> u64 {
         free.saturating_sub(held_by_all.saturating_mul(2)) / 3
     }

@@ -11,7 +11,7 @@ use super::thread::{self, HOSTS_TABLE};
 /// descriptor and opened a file of its own under the same number.
 #[derive(Debug)]
 pub struct KeptFile {
-    /// Taken when it is dropped.
+    /// `None` only during `drop`.
     file: Option<File>,
     table: u64,
     identity: Option<Identity>,
@@ -31,7 +31,7 @@ impl Identity {
         Some(Self { device: metadata.dev(), inode: metadata.ino() })
     }
 
-    /// Only on Unix do programs close what they did not open.
+    /// Always `None`: only on Unix do programs close descriptors that they did not open.
     #[cfg(not(unix))]
     fn of(_file: &File) -> Option<Self> {
         None
@@ -39,7 +39,7 @@ impl Identity {
 }
 
 impl KeptFile {
-    /// For a file that the calling thread has just opened.
+    /// Wraps a file that the calling thread has just opened.
     pub fn new(file: File) -> Self {
         let table = thread::table();
         let identity = if table == HOSTS_TABLE { Identity::of(&file) } else { None };

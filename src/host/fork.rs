@@ -6,9 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{system, thread};
 
-/// Relaxed will do, as a child has one thread while they change.
+/// Counts forks. Relaxed ordering is enough, as a child has only one thread when this and `PROCESS_ID` change.
 static GENERATION: AtomicU32 = AtomicU32::new(0);
-/// Of the process that was last seen, or 0 before forks are watched for.
+/// The process id that was last seen, or 0 before the fork handler is installed.
 static PROCESS_ID: AtomicU32 = AtomicU32::new(0);
 
 static IN_CHILD: OnceLock<fn()> = OnceLock::new();
@@ -34,7 +34,7 @@ pub fn notice() {
     }
 }
 
-/// `callback` runs in each child before `fork` returns there, so it must not allocate or lock. The first one stays.
+/// Registers `callback`, unless one is set. It runs in each child before `fork` returns, so must not allocate or lock.
 pub fn on_fork_in_child(callback: fn()) {
     IN_CHILD.get_or_init(|| callback);
     notice();

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 use super::cgroups::Version;
 use super::{Lock, cgroups};
 
-/// In bytes.
+/// How many more bytes of physical memory and of address space the process may use.
 pub struct Headroom {
     pub physical: Option<Physical>,
     pub address_space: Option<usize>,
 }
 
-/// Under the tightest of the limits that other processes may share.
+/// The physical memory left under the tightest limit, the machine's or a cgroup's. Other processes may share it.
 #[derive(Debug, PartialEq)]
 pub struct Physical {
     pub bytes: usize,
@@ -27,13 +27,13 @@ impl Headroom {
     }
 }
 
-/// `None` where the system does not tell.
+/// Reads the current headroom. `None` if the system does not report it.
 pub fn now() -> Option<Headroom> {
     let headroom = Headroom { physical: physical(Path::new("/")), address_space: by_address_space() };
     (headroom.physical.is_some() || headroom.address_space.is_some()).then_some(headroom)
 }
 
-/// The least of it, up to a second old, as reading it takes far longer than starting a capture does.
+/// The smallest headroom in bytes. The physical part is cached for a second, as it is slow to read.
 pub fn recent() -> Option<usize> {
     const KEPT_FOR: Duration = Duration::from_secs(1);
     static LATEST: Lock<Option<(Instant, Option<usize>)>> = Lock::new();
@@ -78,11 +78,11 @@ fn number_in(file: &Path) -> Option<usize> {
     fs::read_to_string(file).ok()?.trim().parse().ok()
 }
 
-/// What a version of cgroups calls things.
+/// The names of the memory controller's files and fields in one version of cgroups.
 struct Hierarchy {
     limits: &'static [&'static str],
     usage: &'static str,
-    /// In `memory.stat`: page cache that the kernel would sooner drop than kill anything.
+    /// The fields of `memory.stat` that count page cache, which the kernel drops before it kills anything.
     reclaimable: [&'static str; 2],
 }
 
@@ -122,7 +122,7 @@ fn physical(root: &Path) -> Option<Physical> {
         };
         limits.extend(hierarchy.headroom_in(&directory));
     }
-    // Of equals the outermost, which the most processes share.
+    // On a tie, take the outermost limit, which the most processes share.
     limits.into_iter().rev().min_by_key(|limit| limit.bytes)
 }
 
@@ -130,7 +130,7 @@ fn physical(root: &Path) -> Option<Physical> {
 mod tests {
     use super::*;
 
-    /// On a machine with 8,000 KiB to spare.
+    /// The physical headroom with these files, on a machine with 8,000 KiB available.
     fn physical_with(files: &[(&str, &str)]) -> Option<usize> {
         let meminfo = [("proc/meminfo", "MemTotal: 9000 kB\nMemAvailable:   8000 kB\n")];
         physical(cgroups::mock_root(&[&meminfo, files].concat()).path()).map(|physical| physical.bytes)

@@ -21,7 +21,7 @@ impl<T> Latch<T> {
         self.opened.notify_all();
     }
 
-    /// `None` if it has not opened in time.
+    /// Waits for the value and takes it. `None` on a timeout.
     pub fn wait(&self, longest: Duration) -> Option<T> {
         let waited = self.opened.wait_timeout_while(lock(&self.value), longest, |value| value.is_none());
         waited.unwrap_or_else(PoisonError::into_inner).0.take()

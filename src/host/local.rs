@@ -11,7 +11,7 @@ use once_cell::race::OnceBox;
 use super::fork;
 use super::mutex::lock;
 
-/// A list with an item for each generation of processes that has used it.
+/// A value that each process makes for itself. It is stored as a list, with an item for each fork generation.
 pub struct ProcessLocal<T> {
     generation: u32,
     value: OnceLock<T>,
@@ -38,7 +38,7 @@ impl<T> ProcessLocal<T> {
         item.value.get()
     }
 
-    /// `make` is given the value of the nearest ancestor that had one.
+    /// Returns this process's value, making it if needed. `make` gets the value of the nearest ancestor that had one.
     #[inline]
     pub fn get_or_make(&self, make: impl FnOnce(Option<&T>) -> T) -> &T {
         self.get().unwrap_or_else(|| self.make(make))
@@ -95,7 +95,7 @@ impl<T: Default> Lock<T> {
     }
 }
 
-/// What a background job offers to the program's threads, which read it in the middle of an event.
+/// A value that a background job publishes for the program's threads, which read it while they record an event.
 pub struct Published<T>(ProcessLocal<RwLock<Option<T>>>);
 
 impl<T> Published<T> {
@@ -103,13 +103,13 @@ impl<T> Published<T> {
         Self(ProcessLocal::new())
     }
 
-    /// Waits for those who are reading the old value.
+    /// Replaces the value, after waiting for readers of the old one.
     pub fn set(&self, value: Option<T>) {
         let current = self.0.get_or_make(|_| RwLock::new(None));
         *current.write().unwrap_or_else(PoisonError::into_inner) = value;
     }
 
-    /// `None` if there is no value, or it is being replaced. It neither waits nor allocates.
+    /// Calls `visit` on the value. `None` if there is none, or it is being replaced. It neither waits nor allocates.
     pub fn read<R>(&self, visit: impl FnOnce(&T) -> R) -> Option<R> {
         self.0.get()?.try_read().ok()?.as_ref().map(visit)
     }

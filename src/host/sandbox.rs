@@ -1,10 +1,10 @@
 //! Noticing that a thread has been put under a seccomp filter, which may kill the process for an `open` or a `clone`.
 
-/// What the calling thread was under at one moment. Reading it opens nothing.
+/// The calling thread's seccomp state at one moment. Reading it opens no file.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Sandbox {
     has_filter: bool,
-    /// An unprivileged thread must set this before it adds a filter, so it also shows one inside a container's.
+    /// Unprivileged threads must set this before adding a filter, so it reveals one added on top of a container's.
     has_no_new_privileges: bool,
 }
 
@@ -21,7 +21,7 @@ impl Sandbox {
         Self { has_filter: false, has_no_new_privileges: false }
     }
 
-    /// Neither setting can be undone, so any change is to a stricter one.
+    /// Whether the calling thread's sandbox has tightened since. Neither setting can be undone, so any change counts.
     pub fn is_stricter_now(self) -> bool {
         Self::now() != self
     }

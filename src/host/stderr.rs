@@ -1,11 +1,11 @@
-//! The one way in which the library speaks.
+//! The library's only way of printing messages.
 
 use std::io::{self, Write};
 
 use super::system::signals::without_write_signals;
 use super::thread::{self, HOSTS_TABLE};
 
-/// Writes to standard error without its lock, which a stuck thread may hold. A failure has nowhere to be told.
+/// Writes to standard error without its lock, which a stuck thread may hold. Errors are ignored.
 pub fn report(text: &str) {
     debug_assert_eq!(thread::table(), HOSTS_TABLE, "this thread has no standard error");
     let _ = without_write_signals(|| Unlocked.write_all(text.as_bytes()));

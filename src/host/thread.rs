@@ -15,10 +15,10 @@ use super::system::threads::{self, IS_OURS, Native};
 /// Which descriptor table a new thread has.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Descriptors {
-    /// That of the thread which starts it. This is for threads that run the program's code, or write to standard error.
+    /// The starting thread's table, for threads that run the program's code or write to standard error.
     Shared,
-    /// An empty one, where the system allows it. The program can neither close its files nor use up its room, and a
-    /// child inherits none of them.
+    /// A new, empty table, where the system allows it. The program can neither close its files nor use up its
+    /// descriptors, and a child inherits none of them.
     Own,
 }
 
@@ -40,7 +40,7 @@ pub(super) fn table() -> u64 {
     TABLE.get()
 }
 
-/// For the one thread of a child, whichever it was in the parent.
+/// Marks the only thread of a forked child as the program's own, whichever thread it was in the parent.
 pub(super) fn become_the_hosts() {
     IS_OURS.set(false);
     TABLE.set(HOSTS_TABLE);
@@ -53,7 +53,7 @@ pub(super) fn forbidding_threads<T>(is_forbidden: bool, work: impl FnOnce() -> T
     result
 }
 
-/// What a new thread does before `work`. It fails if none may be started.
+/// Wraps `work` to set up its descriptor table and catch panics. Fails if starting threads is forbidden.
 fn prepare<'a>(descriptors: Descriptors, work: impl FnOnce() + Send + 'a) -> io::Result<Box<dyn FnOnce() + Send + 'a>> {
     static LAST_TABLE: AtomicU64 = AtomicU64::new(HOSTS_TABLE);
     if FORBIDS_THREADS.get() {
@@ -68,7 +68,7 @@ fn prepare<'a>(descriptors: Descriptors, work: impl FnOnce() + Send + 'a) -> io:
     }))
 }
 
-/// A thread of ours. Dropping it lets the thread go on. In the child of a `fork` it must not be used or dropped, so one
+/// A thread of ours. Dropping it detaches the thread. In the child of a `fork` it must not be used or dropped, so one
 /// that outlasts a call belongs in a [`ProcessLocal`](super::ProcessLocal).
 pub struct Thread(Native);
 
@@ -78,7 +78,7 @@ impl Thread {
         with_all_blocked(|| Native::start(name, work)).map(Self)
     }
 
-    /// It returns at once on the thread itself.
+    /// Waits for the thread to end. Returns at once if called on that thread.
     pub fn join(self) {
         self.0.join();
     }
@@ -120,7 +120,7 @@ pub fn with_own_descriptors<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     results.pop().unwrap_or_else(run).expect("the work is taken only to be run")
 }
 
-/// A thread for the program's own jobs, which has its signals and descriptors as any that the program starts.
+/// Starts an ordinary thread for the program's own jobs, with the program's signal mask and descriptors.
 pub fn start_for_host(name: String, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
     std::thread::Builder::new().name(name).spawn(work)
 }

@@ -12,19 +12,19 @@ use crate::{Error, Result};
 
 /// The state of a [`Worker`]. It is made, used and dropped on that thread alone, and so are its files.
 pub trait Work: 'static {
-    /// Returns how long to sleep, unless the thread is woken.
+    /// Does one round of work. Returns how long to sleep before the next, unless the thread is woken.
     fn round(&mut self) -> Duration;
 }
 
 type Request<W> = Box<dyn FnOnce(&mut W) + Send>;
 
 struct Inbox<W> {
-    /// `None` once the thread is to end.
+    /// The queue of requests. `None` once the thread has been told to end.
     requests: Mutex<Option<VecDeque<Request<W>>>>,
     thread: OnceLock<thread::Thread>,
 }
 
-/// A way to a worker without owning it.
+/// A handle that sends requests to a worker without owning it.
 pub struct Remote<W>(Arc<Inbox<W>>);
 
 impl<W> Clone for Remote<W> {
@@ -33,7 +33,7 @@ impl<W> Clone for Remote<W> {
     }
 }
 
-/// Opens its latch when it is dropped, so nobody waits for a request that is never carried out.
+/// The reply to a request. It opens its latch when dropped, so nobody waits for a request that never runs.
 struct Answer<T> {
     latch: Arc<Latch<Option<T>>>,
     value: Option<T>,
@@ -114,15 +114,15 @@ impl<W: Work> Drop for Serving<W> {
     }
 }
 
-/// Dropping it ends the thread and waits for that, as its code may be in a library that is about to be unloaded.
+/// A thread that runs a [`Work`]. Dropping it stops and joins the thread, as its library may be about to be unloaded.
 pub struct Worker<W: Work> {
     remote: Remote<W>,
-    /// Taken when it is dropped.
+    /// `None` only during `drop`.
     thread: Option<Thread>,
 }
 
 impl<W: Work> Worker<W> {
-    /// Returns once `make` has run on the new thread, with the second thing that it made.
+    /// Starts the thread and waits for `make` to run on it. `make` returns the worker's state, and a value to return.
     pub fn start<T: Send + 'static>(
         name: &str,
         descriptors: Descriptors,

@@ -2,14 +2,14 @@
 
 pub use os::{process_cpu_ns, thread_cpu_ns};
 
-/// Each number is the low bits of Linux's id for such a clock.
+/// A kind of per-thread CPU clock. Each discriminant is the low bits of Linux's id for that clock.
 #[derive(Clone, Copy)]
 pub enum CpuClock {
     /// User and system time, counted in whole ticks of the scheduler.
     Ticks = 0,
-    /// The user part of that.
+    /// User time alone, in whole ticks.
     UserTicks = 1,
-    /// To the nanosecond.
+    /// User and system time, to the nanosecond.
     Exact = 2,
 }
 
@@ -25,12 +25,12 @@ mod os {
         (status == 0).then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
     }
 
-    /// Of all its threads, ended ones too.
+    /// The CPU time of all the process's threads, including those that have ended.
     pub fn process_cpu_ns() -> Option<u64> {
         read(libc::CLOCK_PROCESS_CPUTIME_ID)
     }
 
-    /// By the system's id for the thread. `None` once it has ended.
+    /// The CPU time of the thread with this system id. `None` once it has ended.
     pub fn thread_cpu_ns(thread: u32, clock: CpuClock) -> Option<u64> {
         // The id is made as `pthread_getcpuclockid` makes it, which needs a handle that others' threads do not give.
         const PER_THREAD: libc::clockid_t = 4;

@@ -9,7 +9,7 @@ mod os {
     use std::ops::Range;
     use std::os::fd::AsRawFd;
 
-    /// None of the commands that are used waits. Returns the lock as the system left it.
+    /// Calls `fcntl` with a non-blocking lock command. Returns the `flock` as the system left it.
     fn call(file: &File, command: libc::c_int, kind: libc::c_int, range: Range<u64>) -> Option<libc::flock> {
         // SAFETY: a `flock` is plain integers.
         let mut lock: libc::flock = unsafe { std::mem::zeroed() };
@@ -28,7 +28,7 @@ mod os {
         call(file, libc::F_OFD_SETLK, libc::F_UNLCK, range);
     }
 
-    /// Any one lock that another holds within the range, unless it reaches to the end of the file.
+    /// Finds a lock that another open file holds in `range`. `None` if that lock reaches to the end of the file.
     pub fn find(file: &File, range: Range<u64>) -> Option<Range<u64>> {
         let lock = call(file, libc::F_OFD_GETLK, libc::F_WRLCK, range)?;
         let start = lock.l_start as u64;

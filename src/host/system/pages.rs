@@ -9,7 +9,7 @@ use allocator_api2::alloc::{AllocError, Allocator, Global};
 use allocator_api2::vec::Vec;
 use bytemuck::Zeroable;
 
-/// A smaller array gains nothing, and comes from the program's allocator.
+/// The size of a huge page. A smaller array gains nothing, and comes from the program's allocator.
 const HUGE_PAGE: usize = 2 << 20;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -70,7 +70,7 @@ impl Pages {
     }
 }
 
-/// With `spare` room beyond its length, which takes no memory until it is used. `None` if there is not enough.
+/// Allocates `len` zeros, and `spare` capacity that takes no memory until it is used. `None` if out of memory.
 pub fn zeroed_vec<T: Zeroable>(len: usize, spare: usize) -> Option<Vec<T, Pages>> {
     let capacity = len.checked_add(spare)?;
     let layout = Layout::array::<T>(capacity).ok()?;

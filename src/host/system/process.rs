@@ -18,7 +18,7 @@ pub fn on_fork_in_child(callback: extern "C" fn()) {
 #[cfg(not(unix))]
 pub fn on_fork_in_child(_callback: extern "C" fn()) {}
 
-/// rustix's own reads the auxiliary vector, which may open a file, and faults under Valgrind.
+/// The page size, from `sysconf`. rustix reads the auxiliary vector, which may open a file, and faults under Valgrind.
 #[cfg(target_os = "linux")]
 pub fn page_size() -> usize {
     // SAFETY: `sysconf` only reads a setting.

@@ -37,13 +37,13 @@ mod os {
             Ok(mapping)
         }
 
-        /// For advice that changes neither contents nor access.
+        /// Calls `madvise` on the mapping. The advice must change neither contents nor access.
         fn advise(&self, advice: libc::c_int) -> bool {
             // SAFETY: the range is this mapping's own.
             unsafe { libc::madvise(self.start, self.len, advice) == 0 }
         }
 
-        /// False if `words` keep the pages that they have.
+        /// Moves this mapping over the pages of `words`. Returns false if it cannot, and `words` keep their pages.
         fn move_over(self, words: &[AtomicU64]) -> bool {
             let target = words.as_ptr().cast_mut().cast::<c_void>();
             let page = page_size();
@@ -69,7 +69,7 @@ mod os {
         }
     }
 
-    /// Gives these whole pages of a shared file room, so that no access to them can fault. False if there is none.
+    /// Allocates backing for these whole pages of a shared file, so no access can fault. False if there is no space.
     fn reserve(start: *mut c_void, len: usize) -> bool {
         // SAFETY: these calls only bring pages in, and fail for a range that is not mapped or has no room behind it.
         unsafe {
@@ -86,8 +86,8 @@ mod os {
         }
     }
 
-    /// A whole file, which must not be cut short while any view of it exists. The child of a `fork` does not have it,
-    /// so it belongs in a [`ProcessLocal`](crate::host::ProcessLocal).
+    /// A mapping of a whole file, which must not be truncated while any view of it exists. The child of a `fork` does
+    /// not inherit it, so it belongs in a [`ProcessLocal`](crate::host::ProcessLocal).
     pub struct SharedView {
         mapping: Mapping,
         process_id: u32,
@@ -112,7 +112,7 @@ mod os {
             Ok(Self { mapping, process_id: std::process::id() })
         }
 
-        /// `None` if so many words do not fit there.
+        /// The address of `offset` in the view. `None` if `words` do not fit there, or in a child process.
         fn address_of(&self, offset: usize, words: &[AtomicU64]) -> Option<*mut c_void> {
             let fits =
                 offset.checked_add(size_of_val(words))? <= self.mapping.len && offset.is_multiple_of(size_of::<u64>());

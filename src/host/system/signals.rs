@@ -6,10 +6,10 @@ pub use os::{with_all_blocked, without_write_signals};
 mod os {
     use std::{mem, ptr};
 
-    /// What a write raises if its pipe has no reader, or its file is at `ulimit -f`. By default each kills.
+    /// The signals that a write raises if its pipe has no reader, or its file is at `ulimit -f`. By default each kills.
     const OF_WRITES: [libc::c_int; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
 
-    /// A thread raises these itself, by a fault or a trapped call. Blocked, they would kill past the program's handler.
+    /// The signals of a fault or a trapped call. If blocked, they would kill without running the program's handler.
     const OF_FAULTS: [libc::c_int; 6] =
         [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP, libc::SIGSYS];
 
@@ -25,7 +25,7 @@ mod os {
         }
     }
 
-    /// Puts the mask back when it is dropped.
+    /// A guard that blocks signals, and restores the previous mask when it is dropped.
     struct Blocked {
         before: libc::sigset_t,
     }
@@ -46,7 +46,7 @@ mod os {
         }
     }
 
-    /// All but those of faults. A thread that `spawn` starts inherits the mask.
+    /// Runs `spawn` with all signals blocked except `OF_FAULTS`. A thread that it starts inherits the mask.
     pub fn with_all_blocked<T>(spawn: impl FnOnce() -> T) -> T {
         let mut all = set_of(&[]);
         // SAFETY: the pointer is to a live value.
@@ -66,7 +66,7 @@ mod os {
         unsafe { libc::sigpending(&mut pending) == 0 && libc::sigismember(&pending, signal) == 1 }
     }
 
-    /// A write in `write` that would raise a signal only fails.
+    /// Runs `write` so that a write that would raise `SIGPIPE` or `SIGXFSZ` only returns an error.
     pub fn without_write_signals<T, E>(write: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         let _blocked = Blocked::new(&set_of(&OF_WRITES));
         let were_pending = OF_WRITES.map(is_pending);

@@ -11,14 +11,14 @@ pub use os::Native;
 use super::signals::with_all_blocked;
 
 thread_local! {
-    /// Set before a new thread does anything else, as even freeing may call an allocator that traces.
+    /// Whether traceme started this thread. Set first of all, as even freeing may call an allocator that traces.
     pub static IS_OURS: Cell<bool> = const { Cell::new(false) };
 }
 
-/// It must not unwind.
+/// The closure that a thread runs. It must not unwind.
 type Work<'a> = Box<dyn FnOnce() + Send + 'a>;
 
-/// Waits for them when it is dropped.
+/// Running threads, which are joined when this is dropped.
 struct Started(Vec<Native>);
 
 impl Drop for Started {
@@ -29,7 +29,7 @@ impl Drop for Started {
     }
 }
 
-/// Runs each of the `works` on a thread of its own, if one can be had, and `own` on this one. Returns when all are done.
+/// Runs each of `works` on its own thread, if one can be started, and `own` on this one. Returns when all are done.
 pub fn run_beside<T>(name: &str, works: Vec<Work<'_>>, own: impl FnOnce() -> T) -> T {
     let mut started = Started(Vec::with_capacity(works.len()));
     for work in works {
@@ -68,12 +68,12 @@ mod os {
 
     use super::Work;
 
-    /// As the standard library's. Only what is used is touched.
+    /// The standard library's default stack size. Only the pages that are used take memory.
     const STACK_BYTES: usize = 2 << 20;
     /// Linux refuses a longer name.
     const NAME_BYTES: usize = 15;
 
-    /// Dropping it lets the thread go on.
+    /// A pthread handle. Dropping it detaches the thread.
     pub struct Native(libc::pthread_t);
 
     // SAFETY: a thread's id may be used on any thread, though on some systems it is a pointer.
@@ -118,7 +118,7 @@ mod os {
             }
         }
 
-        /// It returns at once on the thread itself.
+        /// Waits for the thread to end. Returns at once if called on that thread.
         pub fn join(self) {
             // SAFETY: the thread has been neither joined nor detached, and is not detached after this join.
             unsafe {
