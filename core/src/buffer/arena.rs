@@ -16,13 +16,13 @@ use super::tally::Tally;
 use crate::format::{Anchor, Losses, Owner};
 use crate::platform::{self, AtomicBool, AtomicU64, AtomicUsize, BLOCKS_PER_SLAB, PARTS, zeroed_struct};
 
-/// In a smaller arena, a block that stood divided for a few threads would be a large share of its history.
+/// A smaller arena is never divided: a block split for a few threads would cost too much of its history.
 const FEWEST_BLOCKS_TO_DIVIDE: usize = 16;
 
 /// How much a capture may hold.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// Rounded down to whole blocks, of which there is at least one.
+    /// The memory limit. It is rounded down to whole blocks, but to no less than one.
     pub bytes: usize,
     pub reuse: Reuse,
 }
@@ -41,12 +41,12 @@ pub enum Size {
     Part,
 }
 
-/// What a thread asks for. It may get the other size, if that has room.
+/// A thread's request for a chunk. It may get the other size, if that has room.
 #[derive(Clone, Copy)]
 pub struct Request {
     pub capture: u32,
     pub size: Size,
-    /// Of the records that must fit.
+    /// How many words of records must fit in the chunk.
     pub words: usize,
     pub now: Anchor,
 }
@@ -62,31 +62,31 @@ zeroed_struct! {
 zeroed_struct! {
     pub struct Arena {
         slabs: Slabs,
-        /// In blocks.
+        /// The memory limit, in blocks.
         capacity: AtomicUsize,
         is_ring: AtomicBool,
         is_drained: AtomicBool,
         slot: AtomicUsize,
         /// The blocks below this index have been taken or stepped over.
         grown: Tally,
-        /// Counts the blocks that the hand of a ring has come to.
+        /// The ring's clock hand: how many blocks it has visited in search of one to reuse.
         hand: Tally,
         /// How many threads are writing to a whole block, and how many blocks are divided.
         whole_writers: Tally,
         divided: Tally,
-        /// In parts, of which a whole chunk counts as many as it could have.
+        /// The total size of the chunks sealed in a drained capture, in parts. A whole block counts as `PARTS`.
         sealed_size: AtomicUsize,
         ring: Ring,
-        /// By `Size`.
+        /// The spare chunks, indexed by `Size`.
         spares: [Spares; 2],
-        /// Spans that ended when there was no room, and wait in their table.
+        /// Counts the spans that ended when there was no room, and wait in their table.
         held_back: Tally,
         pub loss_counts: LossCounts,
     }
 }
 
 impl Arena {
-    /// Makes ready for a capture. Threads see these stores through the release that announces it.
+    /// Resets the arena for a new capture. Threads see these stores through the release that announces it.
     pub fn open(&self, slot: usize, capture: u32, limits: Limits) {
         // Blocks that are still held from earlier captures are stepped over, and cost this one nothing.
         let mut capacity = (limits.bytes / BLOCK_BYTES).clamp(1, MOST_BLOCKS);
@@ -141,7 +141,7 @@ impl Arena {
         self.is_drained.load(Relaxed)
     }
 
-    /// In the child of a `fork`, while it has one thread. It does not allocate.
+    /// Detaches the arena from the parent's. Call it in a forked child while it has one thread. It does not allocate.
     pub fn part_from_parent(&self) {
         self.slabs.abandon_shared_blocks();
         for chunk in self.slabs.chunks() {
@@ -149,12 +149,12 @@ impl Arena {
         }
     }
 
-    /// Takes no more blocks than this from now on.
+    /// Lowers the memory limit to `bytes`. Blocks that are already taken are kept.
     pub fn lower_limit(&self, bytes: usize) {
         self.capacity.fetch_min((bytes / BLOCK_BYTES).max(1), Relaxed);
     }
 
-    /// For a chunk whose records are saved. False if it has changed since `sealed`.
+    /// Empties a chunk whose records are saved, and makes it a spare. False if it has changed since `sealed`.
     pub fn give_back(&self, chunk: Chunk, sealed: State) -> bool {
         let is_emptied = chunk.empty(sealed);
         if is_emptied {
@@ -187,8 +187,8 @@ impl Arena {
         self.slabs.block(chunk.index as usize / PARTS).is_some_and(|block| block.status.is_shared.load(Relaxed))
     }
 
-    /// A thread may go idle with any chunk. So whole blocks go to no more threads than could keep a quarter of the
-    /// arena, and to no more that have recorded little than fit the first slab, which is resident anyway.
+    /// Picks the size of a thread's next chunk. A thread may go idle with it, so threads get parts once whole blocks
+    /// tie up a quarter of the arena. Quiet threads get them sooner: past one slab, which is resident anyway.
     pub fn size_for(&self, is_busy: bool, words: usize) -> Size {
         let capacity = self.capacity();
         let most_writers = if is_busy { capacity / 4 } else { BLOCKS_PER_SLAB.min(capacity / 4) };
@@ -196,8 +196,8 @@ impl Arena {
         if is_crowded && words <= PART_WORDS && capacity >= FEWEST_BLOCKS_TO_DIVIDE { Size::Part } else { Size::Whole }
     }
 
-    /// A chunk that no thread has had yet, or in a ring an old one, for the caller to write. That may start with
-    /// records that were carried over.
+    /// Takes an unused chunk, or in a ring an old one, for the caller to write. An old one may start with records that
+    /// were carried over.
     pub fn take(&self, request: Request) -> Option<Chunk> {
         match self.grow(request.capture) {
             Some(block) => Some(self.cut_to_size(block, request)),
@@ -234,7 +234,7 @@ impl Arena {
         }
     }
 
-    /// For the writer of a whole block.
+    /// Divides the block if a part was requested and will do, and returns its first chunk. The caller is its writer.
     fn cut_to_size(&self, block: Block, request: Request) -> Chunk {
         // Some stay whole for the records that fit no part.
         let most_divided = self.capacity() as u64 * 3 / 4;
@@ -252,8 +252,8 @@ impl Arena {
 
     fn go_round(&self, request: Request) -> Option<Chunk> {
         let length = self.grown.get() as usize;
-        // Two laps age every sealed chunk enough to be reused. If open scopes pin all but the threads' shares, a
-        // third takes from those, or the ring would never move again.
+        // Two laps age every sealed chunk enough to be reused. If open scopes pin all but the threads' quotas, a third
+        // takes from those, or the ring would never move again.
         for attempt in 0..3 * length {
             // Parts that no quiet thread is about to need must not stand empty.
             let has_parts_to_spare = self.spares[Size::Part as usize].count.load(Relaxed) > PARTS;
@@ -300,7 +300,7 @@ impl Arena {
         false
     }
 
-    /// For a thread that has become the chunk's writer.
+    /// Records that `owner` has become the chunk's writer.
     pub fn note_writer(&self, chunk: Chunk, capture: u32, owner: Owner) {
         chunk.status.owner.store(owner.pack(), Relaxed);
         self.ring.note_progress(owner);
@@ -316,7 +316,7 @@ impl Arena {
         chunk.seal();
     }
 
-    /// For the chunk's writer, which had it from this capture.
+    /// Seals a chunk, and wakes the drainer if it is due. Only its writer may call this, with the chunk's capture.
     pub fn seal(&self, chunk: Chunk, capture: u32, now: Anchor) {
         if !chunk.is_part() {
             self.whole_writers.subtract_one(capture);
@@ -327,7 +327,7 @@ impl Arena {
         }
     }
 
-    /// Waking a thread takes a system call, so it is done for the first chunk and then for several at once.
+    /// Wakes the drainer for the first sealed chunk and then once per batch, as each wake is a system call.
     fn wake_drainer_now_and_then(&self, sealed: Chunk) {
         const MOST_BLOCKS_PER_WAKE: usize = 16;
         let size_per_wake = (self.capacity() / 8).clamp(1, MOST_BLOCKS_PER_WAKE) * PARTS;
@@ -361,7 +361,7 @@ impl Arena {
         Some(chunk)
     }
 
-    /// A spare chunk of the size that is asked for, for the caller to write.
+    /// Takes a spare chunk of the requested size, for the caller to write.
     pub fn inherit(&self, request: Request) -> Option<Chunk> {
         if request.size == Size::Part && request.words > PART_WORDS {
             return None;
@@ -385,7 +385,7 @@ impl Arena {
         self.loss_counts.note_refusal(now_ns, if self.may_have_room_later() { now_ns } else { u64::MAX });
     }
 
-    /// For a span that is lost though the thread that began it, at `began_ns`, may have room to go on.
+    /// Counts a lost span that began at `began_ns`. It leaves a hole, as its thread may still have room to record.
     pub fn count_dropped_span(&self, capture: u32, thread: u32, began_ns: u64) {
         self.loss_counts.count_event(capture, thread);
         self.note_refusal(began_ns);
@@ -404,7 +404,7 @@ impl Arena {
         Losses { overwritten: self.ring.overwritten(), horizon: self.ring.horizon_ns(), ..self.loss_counts.read() }
     }
 
-    /// Everything that `capture` holds, in place. For a capture that has been switched off.
+    /// Freezes the capture's chunks and returns their records, in place. The capture must have been switched off.
     pub fn freeze(&self, capture: u32) -> Vec<&'static [AtomicU64]> {
         self.slabs.chunks().filter_map(|chunk| chunk.freeze(capture)).collect()
     }

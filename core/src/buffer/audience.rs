@@ -41,8 +41,8 @@ impl Audience {
         Some((self.0.trailing_zeros() as usize, Self(self.0 & (self.0 - 1))))
     }
 
-    /// As `split_first`, for a scope's path. The `likely` slot is found by a branch, which the processor predicts, so the thread's
-    /// writer can be loaded before the audience has been.
+    /// As `split_first`, for a scope's hot path, but tries the `likely` slot first. The processor predicts that branch,
+    /// so the thread's writer can be loaded before the audience has been.
     #[inline(always)]
     pub fn split_likely(self, likely: usize) -> Option<(usize, Self)> {
         #[cold]

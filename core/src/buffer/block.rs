@@ -12,16 +12,16 @@ pub const WHOLE_WORDS: usize = BLOCK_WORDS - HEAD_WORDS;
 pub const PART_WORDS: usize = BLOCK_WORDS / PARTS - HEAD_WORDS;
 
 pub type BlockWords = [AtomicU64; BLOCK_WORDS];
-/// For each block of a slab, those of its parts after the first. They are mapped when one is first divided.
+/// The statuses of all parts but the first, for each block of a slab. Mapped when one of its blocks is first divided.
 pub type LaterStatuses = [[Status; PARTS - 1]; BLOCKS_PER_SLAB];
 
-/// A whole block has the status and the index of its first part. The other parts are then free.
+/// A view of one block. While undivided, it uses the status and index of its first part, and the other parts are free.
 #[derive(Clone, Copy)]
 pub struct Block {
     pub words: &'static BlockWords,
     pub(super) status: &'static Status,
     pub(super) later_statuses: &'static Mapped<LaterStatuses>,
-    /// Its place in its arena.
+    /// The block's index in its arena.
     pub index: u32,
 }
 
@@ -38,7 +38,7 @@ impl Block {
         &statuses[self.index as usize % BLOCKS_PER_SLAB][part - 1]
     }
 
-    /// False if the system has no memory to give for that.
+    /// Maps the statuses that dividing needs. False if the system is out of memory.
     pub fn prepare_to_divide(self) -> bool {
         self.later_statuses.map().is_some()
     }
@@ -47,7 +47,7 @@ impl Block {
         self.status.is_divided.load(Acquire)
     }
 
-    /// The first chunk's size may change until the caller has become its writer.
+    /// The chunk for one part. The first chunk's size may change until the caller has become its writer.
     pub fn chunk(self, part: usize) -> Chunk {
         self.chunk_of(part, if part > 0 || self.is_divided() { PART_WORDS } else { WHOLE_WORDS })
     }
@@ -67,7 +67,7 @@ impl Block {
         self.words.get(part * (HEAD_WORDS + PART_WORDS) + HEAD_WORDS + offset)
     }
 
-    /// For the writer of the whole block, whose records fit a part. It keeps the first, and the others are empty.
+    /// Splits the block. The caller must be its writer, with records that fit the first part, which it keeps.
     pub fn divide(self, capture: u32) {
         for part in self.later_parts() {
             part.publish(0);
@@ -79,7 +79,7 @@ impl Block {
         self.chunk(0).count_rewrite();
     }
 
-    /// For the writer of all of its parts, of which only the first has records. False if the capture is stopping.
+    /// Merges the parts. The caller must be their writer, and only the first has records. False if the capture stops.
     pub fn join(self) -> bool {
         for part in self.later_parts() {
             if !part.free() {
@@ -92,8 +92,8 @@ impl Block {
         true
     }
 
-    /// Between captures: empties it and makes it whole, and keeps others out until its chunk's `reopen`. Refuses while
-    /// any chunk of it is in use.
+    /// Empties the block and makes it whole, between captures. Others are kept out until its chunk's `reopen`. Returns
+    /// false while any of its chunks is in use.
     pub fn clear(self) -> bool {
         // Read first: a thread divides the block only as this chunk's writer, which changes the state.
         let state = self.chunk(0).state();

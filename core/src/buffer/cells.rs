@@ -14,10 +14,10 @@ pub const MOST_CELLS: usize = MOST_CELL_PAGES * CELLS_PER_PAGE;
 pub const CELL_BYTES: usize = 128;
 
 zeroed_struct! {
-    /// Links are one more than an index, or 0.
+    /// One node of a chain. A link is a cell's index plus one, or 0 for none.
     #[repr(align(128))]
     pub struct Cell {
-        /// For the table. It outlasts the cell's other uses.
+        /// The state of the table entry that starts here. It is preserved while the cell has other uses.
         pub state: AtomicU64,
         /// The next cell of the chain.
         next: AtomicU32,
@@ -83,7 +83,7 @@ impl Cells {
         (0..self.used.load(Acquire)).filter_map(|index| self.get(index))
     }
 
-    /// A cell that leads nowhere. `most` is asked only if none is free, for how many there may be in all.
+    /// Takes an unlinked cell. If none is free, `most` is called for the limit on the total number of cells.
     #[inline(always)]
     pub fn take(&self, spare: &SpareCells, most: impl FnOnce() -> usize) -> Option<CellRef> {
         let taken = match spare.first.get().checked_sub(1) {
@@ -129,7 +129,7 @@ impl Cells {
         }
     }
 
-    /// Leaves a thread's spare cells to any thread.
+    /// Moves a thread's spare cells to the shared stack, where any thread can take them.
     #[cold]
     pub fn share(&self, spare: &SpareCells) {
         let Some(first) = spare.first.take().checked_sub(1).and_then(|index| self.get(index)) else { return };

@@ -13,16 +13,16 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::format::{HEAD_WORDS, IS_PART, Owner, append_words, records};
 use crate::platform::{AtomicBool, AtomicU32, AtomicU64, BLOCK_WORDS, fence, yield_now, zeroed_struct};
 
-/// A thread appends to it.
+/// State flag: a thread is appending to the chunk.
 const WRITING: u64 = 1;
-/// Its contents are being replaced.
+/// State flag: the chunk's contents are being replaced.
 const PREPARING: u64 = 2;
-/// The collector reads it in place, so a ring may not reuse it.
+/// State flag: the collector reads the chunk in place, so a ring may not reuse it.
 const FROZEN: u64 = 4;
 const FLAGS: u64 = 7;
 const REUSES: u64 = 0xffff_fff8;
 
-/// From the low bit: 3 flags, 29 bits that count reuses, and the number of the capture (0 when free).
+/// A chunk's state word. From the low bit: 3 flags, a 29-bit reuse count, and the capture's number (0 when free).
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct State(u64);
 
@@ -46,7 +46,7 @@ impl State {
 }
 
 zeroed_struct! {
-    /// All zeros is a free chunk. Aligned so that two threads' states never share a cache line.
+    /// A chunk's metadata. All zeros is a free chunk. Aligned so that two threads' states never share a cache line.
     #[repr(align(128))]
     pub struct Status {
         state: AtomicU64,
@@ -54,7 +54,7 @@ zeroed_struct! {
         rewrites: AtomicU64,
         /// How many snapshots have yet to copy it. A ring passes it by meanwhile.
         pub holds: AtomicU32,
-        /// These two are of its block, in the status of the block's first chunk.
+        /// This and `is_divided` describe the whole block, and are kept in the status of its first chunk.
         pub is_shared: AtomicBool,
         pub is_divided: AtomicBool,
         /// The last segment's `Owner`.
@@ -76,12 +76,12 @@ pub struct Chunk {
     /// The length of its records, and for a reader in another process, a copy of the count of rewrites.
     pub(super) head: &'static [AtomicU64; HEAD_WORDS],
     pub words: &'static [AtomicU64],
-    /// Its place in its arena.
+    /// The chunk's index in its arena.
     pub index: u32,
 }
 
 impl Chunk {
-    /// For the writer, which alone changes the length.
+    /// How many words have been written. Only the writer, which alone changes the length, can rely on it.
     #[inline(always)]
     pub fn used(self) -> usize {
         self.head[0].load(Relaxed) as usize
@@ -114,7 +114,7 @@ impl Chunk {
         self.status.state.compare_exchange(from.0, to.0, AcqRel, Relaxed).is_ok()
     }
 
-    /// Only for the one thread that may change the chunk.
+    /// Tells readers that the records are being replaced. Only the one thread that may change the chunk may call it.
     pub(super) fn count_rewrite(self) {
         // A reader that starts from the new count sees `PREPARING`, and waits.
         let count = self.status.rewrites.fetch_add(1, Release) + 1;
@@ -142,7 +142,7 @@ impl Chunk {
         (state.capture() == capture && !state.has(FLAGS)).then_some(state)
     }
 
-    /// Goes on appending to a sealed chunk.
+    /// Makes the caller the writer of a sealed chunk, keeping its records. False if `capture` has no such chunk.
     pub fn adopt(self, capture: u32) -> bool {
         self.sealed(capture).is_some_and(|state| self.change(state, state.reused(capture, WRITING)))
     }
@@ -170,7 +170,7 @@ impl Chunk {
         true
     }
 
-    /// The state once no reuse is under way.
+    /// Waits until no reuse is under way, and returns the state. `None` if the chunk is not of `capture`.
     fn settled(self, capture: u32) -> Option<State> {
         loop {
             let state = self.state();
@@ -211,7 +211,7 @@ impl Chunk {
         }
     }
 
-    /// When its last record was written, as far as is known without reading them.
+    /// An upper bound on the time of the chunk's last record, found without reading the records.
     pub fn latest_ns(self) -> u64 {
         if self.state().has(WRITING) { u64::MAX } else { self.status.sealed_ns.load(Relaxed) }
     }
@@ -220,7 +220,7 @@ impl Chunk {
         self.state().capture() == capture
     }
 
-    /// Of its last segment.
+    /// The thread and number of the chunk's last segment.
     pub fn owner(self) -> Owner {
         Owner::unpack(self.status.owner.load(Relaxed))
     }
@@ -230,8 +230,8 @@ impl Chunk {
         state.has(WRITING) || records(self.published()).any(|record| record.kind().is_event() && record.end().is_none())
     }
 
-    /// Between captures, for a chunk that is not in use: empties it, and keeps others out until `reopen`. False if it
-    /// has changed since it had this state.
+    /// Empties a chunk that is not in use, between captures, and keeps others out until `reopen`. Returns false if it
+    /// has changed since `state`.
     pub(super) fn clear(self, state: State) -> bool {
         if !self.change(state, state.reused(0, PREPARING)) {
             return false;
@@ -245,18 +245,18 @@ impl Chunk {
         self.status.state.fetch_and(!PREPARING, Release);
     }
 
-    /// For a part whose block only the caller may change: makes it a sealed chunk of `capture`.
+    /// Makes this part a sealed chunk of `capture`. The caller must be the only thread that may change its block.
     pub(super) fn assign_to(self, capture: u32) {
         self.status.state.store(self.state().reused(capture, 0).0, Release);
     }
 
-    /// For its writer: makes it free, unless the collector has frozen it.
+    /// Frees the chunk, unless the collector has frozen it. Only its writer may call this.
     pub(super) fn free(self) -> bool {
         let state = self.state();
         !state.has(FROZEN) && self.change(state, state.reused(0, 0))
     }
 
-    /// In the child of a `fork`, which has lost the threads that were reusing or copying chunks.
+    /// Clears any reuse or snapshot in progress. Call it in a forked child, which has lost the threads doing them.
     pub(super) fn forget_other_threads(self) {
         if self.state().has(PREPARING) {
             self.publish(0);

@@ -6,9 +6,9 @@ use crate::platform::{AtomicU64, FILTER_WORDS, zeroed_struct};
 /// A level for each module and all below it. The longest path that matches decides.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Filter {
-    /// For modules that no path matches.
+    /// The level for modules that no path matches.
     pub level: u8,
-    /// Of two equal paths, the later decides.
+    /// Module paths and their levels. Of two equal paths, the later wins.
     pub modules: Vec<(String, u8)>,
 }
 
@@ -17,7 +17,7 @@ impl Filter {
         self.modules.iter().map(|(_, level)| *level).fold(self.level, u8::max)
     }
 
-    /// Whether a capture has room for it.
+    /// Whether the filter fits in a `StoredFilter`.
     pub fn fits(&self) -> bool {
         let module_words: usize = self.modules.iter().map(|(path, _)| 1 + text_words(path.len())).sum();
         2 + module_words <= FILTER_WORDS

@@ -8,7 +8,7 @@ use crate::format::{EventId, Header, LateId, LateKey, LateRecord, PIECE_BYTES, T
 
 /// Where the pieces of a value go.
 pub trait Destination {
-    /// False if it wants no more of this value.
+    /// Appends one piece. Returns false to refuse the rest of the value.
     fn append(&mut self, record: &LateRecord) -> bool;
 }
 
@@ -35,7 +35,7 @@ pub fn write(thread: &ThreadState, event: EventId, key: LateKey, value: ArgValue
 }
 
 struct Pieces<'a, D> {
-    /// The next piece, but for its value.
+    /// The record for the next piece, with its value still to be filled in.
     next: LateRecord<'a>,
     destination: &'a mut D,
     buffer: [u8; PIECE_BYTES],
@@ -72,7 +72,7 @@ impl<'a, D: Destination> Pieces<'a, D> {
     }
 }
 
-/// It never fails, even once its pieces are refused: the user's `Display` may take an error for a reason to panic.
+/// Writing never fails, even once pieces are refused, as the user's `Display` may panic on an error.
 impl<D: Destination> Write for Pieces<'_, D> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.push(text.as_bytes());

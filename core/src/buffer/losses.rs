@@ -34,12 +34,12 @@ impl LossCounts {
         self.last_refusal_ns.fetch_max(until_ns, Relaxed);
     }
 
-    /// For a thread that goes on recording after a loss.
+    /// Notes that a thread went on recording after a loss, which leaves a hole in the trace.
     pub fn note_hole(&self) {
         self.has_holes.store(true, Relaxed);
     }
 
-    /// For a refusal below the capture's limit, as there was no memory to be had.
+    /// Notes that a thread was refused below the capture's limit, because the system was short of memory.
     pub fn note_starvation(&self) {
         self.was_starved.store(true, Relaxed);
     }

@@ -18,7 +18,7 @@ use crate::platform::{self, AtomicBool, AtomicU8, AtomicU32, AtomicU64, MOST_CAP
 /// The tables of what is open. Each has its own limit, so that a leak of one sort cannot crowd out the others.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Listing {
-    /// Tasks too. They are listed only for a capture.
+    /// Spans and tasks. They are listed only while a capture wants them.
     Spans,
     Activities,
     /// Jobs that wait in a pool's queue. They go to no capture.
@@ -29,7 +29,7 @@ pub enum Listing {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CaptureId {
     pub slot: usize,
-    /// Never 0.
+    /// The capture's serial number, which is never 0.
     pub number: u32,
 }
 
@@ -41,14 +41,14 @@ pub struct Held {
 }
 
 zeroed_struct! {
-    /// Read by every scope on every thread, so kept away from anything that is written often.
+    /// The flags that every scope on every thread reads, kept apart from anything that is written often.
     #[repr(align(128))]
     struct Switches {
         /// In the low byte, the highest level that any capture wants of any site. The rest counts updates.
         level: AtomicU32,
         /// The number of the latest capture.
         generation: AtomicU32,
-        /// By slot: the number of the capture that takes records, or 0.
+        /// For each slot, the number of the capture that takes records, or 0.
         running: [AtomicU32; MOST_CAPTURES],
     }
 }
@@ -101,13 +101,13 @@ impl Recorder {
         &self.tables[listing as usize]
     }
 
-    /// For an audience that has just been read from a site.
+    /// Makes a ticket for `audience`, which must just have been read from a site.
     #[inline(always)]
     pub fn ticket(&self, audience: Audience) -> Ticket {
         Ticket { audience, generation: self.generation() }
     }
 
-    /// Those of the ticket's captures that still take records.
+    /// The ticket's captures that still take records.
     #[inline]
     pub fn still_running(&self, ticket: Ticket) -> Audience {
         let mut running = Audience::NOBODY;
@@ -119,8 +119,8 @@ impl Recorder {
         running
     }
 
-    /// Room in the thread's chunk of the capture in `slot`, or in its next chunk. If there is none, the error has the
-    /// number of the capture that refused, or 0 if none is running.
+    /// Reserves room in the thread's chunk for the capture in `slot`, or in a new chunk. If there is none, the error is
+    /// the number of the capture that refused, or 0 if none is running.
     #[inline(always)]
     pub(super) fn reserve(&self, thread: &ThreadState, slot: usize, words: usize) -> Result<Room, u32> {
         let capture = self.running(slot);
@@ -144,7 +144,7 @@ impl Recorder {
         }
     }
 
-    /// For a thread that has retired: tells the captures that it recorded in what the system calls it now.
+    /// Writes a retired thread's final system name to each capture that it recorded in.
     pub fn close_segments(&self, thread: &ThreadState, system_name: &str) {
         let identity = thread.identity.closing(system_name);
         for (slot, writer) in thread.writers.iter().enumerate() {
@@ -156,7 +156,7 @@ impl Recorder {
         }
     }
 
-    /// `None` if the table is full, and the event that wanted the site is then counted as dropped.
+    /// Adds a site and sets its audience. If the table is full, returns `None` and counts the event as dropped.
     pub fn add_site(&self, site: &NewSite) -> Option<SiteEntry> {
         let Some(entry) = self.sites.add(site) else {
             self.count_dropped_everywhere(site.level);
@@ -175,15 +175,15 @@ impl Recorder {
         Some(entry)
     }
 
-    /// Before any record of it, as the process may die at any moment after.
+    /// Copies a site to a drained capture's shared memory. It must precede the site's records, as the process may die.
     fn share_site(&self, slot: usize, site: SiteEntry) {
         if self.arena(slot).is_drained() {
             platform::share_site(slot, site.id(), self.sites.words_of(site));
         }
     }
 
-    /// In the child of a `fork`, on its one thread. Drained captures take no records until they are started again. It
-    /// does not allocate.
+    /// Detaches from the parent's captures. Call it in a forked child, on its one thread. Drained captures take no
+    /// records until they are started again. It does not allocate.
     pub fn part_from_parent(&self, thread: &ThreadState) {
         for (index, (writer, slot)) in thread.writers.iter().zip(&self.slots).enumerate() {
             slot.arena.part_from_parent();
@@ -236,7 +236,7 @@ impl Recorder {
         }
     }
 
-    /// In a slot that the caller has taken, and whose arena has been swept.
+    /// Starts a capture in `slot`. The caller must have taken the slot, and its arena must have been swept.
     pub fn start(&self, slot: usize, limits: Limits, filter: &Filter) -> CaptureId {
         let id = CaptureId { slot, number: self.next_number() };
         let slot = &self.slots[id.slot];
@@ -278,7 +278,7 @@ impl Recorder {
         }
     }
 
-    /// The count fails an update that another has overtaken, whose level could switch a running capture off.
+    /// Recomputes the global level. The counter makes a stale update fail, as it could switch a running capture off.
     fn update_level(&self) {
         let _ = self.switches.level.fetch_update(SeqCst, SeqCst, |word| {
             let highest = self.slots.iter().map(|slot| slot.level.load(SeqCst)).max().unwrap_or(0);

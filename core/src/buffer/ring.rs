@@ -7,15 +7,15 @@ use super::chunk::{Chunk, State};
 use crate::format::{END, EventId, OPEN, Owner, Record, Surroundings, Survivors};
 use crate::platform::{AtomicU64, AtomicUsize, LONG_SCOPE_SLOTS, THREAD_SLOTS, zeroed_struct};
 
-/// Half are for scopes, and half for their values. With these, most of a reused chunk stays free.
+/// Limits on what a reused chunk carries over, so most of it stays free. Half is for scopes, half for their values.
 const MOST_CARRIED_RECORDS: usize = 128;
 const MOST_CARRIED_WORDS: usize = WHOLE_WORDS / 8;
 
-/// Where the hand is.
+/// The position of the ring's clock hand, as it looks for a chunk to reuse.
 #[derive(Clone, Copy)]
 pub struct Lap {
     pub turn: u64,
-    /// In blocks.
+    /// The length of the ring, in blocks.
     pub length: usize,
     pub spares_shares: bool,
 }
@@ -28,7 +28,7 @@ zeroed_struct! {
 }
 
 impl LongScopes {
-    /// A scope takes whichever of two places is free.
+    /// The two slots that a scope's start hashes to. It takes whichever is free.
     fn places(&self, start: u64) -> [&AtomicU64; 2] {
         let slots = LONG_SCOPE_SLOTS as u64;
         [start % slots, start / slots % slots].map(|index| &self.starts[index as usize])
@@ -56,7 +56,7 @@ impl LongScopes {
 
 zeroed_struct! {
     pub struct Ring {
-        /// By thread serial: the `Owner` of the thread's newest segment.
+        /// The `Owner` of each thread's newest segment, indexed by thread serial.
         progress: [AtomicU64; THREAD_SLOTS],
         threads: AtomicUsize,
         long_scopes: LongScopes,
@@ -91,7 +91,7 @@ impl Ring {
         }
     }
 
-    /// Half of the ring is split evenly between threads: however busy the others, each keeps its newest chunks.
+    /// Whether the chunk is in its thread's quota. Threads split half the ring evenly, so each keeps its newest chunks.
     fn is_within_share(&self, chunk: Chunk, length: usize) -> bool {
         let owner = chunk.owner();
         let newest = Owner::unpack(self.progress(owner.thread).load(Relaxed));
@@ -99,7 +99,7 @@ impl Ring {
         newest.thread == owner.thread && (newest.segment.wrapping_sub(owner.segment) as usize) < share
     }
 
-    /// Makes the caller the writer of `chunk`, unless it is recent, within its thread's share, held by a snapshot, or
+    /// Makes the caller the writer of `chunk`, unless it is recent, within its thread's quota, held by a snapshot, or
     /// has an open scope.
     pub fn recycle(&self, chunk: Chunk, capture: u32, lap: Lap) -> bool {
         let Some(sealed) = chunk.sealed(capture) else { return false };
@@ -128,7 +128,7 @@ impl Ring {
         chunk.reuse(sealed, || {
             self.overwritten.fetch_add(survivors.lost, Relaxed);
             self.horizon_ns.fetch_max(chunk.status.sealed_ns.load(Relaxed), Relaxed);
-            // They move to the front, and stay for one more lap.
+            // The surviving records move to the front, and stay for one more lap.
             let mut len = 0;
             for word in survivors.words(words) {
                 words[len].store(word, Relaxed);
@@ -147,7 +147,7 @@ pub fn is_pinned(chunk: Chunk, capture: u32) -> bool {
 /// Where a chunk has an open scope, so that passing it again takes no search.
 struct Pin {
     reuses: u32,
-    /// Never 0, where the `Thread` record is.
+    /// The offset of the scope's record. It is never 0, as the `Thread` record is there.
     offset: usize,
 }
 

@@ -29,7 +29,7 @@ pub struct Admitted {
 }
 
 impl Admitted {
-    /// For a site that is in no table.
+    /// The value for a site that is in no table: no capture gets its events.
     pub const NOWHERE: Self = Self { header: Header(0), audience: Audience::NOBODY };
 
     #[inline(always)]
@@ -107,7 +107,7 @@ impl SiteTable {
         self.added.load(Acquire)
     }
 
-    /// Up to the end of the last whole entry.
+    /// The table's words, up to the end of the last complete entry.
     pub fn used_words(&self) -> &'static [AtomicU64] {
         let end = self.entries().last().map_or(0, |last| last.id() as usize + self.words_of(last).len());
         &self.words()[..end]
@@ -117,7 +117,7 @@ impl SiteTable {
         SiteRecord::read(self.words(), id)
     }
 
-    /// `None` if the table is full. The new entry has no audience.
+    /// Adds an entry, with no audience yet. `None` if the table is full.
     pub fn add(&self, site: &NewSite) -> Option<SiteEntry> {
         let length = SITE_WORDS + site.text.words();
         let id = self.reserve(length)?;
@@ -135,7 +135,7 @@ impl SiteTable {
         self.entry(id as u32)
     }
 
-    /// Room is taken by writing its length, so a reader can step over an entry whose writer has stalled.
+    /// Reserves an entry and returns its id. Its length is written first, so a reader can skip it if its writer stalls.
     fn reserve(&self, length: usize) -> Option<usize> {
         let words = self.words.map()?;
         let mut id = self.last_entry.load(Relaxed).max(FIRST_SITE_ID);
@@ -151,7 +151,7 @@ impl SiteTable {
         None
     }
 
-    /// Those that are whole.
+    /// Iterates over the complete entries, skipping any that are still being written.
     pub fn entries(&self) -> impl Iterator<Item = SiteEntry> {
         fence(SeqCst);
         let mut next = FIRST_SITE_ID;

@@ -54,7 +54,7 @@ impl Slabs {
         self.block(chunk as usize / PARTS)?.word(chunk as usize % PARTS, offset)
     }
 
-    /// `None` if there is no memory to be had now. Blocks that will be shared are not worth populating.
+    /// The block at `index`, made resident. `None` if memory is short. Blocks that will be shared are not populated.
     pub fn resident_block(&self, index: usize, will_be_shared: bool) -> Option<Block> {
         let slab_index = index / BLOCKS_PER_SLAB;
         let slab = self.directory.map()?.get(slab_index)?;
@@ -100,8 +100,8 @@ impl Slabs {
         }
     }
 
-    /// In the child of a `fork`, which must not write into its parent's recording. Guards from before the fork still
-    /// point into the shared blocks, so those become private zeros and are never used again. It does not allocate.
+    /// Replaces shared blocks with private zeros, so that a forked child cannot write into its parent's recording. They
+    /// are never used again, as guards from before the fork still point into them. It does not allocate.
     pub fn abandon_shared_blocks(&self) {
         let is_shared = |status: &Status| status.is_shared.load(Relaxed);
         for first in (0..self.count.load(Acquire) * BLOCKS_PER_SLAB).step_by(BLOCKS_PER_SLAB) {

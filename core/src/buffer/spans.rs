@@ -18,7 +18,7 @@ use crate::platform;
 /// The open spans of even the smallest capture may take this much, and those of a larger one half of its limit.
 const LEAST_SPAN_BYTES: usize = 32 << 20;
 const MOST_JOB_CELLS: usize = 1 << 15;
-/// Of an activity's attribute, even with no capture.
+/// The size limit on one value is never below this, even for an activity's attribute with no capture.
 const LEAST_VALUE_BYTES: usize = 1 << 20;
 
 /// A span that has just ended.
@@ -66,7 +66,7 @@ impl<'a> Spans<'a> {
         }
     }
 
-    /// Begins one now. If it is wanted nowhere or finds no room, the id is none, and any loss is counted.
+    /// Begins an entry now. The id is none for an unwanted span, or if there is no room. Losses are counted.
     #[inline(always)]
     pub fn begin(self, site: Admitted, values: &impl Values) -> EntryId {
         let ticket = self.recorder.ticket(self.with_room(site.audience));
@@ -178,7 +178,7 @@ impl<'a> Spans<'a> {
         }
     }
 
-    /// A chain with the value's records, or as many as found room. `None` if none did.
+    /// Writes the value's records to a new chain, or as many as fit. `None` if none did.
     fn write_value(self, entry: Entry, key: LateKey, value: ArgValue) -> Option<CellRef> {
         let audience = entry.ticket().audience;
         let most = move || self.most_cells(audience);
@@ -234,7 +234,7 @@ impl<'a> Spans<'a> {
         comparison.is_same && u64::from(header.number()) == key.code()
     }
 
-    /// Does nothing unless `id` is open. Returns the span if it was in a capture.
+    /// Ends the entry, if `id` is open. Returns the span if it was in a capture.
     #[inline(always)]
     pub fn end(self, id: EntryId) -> Option<Ended> {
         self.end_at(id, platform::ticks)
@@ -251,7 +251,7 @@ impl<'a> Spans<'a> {
         Some(self.end_in_captures(entry, ticket, now()))
     }
 
-    /// Forgets one that is open, as if it had never begun.
+    /// Removes an open entry, as if it had never begun.
     pub fn discard(self, id: EntryId) {
         if let Some(entry) = self.table().claim(id) {
             self.table().free(entry, self.spare());
@@ -267,7 +267,7 @@ impl<'a> Spans<'a> {
         for slot in self.recorder.still_running(ticket).slots() {
             let Err(refusal) = self.deliver(entry, slot, |header| header) else { continue };
             let arena = self.recorder.arena(slot);
-            // With no capture, it has just stopped, and took the entry as it was.
+            // Capture 0 means that it has just stopped, and took the entry as it was.
             if refusal.capture == 0 {
                 continue;
             } else if arena.may_hold_back_span(refusal.capture) {
@@ -333,7 +333,7 @@ struct Refusal {
     has_event: bool,
 }
 
-/// Formatting runs the user's code, which may panic. These three clean up after it.
+/// Ends the entry if the user's formatting code panics. The next two guards also clean up after such a panic.
 struct EndOnDrop<'a> {
     spans: Spans<'a>,
     entry: Entry,
@@ -367,7 +367,7 @@ impl Drop for FreeOnDrop<'_> {
 /// Takes the pieces of one value of an entry.
 struct ValueChain<'a, Most> {
     sink: ChainSink<'a, Most>,
-    /// Of the records that are whole.
+    /// How many words of complete records have been written.
     words: usize,
     longest_value: usize,
 }

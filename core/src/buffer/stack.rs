@@ -13,7 +13,7 @@ zeroed_struct! {
 
 #[derive(Clone, Copy)]
 struct Top {
-    /// One more than an index, or 0 if the stack is empty. Links are the same.
+    /// The top item's index plus one, or 0 if the stack is empty. The items' links use the same encoding.
     link: u32,
     /// Counts changes, so that a slow `pop` cannot succeed after its item has left and come back.
     changes: u32,
@@ -30,7 +30,7 @@ impl Top {
 }
 
 impl IndexStack {
-    /// The item must not be on the stack already. `link` is its own.
+    /// Pushes `index`, which must not be on the stack already. `link` is that item's link field.
     pub fn push(&self, index: u32, link: &AtomicU32) {
         let _ = self.top.fetch_update(AcqRel, Acquire, |word| {
             let top = Top::unpack(word);

@@ -21,17 +21,17 @@ use crate::platform::{AtomicU64, CELL_WORDS, fence, yield_now, zeroed_struct};
 
 /// The words of an entry's first cell.
 pub mod field {
-    /// A `Ticket` for the captures that will get its record.
+    /// This word and the next hold a `Ticket` for the captures that will get the entry's record.
     pub const AUDIENCE: usize = 0;
     pub const GENERATION: usize = 1;
-    /// When it began by the steady clock, or 0 if that was not asked.
+    /// The entry's start on the steady clock, or 0 if that clock was not read.
     pub const BEGAN_NS: usize = 2;
     pub const RECORD: usize = 3;
 }
 
 const _: () = assert!(field::RECORD + FIXED_WORDS < CELL_WORDS);
 
-/// Replacing an argument searches them all, so an entry cannot take any number.
+/// The most late values in one entry. There is a limit because replacing one searches them all.
 pub const MOST_LATE_VALUES: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,7 +43,7 @@ pub enum Phase {
     HeldBack,
 }
 
-/// From the low bit: 2 for the phase, 20 that count edits, and the rest count the entries that the cell has led.
+/// An entry's state word. From the low bit: a 2-bit phase, a 20-bit edit count, and how many entries began in the cell.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct State(u64);
 
@@ -154,7 +154,7 @@ impl Entry {
         self.set_state(self.state().with_phase(phase));
     }
 
-    /// Call it before freeing a part of the entry, so that a reader who is in that part starts again.
+    /// Counts an edit. Call it before freeing a part of the entry, so that a reader of that part starts again.
     pub fn note_edit(self) {
         self.set_state(self.state().edited());
         fence(Release);
@@ -169,14 +169,14 @@ pub struct EntryCopy {
     pub began_ns: u64,
     /// Its event's record, and then those of its late values.
     pub records: Vec<AtomicU64>,
-    /// As text in words.
+    /// The thread's name, as text packed into words.
     pub thread_name: Vec<AtomicU64>,
 }
 
 zeroed_struct! {
     pub struct Table {
         pub cells: Cells,
-        /// How many entries found it full.
+        /// How many entries were refused because the table was full.
         pub refused: AtomicU64,
     }
 }
@@ -197,7 +197,7 @@ impl Table {
         Some(Entry(first).field(field::RECORD + START).load(Relaxed))
     }
 
-    /// `None` unless the entry is open and unclaimed. Of threads that race for one, exactly one gets it.
+    /// Claims an open entry for the caller to change, or returns `None`. Of threads that race, exactly one gets it.
     #[inline(always)]
     pub fn claim(&self, id: EntryId) -> Option<Entry> {
         let first = self.cells.get(id.index())?;
@@ -239,7 +239,7 @@ impl Table {
 
     /// Gives `visit` a copy of each entry whose ticket and phase are `wanted`.
     pub fn read(&self, wanted: impl Fn(Ticket, Phase) -> bool, mut visit: impl FnMut(&EntryCopy)) {
-        /// An entry whose arguments change faster than they can be copied is taken without them in the end.
+        /// After this many failed copies, an entry whose arguments keep changing is copied without them.
         const TRIES_WITH_LATE_VALUES: usize = 64;
         let mut copy = EntryCopy::default();
         for first in self.cells.all() {
@@ -261,8 +261,8 @@ impl Table {
         }
     }
 
-    /// `None` if the entry changed meanwhile. Until that is known, any word may be nonsense, so each length is checked
-    /// before it is used.
+    /// Copies an entry, or returns `None` if it changed meanwhile. Until that is known, any word may be garbage, so
+    /// each length is checked before it is used.
     fn copy(&self, first: CellRef, before: State, has_late_values: bool, copy: &mut EntryCopy) -> Option<()> {
         let check = || {
             fence(Acquire);

@@ -13,8 +13,8 @@ use crate::platform::{self, AtomicU64, BLOCK_WORDS};
 
 const LONGEST_NAME: usize = 256;
 
-/// After a ring was found to have nothing to reuse, requests are refused without looking for this long for each of its
-/// blocks. That keeps the search from costing a scope more in a larger ring.
+/// The back-off per block after a ring was found to have nothing to reuse. Requests are refused meanwhile without a
+/// search, so that searching does not cost a scope more in a larger ring.
 const PAUSE_NS_PER_BLOCK: u64 = 2000;
 const SHORTEST_PAUSE_NS: u64 = 100_000;
 
@@ -28,7 +28,7 @@ pub struct Identity {
     pub system_id: Cell<u64>,
     /// Set for the segment that has the name which the thread ended with.
     is_closing: Cell<bool>,
-    /// As text in words.
+    /// The thread's name, as text packed into words.
     name: [Cell<u64>; 1 + LONGEST_NAME / 8],
 }
 
@@ -57,7 +57,7 @@ impl Identity {
         NameSink(self.name.iter()).push_text(name.as_bytes());
     }
 
-    /// The same thread as it ends, with the name that the system has for it.
+    /// A copy for the thread's closing segment, with the name that the system has for it.
     pub fn closing(&self, system_name: &str) -> Self {
         let closing = Self::new();
         closing.serial.set(self.serial.get());
@@ -103,7 +103,7 @@ enum Refusal {
     ForGood,
 }
 
-/// Not `Sync`, which keeps each chunk to one writer.
+/// One thread's write position in one arena. It is not `Sync`, which keeps each chunk to one writer.
 pub struct Writer {
     capture: Cell<u32>,
     segments: Cell<u32>,
@@ -124,7 +124,7 @@ impl Writer {
         }
     }
 
-    /// Room in the chunk that it has.
+    /// Reserves room in the current chunk. `None` if it is full, or belongs to another capture.
     #[inline(always)]
     pub fn reserve(&self, capture: u32, words: usize) -> Option<Room> {
         if self.capture.get() != capture {
@@ -136,7 +136,7 @@ impl Writer {
         Some(Room { words: chunk.words.get(offset..offset + words)?, chunk, offset })
     }
 
-    /// Room in another chunk, if the arena has one.
+    /// Seals the current chunk and reserves room in another, if the arena has one.
     #[cold]
     pub fn roll_over(&self, arena: &Arena, capture: u32, words: usize, thread: &Identity) -> Option<Room> {
         if self.capture.get() == capture && self.backs_off() {
@@ -211,7 +211,7 @@ impl Writer {
         room.publish();
     }
 
-    /// Lets the collector tell that a ring has overwritten a thread's newest segment and kept an older one.
+    /// Marks the segment as having a successor, so the collector can tell if a ring overwrote that and kept this one.
     fn mark_as_continued(&self) {
         if let Some(chunk) = self.chunk.get() {
             let header = &chunk.words[self.lead_offset.get() as usize];
@@ -230,7 +230,7 @@ impl Writer {
         capture != 0 && self.capture.get() == capture && self.refusal.get() == Refusal::None
     }
 
-    /// In the child of a `fork`, for a chunk that was its parent's.
+    /// Forgets the current chunk if a forked child has abandoned it as its parent's.
     pub fn forget_chunk_if_abandoned(&self) {
         if self.chunk.get().is_some_and(|chunk| !chunk.is_of(self.capture.get())) {
             self.chunk.set(None);
