@@ -12,14 +12,14 @@ use crate::host::without_write_signals;
 use crate::{Error, Result};
 
 pub struct AtomicFile {
-    /// As the caller gave it, for errors.
+    /// The path as the caller gave it, for error messages.
     path: PathBuf,
     policy: Policy,
     target: Target,
 }
 
 enum Target {
-    /// To be renamed to `final_path`, which is where the path leads if it is a symbolic link.
+    /// A temporary file that is renamed to `final_path`, which is the path with symbolic links resolved.
     Temporary { file: NamedTempFile, final_path: PathBuf },
     /// A file whose directory takes no new ones. It keeps its contents until the first write.
     InPlace { file: File, final_path: PathBuf, is_emptied: bool },
@@ -139,7 +139,7 @@ impl AtomicFile {
         self.commit_and(|| {})
     }
 
-    /// Calls `on_visible` once the file is in place. Syncing its directory can still fail after that.
+    /// Commits the file, and calls `on_visible` once it is in place. Syncing its directory can still fail after that.
     pub fn commit_and(self, on_visible: impl FnOnce()) -> Result<()> {
         let final_path = self.final_path().map(Path::to_owned);
         let failure = |cause| Error::Write { path: self.path.clone(), cause };

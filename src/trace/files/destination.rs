@@ -4,13 +4,13 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-/// As many as Linux follows.
+/// The most symbolic links to follow, which is also Linux's limit.
 const MOST_LINKS: usize = 40;
 
 pub enum Destination {
     /// A regular file, or the place for a new one. The path is absolute, and not a symbolic link.
     File { path: PathBuf, old: Option<Metadata> },
-    /// What can be neither replaced nor read back.
+    /// An output that can be neither replaced nor read back.
     Stream(Stream),
 }
 
@@ -22,7 +22,7 @@ pub enum Stream {
 }
 
 impl Destination {
-    /// Follows links one by one, as the last may dangle or stand for a descriptor.
+    /// Finds what `given` leads to. It follows links one by one, as the last may dangle or stand for a descriptor.
     pub fn of(given: &Path) -> io::Result<Self> {
         let old = match fs::metadata(given) {
             Ok(old) if old.is_dir() => return Err(ErrorKind::IsADirectory.into()),
@@ -60,7 +60,7 @@ fn as_descriptor(path: &Path) -> Option<PathBuf> {
 
 #[cfg(unix)]
 impl Stream {
-    /// Waits for a FIFO to have a reader.
+    /// Opens the stream for writing. For a FIFO, this waits for a reader.
     pub fn open(&self) -> io::Result<File> {
         match self {
             Self::Special(path) => File::options().write(true).open(path),

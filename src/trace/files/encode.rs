@@ -12,7 +12,7 @@ use crate::trace::model::{
 /// The ids that a plane gives to stat keys, and to the strings that values refer to.
 #[derive(Default)]
 pub struct StatIds {
-    /// By string, for the first few thousand, which nearly always include every key.
+    /// The ids of the first `EARLY` strings, by string index. These nearly always include every key.
     early: Vec<Option<i64>>,
     late: HashMap<Str, i64>,
     pub types: Vec<StatType>,
@@ -41,7 +41,7 @@ impl StatIds {
         ids
     }
 
-    /// Of several types with one name, stats are written with the first.
+    /// Adds a stat type. If several have the same name, stats are written with the first.
     fn add(&mut self, ty: StatType) {
         self.types.push(ty);
         let index = ty.name.index();
@@ -101,14 +101,14 @@ pub fn implied_op(name: Str) -> Stat {
 pub struct Encoder<'a> {
     pub trace: &'a Trace,
     pub ids: &'a StatIds,
-    /// By event type, its encoded [`implied_op`].
+    /// The encoded [`implied_op`] of each event type.
     pub implied_ops: &'a [Snippet],
 }
 
 /// The encoded `group_id` stat that was last needed. Neighbouring events nearly always share it.
 #[derive(Default)]
 pub struct LastGroup {
-    /// As in `Event::group`.
+    /// The group that `stat` is for, numbered as in `Event::group`.
     group: u32,
     stat: Snippet,
 }
@@ -140,8 +140,8 @@ impl Encoder<'_> {
         }
     }
 
-    /// Stats among which some may hold unknown fields. It returns bytes, as a sink that a call can reach leaves its
-    /// registers.
+    /// Encodes stats that may hold unknown fields. It returns bytes, as passing the sink to a call would force it out
+    /// of registers.
     #[inline(never)]
     fn any_stats(self, field: u64, stats: &[Stat]) -> Vec<u8> {
         let bytes_of = |holder: &Stat| &self.trace.byte_strings[holder.bits as usize];
@@ -161,7 +161,7 @@ impl Encoder<'_> {
         out
     }
 
-    /// A stat whose text is not among the trace's strings.
+    /// Writes a stat whose text is not among the trace's strings.
     fn text_stat(self, out: &mut impl Sink, field: u64, key: Str, text: &str) {
         out.message(field, |out| {
             out.nonzero(xstat::METADATA_ID, self.ids.get(key));
@@ -169,13 +169,13 @@ impl Encoder<'_> {
         });
     }
 
-    /// A stat that is a number or a reference, encoded for many events.
+    /// Encodes a number or reference stat once, to be written for many events.
     #[inline(never)]
     pub fn event_stat(self, stat: Stat) -> Snippet {
         Snippet::new(|out| self.stat(out, xevent::STATS, stat))
     }
 
-    /// An event with a start, or with a `count` in its place.
+    /// Writes an event with its start or, for an aggregate, with `count` in place of the start.
     #[inline(always)]
     pub fn event<S: Sink>(self, out: &mut S, line: &Line, event: &Event, count: Option<i64>, last: &mut LastGroup) {
         out.message(
@@ -212,7 +212,7 @@ impl Encoder<'_> {
         );
     }
 
-    /// A line's fields but for its events.
+    /// Writes a line's fields, except its events.
     pub fn line(self, out: &mut impl Sink, line: &Line) {
         out.nonzero(xline::ID, line.id);
         out.nonempty(xline::NAME, &self.trace.strings[line.name]);

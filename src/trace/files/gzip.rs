@@ -15,7 +15,7 @@ pub fn is_packed(start: &[u8]) -> bool {
     start.starts_with(MAGIC)
 }
 
-/// As many of a file's first bytes as [`is_packed`] needs.
+/// Reads as many of a file's first bytes as [`is_packed`] needs.
 pub fn read_magic(file: &mut File) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
     file.take(MAGIC.len() as u64).read_to_end(&mut start)?;

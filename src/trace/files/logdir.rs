@@ -77,7 +77,7 @@ pub fn create_run(logdir: &Path, policy: Policy) -> io::Result<PathBuf> {
     create_or_join_run(logdir, SystemTime::now(), policy, |_| false)
 }
 
-/// As `create_run`, but it takes the latest run of the second in which it `began` instead, if that `may_be_joined`.
+/// As `create_run`, but joins the latest run of the second in which it `began`, if `may_be_joined` accepts that run.
 pub fn create_or_join_run(
     logdir: &Path,
     began: SystemTime,
@@ -92,7 +92,7 @@ pub fn create_or_join_run(
     create_first_free(logdir, policy, |attempt| name(highest + attempt - 1), may_be_joined)
 }
 
-/// Which of the runs of that second it is, from 1.
+/// The run's number among those named for the second `time`, counted from 1. `None` if it has another name.
 fn number_at(time: &str, run: &Path) -> Option<usize> {
     match file_name(run).strip_prefix(time)? {
         "" => Some(1),
@@ -105,7 +105,7 @@ pub fn create_labelled_run(logdir: &Path, label: &str, policy: Policy) -> io::Re
     create_first_free(logdir, policy, |_attempt| format!("{}_{label}", precise_time_name(SystemTime::now())), |_| false)
 }
 
-/// Asks for a name, by attempt from 1, until it gets one that no run has, or that of a run which `may_be_joined`.
+/// Tries `name(1)`, `name(2)` and so on, until it creates a new run or finds one that `may_be_joined`.
 fn create_first_free(
     logdir: &Path,
     policy: Policy,
@@ -113,7 +113,7 @@ fn create_first_free(
     may_be_joined: impl Fn(&Path) -> bool,
 ) -> io::Result<PathBuf> {
     let runs = runs_directory(logdir);
-    // With the usual modes, as other users may keep their runs here too.
+    // These get the default modes, as other users may keep their runs here too.
     fs::create_dir_all(&runs)?;
     let mut attempt = 1;
     loop {
@@ -130,7 +130,7 @@ fn create_first_free(
     }
 }
 
-/// Any directory above a run may be new too.
+/// Syncs every directory above a run, as any of them may be new too.
 pub fn sync_ancestors(run: &Path, policy: Policy) {
     let Ok(run) = std::path::absolute(run) else { return };
     for directory in run.ancestors() {

@@ -27,12 +27,12 @@ use crate::base::parallel;
 use crate::trace::model::Trace;
 use crate::{Error, Result};
 
-/// More bytes than any part's note takes.
+/// An upper bound on the bytes that a part's note takes.
 const NOTE_ROOM: usize = 100;
 
 #[derive(Clone, Copy, PartialEq)]
 struct Part {
-    /// From 1.
+    /// The part's number, counted from 1.
     number: usize,
     count: usize,
     /// Tells the parts of one save from those of an earlier one to the same path.
@@ -95,7 +95,7 @@ impl Opened {
         Ok(Self { source, part, note_length })
     }
 
-    /// For a file that is a part.
+    /// The file's bytes after its note. The file must be a part.
     fn without_note(&self) -> Extract<'_> {
         self.source.whole().slice(self.note_length..usize::MAX)
     }
@@ -152,7 +152,7 @@ pub fn save(trace: &Trace, path: &Path, limit: usize, policy: Policy) -> Result<
     save_in_stages(trace, path, limit, policy, &mut || Ok(()))
 }
 
-/// Tests stop a save in `before_rename`.
+/// Does the work of `save`. Tests use `before_rename` to interrupt it.
 fn save_in_stages(
     trace: &Trace,
     path: &Path,
@@ -226,7 +226,7 @@ fn unstage(first_path: &Path, part: Part) -> io::Result<()> {
     fs::rename(part.staging_path(first_path), path)
 }
 
-/// XProf would show the parts of a replaced trace as hosts.
+/// Removes the later parts of a replaced trace, which XProf would otherwise show as hosts.
 fn remove_later_parts(first_path: &Path, first: Part) {
     for part in first.later() {
         let Some(path) = find_later_part(first_path, part) else { return };

@@ -13,11 +13,11 @@ const PRIVATE_DIRECTORY: u32 = 0o700;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Policy {
-    /// For a save that the program asks for: the usual modes, and no wait for the disk.
+    /// Default modes and no sync, for a save that the program asks for.
     Plain,
-    /// For what the library writes of its own accord: `TRACEME` and dumps.
+    /// Owner-only modes and a sync, for what the library writes of its own accord: `TRACEME` and dumps.
     PrivateAndSynced,
-    /// For a dump that a thread is waiting for.
+    /// Owner-only modes and no sync, for recordings and for a dump that a thread is waiting for.
     Private,
 }
 

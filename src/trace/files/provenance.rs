@@ -17,7 +17,7 @@ pub fn source_text(strings: &Strings, site: CallSite) -> Option<String> {
     is_known.then(|| format!("{}:{}", &strings[site.file], site.line))
 }
 
-/// The file and the line.
+/// Splits the value of a `source` stat into its file and line.
 pub fn parse_source(text: &str) -> Option<(&str, u32)> {
     let (file, line) = text.rsplit_once(':')?;
     Some((file, line.parse().ok()?))
@@ -34,7 +34,7 @@ pub fn thread_ids_text(lines: &[Line]) -> Option<String> {
     (!pairs.is_empty()).then(|| pairs.join(","))
 }
 
-/// System ids by line id.
+/// Parses the value of a `_thread_ids` stat into a map from line id to system id.
 pub fn parse_thread_ids(text: &str) -> Option<HashMap<i64, u64>> {
     let mut system_ids = HashMap::default();
     for pair in text.split(',') {

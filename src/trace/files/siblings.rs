@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use super::logdir::{RECORDING_SUFFIX, SUFFIX};
 use crate::host;
 
-/// `run.xplane.pb` gives `run` and `.xplane.pb`.
+/// Splits a file name into stem and ending: `run.xplane.pb` gives `run` and `.xplane.pb`.
 fn split_name(trace: &Path) -> (String, String) {
     let name = trace.file_name().unwrap_or_default().to_string_lossy();
     let ending = if name.ends_with(SUFFIX) { name.len() - SUFFIX.len() } else { name.rfind('.').unwrap_or(name.len()) };
     (name[..ending].into(), name[ending..].into())
 }
 
-/// `run.1234.xplane.pb`, then `run.1234-2.xplane.pb`, and so on.
+/// The names for this process to try: `run.1234.xplane.pb`, then `run.1234-2.xplane.pb`, and so on.
 pub fn own_names(trace: &Path) -> impl Iterator<Item = PathBuf> {
     let (stem, ending) = split_name(trace);
     let process = host::process_id();

@@ -20,7 +20,7 @@ pub enum Source<'a> {
 }
 
 impl Source<'_> {
-    /// A pipe or a packed file can be read only once, and so is kept in memory.
+    /// Opens a file. A pipe or a gzipped file cannot be read by offset, so it is read into memory.
     pub fn open(path: &Path) -> io::Result<Self> {
         let mut file = File::open(path)?;
         let metadata = file.metadata()?;
@@ -69,7 +69,7 @@ impl Extract<'_> {
         self.end - self.start
     }
 
-    /// The range counts from its start, and is cut at its end.
+    /// Takes a subrange. `range` is relative to this extract's start, and is clamped to its end.
     pub fn slice(self, range: Range<usize>) -> Self {
         let position = |offset: usize| self.start + offset.min(self.len());
         Self { source: self.source, start: position(range.start), end: position(range.end) }
@@ -80,7 +80,7 @@ impl Extract<'_> {
 #[derive(Default)]
 pub struct BlockReader<'a> {
     buffer: Vec<u8>,
-    /// What `buffer` starts with.
+    /// The extract that is at the start of `buffer`.
     held: Option<Extract<'a>>,
 }
 
@@ -121,7 +121,7 @@ pub fn changed() -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, "it was changed while it was being read")
 }
 
-/// Reads from a place of its own, so that threads can share the file.
+/// Fills `bytes` from `offset`. It does not depend on the file's cursor, so threads can share the file.
 pub fn read_exact_at(file: &File, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
     FileFrom { file, offset }.read_exact(bytes)
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::Path;
 
-/// On the disk that has `path`, or would have it.
+/// The free space on the disk that holds `path`, or would hold it.
 pub fn free_bytes(path: &Path) -> u64 {
     #[cfg(unix)]
     if let Some(disk) = path.ancestors().find_map(|above| rustix::fs::statvfs(above).ok()) {
@@ -13,7 +13,7 @@ pub fn free_bytes(path: &Path) -> u64 {
     u64::MAX
 }
 
-/// On the disk that has this file, even if it has been moved or deleted.
+/// The free space on the disk that holds `file`, even if it has been moved or deleted.
 pub fn free_bytes_beside(file: &File) -> u64 {
     #[cfg(unix)]
     if let Ok(disk) = rustix::fs::fstatvfs(file) {

@@ -1,4 +1,4 @@
-//! Builds the table of groups from what events say of themselves.
+//! Builds the table of groups from the `group_id` and step name stats that a file's events have.
 
 use std::cmp::Ordering;
 use std::num::NonZero;
@@ -12,7 +12,7 @@ use crate::trace::model::{Event, Flags, Str, Trace, names};
 
 /// Numbers a file's group ids from 1, as they are met. Most count from 0, and need no hashing.
 pub struct GroupIds {
-    /// An id below this has the number after it. The others' numbers follow.
+    /// An id below this gets the number `id + 1`. Other ids get the numbers after those.
     first_large: usize,
     has_small: Vec<bool>,
     large: HashMap<i64, u32>,
@@ -36,7 +36,7 @@ impl GroupIds {
         *self.large.entry(id).or_insert(unused as u32)
     }
 
-    /// Returns the ids in ascending order, and makes events' `group` count in that.
+    /// Returns the ids in ascending order, and renumbers the events' `group` to match.
     fn sort(mut self, events: &mut [Event]) -> SortedIds {
         if self.large.is_empty() && !self.has_small.contains(&false) {
             return SortedIds { count: self.has_small.len(), listed: Vec::new() };
@@ -44,7 +44,7 @@ impl GroupIds {
         let mut ids: Vec<i64> = (0..self.has_small.len() as i64).filter(|id| self.has_small[*id as usize]).collect();
         ids.extend(self.large.keys());
         ids.sort_unstable();
-        // By the old `group`, where 0 is none.
+        // Maps each old `group` to its new one. 0 means no group.
         let mut new_groups = vec![0; self.first_large + self.large.len() + 1];
         for (index, id) in ids.iter().enumerate() {
             new_groups[self.number(*id) as usize] = index as u32 + 1;
@@ -58,7 +58,7 @@ impl GroupIds {
 
 struct SortedIds {
     count: usize,
-    /// Empty if they count from 0 with no gap.
+    /// The ids in ascending order, or empty if they count from 0 with no gap.
     listed: Vec<i64>,
 }
 
@@ -80,7 +80,7 @@ struct RootRank {
 
 const BEST_RANK: RootRank = RootRank { exists: true, is_on_host: true, has_step_name: true, has_root_level: true };
 
-/// What a group's events have said so far.
+/// The best root and the first named event found so far for a group.
 #[derive(Clone, Copy, Zeroable)]
 struct GroupClues {
     root: u32,
@@ -89,7 +89,7 @@ struct GroupClues {
     first_named: Option<NonZero<u32>>,
 }
 
-/// For a file that came grouped. Events' `group` is a number from `ids`.
+/// Builds `trace.groups` for a file that was already grouped. The events' `group` must be numbers from `ids`.
 pub fn index(trace: &mut Trace, ids: GroupIds) {
     let ids = ids.sort(&mut trace.events);
     if ids.count == 0 {

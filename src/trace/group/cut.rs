@@ -13,7 +13,7 @@
 use super::forest::Forest;
 use crate::trace::model::{Flags, Line, Stat, Trace, Window, names};
 
-/// Events change their indices, so the forest is of no use afterwards.
+/// Removes the events and steps outside the trace's window. This renumbers events, so it invalidates `forest`.
 pub fn cut(trace: &mut Trace, forest: &Forest) {
     let window = trace.window();
     let mut is_kept: Vec<bool> = trace.events.iter().map(|event| window.overlaps(event.start, event.end())).collect();
@@ -29,7 +29,7 @@ pub fn cut(trace: &mut Trace, forest: &Forest) {
     remove_events(trace, &is_kept);
 }
 
-/// A marker without its partner would be paired with another job's when the trace is grouped again.
+/// Keeps both markers of each job in the window. A lone marker would pair with another job's on regrouping.
 fn keep_region_markers(trace: &Trace, line: &Line, window: Window, is_kept: &mut [bool]) {
     let mut starts = Vec::new();
     for (index, event) in trace.indexed_events(line.events.clone()) {
@@ -48,7 +48,7 @@ fn keep_region_markers(trace: &Trace, line: &Line, window: Window, is_kept: &mut
     }
 }
 
-/// Such as the one that says when a job was queued. Markers are nobody's work, so they change no other figure.
+/// Keeps the markers that kept events link from, such as a job's enqueue. They take no time, so they change no figure.
 fn keep_linking_markers(trace: &Trace, forest: &Forest, is_kept: &mut [bool]) {
     for consumer in 0..trace.events.len() {
         if is_kept[consumer]
@@ -70,7 +70,7 @@ fn keep_roots(trace: &Trace, is_kept: &mut [bool]) {
     }
 }
 
-/// Those with any event that reaches past an edge, be it the root or work that outlasts it.
+/// Marks a step as partial if any of its events reaches past the window, be it the root or work that outlasts it.
 fn mark_partial_steps(trace: &mut Trace, window: Window) {
     let mut is_partial = vec![false; trace.groups.len()];
     for event in &trace.events {
@@ -87,7 +87,7 @@ fn mark_partial_steps(trace: &mut Trace, window: Window) {
     }
 }
 
-/// Ids may come again, so a consumer that lost its producer would be linked to a later one.
+/// Unlinks consumers whose producer is cut. Ids may be reused, so they would otherwise link to a later producer.
 fn remove_broken_links(trace: &mut Trace, forest: &Forest, is_kept: &[bool]) {
     for consumer in 0..trace.events.len() {
         let loses_producer = forest.producer(consumer).is_some_and(|producer| !is_kept[producer]);
@@ -99,7 +99,7 @@ fn remove_broken_links(trace: &mut Trace, forest: &Forest, is_kept: &[bool]) {
     }
 }
 
-/// The others keep their ids.
+/// Removes the groups whose root is cut. The others keep their ids.
 fn remove_groups(trace: &mut Trace, is_kept: &[bool]) {
     let new_indices = kept_before(trace.groups.iter().map(|group| is_kept[group.root]));
     trace.groups.retain(|group| is_kept[group.root]);

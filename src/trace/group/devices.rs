@@ -62,7 +62,7 @@ fn followers(trace: &Trace, device: &Plane) -> Vec<Follower> {
     followers
 }
 
-/// Sorted.
+/// The grouped events of `lines`, sorted by `last_chance`.
 fn leaders(trace: &Trace, lines: &[&Line], is_tpu: bool) -> Vec<Leader> {
     let mut leaders = Vec::new();
     for event in lines.iter().flat_map(|line| &trace.events[line.events.clone()]) {

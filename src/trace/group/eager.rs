@@ -16,7 +16,7 @@ pub fn mark(trace: &mut Trace, forest: &Forest, top_down: &TopDown) {
     // A file from before `is_func` has marks of its own that could not be made again.
     let mut stat_types = trace.planes.iter().flat_map(|plane| &plane.stat_types);
     let keeps_marks = stat_types.all(|ty| ty.name != names::IS_FUNC);
-    // By event: what the nearest `EagerExecute` above says, if there is one.
+    // For each event, whether the nearest `EagerExecute` above it ran eagerly, if there is one.
     let mut is_eager = vec![None; trace.events.len()];
     for index in top_down.events() {
         let event = trace.events[index];
@@ -33,7 +33,7 @@ pub fn mark(trace: &mut Trace, forest: &Forest, top_down: &TopDown) {
     }
 }
 
-/// TensorFlow puts the group before the mark, so the group becomes a stored stat.
+/// Sets the event's `is_eager` stat. TensorFlow writes `group_id` before that, so the group becomes a stored stat.
 fn write_mark(trace: &mut Trace, index: usize, mark: Stat) {
     trace.remove_stats(index, |stat| stat.key == names::IS_EAGER);
     if let Some(group) = trace.events[index].group_index() {

@@ -15,7 +15,7 @@ const SAMPLE_EVERY: usize = 512;
 pub enum Side {
     Producer,
     Consumer,
-    /// For each link after the first that an event consumes.
+    /// The consumer of an event's second or later link.
     FurtherConsumer,
 }
 
@@ -30,7 +30,7 @@ pub struct End {
 }
 
 impl End {
-    /// In namespace 0.
+    /// Makes an end in namespace 0.
     pub fn new(trace: &Trace, id: i64, event: usize, side: Side) -> Self {
         Self { id, namespace: 0, start: trace.events[event].start, side, event: event as u32 }
     }
@@ -50,14 +50,14 @@ impl End {
     }
 }
 
-/// Brings those with one key together in time order, the producer first on a tie.
+/// Sorts ends by key and then by time, with the producer first on a tie.
 pub fn sort(trace: &Trace, ends: &mut [End]) {
     let order = |end: &End| (end.key(), end.start, end.side);
     // Ends come in runs that are in order, which this sort is quick to merge.
     ends.sort_by(|a, b| order(a).cmp(&order(b)).then_with(|| a.break_tie(b, trace)));
 }
 
-/// From lists that each ascend by id: all their ends, sorted, in consecutive parts. No id is in two parts.
+/// Merges lists that are each sorted by id. Yields all their ends, sorted, in consecutive parts. No id is in two parts.
 pub fn merge(trace: &Trace, lists: &[Vec<End>]) -> impl Iterator<Item = Vec<End>> {
     let mut sample: Vec<i64> = lists.iter().flatten().step_by(SAMPLE_EVERY).map(|end| end.id).collect();
     sample.sort_unstable();
@@ -77,7 +77,7 @@ pub fn merge(trace: &Trace, lists: &[Vec<End>]) -> impl Iterator<Item = Vec<End>
         part
     };
     let threads = parallel::threads_for(lists.iter().map(Vec::len).sum());
-    // A few at a time, so that the ends are never in memory twice.
+    // Merge a few parts at a time, so that the ends are never all in memory twice.
     let rounds = parallel::blocks(0..part_count, PARTS_PER_THREAD * threads);
     rounds.flat_map(move |positions| parallel::map(threads, positions, || (), |(), position| make_part(position)))
 }

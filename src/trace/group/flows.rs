@@ -65,7 +65,7 @@ fn arrow_end(edge: Edge, direction: Direction) -> Stat {
     Stat::uint(names::FLOW, (arrow_type << TYPE_SHIFT) | (id << ID_SHIFT) | direction as u64)
 }
 
-/// XProf draws an async event that has an arrow as a lone marker, and the file's own arrows stay.
+/// Whether an event may get an arrow. XProf would draw an async one as a lone marker, and a file's own arrows stay.
 fn takes_arrow(trace: &Trace, event: u32) -> bool {
     let event = &trace.events[event as usize];
     !event.flags.has(Flags::ASYNC) && trace.stat(event, names::FLOW).is_none_or(is_our_arrow)

@@ -20,11 +20,11 @@ fn unpack(parent: Parent) -> Option<usize> {
     Some(parent?.get() as usize - 1)
 }
 
-/// Once it is built, it has no cycle.
+/// The parents of every event, by nesting and by links. Once it is built, it has no cycle.
 #[derive(Clone)]
 pub struct Forest {
     enclosing: LargeVec<Parent>,
-    /// Empty if the trace has no links.
+    /// Each event's producer. Empty if the trace has no links.
     producers: LargeVec<Parent>,
     /// Further producers of a consumer that has many. They relate groups but decide none.
     extra_links: Vec<ExtraLink>,
@@ -46,7 +46,7 @@ pub struct GroupEdge {
 }
 
 impl Forest {
-    /// With no links yet.
+    /// Builds the forest from nesting alone, with no links yet.
     pub(super) fn by_nesting(trace: &Trace, shares: &Shares) -> Self {
         let mut enclosing = large::zeroed(trace.events.len());
         let mut rest = &mut enclosing[..];
@@ -81,7 +81,7 @@ impl Forest {
         self.further_links.iter().map(|link| (link.producer as usize, link.consumer as usize))
     }
 
-    /// The enclosing event, unless this one is only its guest.
+    /// The enclosing event, unless this one only happened to run under it, as a pool job does.
     #[inline]
     pub fn host(&self, trace: &Trace, event: usize) -> Option<usize> {
         let enclosing = self.enclosing(event)?;
@@ -102,7 +102,7 @@ impl Forest {
         self.producer(event).into_iter().chain(self.host(trace, event))
     }
 
-    /// Sorted, and each once.
+    /// The edges between different groups, sorted and without duplicates.
     pub fn group_edges(&self, trace: &Trace) -> Vec<GroupEdge> {
         let between = |parent: usize, child: usize| {
             let parent = trace.events[parent].group_index()?;
@@ -141,7 +141,7 @@ impl Forest {
     }
 }
 
-/// Fills the start of `parents` with those of these events of one line.
+/// Finds the enclosing event of each of `events`, which are on one line, and writes them to the start of `parents`.
 fn nest(trace: &Trace, events: Range<usize>, parents: &mut [Parent]) {
     let mut nesting = Nesting::default();
     for ((index, event), parent) in trace.indexed_events(events).zip(parents) {

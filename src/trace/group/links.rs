@@ -15,7 +15,7 @@ const TPU_LAUNCH: i64 = 12;
 /// Why two events are linked.
 #[derive(Clone, Copy, PartialEq)]
 pub enum LinkOrigin {
-    /// Their producer and consumer stats.
+    /// The events' own producer and consumer stats link them.
     Stats,
     DefaultRule,
     /// A rule that a later reader of the file will not know.
@@ -73,7 +73,7 @@ impl Linker {
         self.connect(trace, all.rule_ends, &[LinkKind::CUSTOM_RULE]);
     }
 
-    /// Links the ends whose keys are equal. `kinds` is by namespace.
+    /// Links the ends whose keys are equal. `kinds` is indexed by namespace.
     pub fn connect(&mut self, trace: &Trace, mut ends: Vec<End>, kinds: &[LinkKind]) {
         ends::sort(trace, &mut ends);
         self.connect_sorted(std::iter::once(ends), kinds);
@@ -140,7 +140,7 @@ impl Linker {
     }
 }
 
-/// Ids count separately for each link type and process.
+/// The scope of a link id: ids count separately for each link type and process.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Namespace {
     link_type: i64,
@@ -151,10 +151,10 @@ struct Namespace {
 #[derive(Default)]
 struct StatedEnds {
     ends: Vec<End>,
-    /// By their numbers.
+    /// The namespaces, indexed by their numbers.
     namespaces: Vec<Namespace>,
     numbers: HashMap<Namespace, u32>,
-    /// Those that custom rules left in a file.
+    /// The ends that custom rules left in a file.
     rule_ends: Vec<End>,
 }
 
@@ -183,7 +183,7 @@ impl StatedEnds {
         stated
     }
 
-    /// Takes in the other's namespaces and rule ends. Returns its ends, with the namespaces' numbers here.
+    /// Merges in `other`'s namespaces and rule ends. Returns its ends, renumbered to the namespaces of `self`.
     fn adopt(&mut self, mut other: Self) -> Vec<End> {
         let numbers: Vec<u32> = other.namespaces.into_iter().map(|namespace| self.number(namespace)).collect();
         for end in &mut other.ends {
@@ -224,7 +224,7 @@ impl StatedEnds {
     }
 }
 
-/// The stat is one number, or a text of them with commas between.
+/// Reads the ids in a stat, which is one number or a comma-separated list.
 fn listed_ids(trace: &Trace, list: Stat) -> Vec<i64> {
     let Some(text) = list.as_text() else { return Vec::from_iter(trace.integer(list)) };
     let ids = trace.strings[text].split(',').filter_map(|id| id.parse::<u64>().ok());

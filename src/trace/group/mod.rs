@@ -29,7 +29,7 @@ use super::model::{Flags, Shares, Stat, Trace, names};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Purpose {
     Anything,
-    /// Nobody will see or save its events, so its links need not be written into them.
+    /// Statistics only. Nobody will see or save the events, so links need not be written into them.
     Statistics,
 }
 
@@ -56,7 +56,7 @@ pub(crate) fn group(trace: &mut Trace, grouping: &Grouping, purpose: Purpose) ->
     forest
 }
 
-/// For a trace that came grouped, whose own rules left their links in it.
+/// Builds the forest of a trace that was already grouped. Any custom rules have left their links in its stats.
 pub(crate) fn forest_by_default_rules(trace: &Trace, shares: &Shares) -> Forest {
     let (linker, _) = link(trace, shares, &rules::DEFAULT_RULES);
     linker.forest

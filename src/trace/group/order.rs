@@ -8,7 +8,7 @@ use crate::trace::model::Trace;
 /// Every event, each after its parents.
 pub struct TopDown {
     event_count: usize,
-    /// Empty if every link leads to a later event, as the trace's own order then serves.
+    /// The events in that order. Empty if every link leads to a later event, as the trace's own order then serves.
     sorted: LargeVec<u32>,
 }
 
@@ -81,7 +81,7 @@ fn sort(forest: &Forest, visits: &mut [Visit]) -> LargeVec<u32> {
     sorted
 }
 
-/// Nesting runs forward in time, so every cycle has a link that runs backward. One pass cuts them all.
+/// Cuts the backward links on or below cycles. Nesting runs forward in time, so every cycle has such a link.
 fn break_cycles(trace: &Trace, linker: &mut Linker, visits: &[Visit]) {
     let place = |event: u32| (trace.events[event as usize].order(), trace.tie_breaker(event as usize));
     linker.cut(|edge| visits[edge.producer as usize] == Visit::Tainted && place(edge.producer) >= place(edge.consumer));

@@ -41,7 +41,7 @@ impl Roots {
         Self { candidates: candidates.collect(), ..Self::default() }
     }
 
-    /// From the events of each step.
+    /// Makes virtual roots from the events of each step. The earliest event is the root, and adopts the rest.
     fn adopting(trace: &Trace, steps: impl Iterator<Item = Vec<usize>>) -> Self {
         let mut roots = Self { are_virtual: true, ..Self::default() };
         for events in steps {
@@ -76,7 +76,7 @@ pub fn find(trace: &Trace, forest: &Forest, kinds: &[Root]) -> Roots {
     Roots::default()
 }
 
-/// Ties go by what the roots are before where they are, so that the order of lines changes nothing.
+/// Orders roots by level, then time. Ties go by name and step number first, so the order of lines changes nothing.
 fn compare(trace: &Trace, a: &Candidate, b: &Candidate) -> Ordering {
     let rank = |root: &Candidate| (Reverse(root.level), trace.events[root.event].order());
     let tie_breaker = |root: &Candidate| {
@@ -112,7 +112,7 @@ fn explicit(trace: &Trace) -> Roots {
     Roots::real(parallel::map_blocks(trace.events.len(), of_block).into_iter().flatten())
 }
 
-/// For the events that are roots without saying so.
+/// The level of an event that is a root by its name alone.
 fn level_by_name(name: Str) -> Option<i64> {
     match name {
         names::PROCESS_BATCH | names::ORBAX_PROCESS_BATCH => Some(BATCH_LEVEL),
@@ -163,7 +163,7 @@ fn loop_iterations(trace: &Trace, forest: &Forest) -> Roots {
     Roots::adopting(trace, iterations.into_values())
 }
 
-/// Each executor has a thread of its own, so a step never reaches into another line.
+/// Finds the steps of TensorFlow's async eager executor. Each executor has its own thread, so a step stays on one line.
 fn async_executor(trace: &Trace) -> Roots {
     let runs: Vec<usize> = trace.events_named(|name| name == names::FUNCTION_RUN).collect();
     let ops: Vec<usize> = trace.events_named(|name| name == names::EAGER_KERNEL_EXECUTE).collect();

@@ -85,7 +85,7 @@ impl<'a> Selector<'a> {
         Self { trace, by_name }
     }
 
-    /// In ascending order.
+    /// The indices of the events on this side of a rule, in ascending order.
     fn select(&self, side: &Events, rule_keys: &[Str]) -> Vec<usize> {
         let trace = self.trace;
         let named = name_of(trace, side).and_then(|name| self.by_name.get(&name));
@@ -133,7 +133,7 @@ fn selecting_keys<'k>(side: &Events, plane: &Plane, rule_keys: &'k [Str]) -> Opt
 /// A value as rules compare it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Comparable {
-    /// By its bits, whether signed or not.
+    /// An integer, compared by its bits whether it is signed or not.
     Integer(i64),
     Text(Str),
     FloatBits(u64),
@@ -157,7 +157,7 @@ struct ValueReader<'a> {
     inherited: HashMap<Str, Inherited>,
     /// Each plane's process, if all that have events say theirs.
     processes: Option<Vec<i64>>,
-    /// The latest result.
+    /// The buffer that `read` returns.
     values: Vec<Comparable>,
 }
 
@@ -168,7 +168,7 @@ impl<'a> ValueReader<'a> {
         Self { trace, inherited: HashMap::default(), processes, values: Vec::new() }
     }
 
-    /// `None` if the event lacks one of them. With `per_process`, its process counts as one more value.
+    /// Reads the event's values for `keys`, or `None` if one is missing. `per_process` adds its process as a value.
     fn read(&mut self, forest: &Forest, event: usize, keys: &[Str], per_process: bool) -> Option<&[Comparable]> {
         let trace = self.trace;
         self.values.clear();

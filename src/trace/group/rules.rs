@@ -88,9 +88,9 @@ impl From<&str> for Root {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Grouping {
-    /// Tried in order.
+    /// The rules that link events, which are tried in order.
     pub rules: Vec<Rule>,
-    /// Only the first kind that occurs in a trace is used.
+    /// The kinds of root to look for, in order. Only the first kind that occurs in a trace is used.
     pub roots: Vec<Root>,
 }
 
@@ -136,7 +136,7 @@ pub(super) static DEFAULT_RULES: Lazy<Vec<Rule>> = Lazy::new(|| {
     const PROCESS: &str = "ExecutorState::Process";
     const EXECUTOR: [&str; 2] = [PROCESS, "ExecutorDoneCallback"];
     let mut rules = Vec::new();
-    // First, as a function's own step id is closer to its nodes than one that a run inherits.
+    // These rules come first, as a function's own step id is closer to its nodes than one that a run inherits.
     for op in FUNCTIONAL_OPS {
         for child in EXECUTOR {
             let keys = vec![("function_step_id".into(), "id".into())];

@@ -39,7 +39,7 @@ pub fn assign(trace: &mut Trace, forest: &Forest) {
     }
 }
 
-/// The names of TensorFlow's own roots say nothing about the step.
+/// The step kind that a root's name gives. `None` for TensorFlow's own roots, whose names say nothing about the step.
 fn kind_from_name(trace: &Trace, root_name: Str) -> Option<Value<'_>> {
     match root_name {
         names::TRACE_CONTEXT
@@ -66,7 +66,7 @@ fn write_name(text: &mut String, kind: Option<Value>, label: Value) -> usize {
     kind_length
 }
 
-/// Any number of steps may inherit the same long value, so it is cut before it is copied.
+/// Appends `value`, shortened first, as any number of steps may inherit the same long value.
 fn append_short(text: &mut String, value: Value) {
     let written = match value {
         Value::Str(long) => text.write_str(&shortened(long)),

@@ -5,7 +5,7 @@ use super::order::TopDown;
 use super::roots::{Candidate, Roots};
 use crate::trace::model::{Flags, Group, Trace, names};
 
-/// Leaves the groups without names.
+/// Creates a group for each root, and puts its descendants in it. The groups have no names yet.
 pub fn assign(trace: &mut Trace, forest: &Forest, top_down: &TopDown, roots: Roots) {
     if roots.candidates.is_empty() {
         return;
@@ -26,7 +26,7 @@ pub fn assign(trace: &mut Trace, forest: &Forest, top_down: &TopDown, roots: Roo
     remove_absorbed_groups(trace);
 }
 
-/// Group `n` is that of candidate `n`.
+/// Creates group `n` for candidate `n`, and puts the root and its adopted events in it.
 fn start_groups(trace: &mut Trace, roots: &Roots) {
     trace.groups.reserve_exact(roots.candidates.len());
     for (index, root) in roots.candidates.iter().enumerate() {

@@ -18,12 +18,12 @@ pub fn start(trace: &mut Trace) {
         for marker in markers {
             trace.events[marker].join_group(index);
         }
-        // By this, a reader of the saved file knows the root.
+        // A reader of the saved file finds the root by this stat.
         trace.set_stat(longest, Stat::text(names::STEP_NAME, name));
     }
 }
 
-/// In order of their start. Cores' markers go together by name, the first with the first: one core may run more.
+/// The markers of each step, in order of start. Each core's nth marker of a name is in one step; a core may run more.
 fn markers_by_step(trace: &Trace) -> Vec<Vec<usize>> {
     let mut steps = HashMap::<(Str, u32), Vec<usize>>::default();
     for core in trace.planes.iter().filter(|plane| plane.is_tensor_core()) {

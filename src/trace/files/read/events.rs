@@ -11,7 +11,7 @@ use crate::trace::files::source::BlockReader;
 use crate::trace::files::stored_groups::GroupIds;
 use crate::trace::model::{Event, Trace, names};
 
-/// Adds the lines and their events to the trace. Returns what their `group` stands for until they are indexed.
+/// Adds the lines and their events to the trace. Returns the ids behind events' `group`, for `stored_groups::index`.
 pub fn read(trace: &mut Trace, outline: Outline, metadata: &mut [PlaneMetadata]) -> Result<GroupIds, Fault> {
     // Grouping may add a region for each pool job. Room that is never touched takes no memory.
     let spare = if trace.is_grouped { 0 } else { outline.event_count / 4 };
@@ -20,7 +20,7 @@ pub fn read(trace: &mut Trace, outline: Outline, metadata: &mut [PlaneMetadata])
         return Err(Fault::Limit("there is not enough memory for it"));
     };
     events.truncate(outline.event_count);
-    // A guess at their number. If it cannot be had, they may still fit.
+    // Reserve one stat per event, as a guess. If that fails, the stats may still fit.
     trace.stats = large::try_zeroed(outline.event_count).unwrap_or_default();
     trace.stats.clear();
     let jobs = add_lines(trace, outline);

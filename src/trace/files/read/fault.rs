@@ -43,7 +43,7 @@ impl Fault {
     }
 }
 
-/// For a file that did not decode: what its first bytes say that it is.
+/// Says what a file that did not decode seems to be, from its first bytes.
 fn other_format(file: &[u8]) -> Option<&'static str> {
     if file.is_empty() {
         Some("it is empty")

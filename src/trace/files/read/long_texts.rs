@@ -8,18 +8,18 @@ use crate::base::short_text::{SHORT_TEXT, shortened};
 use crate::base::text::counted;
 use crate::trace::model::{EventType, Stat, StatKind, Str, Trace, Value};
 
-/// How much the long texts may come to, written out for each event that has them.
+/// The total size allowed for long texts, counted once per event that uses them, plus an allowance per byte of file.
 const ALLOWED_BYTES: u128 = 64 << 20;
 const ALLOWED_PER_FILE_BYTE: u128 = 256;
 
-/// If they come to more, shortens each long text that is repeated, and adds a warning.
+/// Shortens each repeated long text and adds a warning, if together they exceed the allowed size.
 pub fn limit(trace: &mut Trace, file_size: usize) {
     if has_long_metadata(trace) {
         limit_any(trace, file_size);
     }
 }
 
-/// Any other text is written out wherever it is used, and so takes as much of the file.
+/// Whether the metadata has a long text. Other texts are stored at each use, so they cannot outgrow the file.
 fn has_long_metadata(trace: &Trace) -> bool {
     let is_long = |text: Str| trace.strings[text].len() > SHORT_TEXT;
     let is_long_stat = |stat: &Stat| {
@@ -39,7 +39,7 @@ fn has_long_metadata(trace: &Trace) -> bool {
         || trace.planes.iter().flat_map(|plane| &plane.stat_types).any(|ty| is_long(ty.name))
 }
 
-/// The same for a trace from elsewhere than an XSpace, where any text may be stored only once.
+/// As `limit`, but checks every text. Use it for formats other than XSpace, where any text may be stored only once.
 pub fn limit_any(trace: &mut Trace, file_size: usize) {
     let mut texts: Vec<Str> = all_texts(trace).filter(|text| trace.strings[*text].len() > SHORT_TEXT).collect();
     let mut byte_strings: Vec<usize> =

@@ -10,17 +10,17 @@ use crate::trace::model::{CallSite, EventType, Stat, StatKind, StatType, Str, St
 
 const ONE_BYTE_IDS: u64 = 128;
 
-/// From a file's ids, which are nearly always small, to indices.
+/// Maps a file's ids, which are nearly always small, to indices.
 #[derive(Default)]
 struct IdMap {
-    /// One more than the index, or 0.
+    /// For each small id, its index plus one, or 0 if it has none.
     small: Vec<u32>,
     large: HashMap<u64, u32>,
     len: usize,
 }
 
 impl IdMap {
-    /// These keep `small` in proportion to the number of ids.
+    /// This and `SLOTS_PER_ID` keep `small` in proportion to the number of ids.
     const FREE_SLOTS: u64 = 512;
     const SLOTS_PER_ID: u64 = 4;
 
@@ -49,7 +49,7 @@ impl IdMap {
 /// A stat whose text or bytes are still only in the file.
 #[derive(Clone, Copy)]
 pub struct RawStat<'a> {
-    /// With `content`, its `bits` mean nothing yet.
+    /// The stat. If `content` is set, its `bits` are not valid until that is stored.
     pub stat: Stat,
     pub content: Option<&'a [u8]>,
     pub has_unknown_fields: bool,
@@ -60,12 +60,12 @@ impl<'a> RawStat<'a> {
         if self.stat.kind == StatKind::Str { text(self.content?).ok() } else { None }
     }
 
-    /// What stands for its unknown fields. The content to store for that is the stat's whole message.
+    /// A placeholder stat for this one's unknown fields. Store the stat's whole message as its content.
     pub fn rest(self) -> Stat {
         Stat { key: self.stat.key, kind: StatKind::RestOfStat, bits: 0 }
     }
 
-    /// Adds it to `stats`. It was read from `message`.
+    /// Stores the stat's content in the trace, and adds the stat to `stats`. `message` is what it was read from.
     fn store(mut self, message: &[u8], trace: &mut Trace, stats: &mut Vec<Stat>) -> Result<(), Damage> {
         if let Some(content) = self.content {
             store_content(trace, &mut self.stat, content)?;
@@ -104,14 +104,14 @@ pub fn store_content(trace: &mut Trace, stat: &mut Stat, content: &[u8]) -> Resu
 #[derive(Default)]
 pub struct PlaneMetadata {
     plane: usize,
-    /// To the trace's event types.
+    /// Maps event metadata ids to indices in the trace's event types.
     event_ids: IdMap,
-    /// To `stat_types`.
+    /// Maps stat metadata ids to indices in `stat_types`.
     stat_ids: IdMap,
     stat_types: Vec<StatType>,
     /// The names of the stat types whose ids take one byte.
     short_keys: Vec<Str>,
-    /// By line id.
+    /// The system thread id of each line, by line id.
     pub system_ids: HashMap<i64, u64>,
 }
 
@@ -213,7 +213,7 @@ impl PlaneMetadata {
         self.event_ids.get(id)
     }
 
-    /// A type that is added here has no name.
+    /// The index of the event type with this id. If there is none, adds one with no name.
     pub fn find_or_add_type(&mut self, trace: &mut Trace, id: u64) -> usize {
         if let Some(index) = self.find_type(id) {
             return index;
@@ -233,7 +233,7 @@ impl PlaneMetadata {
         }
     }
 
-    /// The stat, if it is a key and then an integer or a reference, as nearly all are.
+    /// The fast path: reads a stat that is a key and then an integer or a reference, as nearly all are.
     #[inline(always)]
     pub fn read_plain_stat(&self, body: &[u8]) -> Option<Stat> {
         const KEY_ID: u8 = varint_key(xstat::METADATA_ID);
@@ -295,7 +295,7 @@ impl StatValue {
         Self { kind, bits }
     }
 
-    /// XSpace has no booleans, so ours refer to an entry `true` or `false` that is described as `bool`.
+    /// The value of a reference. XSpace has no booleans, so ours refer to a `true` or `false` described as `bool`.
     #[inline(always)]
     fn referring_to(referent: StatType) -> Self {
         if matches!(referent.name, names::TRUE | names::FALSE) && referent.description == names::BOOL {
@@ -306,7 +306,7 @@ impl StatValue {
     }
 }
 
-/// The site so far with this stat of its type, or `None` if the stat is no part of a site.
+/// Adds this stat of an event type to the call site read so far. `None` if the stat is not part of a site.
 fn site_with(site: Option<CallSite>, raw: RawStat, strings: &mut Strings) -> Option<CallSite> {
     match (raw.stat.key, site) {
         (names::SITE_LEVEL, None) if raw.stat.kind == StatKind::Int => {

@@ -18,14 +18,14 @@ use super::source::{BLOCK_BYTES, BlockReader, Extract};
 use super::stored_groups;
 use crate::trace::model::{Plane, Trace, names};
 
-/// A line's timestamp from here on (1973) is Unix time; below, it counts from the start of the capture.
+/// Line timestamps from this value on (1973) are Unix time. Smaller ones count from the start of the capture.
 const UNIX_TIME_FROM_NS: i64 = 100_000_000_000_000_000;
 const LONGEST_PLANE_NAME: usize = 1024;
 const MOST_TYPE_STATS: usize = 256;
 
 const NO_ENDING: &str = "The trace has no task environment and no host name, so the file may have been cut short";
 
-/// One file, or the parts of one trace in order. An error says what is wrong with it.
+/// Reads a trace from one file, or from its parts in order. An error says what is wrong with it.
 pub fn read(files: &[Extract]) -> io::Result<Trace> {
     decode(files).or_else(|fault| {
         let mut reader = BlockReader::default();
@@ -61,7 +61,7 @@ fn decode(files: &[Extract]) -> Result<Trace, Fault> {
     Ok(trace)
 }
 
-/// These are looked through for each event or step.
+/// Rejects very long plane or host names and lists of type stats, as these are scanned for each event or step.
 fn check_sizes(trace: &Trace) -> Result<(), Fault> {
     let mut names = trace.planes.iter().map(|plane| &plane.name).chain(&trace.hostnames);
     if names.any(|name| name.len() > LONGEST_PLANE_NAME) {
@@ -74,8 +74,8 @@ fn check_sizes(trace: &Trace) -> Result<(), Fault> {
     Ok(())
 }
 
-/// A file cut between two planes is valid protobuf. But a profiler that gives planes a process id also ends its file
-/// with the task environment and the host name.
+/// Whether the file seems cut between two planes, which is still valid protobuf. A profiler that gives planes a process
+/// id also ends its file with the task environment and the host name.
 fn lacks_ending(trace: &Trace) -> bool {
     trace.hostnames.is_empty()
         && trace.planes.iter().any(|plane| plane.stat(names::PROCESS_ID).is_some())

@@ -9,14 +9,14 @@ use crate::trace::files::unknown;
 use crate::trace::files::wire::{Damage, Field, FieldReader, text};
 use crate::trace::model::{Line, Trace};
 
-/// Each costs some hundred bytes however little of the file it takes.
+/// Planes and lines are limited, as each costs a few hundred bytes of memory however little of the file it takes.
 const MOST_PLANES: usize = 10_000;
 const MOST_LINES: usize = 4_000_000;
 /// Leaves half of the 32-bit indices for what grouping adds.
 const MOST_EVENTS: usize = (1 << 31) - 1;
 const TOO_LARGE: Fault = Fault::Limit("it has more than 4 million lines or 2 billion events");
 
-/// Few enough to stay in a core's cache while they are decoded.
+/// Limits on a piece, which keep it in a core's cache while it is decoded.
 const EVENTS_PER_PIECE: usize = 4096;
 const BYTES_PER_PIECE: usize = 256 << 10;
 /// How many lines are looked through at once, on all cores.
@@ -50,14 +50,14 @@ pub struct PlaneOutline<'a> {
 
 #[derive(Default)]
 pub struct LineOutline<'a> {
-    /// Without its events.
+    /// The line, without its events yet.
     pub line: Line,
     pub pieces: Vec<LinePiece<'a>>,
     pub event_count: usize,
 }
 
 impl<'a> Outline<'a> {
-    /// Every part of a trace has the same planes and lines, in the same order, and the same errors, warnings and hosts.
+    /// Outlines a trace's parts. Each has the same planes and lines, in order, and the same errors, warnings and hosts.
     pub fn of(files: &[Extract<'a>], trace: &mut Trace) -> Result<Self, Fault> {
         let mut outline = Self::default();
         for (index, file) in files.iter().enumerate() {
@@ -156,7 +156,7 @@ impl<'a> PlaneOutline<'a> {
 
 /// A line as one file has it.
 struct LinePart<'a> {
-    /// All but its events.
+    /// The line's encoded fields, except its events.
     body: Vec<u8>,
     pieces: Vec<LinePiece<'a>>,
 }
@@ -183,7 +183,7 @@ impl<'a> LinePart<'a> {
 }
 
 impl<'a> LineOutline<'a> {
-    /// Returns how many events the part has.
+    /// Adds one file's part of the line, and returns how many events that has.
     fn add(&mut self, part: LinePart<'a>, trace: &mut Trace) -> Result<usize, Damage> {
         let line = &mut self.line;
         let mut fields = FieldReader(&part.body);

@@ -14,7 +14,7 @@ use crate::trace::model::{Event, Flags, Stat, StatKind, Str, Trace, names};
 
 /// Events lie within 53 days after the origin or 26 before it, so that no difference of two times overflows.
 pub const LONGEST_PS: i64 = 1 << 62;
-/// Both leave room in their index for what grouping adds.
+/// Limits on the stats of an event and of a trace. Both leave room in their index for what grouping adds.
 const MOST_EVENT_STATS: usize = 65_000;
 const MOST_STATS: usize = (1 << 31) - 1;
 
@@ -25,12 +25,12 @@ pub struct PieceJob<'a> {
     pub piece: LinePiece<'a>,
     pub plane: usize,
     pub first_event: usize,
-    /// That of its line.
+    /// The time that its line's offsets count from, in picoseconds.
     pub base: i64,
     pub is_counters: bool,
 }
 
-/// What few files have, and is dealt with after decoding. Events go by their index in the trace.
+/// Rare cases that are handled after decoding. Events are given by their index in the trace.
 #[derive(Default)]
 pub struct Oddities {
     pub undescribed: Vec<Undescribed>,
@@ -50,7 +50,7 @@ pub struct Aggregate {
     pub count: i64,
 }
 
-/// What all decoders hand their pieces in to.
+/// The shared output that all decoders add their pieces to.
 pub struct Destination<'a> {
     pub trace: &'a mut Trace,
     pub group_ids: GroupIds,
@@ -58,7 +58,7 @@ pub struct Destination<'a> {
 
 /// An event as the file has it.
 struct RawEvent {
-    /// Its start is still an offset, and it has no type.
+    /// The event, whose start is still an offset and whose type is not yet set.
     event: Event,
     type_id: u64,
     count: Option<i64>,
@@ -73,14 +73,14 @@ struct StatContent<'a> {
 /// The `group_id` stat of a run of events.
 #[derive(Clone, Copy, PartialEq)]
 enum GroupStat {
-    /// It has become a flag.
+    /// The stat has been replaced by `Flags::IMPLIED_GROUP`.
     Lifted(Stat),
     /// It is still among the stats, at this index.
     Kept(usize),
 }
 
-/// Holds what a piece's events refer to. Until it is handed in, their `first_stat` counts in `stats` and their `group`
-/// in `groups`.
+/// Decodes one piece and holds its stats. Until `hand_in`, its events' `first_stat` indexes `stats`, and their `group`
+/// indexes `groups` from 1.
 pub struct PieceDecoder<'a> {
     stats: Vec<Stat>,
     contents: Vec<StatContent<'a>>,
@@ -153,7 +153,7 @@ impl<'a> PieceDecoder<'a> {
         Ok(raw)
     }
 
-    /// `fields` are the last of `body`, in any order.
+    /// The slow path: reads `fields`, which are the rest of the event's `body`, in any order.
     #[inline(never)]
     fn read_other_fields(
         &mut self,
@@ -186,7 +186,7 @@ impl<'a> PieceDecoder<'a> {
         Ok(raw)
     }
 
-    /// Returns the flags that it gives its event.
+    /// Decodes and adds one stat. Returns the flags that it gives its event.
     #[inline(always)]
     fn add_stat(&mut self, metadata: &PlaneMetadata, body: &'a [u8]) -> Result<Flags, Damage> {
         let Some(stat) = metadata.read_plain_stat(body) else { return self.add_other_stat(metadata, body) };
@@ -245,7 +245,7 @@ impl<'a> PieceDecoder<'a> {
         for content in &self.contents {
             store_content(destination.trace, &mut self.stats[content.stat], content.bytes)?;
         }
-        // By the events' `group` so far, where 0 is none.
+        // Maps the events' local `group` to the trace's. 0 means no group.
         let mut group_numbers = Vec::with_capacity(self.groups.len() + 1);
         group_numbers.push(0);
         for group in &self.groups {
@@ -272,7 +272,7 @@ impl<'a> PieceDecoder<'a> {
     }
 }
 
-/// The first look through the file has counted it.
+/// Returns the next event's bytes. The outline counted it, so if it is missing the file has changed.
 #[inline(always)]
 fn next_event<'a>(fields: &mut FieldReader<'a>) -> Result<&'a [u8], Fault> {
     if let Some(body) = fields.bytes_if(xline::EVENTS)? {

@@ -6,7 +6,7 @@ use super::fault::Fault;
 use crate::trace::files::source::{BLOCK_BYTES, BlockReader, Extract};
 use crate::trace::files::wire::{Damage, FieldReader, Head, LONGEST_VARINT, delimited_key};
 
-/// A key, and a number or a length.
+/// The most bytes before a field's contents: a key, and a number or a length.
 const LONGEST_HEAD: usize = 2 * LONGEST_VARINT;
 
 /// Tells `visit` where in the message the contents of each `wanted` field are, whose number is below 16. Returns all

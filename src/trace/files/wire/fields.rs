@@ -7,7 +7,7 @@ use prost::encoding::decode_varint;
 use super::{DELIMITED, FIXED32, FIXED64, MORE, VARINT, WIRE_TYPE_BITS};
 
 pub const LONGEST_VARINT: usize = 10;
-/// A key has 32 bits.
+/// The valid field numbers. A key has 32 bits, including the wire type.
 const FIELD_NUMBERS: Range<u64> = 1..1 << (u32::BITS - WIRE_TYPE_BITS);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub enum Field<'a> {
 
 /// The start of a field.
 pub enum Head {
-    /// This many bytes follow.
+    /// A length-delimited field, whose `len` bytes follow.
     Delimited {
         number: u64,
         len: u64,
@@ -61,7 +61,7 @@ impl<'a> FieldReader<'a> {
         if self.skip_key(varint_key(number)) { self.varint().map(Some) } else { Ok(None) }
     }
 
-    /// The same for a field of bytes.
+    /// As `number_if`, for a length-delimited field.
     #[inline(always)]
     pub fn bytes_if(&mut self, number: u64) -> Result<Option<&'a [u8]>, Damage> {
         if !self.skip_key(delimited_key(number)) {
@@ -82,7 +82,7 @@ impl<'a> FieldReader<'a> {
         }
     }
 
-    /// Reads the next field, but of one that has a length, only up to its contents.
+    /// Reads the next field. For a length-delimited one, it stops before the contents.
     #[inline(always)]
     pub fn head(&mut self) -> Result<Head, Damage> {
         let whole = self.0;
@@ -150,7 +150,7 @@ pub fn whole_varint(bytes: &[u8]) -> Option<u64> {
     }
 }
 
-/// For a field number below 16.
+/// The one-byte key of a varint field. `number` must be below 16.
 pub const fn varint_key(number: u64) -> u8 {
     ((number << WIRE_TYPE_BITS) | VARINT) as u8
 }

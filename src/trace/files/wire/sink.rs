@@ -8,7 +8,7 @@ use super::{DELIMITED, FIXED64, MORE, VARINT, WIRE_TYPE_BITS};
 pub trait Sink: Sized {
     fn varint(&mut self, value: u64);
     fn raw(&mut self, bytes: &[u8]);
-    /// A field that holds whatever `body` writes.
+    /// Writes a nested message, which holds whatever `body` writes.
     fn message(&mut self, field: u64, body: impl FnOnce(&mut Self));
 
     #[inline(always)]
@@ -28,7 +28,7 @@ pub trait Sink: Sized {
         self.raw(&bits.to_le_bytes());
     }
 
-    /// The start of a field whose `len` bytes follow.
+    /// Writes the key and length of a field whose `len` bytes follow.
     #[inline(always)]
     fn head(&mut self, field: u64, len: usize) {
         self.varint(field << WIRE_TYPE_BITS | DELIMITED);
@@ -116,7 +116,7 @@ pub struct ByteCursor<'a> {
 }
 
 impl<'a> ByteCursor<'a> {
-    /// The bytes after the last field that it may scribble on: a copy of a fixed size is a few instructions.
+    /// How many bytes past the last field it may overwrite. That allows fixed-size copies, which are faster.
     pub const SLACK: usize = Snippet::ROOM;
 
     pub fn new(bytes: &'a mut [u8]) -> Self {
@@ -127,7 +127,7 @@ impl<'a> ByteCursor<'a> {
         self.position
     }
 
-    /// Keeps the first `len` of `bytes`.
+    /// Copies all of `bytes`, but advances by only `len`.
     #[inline(always)]
     fn put(&mut self, bytes: &[u8], len: usize) {
         self.bytes[self.position..][..bytes.len()].copy_from_slice(bytes);
@@ -137,8 +137,8 @@ impl<'a> ByteCursor<'a> {
 
 const MORE_IN_EVERY_BYTE: u64 = u64::from_le_bytes([MORE; 8]);
 
-/// Gives each seven of 56 bits a byte of their own, with no loop for the branch predictor to miss. A save takes 7% less time
-/// than with prost's encoder.
+/// Spreads 56 bits over eight bytes, seven in each, with no loop for the branch predictor to miss. A save takes 7% less
+/// time than with prost's encoder.
 #[inline(always)]
 fn spread_over_bytes(value: u64) -> u64 {
     let halves = value & 0x0fff_ffff | (value & 0x00ff_ffff_f000_0000) << 4;
@@ -204,7 +204,7 @@ pub struct Snippet {
 }
 
 impl Snippet {
-    /// Enough for a message of two numbers.
+    /// The capacity in bytes, which is enough for a message of two numbers.
     const ROOM: usize = 24;
 
     pub fn new(write: impl FnOnce(&mut ByteCursor)) -> Self {

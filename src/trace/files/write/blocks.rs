@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::base::parallel;
 
-/// Few enough that most blocks fit in a batch as they are.
+/// The most events in a block: few enough that most blocks fit in a batch without being cut.
 const BLOCK_EVENTS: usize = 1024;
 /// The most that is encoded at once, unless one event is larger. A save holds three batches for each thread.
 pub const BATCH_BYTES: usize = 256 << 10;
@@ -15,18 +15,18 @@ pub struct Block {
     pub plane: usize,
     pub line: usize,
     pub events: Range<usize>,
-    /// In bytes, without `before`.
+    /// The encoded size of the events, in bytes.
     pub events_size: usize,
 }
 
 impl Block {
-    /// In bytes, with `before`.
+    /// The encoded size in bytes, including `before`.
     fn size(&self) -> usize {
         self.before.len() + self.events_size
     }
 }
 
-/// In bytes.
+/// The total encoded size of the blocks, in bytes.
 pub fn size_of_blocks(blocks: &[Block]) -> usize {
     blocks.iter().map(Block::size).sum()
 }

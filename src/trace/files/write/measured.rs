@@ -11,7 +11,7 @@ use crate::base::parallel;
 use crate::trace::files::schema::xspace;
 use crate::trace::files::wire::{ByteCursor, Sink, Size};
 
-/// More would only queue behind the one that writes.
+/// The most threads that encode. More would only queue behind the one that writes.
 const MOST_THREADS: usize = 4;
 
 /// A file whose size is known, ready to write.
@@ -67,7 +67,7 @@ impl<'a> MeasuredFile<'a> {
         Self { writer, blocks, ending: pending }
     }
 
-    /// In bytes.
+    /// The size of the file, in bytes.
     pub fn size(&self) -> usize {
         size_of_blocks(&self.blocks) + self.ending.len()
     }
@@ -84,7 +84,7 @@ impl<'a> MeasuredFile<'a> {
         ordered::write(threads, blocks::batches(&self.blocks), |batch, bytes| self.encode(batch, bytes), out)
     }
 
-    /// Replaces what `bytes` holds.
+    /// Encodes a batch into `bytes`, replacing what was there.
     fn encode(&self, batch: &[Block], bytes: &mut Vec<u8>) {
         let size = size_of_blocks(batch) + ByteCursor::SLACK;
         if bytes.capacity() < size {

@@ -7,7 +7,7 @@ use crossbeam_channel::{Receiver, Sender};
 
 use crate::host::thread;
 
-/// Enough that no thread runs out of work while another writes.
+/// How many batches may be in flight per thread: enough that none runs out of work while another writes.
 const BATCHES_PER_THREAD: usize = 3;
 
 struct Job<Batch> {
@@ -16,8 +16,8 @@ struct Job<Batch> {
     done: Sender<Vec<u8>>,
 }
 
-/// The caller is one of the `threads`, and encodes whenever it has nothing to write. `encode` gets a buffer that may
-/// hold an earlier batch.
+/// Encodes the batches in parallel, and writes them in order. The caller is one of the `threads`, and encodes when it
+/// has nothing to write. `encode` gets a buffer that may hold an earlier batch.
 pub fn write<Batch: Send>(
     threads: usize,
     batches: Vec<Batch>,

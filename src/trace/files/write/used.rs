@@ -9,7 +9,7 @@ use crate::base::parallel;
 use crate::trace::files::encode::referent;
 use crate::trace::model::{Event, EventType, Flags, Plane, Stat, Str, Trace, names};
 
-/// The well-known strings and the next few.
+/// How many strings are tracked in an array and not a set: the well-known ones and the next few.
 const EARLY_NAMES: usize = 512;
 
 /// Whether to find the event types too, which only a part of a trace needs.
@@ -26,7 +26,7 @@ pub struct Used {
 }
 
 impl Used {
-    /// What the plane itself needs, with `types`, which are all of its own, and those of `events` that are on it.
+    /// Finds the metadata used by the plane, by its event types (`types`), and by those of `events` that are on it.
     pub fn of(trace: &Trace, plane: &Plane, types: &[u32], events: &Range<usize>, wanted: Wanted) -> Self {
         let events = overlap(&trace.events_of(plane), events);
         let threads = parallel::threads_for(events.len());
@@ -64,11 +64,11 @@ impl Used {
 /// What one core has found.
 struct UseTally {
     wanted: Wanted,
-    /// Spares most stats a hash. Bits would make each store wait for the one before.
+    /// A flag per early string, which spares most stats a hash. Bits would make each store wait for the one before.
     early_names: [bool; EARLY_NAMES],
     late_names: HashSet<Str>,
     types: HashSet<u32>,
-    /// That of the event before, which this one often shares.
+    /// The previous event's type, which the next one often shares.
     last_type: Option<TypeUse>,
 }
 
@@ -141,7 +141,7 @@ impl UseTally {
         }
     }
 
-    /// All but its types and timed events.
+    /// Adds the names that the plane uses outside its types and timed events.
     fn add_plane(&mut self, trace: &Trace, plane: &Plane) {
         self.add_stats(&plane.stats);
         for line in trace.lines_of(plane) {

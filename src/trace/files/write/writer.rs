@@ -12,11 +12,11 @@ use crate::trace::model::{Trace, names};
 /// A trace with ids for its stats, which are the same in every part of it.
 pub struct XSpaceWriter<'a> {
     pub trace: &'a Trace,
-    /// By plane.
+    /// The stat ids of each plane.
     stat_ids: Vec<StatIds>,
-    /// By plane, the indices of its event types.
+    /// The indices of each plane's event types.
     types: Vec<Vec<u32>>,
-    /// By event type.
+    /// The encoded `tf_op` stat that each event type implies.
     implied_ops: Vec<Snippet>,
 }
 
@@ -40,7 +40,7 @@ impl<'a> XSpaceWriter<'a> {
         Encoder { trace: self.trace, ids: &self.stat_ids[plane], implied_ops: &self.implied_ops }
     }
 
-    /// Takes the sink by value, which lets the compiler keep it in registers.
+    /// Encodes a block's events. It takes the sink by value, which lets the compiler keep it in registers.
     #[inline(always)]
     pub(super) fn encode_events<S: Sink>(&self, mut out: S, block: &Block) -> S {
         let encoder = self.encoder(block.plane);
@@ -52,8 +52,8 @@ impl<'a> XSpaceWriter<'a> {
         out
     }
 
-    /// A plane's fields but for its lines, in a file of these events. A part of a trace takes only the metadata that
-    /// it uses, and the first part all else as well.
+    /// Encodes a plane's fields, except its lines, for a file of these events. A part of a trace gets only the metadata
+    /// that it uses, and the first part also gets everything else.
     pub(super) fn plane_fields(&self, index: usize, events: &Range<usize>) -> Vec<u8> {
         let trace = self.trace;
         let plane = &trace.planes[index];
