@@ -11,7 +11,7 @@ use crate::trace::files::{logdir, parts};
 use crate::{Error, Period, Profile, Result};
 
 impl Hosts {
-    /// Each path is a trace file, a directory of them, or one with runs at any depth, which stands for the newest.
+    /// Finds the traces at `paths`: trace files, directories of them, or trees of runs, where the newest is taken.
     ///
     /// # Errors
     ///

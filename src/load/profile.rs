@@ -79,7 +79,7 @@ impl Profile {
     }
 }
 
-/// Of a recording, only the period is read.
+/// Reads a recording or an XSpace. Only `period` is read from a recording, but an XSpace is read whole.
 fn read_file(path: &Path, period: &Period) -> Result<Trace> {
     let file = logdir::current_file(path);
     match persist::load(&file, period) {

@@ -10,7 +10,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::start_time;
 use crate::trace::files::logdir;
 
-/// Room for a sweep of thousands of runs. A home directory or `/` is refused.
+/// The most directories to search: enough for a sweep of thousands of runs, but a home directory or `/` is refused.
 const MOST_DIRECTORIES: usize = 20_000;
 
 /// A directory that holds at least one trace.
@@ -20,7 +20,7 @@ pub struct Run {
 }
 
 impl Run {
-    /// Other programs name runs in local time, and a copy changes a file's own time, so the trace's word comes first.
+    /// When the run began. The trace's own time is preferred: names may be in local time, and copying changes mtimes.
     fn time(&self) -> Option<SystemTime> {
         let named = logdir::time_in_name(&self.directory);
         // All dumps of one recorder may have the same start.

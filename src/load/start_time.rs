@@ -14,10 +14,10 @@ use crate::trace::files::wire::{FieldReader, LONGEST_VARINT, delimited_number};
 use crate::trace::files::{gzip, source};
 use crate::trace::model::names;
 
-/// The plane that has the time has little else. Larger ones are passed over.
+/// Larger planes are skipped, as the plane that has the start time has little else.
 const LARGEST_PLANE: u64 = 64 << 10;
 
-/// `None` if it does not say, or cannot be read.
+/// Reads the capture's start time from a trace file. `None` if it has none, or cannot be read.
 pub fn of(path: &Path) -> Option<SystemTime> {
     // Opening a FIFO would wait for a writer.
     if !path.is_file() {

@@ -11,7 +11,7 @@ pub struct Members {
 }
 
 impl Members {
-    /// A counting sort.
+    /// Sorts the events by group, with a counting sort.
     pub fn new(trace: &Trace) -> Self {
         let mut bounds = vec![0; trace.groups.len() + 1];
         for group in trace.events.iter().filter_map(|event| event.group_index()) {
@@ -33,7 +33,7 @@ impl Members {
         Self { events, bounds }
     }
 
-    /// In ascending order.
+    /// The indices of the group's events, in ascending order.
     pub fn of(&self, group: usize) -> &[u32] {
         &self.events[self.bounds[group] as usize..self.bounds[group + 1] as usize]
     }

@@ -47,7 +47,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// For a capture that has nothing to give but the reason.
+    /// An empty profile with `why` as its only warning, for a capture that has no trace to give.
     pub(crate) fn empty(why: &str) -> Self {
         Self::new(Trace { warnings: vec![why.into()], ..Trace::default() })
     }
@@ -173,7 +173,7 @@ impl fmt::Debug for Profile {
     }
 }
 
-/// To the nearest nanosecond.
+/// Converts picoseconds to a `Duration`, rounded to the nearest nanosecond. A negative time gives zero.
 pub(crate) fn duration(ps: i64) -> Duration {
     const PS_PER_NS: u64 = 1000;
     Duration::from_nanos((ps.max(0) as u64 + PS_PER_NS / 2) / PS_PER_NS)

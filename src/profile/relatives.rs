@@ -3,7 +3,7 @@
 use crate::trace::group::{Forest, GroupEdge};
 use crate::trace::model::Trace;
 
-/// The same edges in two orders.
+/// The edges between groups, sorted both by parent and by child, so that either can be looked up.
 #[derive(Clone)]
 pub struct Relatives {
     by_parent: Vec<GroupEdge>,

@@ -58,7 +58,7 @@ impl Profile {
         Ok(path)
     }
 
-    /// In bytes.
+    /// The size in bytes of the trace when it is written as one XSpace.
     pub(crate) fn file_size(&self) -> u64 {
         MeasuredFile::whole(&XSpaceWriter::new(&self.trace)).size() as u64
     }

@@ -27,7 +27,7 @@ impl<'a> Step<'a> {
         self.raw().id
     }
 
-    /// Such as `train 3`.
+    /// The step's name, such as `train 3`.
     pub fn name(self) -> &'a str {
         &self.profile.trace.strings[self.raw().name]
     }

@@ -9,7 +9,7 @@ pub enum Reach {
     Anywhere,
 }
 
-/// The first of them that can be.
+/// Binds the first candidate that can be bound, but fails at once on an address that is in use.
 pub fn bind(candidates: &[SocketAddr]) -> io::Result<TcpListener> {
     let mut failure = io::Error::new(ErrorKind::InvalidInput, "the name has no address");
     for address in candidates {
@@ -23,7 +23,7 @@ pub fn bind(candidates: &[SocketAddr]) -> io::Result<TcpListener> {
     Err(failure)
 }
 
-/// IPv4 first, so that `localhost` can also be called as `127.0.0.1`.
+/// Resolves `given` and checks it against `reach`. IPv4 comes first, so `localhost` also answers at `127.0.0.1`.
 pub fn candidates(given: &impl ToSocketAddrs, reach: Reach) -> io::Result<Vec<SocketAddr>> {
     let mut addresses: Vec<_> = given.to_socket_addrs()?.collect();
     let is_loopback = addresses.iter().all(|address| address.ip().to_canonical().is_loopback());

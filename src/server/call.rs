@@ -19,7 +19,7 @@ use super::reply::Reply;
 use super::sessions::Sessions;
 use crate::HostTracer;
 
-/// Returns the length of the reply, if all of it was sent.
+/// Answers one call. Returns the length of the reply, or 0 if sending it failed.
 pub async fn answer(request: Request<RecvStream>, mut respond: SendResponse<Bytes>, sessions: Arc<Sessions>) -> usize {
     let outcome = tokio::select! {
         outcome = perform(request, &sessions) => outcome,
@@ -70,7 +70,7 @@ async fn receive<M: Message + Default>(body: RecvStream) -> Result<M, Status> {
     M::decode(grpc::message(&body)?).map_err(|_| Status::new(Code::InvalidArgument, "the request does not decode"))
 }
 
-/// The largest request fits HTTP/2's first window, so that is never widened.
+/// Reads a request's body. The largest one fits HTTP/2's initial flow-control window, so that is never widened.
 async fn read_all(mut body: RecvStream) -> Result<Vec<u8>, Status> {
     let mut bytes = Vec::new();
     while let Some(piece) = body.data().await {

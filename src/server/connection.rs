@@ -10,7 +10,7 @@ use super::call;
 use super::limits::{IDLE_TIME, LARGEST_HEADERS, MOST_CALLS_PER_CONNECTION, time_to_read};
 use super::sessions::Sessions;
 
-/// Returns when the connection fails, is closed or has been idle. That drops its calls, and so their captures.
+/// Serves a connection until it fails, is closed or has been idle. That drops its calls, and so their captures.
 pub async fn serve(pipe: DuplexStream, sessions: Arc<Sessions>) {
     let handshake = h2::server::Builder::new()
         .max_concurrent_streams(MOST_CALLS_PER_CONNECTION)

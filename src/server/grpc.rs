@@ -57,7 +57,7 @@ pub fn response() -> Response<()> {
     response
 }
 
-/// For a message that is not compressed, and is shorter than 4 GiB.
+/// The prefix of an uncompressed message of `length` bytes, which must be less than 4 GiB.
 pub fn prefix(length: usize) -> [u8; PREFIX_LENGTH] {
     let mut prefix = [0; PREFIX_LENGTH];
     prefix[1..].copy_from_slice(&(length as u32).to_be_bytes());

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-/// A longer one is cut to this.
+/// A request for a longer capture is cut to this.
 pub const LONGEST_CAPTURE: Duration = Duration::from_secs(300);
 /// XProf waits for 60 s or twice the duration, whatever the delay. Up to this delay, any capture ends by then.
 pub const LONGEST_DELAY: Duration = Duration::from_secs(30);
-/// For a connection with no call, and a request that is not whole.
+/// The timeout for a connection with no call, and for a request that has not fully arrived.
 pub const IDLE_TIME: Duration = Duration::from_secs(10);
 
 /// How long a caller that has been sent this much may give no sign of reading it. All of it may be in buffers on the
@@ -20,7 +20,7 @@ pub const MOST_CAPTURES: usize = 2;
 pub const MOST_CONNECTIONS: usize = 16;
 pub const MOST_CALLS_PER_CONNECTION: u32 = 4;
 
-/// XProf's take about 300 bytes.
+/// The most bytes in a request. XProf's requests take about 300.
 pub const LARGEST_REQUEST: usize = 16 << 10;
 pub const LARGEST_HEADERS: u32 = 16 << 10;
 pub const LARGEST_REPLY: usize = 1 << 30;

@@ -28,19 +28,19 @@ use crate::host::thread::{Descriptors, Thread};
 
 const THREAD_NAME: &str = "traceme-socket";
 const PIPE_BYTES: usize = 64 << 10;
-/// An error such as "too many open files" would come again at once.
+/// How long to wait after `accept` fails, as an error such as "too many open files" would come again at once.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
-/// Owns the table. Dropping it closes the port and its connections.
+/// Owns the sockets' descriptor table. Dropping it closes the port and its connections.
 pub struct Listener {
     waker: Waker,
     is_stopped: Arc<AtomicBool>,
-    /// Taken when it is dropped.
+    /// The thread that accepts connections. `None` only during `drop`.
     acceptor: Option<Thread>,
 }
 
 impl Listener {
-    /// Each connection's pipe goes to `pipes`. Returns the address that it has bound.
+    /// Binds one of `addresses`, which it returns, and starts accepting. Each connection's pipe is sent to `pipes`.
     pub fn start(
         addresses: &[SocketAddr],
         runtime: Handle,
@@ -109,7 +109,7 @@ impl Acceptor {
 
     fn connect(&self, socket: TcpStream) -> io::Result<Connection> {
         socket.set_nonblocking(false)?;
-        // Without it, replies only come later.
+        // A failure is harmless: replies only come later.
         let _ = socket.set_nodelay(true);
         let socket = Arc::new(socket);
         let mut connection = Connection { socket: Arc::downgrade(&socket), threads: Vec::new() };
@@ -124,7 +124,7 @@ impl Acceptor {
     }
 }
 
-/// Dropping it ends its threads, once the server has dropped its end of the pipe.
+/// A socket and its two threads. Dropping it ends them, once the server has dropped its end of the pipe.
 struct Connection {
     socket: std::sync::Weak<TcpStream>,
     threads: Vec<Thread>,

@@ -13,7 +13,7 @@ pub const TOOL_DATA: u32 = 6;
 /// The fields of `ProfileToolData`.
 pub const TOOL_NAME: u32 = 1;
 pub const TOOL_BYTES: u32 = 2;
-/// A constant, as XProf's client puts it into a path unchecked.
+/// The tool name in a reply. It is a constant, as XProf's client puts it into a path unchecked.
 pub const XSPACE_TOOL: &str = "xplane.pb";
 
 #[derive(Clone, Message)]
@@ -36,7 +36,7 @@ pub struct ProfileOptions {
     /// 0 asks for the default level.
     #[prost(uint32, tag = "5")]
     pub version: u32,
-    /// Unix time, by the caller's clock.
+    /// When to start, as Unix time on the caller's clock.
     #[prost(uint64, tag = "8")]
     pub start_timestamp_ns: u64,
     #[prost(uint64, tag = "9")]

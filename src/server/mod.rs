@@ -55,16 +55,16 @@ pub fn serve_unauthenticated(address: impl ToSocketAddrs + fmt::Display) -> Resu
     Server::start(&address, Reach::Anywhere)
 }
 
-/// From [`serve`]. Dropping it closes the port and its connections, and discards the captures that are under way.
+/// A running server, from [`serve`]. Dropping it closes the port and its connections, and discards running captures.
 #[must_use = "dropping the guard stops the server"]
 pub struct Server {
     address: SocketAddr,
     sessions: Arc<Sessions>,
-    /// The child of a `fork` leaves the port to its parent.
+    /// The threads are per process, so the child of a `fork` leaves the port to its parent.
     _threads: ProcessLocal<Threads>,
 }
 
-/// They stop in this order.
+/// The server's threads. They stop in the order of these fields.
 struct Threads {
     _keep_running: oneshot::Sender<()>,
     _runtime: Worker<ServerRuntime>,
@@ -87,7 +87,7 @@ impl Server {
         let (listener, address) = match Worker::start("traceme-socket", Descriptors::Own, listen) {
             Ok(started) => started,
             Err(error) => {
-                // Before the runtime's thread is waited for.
+                // Stop the runtime first, as dropping its worker waits for the thread.
                 drop(keep_running);
                 return Err(error);
             }

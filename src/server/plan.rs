@@ -10,9 +10,9 @@ use super::messages::ProfileRequest;
 pub struct Plan {
     pub delay: Duration,
     pub duration: Duration,
-    /// `None` is the default.
+    /// The level to record at, or `None` for the default.
     pub level: Option<u8>,
-    /// Where it differs from the request. These go into the trace, as XProf shows its user no error from a server.
+    /// How the plan differs from the request. These go into the trace, as XProf shows no errors from a server.
     pub warnings: Vec<String>,
 }
 
@@ -59,7 +59,7 @@ mod tests {
 
     const SECOND_NS: u64 = 1_000_000_000;
 
-    /// At 100 s of Unix time.
+    /// Plans a request that arrives at 100 s of Unix time.
     fn plan(start_timestamp_ns: u64, duration_ms: u64) -> Plan {
         let opts = Some(ProfileOptions { start_timestamp_ns, duration_ms, ..Default::default() });
         let now = SystemTime::UNIX_EPOCH + Duration::from_secs(100);

@@ -6,7 +6,7 @@ use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::subscriber::NoSubscriber;
 use tracing_core::{Event, LevelFilter, Metadata, Subscriber, callsite};
 
-/// A second subscriber slows `tracing` a little on all threads, so there is one only while a caller is connected.
+/// Mutes `tracing` on this thread, only while a caller is connected, as a second subscriber slows all threads.
 #[derive(Default)]
 pub struct Quiet(Option<DefaultGuard>);
 
@@ -33,8 +33,8 @@ impl Drop for Quiet {
     }
 }
 
-/// With `Dispatch::none`, a call site that this thread reached first would be turned off for the program's own use of
-/// `h2`. With `NoSubscriber`, the most verbose level would be turned on.
+/// A subscriber that ignores everything. `Dispatch::none` would turn off, for the program's own use of `h2`, any call
+/// site that this thread reached first. `NoSubscriber` would turn on the most verbose level.
 struct Deaf;
 
 impl Subscriber for Deaf {

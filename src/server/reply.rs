@@ -23,7 +23,7 @@ const MOST_QUEUED_PIECES: usize = 4;
 const FAILED: Status = Status::new(Code::Internal, "the trace could not be made");
 
 pub struct Reply {
-    /// Of the message, in bytes.
+    /// The length of the message, in bytes.
     length: usize,
     pieces: mpsc::Receiver<Bytes>,
 }
@@ -41,7 +41,7 @@ impl Reply {
             let mut profile = tracer.stop();
             profile.trace.warnings.extend(warnings);
             let queue = encode(&profile, ready);
-            // In this order, the memory is free before the place is, and the place before the caller hears the end.
+            // Free the memory before the session, and the session before the caller sees the end of the reply.
             drop(profile);
             drop(session);
             drop(queue);
@@ -52,7 +52,7 @@ impl Reply {
         reply.await.unwrap_or(Err(FAILED))
     }
 
-    /// Returns how many bytes it sent.
+    /// Sends the reply and its trailers. Returns how many bytes of the message it sent.
     pub async fn send(mut self, mut respond: SendResponse<Bytes>) -> Result<usize, h2::Error> {
         let mut stream = respond.send_response(grpc::response(), false)?;
         send_piece(&mut stream, Bytes::copy_from_slice(&grpc::prefix(self.length)), time_to_read(0)).await?;
@@ -84,7 +84,7 @@ fn encode(profile: &Profile, ready: oneshot::Sender<Result<Reply, Status>>) -> Q
     queue
 }
 
-/// Waits for room first, as `h2` would buffer any amount.
+/// Sends `piece` as flow control allows, waiting up to `patience` each time. `h2` itself would buffer any amount.
 async fn send_piece(stream: &mut SendStream<Bytes>, mut piece: Bytes, patience: Duration) -> Result<(), h2::Error> {
     while !piece.is_empty() {
         stream.reserve_capacity(piece.len());
@@ -100,7 +100,7 @@ async fn send_piece(stream: &mut SendStream<Bytes>, mut piece: Bytes, patience: 
     Ok(())
 }
 
-/// A write waits while the caller is behind.
+/// The writing end of a reply's queue of pieces. A write blocks while the caller is behind.
 struct Queue(mpsc::Sender<Bytes>);
 
 impl Write for Queue {

@@ -18,11 +18,11 @@ use crate::host::Work;
 pub struct Connections {
     pub pipes: UnboundedReceiver<DuplexStream>,
     pub sessions: Arc<Sessions>,
-    /// Its sender is dropped to end them all.
+    /// Resolves when its sender is dropped, which ends all connections.
     pub stopped: oneshot::Receiver<()>,
 }
 
-/// It is made and dropped on its own thread, as the caller's may be inside another runtime.
+/// The server's Tokio runtime. It is made and dropped on its own thread, as the caller's may be inside another runtime.
 pub struct ServerRuntime(Option<(Runtime, Connections)>);
 
 impl ServerRuntime {

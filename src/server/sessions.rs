@@ -16,7 +16,7 @@ pub struct Sessions {
     memory_limit: AtomicUsize,
 }
 
-/// One of the places for a capture. It is held from the request until the trace's memory is freed.
+/// One of the `MOST_CAPTURES` permits for a capture. It is held from the request until the trace's memory is freed.
 pub struct Session {
     id: String,
     is_terminated: watch::Sender<bool>,
@@ -55,7 +55,7 @@ impl Sessions {
         Ok(session)
     }
 
-    /// An id that no capture has is forgotten, so callers cannot fill memory with them.
+    /// Ends the captures with this id early. An unknown id is not remembered, so callers cannot fill memory with them.
     pub fn terminate(&self, id: &str) {
         for session in self.open.lock().iter().filter_map(Weak::upgrade) {
             if session.id == id {
@@ -66,7 +66,7 @@ impl Sessions {
 }
 
 impl Session {
-    /// Returns early once the session is terminated.
+    /// Waits for `time`, or until the session is terminated.
     pub async fn wait(&self, time: Duration) {
         let mut is_terminated = self.is_terminated.subscribe();
         let _ = tokio::time::timeout(time, is_terminated.wait_for(|is_terminated| *is_terminated)).await;
