@@ -6,7 +6,7 @@ use std::path::{Component, PathBuf};
 use super::options::{Options, SettingNames};
 use crate::{Error, Result};
 
-/// A limit below one block can only be a number whose unit was left out.
+/// The smallest size accepted without a unit. A limit below one block can only be a number whose unit was left out.
 const SMALLEST_BARE_SIZE: u64 = 64 << 10;
 
 pub struct Settings {
@@ -16,7 +16,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// `None` if nothing is to be recorded.
+    /// Reads the `TRACEME` variables. `None` if nothing is to be recorded.
     pub fn read() -> Result<Option<Self>> {
         let Some(output) = output()? else { return Ok(None) };
         let names = SettingNames::IN_ENVIRONMENT;
@@ -40,7 +40,7 @@ impl Settings {
         if let Some(filter) = setting(names.filter, "text such as app::io=3", |text| Some(text.to_owned()))? {
             options = options.filter(filter);
         }
-        // Before the output is made.
+        // Check the filter now, before the output is created.
         options.parsed_filter()?;
         Ok(Some(Self { output, options, persists: switch("TRACEME_PERSIST")?.unwrap_or(true) }))
     }
@@ -78,7 +78,7 @@ fn switch(name: &'static str) -> Result<Option<bool>> {
     setting(name, "1 or 0", parse_switch)
 }
 
-/// `None` if the variable is unset or blank.
+/// Parses one variable. `None` if it is unset or blank. `wanted` describes a valid value, for the error.
 fn setting<T>(name: &'static str, wanted: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
     let bad = |value: String| Error::Setting { name, value, problem: format!("must be {wanted}") };
     let value = match env::var(name) {

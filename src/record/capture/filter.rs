@@ -7,7 +7,7 @@ use traceme_core::__runtime::{Filter, SiteRecord, site_ids, used_sites};
 /// The markers that keep a job in its step are recorded from these crates, and every recorded module needs them.
 const OWN_CRATES: [&str; 2] = ["traceme", "traceme_core"];
 
-/// `level` is for modules that the text does not name. The error says what is wrong with the text.
+/// Parses a filter, with `level` for the modules that it does not name. The error says what is wrong with the text.
 pub fn parse(text: &str, level: u8) -> Result<Filter, String> {
     let mut filter = Filter { level, modules: Vec::new() };
     for part in text.split(',').map(str::trim).filter(|part| !part.is_empty()) {
@@ -18,7 +18,7 @@ pub fn parse(text: &str, level: u8) -> Result<Filter, String> {
         }
     }
     if filter.level == 0 && filter.highest_level() > 0 {
-        // First, so that the text can overrule them.
+        // These go first, so that the text can overrule them.
         filter.modules.splice(0..0, OWN_CRATES.map(|name| (name.to_owned(), 1)));
     }
     if !filter.fits() {
@@ -27,7 +27,7 @@ pub fn parse(text: &str, level: u8) -> Result<Filter, String> {
     Ok(filter)
 }
 
-/// For a filter that asks for more of a module in which nothing has run, as when its name is misspelt.
+/// A warning if the filter raises the level of a module in which nothing has run, as when its name is misspelt.
 pub fn unmatched_warning(filter: &Filter, setting_name: &str) -> Option<String> {
     let is_raised = |(path, level): &&(String, u8)| *level > filter.level && !OWN_CRATES.contains(&path.as_str());
     let raised: Vec<_> = filter.modules.iter().filter(is_raised).map(|(path, _)| path).collect();
@@ -50,7 +50,7 @@ fn parse_level(text: &str) -> Result<u8, String> {
     text.parse().map_err(|_| format!("{text:?} is not a level; levels are numbers from 0 (nothing) to 255"))
 }
 
-/// A crate may be written as its package is, with hyphens.
+/// Parses a module path. A crate may be written as its package is, with hyphens.
 fn parse_module(text: &str) -> Result<String, String> {
     let path = text.replace('-', "_");
     let is_name = |name: &str| {

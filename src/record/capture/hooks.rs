@@ -11,7 +11,7 @@ use crate::Result;
 use crate::host::{self, Background, Service};
 use crate::record::{memory, persist, states, watch};
 
-/// By the steady clock, or 0 in a process that is no child of a `fork`.
+/// When this process was forked, on the steady clock, or 0 if it is not the child of a `fork`.
 static FORKED_AT_NS: AtomicU64 = AtomicU64::new(0);
 
 /// Starts a job that a child starts again at its first event.

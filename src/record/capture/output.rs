@@ -21,14 +21,14 @@ pub struct Output {
     first_process: ProcessLocal<()>,
 }
 
-/// Paths are absolute, as the program may change its directory.
+/// A log directory or a file. Paths are absolute, as the program may change its directory.
 enum Place {
     LogDirectory(PathBuf),
     File { path: PathBuf, is_export: bool },
 }
 
 impl Output {
-    /// Fails now if the trace could not be written later.
+    /// Resolves the output, and fails now if the trace could not be written later.
     pub fn prepare(given: &Path) -> Result<Self> {
         let unwritable = |cause| Error::Write { path: given.into(), cause };
         let place = Place::choose(given, std::path::absolute(given).map_err(unwritable)?)?;
@@ -38,7 +38,7 @@ impl Output {
         Ok(Self { place, _held_open: held_open, began: SystemTime::now(), first_process })
     }
 
-    /// For the recording that stands in for the trace until that is saved. `None` for a FIFO or a device.
+    /// Where to keep the recording that stands in for the trace until that is saved. `None` for a FIFO or a device.
     pub fn destination(&self) -> Option<Destination> {
         match &self.place {
             Place::LogDirectory(directory) => Some(Destination::LogDirectory(directory.clone())),
@@ -51,7 +51,7 @@ impl Output {
         matches!(self.place, Place::File { is_export: true, .. })
     }
 
-    /// Returns the path of the file.
+    /// Saves the profile, and returns the path of its file.
     pub fn save(&self, profile: &Profile, source: &Source) -> Result<PathBuf> {
         let policy = Policy::PrivateAndSynced;
         let path = match (source.persisted().and_then(Persisted::claimed_trace), &self.place) {
@@ -80,7 +80,7 @@ impl Output {
         Ok(path)
     }
 
-    /// With no recording to hold a name, a file that was written while this process ran is another's of the same run.
+    /// Whether `file` was written since this process began, and so by another process of the same run.
     fn is_of_this_run(&self, file: &Path) -> bool {
         fs::metadata(file).and_then(|file| file.modified()).is_ok_and(|modified| modified >= self.began)
     }
@@ -95,7 +95,7 @@ impl Output {
         siblings::own_names(wanted).find(|name| !name.exists()).unwrap_or_else(|| wanted.into())
     }
 
-    /// A new run is named for the time that all children of a `fork` have, so those that save at once choose the same.
+    /// Finds or creates this run's directory. It is named for `began`, which forked children share, so they agree.
     fn run_in(&self, directory: &Path, policy: Policy) -> io::Result<PathBuf> {
         let is_shared = |run: &Path| {
             let files = logdir::trace_files(run).unwrap_or_default();

@@ -20,7 +20,7 @@ struct Running {
 
 #[derive(Default)]
 struct Lists {
-    /// The oldest first.
+    /// The running captures, oldest first.
     captures: Vec<Source>,
     /// The number of each lease's capture.
     leases: Vec<u32>,
@@ -44,7 +44,7 @@ pub fn add(source: Source) {
     lists().captures.push(source);
 }
 
-/// Waits for its leases.
+/// Unregisters a capture, and waits up to `LONGEST_LEASE` for its leases to end.
 pub fn remove(source: &Source) {
     let mut lists = lists();
     lists.captures.retain(|other| other.number() != source.number());
@@ -52,7 +52,7 @@ pub fn remove(source: &Source) {
     drop(running().lease_ended.wait_timeout_while(lists, LONGEST_LEASE, is_leased));
 }
 
-/// The capture that dumps and the watchdog look into: the oldest flight recorder, or else the oldest of any sort.
+/// The capture for dumps and the watchdog: the oldest flight recorder, or else the oldest. Isolated ones come last.
 pub fn watched() -> Option<Source> {
     host::resume();
     lists().watched()

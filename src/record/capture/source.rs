@@ -40,7 +40,7 @@ struct Capture {
 
 /// What a dump is to hold.
 pub struct Excerpt {
-    /// By the steady clock.
+    /// The period to keep, on the steady clock.
     pub period: RangeInclusive<u64>,
     pub keep: Keep,
     pub budget: Budget,
@@ -80,7 +80,7 @@ impl Source {
         self.0.window
     }
 
-    /// No other capture has it.
+    /// The capture's serial number, which no other capture has.
     pub fn number(&self) -> u32 {
         self.0.window.number()
     }
@@ -89,12 +89,11 @@ impl Source {
         self.0.window.is_running()
     }
 
-    /// How long ago it started.
     pub fn age(&self) -> Duration {
         Duration::from_nanos(steady_ns() - self.0.window.start.anchor.steady_ns)
     }
 
-    /// Dumps and the watchdog look into the capture for which this is least.
+    /// A sort key: dumps and the watchdog use the capture with the lowest rank.
     pub fn rank(&self) -> impl Ord + use<> {
         (self.0.isolated_to.is_some(), !self.0.options.keep_latest)
     }
@@ -145,7 +144,7 @@ impl Source {
         self.finish(self.collect(prepared))
     }
 
-    /// After the stop: whether the run was longer than its profile, and the rest is in the file.
+    /// Whether the run was longer than its profile, and the rest is in the file. It is set by the stop.
     pub fn has_more_on_disk(&self) -> bool {
         self.0.has_more_than_profile.load(Relaxed)
     }
@@ -175,7 +174,7 @@ impl Source {
         self.finish(profile)
     }
 
-    /// `None` if the capture has ended.
+    /// Makes a profile of what the capture holds now. `None` if the capture has ended.
     pub fn snapshot(&self) -> Option<Profile> {
         let budget = self.0.limit.budget(&self.0.window.held_bytes(), false);
         let recording = self.copy_keeping(&self.moment()?, self.keep(), budget, None)?;
@@ -195,12 +194,12 @@ impl Source {
         self.moment_at(anchor())
     }
 
-    /// The same, for a moment that has only just passed.
+    /// As `moment`, but as of `until`, which must have only just passed.
     pub fn moment_at(&self, until: Anchor) -> Option<Moment> {
         Moment::take(self.0.window, until)
     }
 
-    /// As many of the latest events as the budget allows. `None` if the capture has ended.
+    /// Copies as many of the latest events as the budget allows. `None` if the capture has ended.
     pub fn copy(&self, moment: &Moment, budget: Budget, deadline: Option<Instant>) -> Option<Recording> {
         self.copy_keeping(moment, Keep::Latest, budget, deadline)
     }
@@ -213,7 +212,7 @@ impl Source {
         deadline: Option<Instant>,
     ) -> Option<Recording> {
         if let Some(persisted) = self.persisted() {
-            // All that is in memory, as a chunk that is partly on the disk must come from here.
+            // Copy all that is in memory, as a chunk that is partly on the disk must come from here.
             return persisted.add_drained_chunks(moment.copy(usize::MAX, None)?, selection(keep, budget));
         }
         let wanted = self.0.window.held_bytes().chunks.min(budget.cost.collecting);

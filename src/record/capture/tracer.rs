@@ -14,7 +14,7 @@ use crate::record::states::{LogSettings, StateRecorder, StateView};
 use crate::record::{memory, persist};
 use crate::{Error, Profile, Result};
 
-/// glibc reserves 64 MiB of addresses for each thread that allocates, which a process under `ulimit -v` may need.
+/// With less address space, no sampler starts: glibc reserves 64 MiB for its thread, which the program may need.
 const LEAST_ADDRESS_SPACE_FOR_SAMPLER: usize = 512 << 20;
 
 const NOT_RESUMED: &str = "nothing was recorded, as the capture could not go on in this process";
@@ -25,7 +25,7 @@ const NOT_RESUMED: &str = "nothing was recorded, as the capture could not go on 
 #[must_use = "dropping a tracer stops the capture"]
 pub struct HostTracer {
     capture: Background<Capture>,
-    /// Taken by `stop`.
+    /// The capture's slot, until it is stopped or dropped.
     slot: Option<Slot>,
     options: Options,
 }
@@ -60,7 +60,7 @@ impl HostTracer {
         Self::start_with(options, Some(Destination::LogDirectory(absolute)))
     }
 
-    /// With a `destination`, the recording is kept in a file there.
+    /// Starts a capture. With a `destination`, the recording is kept in a file there.
     pub(super) fn start_with(options: Options, destination: Option<Destination>) -> Result<Self> {
         let filter = options.parsed_filter()?;
         let slot = Slot::take().ok_or(Error::AlreadyRunning)?;
@@ -101,7 +101,7 @@ impl HostTracer {
         self.capture.resumed_instance().map(|capture| &capture.source)
     }
 
-    /// `None` in the child of a `fork` that has recorded nothing.
+    /// This process's capture, without resuming it. `None` in the child of a `fork` that has recorded nothing.
     pub(super) fn source_if_used(&self) -> Option<&Source> {
         self.capture.instance().map(|capture| &capture.source)
     }

@@ -61,7 +61,7 @@ pub fn trace_from_env() -> Result<WholeRun> {
     Ok(WholeRun(Some((ending, hooks::in_background(move |_| Ok(job.clone()))?))))
 }
 
-/// From [`trace_from_env`]. Dropping it saves the trace, and says on standard error where it is and what it lacks.
+/// The guard from [`trace_from_env`]. Dropping it saves the trace, and prints its path and warnings to standard error.
 ///
 /// `std::process::exit` runs no destructors, so it leaves the recording in place of a finished trace. A run that has no
 /// recording is saved then.
@@ -115,7 +115,7 @@ impl Run {
     }
 }
 
-/// Returns what to tell the user.
+/// Saves the trace, and removes the recording unless it has more. Returns the message for the user.
 fn save(mut profile: Profile, output: &Output, source: &Source) -> String {
     if profile.events().len() == 0 && profile.dropped() == 0 && !traceme_core::__runtime::IS_OFF {
         profile.trace.warnings.push(why_empty(source));

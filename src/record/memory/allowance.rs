@@ -13,9 +13,9 @@ use crate::host::{Commons, ProcessLocal, headroom};
 
 /// From start to save, a capture takes at most this many times its limit.
 pub(super) const PEAK_FACTOR: usize = 3;
-/// Growth asks for a renewal once this part of the allowance is used, so that the rest lasts until it comes.
+/// Growth asks for a renewal once `1 / RENEWAL_DIVISOR` of the allowance is used, so the rest lasts until it comes.
 const RENEWAL_DIVISOR: usize = 4;
-/// Or once the allowance is this old. A reading takes about a thousandth of that.
+/// Growth also asks for a renewal once the allowance is this old. A reading takes about a thousandth of that.
 const FRESH_NS: u64 = 100_000_000;
 /// However many neighbours it has, a process may hold what a thousand quiet threads need, if that much is to be had.
 const ALWAYS_ALLOWED_BYTES: usize = 8 << 20;
@@ -41,12 +41,12 @@ fn is_renewed() -> bool {
     RENEWER.get().is_some_and(|renewer| renewer.is_running.load(Relaxed))
 }
 
-/// `None` if the process has declared nothing to others.
+/// The buffer size that this process has declared to others, or `None` if it has declared nothing.
 pub fn declared_bytes() -> Option<usize> {
     RENEWER.get().map(|renewer| renewer.declared_bytes.load(Relaxed)).filter(|bytes| *bytes > 0)
 }
 
-/// On a thread that is recording. It calls `wake_renewer` if the allowance is due.
+/// Whether the buffers may grow to `bytes`. Recording threads call it, and it calls `wake_renewer` if a renewal is due.
 pub fn may_grow_to(bytes: usize, wake_renewer: impl FnOnce()) -> bool {
     if !is_renewed() {
         return bytes <= LASTING_BYTES.load(Relaxed);
@@ -62,7 +62,7 @@ fn to_usize(bytes: u64) -> usize {
     bytes.try_into().unwrap_or(usize::MAX)
 }
 
-/// For a capture that is starting. It does not look for other processes: the first growth does.
+/// Sets the allowance for a capture that is starting. It does not look for other processes: the first growth does.
 pub fn begin(headroom: Option<usize>) {
     let held = resident_bytes();
     let room = headroom.map_or(u64::MAX, |free| Commons::room(held as u64, free as u64));
@@ -83,10 +83,10 @@ fn grant(held: usize, allowance: usize) {
     RENEW_AT_NS.store(steady_ns() + FRESH_NS, Relaxed);
 }
 
-/// For the one thread that renews the allowance.
+/// The state of the one thread that renews the allowance.
 pub struct Allowance {
     renewer: &'static Renewer,
-    /// With the file that stands for the tightest limit on memory.
+    /// The file that stands for the tightest memory limit, and the `Commons` on it.
     commons: Option<(PathBuf, Commons)>,
 }
 

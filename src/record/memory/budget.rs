@@ -14,7 +14,7 @@ const LARGEST_DEFAULT: usize = 1024 * MIB;
 
 /// A capture's peak may always be this much, as the limit of a small capture is no reason to lose its events.
 const SMALLEST_PEAK: usize = 40 * MIB;
-/// Whatever is held, there is this much to make a profile in.
+/// The smallest budget for making a profile, however much the buffers hold.
 const SMALLEST_BUDGET: usize = 8 * MIB;
 /// What threads, caches and the file's buffers take, whatever the size of the trace.
 const OVERHEAD: usize = 8 * MIB;
@@ -27,7 +27,7 @@ pub struct Limit {
 }
 
 impl Limit {
-    /// For a capture that is starting. It also keeps all captures together to what the process could collect.
+    /// Picks a starting capture's limit, and caps all captures together at what the process could collect.
     pub fn choose(wanted: Option<usize>) -> Self {
         let headroom = headroom::recent();
         allowance::begin(headroom);
@@ -35,8 +35,8 @@ impl Limit {
         Self { bytes: wanted.unwrap_or(default), has_shrunk: wanted.is_none() && default < LARGEST_DEFAULT }
     }
 
-    /// What is left of the peak beside what is `held`. The chunks of a capture that has stopped are freed before
-    /// grouping.
+    /// The budget for a profile: the peak, less what is `held`. A stopped capture's chunks are freed before grouping,
+    /// so they count only against collecting.
     pub fn budget(self, held: &HeldBytes, has_stopped: bool) -> Budget {
         let peak = self.bytes.saturating_mul(PEAK_FACTOR).max(SMALLEST_PEAK);
         let beside_tables = peak.saturating_sub(held.tables + OVERHEAD);
@@ -46,7 +46,7 @@ impl Limit {
         Budget { cost, fewest_open_spans: OPEN_SPANS_ALWAYS_KEPT }
     }
 
-    /// A dump adds at most the limit and 16 MiB.
+    /// The budget for a dump, which adds at most the memory limit plus 16 MiB.
     pub fn budget_of_dump(self) -> Budget {
         Budget::of(self.bytes.saturating_add(16 * MIB - OVERHEAD))
     }
@@ -70,12 +70,12 @@ impl Budget {
         Self { cost: Cost::both(bytes), fewest_open_spans: 0 }
     }
 
-    /// No more of a recording than this could be collected within it, as a trace is no smaller than its records.
+    /// The most bytes of a recording that are worth copying, as its trace takes at least as much again.
     pub fn most_copied_bytes(self) -> usize {
         self.cost.collecting / 2
     }
 
-    /// An export's tracks take up to twice as much as the trace itself.
+    /// Leaves room for an export, whose tracks take up to twice as much memory as the trace itself.
     pub fn with_room_to_export(mut self) -> Self {
         self.cost.finishing = (self.cost.finishing / 3).max(SMALLEST_BUDGET);
         self
@@ -101,8 +101,8 @@ impl Budget {
     }
 }
 
-/// Other traced processes may be about to stop too, so the shares of all must add up to no more than is `spare`. Half of
-/// it is shared out evenly, and half by the size of their buffers.
+/// This process's fraction of `spare`, as other traced processes may be about to stop too. Half of `spare` is divided
+/// evenly between them, and half by the size of their buffers.
 fn own_share(spare: usize, limit_file: &Path) -> usize {
     let all = Commons::of(limit_file).others();
     let (count, others_bytes) = match allowance::declared_bytes() {
@@ -115,7 +115,7 @@ fn own_share(spare: usize, limit_file: &Path) -> usize {
     ((spare as u64).saturating_sub(others_bytes / 2) as f64 * share) as usize
 }
 
-/// How much can be had while leaving as much again to the program. Beyond `wanted`, it need not be exact.
+/// How many bytes can be taken while leaving as much again to the program. Beyond `wanted`, it need not be exact.
 pub fn available(wanted: usize) -> usize {
     if wanted <= MIB {
         return usize::MAX;

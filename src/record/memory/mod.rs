@@ -1,4 +1,4 @@
-//! How much memory the process may still use, and how much of that a capture or a profile may take; and large arrays.
+//! How much memory the process may still use, and how much of that a capture or a profile may take.
 
 mod allowance;
 mod budget;

@@ -33,7 +33,7 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// In the run to `join`, or else in a new one. It gives the `header` its run, and writes it.
+    /// Creates the file in the run to `join`, or else in a new run. Sets the run in `header`, and writes the header.
     pub fn new(
         destination: &Destination,
         join: Option<RunId>,
@@ -83,7 +83,7 @@ impl Claim {
         }
     }
 
-    /// A child leaves the output's own name to its parent, even one that has ended.
+    /// Claims a name beside `trace`. A child never takes the output's own name, even if its parent has ended.
     fn beside(trace: &Path, is_child: bool, header: &Header) -> io::Result<Self> {
         if !is_child {
             set_aside_if_left(logdir::recording_of(trace), &header.machine)?;
@@ -116,7 +116,7 @@ impl Claim {
         write_start(self.file.get()?, header)
     }
 
-    /// False if its name has been deleted, or has gone to another process that took this one for dead.
+    /// Whether the path still names this file. It may be deleted, or taken by a process that thought this one dead.
     pub fn has_its_name(&self) -> bool {
         let read_id = |file: &File| Header::read(file).ok().map(|header| header.id);
         let named = File::open(&self.names.recording).ok();
@@ -128,7 +128,7 @@ impl Claim {
             let _ = fs::remove_file(&self.names.recording);
         }
         if let RunId::Directory(run) = &self.names.run {
-            // Only if that leaves the run empty, which XProf would list.
+            // This succeeds only if the run is now empty. XProf would list an empty run.
             let _ = fs::remove_dir(run);
         }
     }
@@ -140,7 +140,7 @@ pub fn write_start(file: &File, header: &Header) -> io::Result<()> {
     write_words(file, 0, &header.encode())
 }
 
-/// A directory of this second's name that another process has only just made is the same run.
+/// Creates a run's directory, or joins one that another process has just made in the same second.
 fn begin_run(logdir: &Path, here: &Machine) -> io::Result<PathBuf> {
     let is_beginning = |run: &Path| {
         let Ok(files) = logdir::trace_files(run) else { return false };

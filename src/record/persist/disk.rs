@@ -18,7 +18,7 @@ use super::places::FreePlaces;
 use super::stored::{Index, Slot};
 use crate::host::KeptFile;
 
-/// Of a file that does not wrap, this part is kept from chunks for the tables, with a few slots more.
+/// A file that does not wrap reserves one slot in this many for the tables, plus `FEWEST_TABLE_SLOTS`.
 const TABLES_SHARE: u64 = 16;
 const FEWEST_TABLE_SLOTS: u64 = 4;
 
@@ -27,7 +27,7 @@ const FEWEST_TABLE_SLOTS: u64 = 4;
 pub struct DiskLosses {
     pub overwritten: u64,
     pub horizon_ns: u64,
-    /// To a file that someone cut short.
+    /// How many events were lost because someone truncated the file.
     pub destroyed: u64,
 }
 
@@ -51,24 +51,24 @@ struct Drained {
 pub struct Disk {
     file: Rc<KeptFile>,
     header: Header,
-    /// By its own limit, and by what other processes leave it for now.
+    /// The most slots under the file's own limit, and under what other processes currently leave it.
     limit_slots: u64,
     allowed_slots: u64,
     wraps: bool,
-    /// Of the file, as it was last written here.
+    /// The file's length in bytes, going by this process's own writes.
     length: u64,
     serial: u64,
-    /// Those that may be written again.
+    /// The slots whose contents may still be rewritten.
     slots: HashMap<Contents, Slot>,
     free: FreePlaces,
-    /// The oldest on top.
+    /// The chunks that are only in the file, oldest on top.
     drained: BinaryHeap<Reverse<Drained>>,
     pub losses: DiskLosses,
     span_lists: u64,
 }
 
 impl Disk {
-    /// For a file that has only its header and status.
+    /// Starts on a file that has only its header and status.
     pub fn new(file: Rc<KeptFile>, header: Header, most_bytes: u64, wraps: bool) -> Self {
         Self {
             file,
@@ -86,7 +86,7 @@ impl Disk {
         }
     }
 
-    /// To add to what a dead process left, without a limit.
+    /// Opens the file that a dead process left, to add to it without a size limit.
     pub fn reopen(file: Rc<KeptFile>, header: Header, index: Index) -> io::Result<Self> {
         let size = file.get()?.size()?;
         let mut disk = Self::new(file, header, u64::MAX, false);
@@ -113,7 +113,7 @@ impl Disk {
         self.limit_slots.min(self.allowed_slots.max(self.free.slot_count))
     }
 
-    /// Grows no further than this, until it is allowed more.
+    /// Caps the file's size at `bytes`, until the next call. A file that is already larger does not shrink.
     pub fn allow(&mut self, bytes: u64) {
         self.allowed_slots = layout::slots_in(bytes.max(SMALLEST_FILE_BYTES));
     }
@@ -126,7 +126,7 @@ impl Disk {
         self.slots.get(&contents).map_or(0, |slot| slot.entry.events)
     }
 
-    /// Those that are in the file alone.
+    /// Counts the events that are only in the file, and no longer in memory.
     pub fn drained_events(&self) -> u64 {
         self.drained.iter().map(|Reverse(chunk)| u64::from(chunk.events)).sum()
     }
@@ -139,7 +139,7 @@ impl Disk {
         write_words(self.file()?, STATUS_OFFSET, &status.encode())
     }
 
-    /// Does nothing if a slot has just this already. Fails with `FileTooLarge` at the limit.
+    /// Writes `contents` to a slot, unless it is there unchanged. Fails with `FileTooLarge` at the size limit.
     pub fn write(&mut self, contents: Contents, words: &[u64], times: Times, events: u16) -> io::Result<()> {
         let checksum = layout::checksum(words) as u32;
         let entry = Entry { serial: 0, contents, times, words: words.len() as u16, events, checksum };
@@ -158,7 +158,7 @@ impl Disk {
         }
     }
 
-    /// Returns the entry with its serial number.
+    /// Writes the words and then their index entry. Returns the entry with its serial number.
     fn write_at(&mut self, place: Place, words: &[u64], entry: Entry) -> io::Result<Entry> {
         let entry = Entry { serial: self.serial + 1, ..entry };
         write_words(self.file()?, place.offset(), words)?;
@@ -170,7 +170,7 @@ impl Disk {
         Ok(entry)
     }
 
-    /// For a chunk that is no longer in memory. From now on it may be overwritten.
+    /// Notes that a chunk is no longer in memory. From now on its slot may be overwritten.
     pub fn note_drained(&mut self, contents: Contents) {
         if let Some(Slot { place, entry }) = self.slots.remove(&contents) {
             let Entry { times, words, events, .. } = entry;
@@ -185,7 +185,7 @@ impl Disk {
         Ok(())
     }
 
-    /// The list before it stays until this one is whole.
+    /// Writes the list of open spans. The previous list is kept until this one is complete.
     pub fn write_open_spans(&mut self, list: &[u64], at_ns: u64) -> io::Result<()> {
         let set = self.span_lists % 2;
         let times = Times { written_ns: at_ns, ..Times::default() };
@@ -199,7 +199,7 @@ impl Disk {
         self.remove_open_spans(2 * u64::from(piece_count) + set)
     }
 
-    /// This piece, and those after it in its set.
+    /// Removes the piece with key `first`, and those after it in its set.
     fn remove_open_spans(&mut self, first: u64) -> io::Result<()> {
         for key in (first..).step_by(2) {
             let Some(slot) = self.slots.remove(&Contents::OpenSpans(key)) else { break };
@@ -255,7 +255,7 @@ impl Disk {
         self.clear(oldest.place)
     }
 
-    /// For a disk that is full: from now on, a file that wraps does so at the size that it has.
+    /// Makes a file that wraps do so at its current size. Call it when the disk is full.
     pub fn stop_growing(&mut self) {
         if self.wraps && !self.drained.is_empty() {
             self.free.forget_free_slots();
@@ -270,7 +270,7 @@ impl Disk {
         !has_first_word || file.size().is_ok_and(|size| size < self.length)
     }
 
-    /// Forgets and counts what the file no longer has, and makes it a recording again.
+    /// Repairs a truncated file: forgets and counts the slots that are gone, and writes the header again if needed.
     pub fn repair(&mut self) -> io::Result<()> {
         let file = self.file.get()?;
         let size = file.size()?;

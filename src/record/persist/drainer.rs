@@ -25,20 +25,20 @@ use crate::record::recording::{Chunks, Recording};
 use crate::record::states::StateView;
 use crate::trace::files::policy::Policy;
 
-/// Between rounds, unless threads wake it. A dead process's open scopes are cut at most this long before its death.
+/// The sleep between rounds, unless woken. A dead process's open scopes are cut at most this long before its death.
 const PAUSE: Duration = Duration::from_millis(50);
 const FIRST_FULL_ROUND: Duration = Duration::from_millis(100);
 const BETWEEN_FULL_ROUNDS: Duration = Duration::from_secs(1);
 /// A cut that the quick check misses is found within this many full rounds.
 const FULL_ROUNDS_PER_REPAIR: u32 = 30;
 
-/// Made ready before the start returns. Making a block takes longer than saving one, so a burst would outrun that.
+/// How many blocks to prepare at the start. Making a block takes longer than saving one, so a burst would outrun it.
 const STOCKED_BLOCKS: usize = 64;
 
 /// What the drainer knows and the capture's owner needs.
 #[derive(Clone, Copy, Default)]
 pub struct DiskReport {
-    /// To be added to the capture's own.
+    /// The events lost from the disk, to be added to the capture's own losses.
     pub losses: DiskLosses,
     pub error: i32,
     pub is_at_limit: bool,
@@ -78,7 +78,7 @@ pub struct Drainer {
     memory_limit: usize,
     progress: Progress,
     has_private_chunks: bool,
-    /// By chunk: the offset of a scope that was open in it. Such a chunk is not worth looking through again.
+    /// The offset of a scope that was open, by chunk index. The chunk is not scanned again until that scope ends.
     open_scopes: HashMap<u32, usize>,
     saved_sites: Option<usize>,
     next_full_round: Instant,
@@ -153,7 +153,7 @@ impl Drainer {
         self.has_private_chunks |= chunks.iter().any(|chunk| !chunk.is_shared());
         self.room.renew_if_grown(&mut self.disk);
         chunks.retain(|chunk| is_full_round || self.is_worth_draining(chunk));
-        // The oldest first, so that a file that fills or wraps has no holes.
+        // Save the oldest first, so that a file that fills or wraps has no holes.
         chunks.sort_by_cached_key(|chunk| records(chunk.words).next().map(|lead| lead.steady_ns()));
         let mut pass = Pass::default();
         for chunk in chunks {
@@ -176,7 +176,7 @@ impl Drainer {
         pass
     }
 
-    /// With no more than half of what the capture may have now, of memory and of shared memory.
+    /// Prepares empty chunks, using at most half of the memory and shared memory that the capture may have now.
     fn stock(&self) {
         let usage = &self.room.usage;
         let allowance = usage.most_bytes.load(Relaxed).saturating_sub(usage.bytes.load(Relaxed));
@@ -196,7 +196,7 @@ impl Drainer {
         }
     }
 
-    /// Recording goes on, as other threads and later handlers may still stop the capture.
+    /// Saves everything at `exit`. Recording goes on, as other threads and later handlers may still stop the capture.
     fn save_before_exit(&mut self) {
         if self.progress != Progress::Recording || self.save_chunks(true).has_failed {
             return;
@@ -212,14 +212,14 @@ impl Drainer {
         }
     }
 
-    /// For a capture that has stopped.
+    /// Saves what the disk lacks, and marks the file as finished. The capture must have stopped.
     pub fn finish(&mut self, recording: &Recording, is_temporary: bool) {
         self.repair();
-        // A reader then goes by the last list, and the spans that it sees begin.
+        // If this fails, a reader uses the last list, and the spans that it sees begin.
         let _ = self.save_open_spans(recording);
         let summarise = |chunk| Some((Summary::of(chunk, recording.nominal_ns_per_tick)?, chunk));
         let mut chunks: Vec<_> = recording.chunks.iter().filter_map(summarise).collect();
-        // The most wanted first, as not all may fit.
+        // Write the most wanted chunks first, as not all may fit.
         if self.disk.wraps() {
             chunks.sort_by_key(|(summary, _)| Reverse(summary.times.latest_ns));
         } else {
@@ -244,7 +244,7 @@ impl Drainer {
         self.remove_live_part();
     }
 
-    /// Replaces the recording's chunks, which are those in memory, with the selected ones of those and the disk's.
+    /// Replaces the recording's chunks, which are those in memory, with a selection from both memory and the disk.
     pub fn add_drained_chunks(&self, recording: &mut Recording, selection: &Selection) {
         let in_memory: Chunks = std::mem::take(&mut recording.chunks);
         self.disk.losses.add_to(&mut recording.losses);
@@ -288,7 +288,7 @@ impl Drainer {
         chunk.is_full() && !self.open_scopes.get(&chunk.index()).is_some_and(is_still_open)
     }
 
-    /// Returns whether it gave the chunk back.
+    /// Writes a chunk to the disk. Returns whether it was also given back for reuse, being full with no open scope.
     fn save(&mut self, chunk: ListedChunk, even_if_open: bool) -> io::Result<bool> {
         // Summarised first: a scope that has ended by then is sure to have its end in the copy.
         let Some(summary) = Summary::of(chunk.words, self.disk.header().nominal_ns_per_tick) else { return Ok(false) };
@@ -313,7 +313,7 @@ impl Drainer {
         self.disk.write(Contents::Chunk(summary.owner), words, summary.times, summary.events)
     }
 
-    /// Before any record that may need them.
+    /// Writes the site table if it has changed. Call it before writing any record that may refer to it.
     fn save_sites(&mut self) -> io::Result<()> {
         let version = sites_version();
         if self.saved_sites != Some(version) {
@@ -330,7 +330,7 @@ impl Drainer {
 
     fn save_readings(&mut self) {
         if let Some(unsaved) = self.states.take_unsaved() {
-            // Without them, a reader says that the threads' states are unknown.
+            // If this fails, a reader says that the threads' states are unknown.
             let _ = self.readings.save(&mut self.disk, &unsaved);
         }
     }
@@ -349,7 +349,7 @@ impl Drainer {
         }
     }
 
-    /// With the capture's `losses` and the disk's.
+    /// Builds the file's status, adding the disk's losses to the capture's `losses`.
     fn status(&self, mut losses: Losses) -> Status {
         self.disk.losses.add_to(&mut losses);
         let lacks_sites = self.live.is_some() && self.room.usage.lacks_sites.load(Relaxed);

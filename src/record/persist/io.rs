@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::trace::files::source;
 
 pub trait Storage {
-    /// Fails if the storage ends before the buffer is full.
+    /// Fills `bytes` from `offset`. Fails if the storage ends first.
     fn read_bytes(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()>;
 
     fn size(&self) -> io::Result<u64>;
@@ -66,7 +66,7 @@ fn write_bytes(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
     if count == bytes.len() { Ok(()) } else { Err(io::ErrorKind::WriteZero.into()) }
 }
 
-/// `None` where files cannot be locked.
+/// Whether another open file holds an exclusive lock on this one. `None` where files cannot be locked.
 pub fn is_locked(file: &File) -> Option<bool> {
     match file.try_lock_shared() {
         Err(TryLockError::WouldBlock) => Some(true),

@@ -9,10 +9,10 @@ use super::io::Storage;
 use super::machine::Machine;
 
 pub const MAGIC: u64 = u64::from_le_bytes(*b"\x89traceme");
-/// Version 2 is the same, but for having no divided slots, boot or run. Version 1 also has no readings.
+/// The format's version. Version 2 had no divided slots, boot id or run. Version 1 also had no readings.
 const VERSION: u64 = 3;
 
-/// Room for the header, the index and the tables, and a few chunks.
+/// The smallest limit on a file: room for the header, the index and the tables, and a few chunks.
 pub const SMALLEST_FILE_BYTES: u64 = 1 << 20;
 
 pub const SLOT_BYTES: u64 = 1 << 16;
@@ -25,7 +25,7 @@ const STATUS_WORDS: usize = 16;
 const HOSTNAME_WORDS: usize = 32;
 const NAME_WORDS: usize = 8;
 
-/// A group is a block of entries, and then the slots that they describe.
+/// The size of an index entry. The file is a series of groups: a block of entries, then the slots that they describe.
 pub const ENTRY_WORDS: usize = 8;
 pub const GROUP_SLOTS: u64 = (SLOT_WORDS / ENTRY_WORDS) as u64;
 const GROUP_BYTES: u64 = (1 + GROUP_SLOTS) * SLOT_BYTES;
@@ -43,7 +43,7 @@ pub const PIECE_WORDS: usize = SLOT_WORDS / PIECES as usize;
 pub struct Place(u32);
 
 impl Place {
-    /// 16 TiB.
+    /// The most slots that a `Place` can address, which is 16 TiB.
     pub const MOST_SLOTS: u64 = (1 << u32::BITS) / PIECES;
 
     pub fn whole(slot: u64) -> Self {
@@ -111,7 +111,7 @@ fn is_intact(words: &[u64]) -> bool {
     words.split_last().is_some_and(|(last, others)| cfg!(fuzzing) || *last == checksum(others))
 }
 
-/// Padded with zeros, or cut.
+/// Packs text into exactly `count` words, padding it with zeros or truncating it.
 pub fn text_to_words(text: &[u8], count: usize) -> Vec<u64> {
     let mut bytes = text.to_vec();
     bytes.resize(count * 8, 0);
@@ -126,10 +126,10 @@ pub fn damaged(what: &str) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, format!("it is a damaged recording: {what}"))
 }
 
-/// What never changes.
+/// The facts about a recording that never change.
 #[derive(Clone, PartialEq)]
 pub struct Header {
-    /// Random. It names the recording's part in shared memory.
+    /// A random id, which also names the recording's part in shared memory.
     pub id: u64,
     pub process_id: u32,
     pub started: Anchor,
@@ -164,7 +164,7 @@ impl Header {
         let cut_short = |error: io::Error| {
             if error.kind() == ErrorKind::UnexpectedEof { damaged("it is cut short") } else { error }
         };
-        // Before all else, as a later version may have another header.
+        // Check the version first, as a later version may have a different header.
         let version = storage.read_words(8, 1).map_err(cut_short)?[0];
         if version > VERSION {
             let problem = format!(
@@ -195,7 +195,7 @@ impl Header {
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Progress {
-    /// Its latest events may be in shared memory alone.
+    /// Still recording: the latest events may be only in shared memory.
     #[default]
     Recording,
     /// Its process died or called `exit`, and all that it left is in the file.
@@ -203,7 +203,7 @@ pub enum Progress {
     Finished,
 }
 
-/// What the drainer last knew.
+/// The recording's progress and losses, as the drainer last wrote them.
 #[derive(Clone, Default)]
 pub struct Status {
     pub progress: Progress,
@@ -211,7 +211,7 @@ pub struct Status {
     pub losses: Losses,
     /// How many slots the file has.
     pub slots: u64,
-    /// The system's number for the last error in writing it, or 0.
+    /// The OS error code of the last failed write to the file, or 0.
     pub disk_error: i32,
     /// Whether some chunks are not in shared memory, and so die with the process.
     pub has_private_chunks: bool,
@@ -242,7 +242,7 @@ impl Status {
     }
 
     pub fn read(storage: &dyn Storage) -> Option<Self> {
-        // A read may meet a write.
+        // Retry, as a read may race with a write.
         const TRIES: usize = 8;
         let words = (0..TRIES)
             .find_map(|_| storage.read_words(STATUS_OFFSET, STATUS_WORDS).ok().filter(|words| is_intact(words)))?;
@@ -266,10 +266,10 @@ impl Status {
     }
 }
 
-/// What a slot holds. Of two slots with the same, the one with the higher serial number counts.
+/// What a slot holds. If two slots have the same contents, the one with the higher serial number counts.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Contents {
-    /// With the `Owner` of its first segment.
+    /// A chunk, identified by the `Owner` of its first segment.
     Chunk(u64),
     /// This piece of the site table.
     Sites(u64),
@@ -284,7 +284,7 @@ pub enum Contents {
 /// When a chunk's events were, by the steady clock.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Times {
-    /// Of its first segment, and of its last record.
+    /// When the chunk's first segment began and, in `written_ns`, when its last record was written.
     pub begun_ns: u64,
     pub written_ns: u64,
     /// The earliest start and the latest end. An open scope has the greatest end there is.
@@ -305,7 +305,7 @@ pub struct Entry {
 
 impl Entry {
     const KIND_BITS: u32 = 2;
-    /// In the key of the sites' kind, as all four kinds were taken.
+    /// Marks a divided slot. It is a key bit under the sites' kind, as all four values of the kind were taken.
     const IS_DIVIDED: u64 = 1 << 63;
 
     pub fn encode(&self) -> [u64; ENTRY_WORDS] {
@@ -324,7 +324,7 @@ impl Entry {
         words
     }
 
-    /// An error if it is damaged.
+    /// Decodes an entry. Returns `None` for a free slot, and an error if the entry is damaged.
     pub fn decode(words: &[u64]) -> Result<Option<Self>, ()> {
         let contents = match words[0] % (1 << Self::KIND_BITS) {
             0 if words.iter().all(|word| *word == 0) => return Ok(None),

@@ -8,9 +8,9 @@ use super::layout::{Header, Progress, Status};
 use super::live::Live;
 use super::machine::Machine;
 
-/// A drainer touches its file every second. This allows for a slow disk, and for clocks that differ a little.
+/// A file touched this recently is in use. Drainers touch it each second; the margin is for slow disks and clock skew.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
-/// A process on another machine may only be stopped, or cut off from the disk.
+/// After this long without a write, a process on another machine counts as ended. Before, it may just be paused.
 const LONGEST_ABSENCE: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,7 +56,7 @@ impl Evidence {
 }
 
 impl Life {
-    /// A file with no `header` may be only just made.
+    /// Decides whether a recording's process is running. A file with no `header` may have only just been created.
     pub fn of(file: &File, header: Option<&Header>, here: &Machine) -> Self {
         let written = file.metadata().and_then(|metadata| metadata.modified());
         let mut evidence = Evidence {
@@ -82,7 +82,7 @@ impl Life {
 mod tests {
     use super::*;
 
-    /// After 1 second, 1 minute and 2 hours without a write.
+    /// The verdicts after 1 second, 1 minute and 2 hours without a write.
     fn over_time(evidence: Evidence) -> [Life; 3] {
         [1, 60, 7200].map(|seconds| Evidence { silence: Duration::from_secs(seconds), ..evidence }.life())
     }

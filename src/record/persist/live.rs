@@ -34,7 +34,7 @@ pub const BLOCKS_OFFSET: u64 = SITES_OFFSET + (16 << 20);
 
 const PART_BYTES: usize = (HEAD_WORDS + PART_WORDS) * size_of::<u64>();
 
-/// A file is locked before anything is written to it. One that stays empty for this long was never going to be.
+/// An empty file that is older than this is abandoned. A newer one may still be waiting for its creator's lock.
 const LONGEST_EMPTY: Duration = Duration::from_secs(60);
 
 pub struct Live {
@@ -58,7 +58,7 @@ fn path_of(id: u64) -> PathBuf {
 }
 
 impl Live {
-    /// With room for blocks of up to so many bytes, which take no memory yet. It is locked for as long as it is open.
+    /// Creates the part, locked while it is open, with room for `block_bytes` of blocks that take no memory yet.
     pub fn create(header: &Header, recording: &Path, block_bytes: u64) -> io::Result<(Self, SharedView)> {
         if !cfg!(target_os = "linux") {
             return Err(io::ErrorKind::Unsupported.into());
@@ -79,7 +79,7 @@ impl Live {
         file.set_len(size)?;
         write_words(file, PATH_OFFSET, &layout::text_to_words(recording.as_os_str().as_encoded_bytes(), PATH_WORDS))?;
         write_words(file, 0, &header.encode())?;
-        // Opened again, as a view keeps its file open, and must not keep the lock with it.
+        // Open the file again, as a view keeps its file open, and must not keep the lock with it.
         let view = SharedView::new(&File::options().read(true).write(true).open(&self.path)?, size as usize)?;
         // Threads have views of it, so it is read-only to all that open it from now on: cutting it would kill them.
         let mut permissions = file.metadata()?.permissions();
@@ -88,7 +88,7 @@ impl Live {
         Ok(view)
     }
 
-    /// That of the recording with this header, if it is on this machine.
+    /// Opens the part of the recording with this header, if it is on this machine.
     pub fn of(header: &Header) -> Option<Self> {
         let live = Self::open(path_of(header.id))?;
         (Header::read(live.file().ok()?).ok()? == *header).then_some(live)
@@ -98,7 +98,7 @@ impl Live {
         Some(Self { file: KeptFile::new(os::open(&path)?), path })
     }
 
-    /// Those of this user's processes that have died. Each is locked, so that no other process takes it too.
+    /// The parts that this user's dead processes left. Each is locked, so that no other process takes it too.
     pub fn abandoned() -> impl Iterator<Item = Self> {
         let entries = fs::read_dir(DIRECTORY).into_iter().flatten().flatten();
         let named = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()));
@@ -123,7 +123,7 @@ impl Live {
         let _ = fs::remove_file(&self.path);
     }
 
-    /// For an abandoned one: frees its empty blocks, so that it takes no more than what it has to tell.
+    /// Frees an abandoned part's empty blocks, so that it takes only the memory that its records need.
     pub fn trim(&self) -> Option<Kept> {
         let file = self.file().ok()?;
         let before = file.metadata().ok()?;
@@ -140,7 +140,7 @@ impl Live {
     }
 
     pub fn write_status(&self, status: &Status) {
-        // A reader then takes the one on the disk.
+        // If this fails, a reader takes the status on the disk.
         let _ = self.file().and_then(|file| write_words(file, STATUS_OFFSET, &status.encode()));
     }
 
@@ -197,7 +197,7 @@ impl Live {
         offsets.filter_map(|offset| self.chunk_at(offset, chunk_bytes / 8 - HEAD_WORDS)).collect()
     }
 
-    /// Each part is read by itself, as one read need not see them in order.
+    /// Reads one chunk, if it has records. Each field takes its own read, as one read need not see them in order.
     fn chunk_at(&self, offset: u64, most_words: usize) -> Option<Vec<u64>> {
         let word_at = |offset| Some(self.read_words(offset, 1)?[0]);
         let rewrites = word_at(offset + 8)?;
@@ -219,7 +219,7 @@ mod os {
     use rustix::fs::{FallocateFlags, SeekFrom};
     use rustix::process::geteuid;
 
-    /// Anyone may put anything in the directory, so only a plain file of the reader's own will do. For root, any will.
+    /// Opens only a regular file that this user owns, or any for root, as anyone may put anything in the directory.
     pub fn open(path: &Path) -> Option<File> {
         let file = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path).ok()?;
         let metadata = file.metadata().ok()?;
@@ -240,7 +240,7 @@ mod os {
     }
 
     pub fn free(file: &File, offset: u64, bytes: u64) {
-        // It then stays as large as it was.
+        // If this fails, the file only stays as large as it was.
         let _ = rustix::fs::fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, bytes);
     }
 
@@ -253,7 +253,7 @@ mod os {
     }
 }
 
-/// No part is ever made or found there.
+/// On other systems, no part is ever made or found.
 #[cfg(not(target_os = "linux"))]
 mod os {
     use std::fs::{File, Metadata};

@@ -24,14 +24,14 @@ use crate::record::{collect, memory};
 use crate::trace::files::read::long_texts;
 use crate::trace::model::{Period, Trace};
 
-/// However much memory there is, as more takes minutes to analyse. A period reaches the rest.
+/// The most memory for one load, however much is free, as more takes minutes to analyse. A period reaches the rest.
 const MOST_BYTES: usize = u32::MAX as usize;
 
 pub fn is_recording(start: &[u8]) -> bool {
     start.starts_with(&MAGIC.to_le_bytes())
 }
 
-/// From the header of a recording.
+/// Reads the start time from a recording's header.
 pub fn started_unix_ns(file: &File) -> Option<u64> {
     Some(Header::read(file).ok()?.started_unix_ns)
 }
@@ -40,7 +40,7 @@ pub fn is_recording_file(path: &Path) -> bool {
     open(path).is_some()
 }
 
-/// `None` if the file is not a recording.
+/// Opens the file if it is a recording.
 fn open(path: &Path) -> Option<File> {
     // Opening a FIFO would take its one writer from whoever reads it next.
     let file = File::open(Some(path).filter(|path| path.is_file())?).ok()?;
@@ -49,7 +49,7 @@ fn open(path: &Path) -> Option<File> {
     is_recording(&start).then_some(file)
 }
 
-/// `None` if the file is not a recording.
+/// Reads `period` of a recording, including its part in shared memory. `None` if the file is not a recording.
 pub fn load(path: &Path, period: &Period) -> Option<io::Result<Trace>> {
     let file = open(path)?;
     Some(Header::read(&file).and_then(|header| {
@@ -59,7 +59,7 @@ pub fn load(path: &Path, period: &Period) -> Option<io::Result<Trace>> {
     }))
 }
 
-/// Of only what is in the bytes.
+/// Reads a recording from its bytes alone, without any part in shared memory.
 pub fn load_bytes(bytes: &[u8], period: &Period) -> io::Result<Trace> {
     read(&bytes, Header::read(&bytes)?, None, Life::Ended, period)
 }
@@ -132,7 +132,7 @@ fn read(storage: &dyn Storage, header: Header, live: Option<&Live>, life: Life, 
         warnings.push(format!("the file is damaged or cut short, and lacks {blocks} of events"));
     }
     trace.warnings.splice(0..0, warnings);
-    // Not the file's length, which may be all holes.
+    // Count the words read, and not the file's length, as a sparse file may be all holes.
     let words_read = recording.sites.len() + recording.chunks.words() + recording.open_spans.len();
     long_texts::limit_any(&mut trace, words_read * size_of::<u64>());
     Ok(trace)
@@ -154,7 +154,7 @@ fn process_warning(process: u32, status: &Status, is_running: bool, has_live_par
     Some(state)
 }
 
-/// The moment of `ticks`, or the last that is known if that is later.
+/// Extrapolates the steady time at `ticks`. Returns `last_known` if that is later.
 fn extrapolate(header: &Header, last_known: Anchor, ticks: u64) -> Anchor {
     const SHORTEST_MEASURE_NS: u64 = 1_000_000;
     const MOST_RATE_ERROR: f64 = 0.02;

@@ -6,7 +6,7 @@ use std::fs;
 #[derive(Clone, PartialEq)]
 pub struct Machine {
     pub hostname: String,
-    /// Stands for one kernel from its boot on, and so for all of its containers. 0 if that is unknown.
+    /// The kernel's boot id, which all of its containers share. 0 if it is unknown.
     pub boot: u64,
 }
 

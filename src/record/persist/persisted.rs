@@ -30,17 +30,17 @@ use crate::record::states::StateView;
 use crate::trace::files::{free_bytes, largest_file_bytes};
 use crate::{Error, Result};
 
-/// By default, a recording takes at most this part of what is free on its disk.
+/// By default, a recording takes at most the disk's free space divided by this.
 const DEFAULT_DISK_SHARE: u64 = 10;
-/// Under `ulimit -v`, the view of shared memory takes at most this part of the addresses that are left.
+/// Under `ulimit -v`, the view of shared memory takes at most the remaining address space divided by this.
 const VIEW_DIVISOR: usize = 8;
-/// A disk that hangs must not keep the process from exiting. Its last events then stay in shared memory.
+/// How long `exit` waits for the drainer, as a disk may hang. The last events then stay in shared memory.
 const LONGEST_WAIT_AT_EXIT: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Settings {
     pub destination: Destination,
-    /// In the child of a `fork`.
+    /// The parent's run, if this process is the child of a `fork`.
     pub parents_run: Option<RunId>,
     pub slot: usize,
     pub filter: Filter,
@@ -86,7 +86,7 @@ impl Persisted {
         &self.names.recording
     }
 
-    /// The name that the recording holds for its trace. `None` if it has lost that.
+    /// The path that the recording has claimed for its trace. `None` if it has lost that claim.
     pub fn claimed_trace(&self) -> Option<PathBuf> {
         let has_its_name = self.drainer.remote().ask(|drainer| drainer.claim.has_its_name())?;
         has_its_name.then(|| self.names.trace.clone())
@@ -114,7 +114,7 @@ impl Persisted {
         }
     }
 
-    /// For a capture that has stopped: saves what the disk lacks of its last recording, and ends draining.
+    /// Saves what the disk lacks of the final recording, and ends draining. The capture must have stopped.
     pub fn finish(&self, recording: Recording) -> Recording {
         sharing::publish(self.settings.slot, None);
         let is_temporary = self.settings.is_temporary;
@@ -125,8 +125,8 @@ impl Persisted {
         self.drainer.remote().ask(finish).unwrap_or_else(|| Recording::stop(self.window))
     }
 
-    /// Replaces the recording's chunks, which are those in memory, with the selected ones of those and the disk's. The
-    /// drainer overwrites nothing meanwhile. `None` if it has failed.
+    /// Replaces the recording's chunks, which are those in memory, with a selection from both memory and the disk. The
+    /// drainer overwrites nothing meanwhile. `None` if the drainer has failed.
     pub fn add_drained_chunks(&self, mut recording: Recording, selection: Selection) -> Option<Recording> {
         self.drainer.remote().ask(move |drainer| {
             drainer.add_drained_chunks(&mut recording, &selection);
@@ -134,7 +134,7 @@ impl Persisted {
         })
     }
 
-    /// Leaves nothing in shared memory alone. It does not allocate, as a signal handler may be calling `exit`.
+    /// Has the drainer save what is only in shared memory. It does not allocate, as a signal handler may call `exit`.
     pub fn save_before_exit(&self) {
         self.exit.is_asked_for.store(true, Relaxed);
         self.drainer.remote().wake();
@@ -142,7 +142,7 @@ impl Persisted {
     }
 }
 
-/// On the drainer's thread.
+/// Creates the recording's files and starts the capture. It runs on the drainer's thread.
 fn begin(settings: Settings, states: StateView, exit: Arc<Exit>) -> io::Result<(Drainer, (Window, Names))> {
     if largest_file_bytes() < SMALLEST_FILE_BYTES {
         return Err(io::ErrorKind::FileTooLarge.into());
@@ -155,7 +155,7 @@ fn begin(settings: Settings, states: StateView, exit: Arc<Exit>) -> io::Result<(
 
     let start = Start::now();
     let mut header = Header {
-        // With the process id and the time, as a child has its parent's random keys.
+        // Hash the process id and the time, as a child has its parent's random keys.
         id: RandomState::new().hash_one((host::process_id(), start.unix_ns)),
         process_id: host::process_id(),
         started: start.anchor,
@@ -167,7 +167,7 @@ fn begin(settings: Settings, states: StateView, exit: Arc<Exit>) -> io::Result<(
     };
     let claim = Claim::new(&settings.destination, join, settings.parents_run.is_some(), &mut header)?;
     let names = claim.names.clone();
-    // Without it, a process that dies loses its last second, and its file says so.
+    // Without shared memory, a process that dies loses its last second, and its file says so.
     let (live, view) = Live::create(&header, &names.recording, shared_block_bytes(settings.memory_limit)).ok().unzip();
     let most_bytes = settings.disk_limit.unwrap_or_else(|| default_disk_limit(settings.memory_limit, &names.recording));
     let most_bytes = most_bytes.max(SMALLEST_FILE_BYTES).min(largest_file_bytes());

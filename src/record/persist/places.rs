@@ -4,16 +4,15 @@ use std::collections::BTreeMap;
 
 use super::layout::{PIECES, Place};
 
-/// Bit 0 stands for the slot's own index, and is never set.
+/// The mask of a divided slot whose pieces are all free. Bit 0 stands for the slot's own index, and is never set.
 const ALL_PIECES: u16 = u16::MAX - 1;
 const _: () = assert!(PIECES == u16::BITS as u64);
 
 #[derive(Default)]
 pub struct FreePlaces {
-    /// How many slots the file has.
     pub slot_count: u64,
     slots: Vec<u64>,
-    /// By divided slot, a bit for each of its free pieces. One that has none is not here.
+    /// A mask of the free pieces of each divided slot. A slot with none is left out.
     pieces: BTreeMap<u64, u16>,
     pub divided_count: u64,
 }
@@ -27,7 +26,7 @@ impl FreePlaces {
         self.slot_count - self.slots.len() as u64
     }
 
-    /// From the first slot that has one, so that the others may empty.
+    /// Takes a free piece from the first slot that has one, so that later slots may empty.
     pub fn take_piece(&mut self) -> Option<Place> {
         let mut first = self.pieces.first_entry()?;
         let place = Place::piece(*first.key(), first.get().trailing_zeros().into());
@@ -47,13 +46,13 @@ impl FreePlaces {
         self.slots.pop()
     }
 
-    /// For a slot that was taken.
+    /// Divides a slot that the caller has taken into free pieces.
     pub fn divide(&mut self, slot: u64) {
         self.pieces.insert(slot, ALL_PIECES);
         self.divided_count += 1;
     }
 
-    /// Returns a divided slot whose last piece this was. It is then taken, and must be given back itself.
+    /// Frees a place. If that empties a divided slot, returns the slot, which the caller must then give back too.
     pub fn give_back(&mut self, place: Place) -> Option<u64> {
         if place.is_whole() {
             self.slots.push(place.slot());
@@ -69,7 +68,7 @@ impl FreePlaces {
         Some(place.slot())
     }
 
-    /// For a full disk, where the free slots may have no room behind them.
+    /// Stops reusing the slots that are free now. On a full disk, they may have no space behind them.
     pub fn forget_free_slots(&mut self) {
         self.slots.clear();
     }

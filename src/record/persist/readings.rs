@@ -13,16 +13,16 @@ use super::stored::Index;
 use crate::record::states::Unsaved;
 use crate::trace::model::Readings;
 
-/// The keys of the list of quiet threads, which is replaced each time, count from here. Those of all else, from 0.
+/// The first key of the list of quiet threads, which is replaced on each save. Other readings' keys count from 0.
 const FIRST_QUIET_KEY: u64 = 1 << 63;
-/// With their names, so many changes take under half a slot.
+/// The most changes in one batch. With their threads' names, they take under half a slot.
 const BATCH: usize = 200;
-/// Readings take at most this part of the file, and then replace the oldest of their own.
+/// Readings take at most one slot in this many, and then replace their own oldest.
 const FILE_SHARE: u64 = 16;
-/// A reader takes the latest of those that it wants.
+/// The most slots of readings that a reader loads. It takes the latest in its period.
 const MOST_SLOTS_READ: usize = 1024;
 
-/// One slot's worth. Messages that are joined are one message.
+/// One slot's worth of encoded readings. Concatenated protobuf messages decode as one.
 #[derive(Default)]
 struct Piece {
     bytes: Vec<u8>,
@@ -53,7 +53,7 @@ impl Piece {
     }
 }
 
-/// Each has the names of its own threads, so that a slot can be read without the others.
+/// Splits readings into batches. Each has its threads' names, so that a slot can be read without the others.
 fn batches(readings: &Readings) -> Vec<Readings> {
     let mut batches = Vec::new();
     for changes in readings.changes.chunks(BATCH) {
@@ -72,7 +72,7 @@ pub struct ReadingsWriter {
     /// The piece that is being filled.
     piece: Piece,
     key: u64,
-    /// The keys of the full ones, the oldest first.
+    /// The keys of the full pieces, oldest first.
     full: VecDeque<u64>,
     quiet_pieces: u64,
 }
@@ -125,7 +125,7 @@ impl ReadingsWriter {
     }
 }
 
-/// At least those of this period, by the steady clock. A slot that is damaged leaves its time unknown.
+/// Loads the readings that cover `period`, on the steady clock. A damaged slot is skipped, leaving its time unknown.
 pub fn read(index: &Index, storage: &dyn Storage, period: &RangeInclusive<u64>) -> Readings {
     let mut readings = Readings::default();
     let slots = index.slots.range(Contents::Readings(0)..=Contents::Readings(u64::MAX)).map(|(_, slot)| slot);

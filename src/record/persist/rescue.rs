@@ -14,13 +14,13 @@ use super::stored::Index;
 use super::summary::Summary;
 use crate::host::KeptFile;
 
-/// Of the parts whose files are out of reach, the newest stay within all three of these. Each start looks at them all.
+/// Limits on the parts kept because their files are out of reach, as each start looks at them all. The newest stay.
 const MOST_KEPT: usize = 256;
 const MOST_KEPT_BYTES: u64 = 64 << 20;
-/// Of the size of `/dev/shm`.
+/// The kept parts also take at most the size of `/dev/shm` divided by this.
 const KEPT_DIVISOR: u64 = 8;
 
-/// A file is looked for among the `nearby` ones, which may have been moved there, and where it was made.
+/// Moves each abandoned part into its file, looking `nearby`, where it may have been moved, and where it was made.
 pub fn rescue_abandoned(nearby: &Runs) {
     let mut kept = Vec::new();
     for live in Live::abandoned() {
@@ -61,7 +61,7 @@ fn rescue(live: &Live, nearby: &Runs) -> io::Result<()> {
     let died = file.metadata()?.modified()?;
     let file = Rc::new(KeptFile::new(file));
     let outcome = Disk::reopen(Rc::clone(&file), header, index).and_then(|disk| add_to(disk, live, &sites, status));
-    // Or it would stand in for a trace that was saved since.
+    // Restore the modification time, or the recording would stand in for a trace that was saved since.
     file.get()?.set_modified(died)?;
     outcome
 }

@@ -10,12 +10,12 @@ use super::sharing::Usage;
 use crate::host::Commons;
 use crate::trace::files::{free_bytes, space};
 
-/// An allowance is renewed once this part of it is used.
+/// An allowance is renewed once `1 / RENEWAL_DIVISOR` of it is used.
 const RENEWAL_DIVISOR: u64 = 4;
 
 pub struct Room {
     disk: Commons,
-    /// A limit that the user chose holds whatever others take.
+    /// Whether the user set the disk limit. It then holds whatever other processes take.
     is_disk_limit_chosen: bool,
     renew_disk_at: u64,
     shared_memory: Commons,

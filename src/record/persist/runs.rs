@@ -46,7 +46,7 @@ pub enum RunId {
 
 pub struct Found {
     pub path: PathBuf,
-    /// `None` if it is only just made, damaged, or of a later version.
+    /// The header, or `None` if the file is only just made, damaged, or of a later version.
     pub header: Option<Header>,
     pub life: Life,
     did_finish: bool,
@@ -70,7 +70,7 @@ impl Found {
         })
     }
 
-    /// What cannot be read may be anyone's, and is left alone.
+    /// Whether its process has ended. A file with data but no readable header may be anyone's, and is left alone.
     fn may_be_deleted(&self) -> bool {
         self.life == Life::Ended && (self.header.is_some() || self.bytes == 0)
     }
@@ -87,7 +87,7 @@ impl Found {
 #[derive(Default)]
 struct Run {
     recordings: Vec<Found>,
-    /// A trace is never deleted, so neither are the recordings that belong with it.
+    /// Whether the run has a saved trace. A trace is never deleted, so neither are the recordings that belong with it.
     has_saved_trace: bool,
 }
 
@@ -139,8 +139,8 @@ impl Runs {
         self.runs.values().flat_map(|run| &run.recordings)
     }
 
-    /// The run of a parent, or else the oldest that is under way. One that is kept going while its processes come and
-    /// go takes no more once it is too large, so that it can end and be deleted.
+    /// Picks the run to join: the parent's, or else the oldest that is under way. A run that has grown too large takes
+    /// no more processes, so that it can end and be deleted.
     pub fn to_join(&self, parents: Option<&RunId>) -> Option<RunId> {
         let has_room = |run: &Run| run.ended_bytes() <= self.most_ended_bytes;
         if let Some(parents) = parents.filter(|id| self.runs.get(id).is_none_or(has_room)) {
@@ -172,7 +172,7 @@ impl Runs {
             }
             run.recordings.iter().for_each(Found::delete);
             if let RunId::Directory(directory) = id {
-                // Only if that leaves it empty.
+                // This succeeds only if the directory is now empty.
                 let _ = fs::remove_dir(directory);
             }
             count -= 1;

@@ -19,7 +19,7 @@ use crate::record::recording::{Chunks, Recording};
 const LISTING_MARGIN_NS: u64 = 100_000_000;
 
 pub struct Selection {
-    /// By the steady clock.
+    /// The period to read, on the steady clock.
     pub period: RangeInclusive<u64>,
     pub keep: Keep,
     pub most_bytes: usize,
@@ -51,7 +51,7 @@ pub struct Ending {
 }
 
 impl<'a> Catalogue<'a> {
-    /// `in_memory` must have been taken before `index` was read, so that a chunk which moved meanwhile is in both.
+    /// Lists the chunks. Take `in_memory` before reading `index`, so that a chunk which moved meanwhile is in both.
     pub fn new(in_memory: &'a Chunks, storage: &'a dyn Storage, index: &Index, nominal_ns_per_tick: f64) -> Self {
         let mut candidates = Vec::new();
         let mut owners = HashSet::default();
@@ -79,7 +79,7 @@ impl<'a> Catalogue<'a> {
         Self { storage, candidates, nominal_ns_per_tick }
     }
 
-    /// For a recording of a moment that has passed.
+    /// Drops the chunks whose events all began after `steady_ns`, for a recording of a moment that has passed.
     pub fn forget_those_begun_after(&mut self, steady_ns: u64) {
         self.candidates.retain(|candidate| candidate.times.earliest_ns <= steady_ns);
     }
@@ -98,7 +98,7 @@ impl<'a> Catalogue<'a> {
         // A span that began before this is listed or has ended, perhaps in a chunk that is too old to be searched.
         let unlisted_ns = listed.at_ns.saturating_sub(LISTING_MARGIN_NS);
         let unlisted_tick = self.tick_no_later_than(unlisted_ns, near);
-        // Further back, as that tick may be early.
+        // Search further back, as that tick may be early.
         let since_ns = unlisted_ns.saturating_sub(LISTING_MARGIN_NS);
         let mut open: HashMap<EventId, Vec<AtomicU64>> = HashMap::default();
         let mut ended = HashSet::default();
@@ -246,7 +246,7 @@ fn copy_collectable(chunk: &[AtomicU64], known_sites: &KnownSites, copy: &mut Ve
     unknown
 }
 
-/// By id, whether a table has the site.
+/// Which site ids a table has, as a flag for each id.
 pub struct KnownSites(Vec<bool>);
 
 impl KnownSites {

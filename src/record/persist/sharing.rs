@@ -11,21 +11,21 @@ use traceme_core::__runtime::{BLOCK_BYTES, MOST_CAPTURES};
 use super::live::{BLOCKS_OFFSET, SITES_OFFSET};
 use crate::host::{Published, SharedView};
 
-/// By the capture's slot.
+/// The `Sharing` of each persisted capture, indexed by its slot.
 static SHARINGS: [Published<Sharing>; MOST_CAPTURES] = [const { Published::new() }; _];
 
 pub struct Sharing {
     pub drainer: Thread,
-    /// Without it, what has not been drained dies with the process.
+    /// The view of shared memory. Without one, what has not been drained dies with the process.
     pub view: Option<SharedView>,
     pub usage: Arc<Usage>,
 }
 
-/// Of shared memory. Relaxed will do, as nothing else is published with these.
+/// A capture's use of shared memory. Relaxed ordering is enough, as nothing else is published with these.
 #[derive(Default)]
 pub struct Usage {
     pub bytes: AtomicU64,
-    /// The drainer renews it. Blocks beyond it stay private.
+    /// The current allowance, which the drainer renews. Blocks beyond it stay private.
     pub most_bytes: AtomicU64,
     pub lacks_sites: AtomicBool,
 }

@@ -9,7 +9,7 @@ use super::layout::{self, Contents, ENTRY_WORDS, Entry, GROUP_SLOTS, PIECE_WORDS
 
 /// The site table is no longer than this.
 const MOST_SITE_PIECES: u64 = 256;
-/// They stand for 256 GiB. A sparse file can have billions, and a real one has any only if someone cut it short.
+/// Reading stops after this many empty groups, or 256 GiB. A sparse file can have billions; a real one only if cut.
 const MOST_EMPTY_GROUPS: usize = 4096;
 
 static ZEROS: [u64; SLOT_WORDS] = [0; SLOT_WORDS];
@@ -28,9 +28,9 @@ pub enum Unreadable {
 
 #[derive(Default)]
 pub struct Index {
-    /// The latest of each.
+    /// The latest slot for each `Contents`.
     pub slots: BTreeMap<Contents, Slot>,
-    /// Those that a later one has replaced.
+    /// The slots that a later one has replaced.
     pub stale: Vec<Slot>,
     pub damaged_entries: u64,
 }
@@ -39,7 +39,7 @@ pub struct Index {
 #[derive(Default)]
 pub struct OpenSpans {
     pub words: Vec<AtomicU64>,
-    /// By the steady clock.
+    /// When the list was taken, on the steady clock.
     pub at_ns: u64,
 }
 
@@ -101,7 +101,7 @@ impl Index {
         self.slots.range(Contents::Chunk(0)..=Contents::Chunk(u64::MAX)).map(|(_, slot)| slot)
     }
 
-    /// With zeros for any piece that is missing.
+    /// Reads the site table, with zeros for any piece that is missing.
     pub fn read_sites(&self, storage: &dyn Storage) -> Vec<u64> {
         let mut table = Vec::new();
         for piece in 0..MOST_SITE_PIECES {
@@ -113,7 +113,7 @@ impl Index {
         table
     }
 
-    /// The latest list that is whole. Each of its pieces has its time, and in place of events the number of pieces.
+    /// Reads the latest complete list. Each piece's entry has the list's time, and in `events` the number of pieces.
     pub fn read_open_spans(&self, storage: &dyn Storage) -> OpenSpans {
         let read_list = |set: u64| {
             let first = self.slots.get(&Contents::OpenSpans(set))?.entry;
@@ -142,7 +142,7 @@ fn decode(storage: &dyn Storage, place: Place, words: &[u64]) -> Result<Option<S
     Ok(entry.map(|entry| Slot { place, entry }))
 }
 
-/// Returns how many of their entries are damaged.
+/// Visits the pieces of a divided slot. Returns how many of their entries are damaged.
 fn visit_pieces(storage: &dyn Storage, divided: Slot, visit: &mut impl FnMut(Slot)) -> u64 {
     let Ok(entries) = storage.read_words(divided.place.offset(), PIECES as usize * ENTRY_WORDS) else { return 1 };
     let mut damaged = 0;

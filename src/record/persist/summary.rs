@@ -24,7 +24,7 @@ struct Ticks<'a> {
 }
 
 impl Ticks<'_> {
-    /// The nominal rate is not exact, so the times are widened.
+    /// Widens `times` to cover this segment, with a margin, as the nominal tick rate is not exact.
     fn add_to(&self, times: &mut Times, nominal_ns_per_tick: f64) {
         let length_ns = |ticks| Anchor::longest_ns(ticks, nominal_ns_per_tick);
         let (lead_ticks, lead_ns) = (self.lead.start(), self.lead.steady_ns());
@@ -37,7 +37,7 @@ impl Ticks<'_> {
 }
 
 impl Summary {
-    /// `None` if the words are no chunk.
+    /// Summarises a chunk. `None` if the words do not start with a `Thread` record.
     pub fn of(chunk: &[AtomicU64], nominal_ns_per_tick: f64) -> Option<Self> {
         let first = records(chunk).next().filter(|lead| lead.kind() == Kind::Thread)?;
         let times = Times { begun_ns: u64::MAX, written_ns: 0, earliest_ns: u64::MAX, latest_ns: 0 };

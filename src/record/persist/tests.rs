@@ -17,16 +17,16 @@ use crate::trace::model::{Period, Trace};
 
 const SECOND: u64 = 1_000_000_000;
 const SITE: u32 = 1;
-/// Of level 1, named for its function, and with one key.
+/// The facts of a site at level 1, named for its function, with one key.
 const SITE_FACTS: u64 = 0x01_01_01;
 const IS_WHOLE: u64 = 1 << 63;
 const OPEN: u64 = 1 << 63;
 
-/// With one site, and a counter that ticks once a nanosecond. Its process died after 100 seconds.
+/// A test recording with one site, and a counter that ticks once a nanosecond. Its process died after 100 seconds.
 struct Written {
     file: tempfile::NamedTempFile,
     disk: Disk,
-    /// Of the next chunk.
+    /// The owner of the next chunk.
     owner: Owner,
 }
 

@@ -5,11 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use traceme_core::__runtime::{append_words, records};
 
-/// In no order. Each starts with a `Thread` record.
+/// A recording's chunks, in no order. Each starts with a `Thread` record.
 #[derive(Default)]
 pub struct Chunks {
     in_place: Vec<&'static [AtomicU64]>,
-    /// In one allocation, which can be asked for beforehand and goes back to the system whole.
+    /// All copied chunks, in one allocation that can be reserved beforehand and goes back to the system whole.
     copies: Vec<AtomicU64>,
     /// Where each copy ends.
     ends: Vec<usize>,
@@ -30,7 +30,7 @@ impl Chunks {
         self.iter().map(<[_]>::len).sum()
     }
 
-    /// `index` is a place in the order of `iter`.
+    /// Whether the chunk at `index`, in the order of `iter`, is a copy.
     pub fn is_copy(&self, index: usize) -> bool {
         index >= self.in_place.len()
     }
@@ -55,7 +55,7 @@ impl Chunks {
         }
     }
 
-    /// `is_kept` has a place for each chunk, in the order of `iter`. The memory of the other copies is freed.
+    /// Keeps the chunks flagged in `is_kept`, in the order of `iter`. The memory of the other copies is freed.
     pub fn retain(&mut self, is_kept: &[bool]) {
         let mut is_kept = is_kept.iter();
         self.in_place.retain(|_| is_kept.next() == Some(&true));
@@ -75,7 +75,7 @@ impl Chunks {
         self.copies.shrink_to_fit();
     }
 
-    /// `is_kept` has a place for each record, in the order of `iter`. Copies shrink where they are, and a chunk that
+    /// Keeps the records flagged in `is_kept`, in the order of `iter`. Copies shrink where they are, and a chunk that
     /// is in place is copied only if it loses a record.
     pub fn retain_records(&mut self, is_kept: &[bool]) {
         let in_place_records = self.in_place.iter().map(|chunk| records(chunk).count()).sum();

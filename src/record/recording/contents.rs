@@ -10,7 +10,7 @@ use super::remnants::Remnants;
 /// What a capture held at one moment.
 #[derive(Default)]
 pub struct Recording {
-    /// These two are empty until whoever took the recording fills them in.
+    /// This and `process_id` are empty until whoever took the recording fills them in.
     pub hostname: String,
     pub process_id: u32,
     pub started: Anchor,
@@ -19,7 +19,7 @@ pub struct Recording {
     pub until: Anchor,
     /// Whether threads went on recording after `until`.
     pub is_snapshot: bool,
-    /// Good to about a thousandth. The anchors, here and in each `Thread` record, give the exact rate.
+    /// The tick length, to about a thousandth. The anchors, here and in each `Thread` record, give the exact rate.
     pub nominal_ns_per_tick: f64,
     /// The site table.
     pub sites: Vec<AtomicU64>,
@@ -27,7 +27,7 @@ pub struct Recording {
     /// The records of the spans that are in no chunk yet, each followed by its late values. One that has only just
     /// ended may be in a chunk too.
     pub open_spans: Vec<AtomicU64>,
-    /// No more than this were ever open at once.
+    /// An upper bound on how many spans were ever open at once.
     pub most_open_spans: usize,
     pub losses: Losses,
 }

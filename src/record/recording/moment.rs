@@ -12,7 +12,7 @@ use super::contents::Recording;
 use super::remnants::Remnants;
 use super::segment::{has_span_begun_by, segments};
 
-/// Holding all would leave the threads nothing to write to.
+/// How much of the ring, by size, is held for a copy. Holding all would leave the threads nothing to write to.
 const HELD_PERCENT: usize = 75;
 const MOST_REMNANT_WORDS: usize = 1 << 17;
 
@@ -32,13 +32,13 @@ fn hold_newest(window: Window) -> Vec<Hold> {
 pub struct Moment {
     window: Window,
     without_chunks: Recording,
-    /// Listed after the open spans were, as one that ended meanwhile is only in a chunk.
+    /// The chunks. They are listed after the open spans, as a span that ends in between is only in a chunk.
     newest_first: Vec<ListedChunk>,
     _holds: Vec<Hold>,
 }
 
 impl Moment {
-    /// For a moment that has only just passed. `None` if the capture has ended.
+    /// Takes the capture as of `until`, which must have only just passed. `None` if the capture has ended.
     pub fn take(window: Window, until: Anchor) -> Option<Self> {
         let holds = hold_newest(window);
         let without_chunks = Recording::without_chunks(window, until)?;
@@ -49,8 +49,8 @@ impl Moment {
         self.without_chunks.same_moment()
     }
 
-    /// With copies of the newest `most_bytes` of chunks, and the remnants of the rest. At the `deadline` it gives up on
-    /// those. `None` if the capture has ended.
+    /// Copies the newest `most_bytes` of chunks, and the remnants of the rest. It stops looking for remnants at the
+    /// `deadline`. `None` if the capture has ended.
     pub fn copy(&self, most_bytes: usize, deadline: Option<Instant>) -> Option<Recording> {
         let mut recording = self.without_chunks();
         let all_words: usize = self.newest_first.iter().map(|chunk| chunk.bytes() / 8).sum();
@@ -72,7 +72,7 @@ impl Moment {
         self.window.is_running().then_some(recording)
     }
 
-    /// Without the segments that began after the moment, which as the newest would crowd out those that matter.
+    /// Copies a chunk without the segments that began after the moment, which would crowd out those that matter.
     fn copy_chunk(&self, chunk: ListedChunk, copy: &mut Vec<AtomicU64>) {
         let until = self.without_chunks.until;
         chunk.copy(copy);
@@ -91,7 +91,7 @@ impl Moment {
     }
 
     fn remnants_of(&self, older: &[ListedChunk], newer: &Recording, deadline: Option<Instant>) -> Remnants {
-        /// Even if the deadline has passed, as it may have while the thread waited for a core.
+        /// This many chunks are read even after the deadline, which may have passed while the thread waited for a core.
         const ALWAYS_READ: usize = 8;
         let mut remnants =
             Remnants::new(newer.chunks.iter(), newer.until, newer.nominal_ns_per_tick, MOST_REMNANT_WORDS);

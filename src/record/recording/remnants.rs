@@ -7,18 +7,18 @@ use traceme_core::__runtime::{Anchor, EventId, Record, Surroundings, Survivors};
 
 use super::segment::segments;
 
-/// Of one chunk. A thread nests far fewer scopes than half of this, unless it leaks their guards.
+/// The most records kept from one chunk. A thread nests far fewer scopes than half of this, unless it leaks guards.
 const MOST_RECORDS: usize = 512;
 
 pub struct Remnants {
-    /// Segments, as in a chunk.
+    /// The surviving records, in segments as in a chunk.
     pub words: Vec<AtomicU64>,
     pub lost_events: u64,
-    /// By the steady clock, the time up to which they were lost.
+    /// The time up to which events were lost, on the steady clock.
     pub horizon: Option<u64>,
-    /// In words, for scopes and for values.
+    /// The words of room left for scopes, and for values.
     room: (usize, usize),
-    /// By thread: the tick on which its first kept segment began.
+    /// The tick on which each thread's first kept segment began.
     kept_since: HashMap<u32, u64>,
     surviving_starts: HashSet<u64>,
     until: Anchor,
@@ -26,7 +26,7 @@ pub struct Remnants {
 }
 
 impl Remnants {
-    /// For chunks that are older than those `kept`, in a recording that ends at `until`.
+    /// Starts collecting from chunks that are older than those `kept`, in a recording that ends at `until`.
     pub fn new<'a>(
         kept: impl Iterator<Item = &'a [AtomicU64]>,
         until: Anchor,
@@ -50,7 +50,7 @@ impl Remnants {
         }
     }
 
-    /// Give it the newest first, so that the last setting of a value finds room.
+    /// Keeps what survives of a chunk. Add the newest first, so that the last setting of a value finds room.
     pub fn add(&mut self, chunk: &[AtomicU64]) {
         let mut survivors = Survivors::<MOST_RECORDS>::new(self.room.0, self.room.1);
         survivors.find(chunk, self);
@@ -69,7 +69,7 @@ impl Surroundings for Remnants {
         self.kept_since.get(&lead.owner().thread).copied().unwrap_or(self.until.ticks)
     }
 
-    /// One from before the segment may be in a chunk that is still to come.
+    /// An event from before the segment is assumed to survive, as its chunk may be still to come.
     fn may_have_survived(&self, event: EventId, lead: Record) -> bool {
         event.start < lead.start() || self.surviving_starts.contains(&event.start)
     }

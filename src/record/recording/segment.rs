@@ -24,7 +24,7 @@ pub fn segments(chunk: &[AtomicU64]) -> impl Iterator<Item = SegmentWords<'_>> {
     })
 }
 
-/// A span's record lies where it ended, which may be long after that.
+/// Whether any span in `words` began by `tick`. A span's record is written where it ends, which may be much later.
 pub fn has_span_begun_by(words: &[AtomicU64], tick: u64) -> bool {
     records(words).any(|record| record.kind().is_span() && record.start() <= tick)
 }
@@ -43,7 +43,7 @@ impl SegmentWords<'_> {
         last
     }
 
-    /// By the steady clock. It may be a little late, and is never early.
+    /// Converts `ticks` to steady-clock nanoseconds. The result may be a little late, and is never early.
     pub fn ns_of(self, ticks: u64, nominal_ns_per_tick: f64) -> u64 {
         let elapsed_ns = Anchor::longest_ns(ticks.saturating_sub(self.lead.start()), nominal_ns_per_tick);
         self.lead.steady_ns().saturating_add(elapsed_ns)

@@ -12,7 +12,7 @@ use crate::host::{KeptFile, cgroups};
 pub struct Throttling(Vec<KeptFile>);
 
 impl Throttling {
-    /// `root` is that of the file system.
+    /// Opens the statistics of the cgroups that limit the CPU. `root` is the root of the file system.
     pub fn find(root: &Path) -> Self {
         let mut files = Vec::new();
         for (version, directory) in cgroups::directories(root, "cpu") {
@@ -29,7 +29,7 @@ impl Throttling {
         Self(files)
     }
 
-    /// It only rises.
+    /// The total time throttled so far. It never decreases.
     pub fn total_ns(&self) -> u64 {
         self.0.iter().filter_map(throttled_ns).fold(0, u64::saturating_add)
     }

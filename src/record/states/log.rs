@@ -6,24 +6,24 @@ use foldhash::HashMap;
 
 use crate::trace::model::{Change, Readings, Resident};
 
-/// A log takes this part of its capture's memory limit, within the two bounds.
+/// A log takes its capture's memory limit divided by this, clamped to `FEWEST_BYTES..=MOST_BYTES`.
 const LIMIT_DIVISOR: usize = 64;
 const FEWEST_BYTES: usize = 256 << 10;
 const MOST_BYTES: usize = 16 << 20;
 
-/// What a persisted recording lacks.
+/// The readings that a persisted recording has not saved yet.
 pub struct Unsaved {
-    /// Since it last asked.
+    /// The readings taken since the last save.
     pub fresh: Readings,
-    /// Of the threads that have not run since their last change. It replaces the last such list.
+    /// The idle time of each thread that has not run since its last change. It replaces the previous such list.
     pub quiet: Readings,
 }
 
 pub struct Log {
-    /// Each thread's are in order.
+    /// All readings so far. Each thread's changes are in time order.
     readings: Readings,
     most_changes: usize,
-    /// For a capture that is persisted.
+    /// The readings that the drainer has not taken yet. `None` unless the capture is persisted.
     pub unsaved: Option<Readings>,
 }
 
@@ -57,7 +57,7 @@ impl Log {
         }
     }
 
-    /// Those of this time, by the steady clock.
+    /// Copies the changes that overlap `time_ns`, on the steady clock, and all names and memory readings.
     pub fn copy(&self, time_ns: &RangeInclusive<i64>) -> Readings {
         let is_wanted = |change: &&Change| change.end_ns() >= *time_ns.start() && change.start_ns <= *time_ns.end();
         Readings {
@@ -69,7 +69,7 @@ impl Log {
     }
 }
 
-/// Frees at least a quarter.
+/// Merges or drops old changes, to free at least a quarter of them.
 fn thin(readings: &mut Readings) {
     let count = readings.changes.len();
     merge_pairs(&mut readings.changes, count / 4 * 3);
@@ -79,7 +79,7 @@ fn thin(readings: &mut Readings) {
     readings.drop_unused_names();
 }
 
-/// Of each two among the older three quarters it keeps the larger, so that the peak stays.
+/// Halves the older three quarters of the readings. It keeps the larger of each pair, so that the peak stays.
 fn thin_resident(resident: &mut Vec<Resident>) {
     let pairs = resident.len() / 8 * 3;
     for pair in 0..pairs {
@@ -149,7 +149,7 @@ mod tests {
         assert!(changes.iter().rev().take(500).all(|change| change.length_ns == 10));
     }
 
-    /// The peak comes early. With `has_changes` false, no thread could be read, as when descriptors have run out.
+    /// Logs a long run that peaks early. Without `has_changes`, no thread could be read, as when descriptors run out.
     fn resident_after_long_run(has_changes: bool) -> Vec<Resident> {
         let mut log = Log::new(0, false);
         for at_ns in 0..50_000 {

@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-/// While threads work.
+/// The pause between rounds while threads are working.
 const SHORTEST_PAUSE_NS: u64 = 5_000_000;
-/// Waking up alone takes up to 60 µs, and an idle process is to pay under 0.1% of a core.
+/// The longest pause while idle. A wake-up takes up to 60 µs, and an idle process should pay under 0.1% of a core.
 const LONGEST_PAUSE_NS: u64 = 500_000_000;
-/// In an idle time the pause is this part of its length so far, so that a scope which spans it is still well known.
+/// While idle, the pause is the idle time so far divided by this, so a scope that spans it is still well sampled.
 const IDLE_DIVISOR: u64 = 4;
 /// Before an idle pause longer than this, the next event is asked to end it.
 const LONGEST_UNWATCHED_PAUSE_NS: u64 = 7_000_000;
 
-/// 0.9% of a core.
+/// The sampler may use 1 ns of CPU time in this many, which is 0.9% of a core.
 const BUDGET_DIVISOR: u64 = 111;
-/// What may be saved up, for when many threads start or wake together.
+/// The most CPU time that may be saved up, for when many threads start or wake together.
 const MOST_CREDIT_NS: i64 = 8_000_000;
 /// Threads that are not busy are read only with credit beyond this, which is kept for those that are.
 const RESERVE_NS: i64 = 2_000_000;
@@ -24,7 +24,7 @@ pub struct Pause {
     pub ends_on_event: bool,
 }
 
-/// Times are by the steady clock.
+/// Schedules rounds within the sampler's CPU budget. Times are on the steady clock.
 pub struct Pace {
     credit_ns: i64,
     last_round_ns: u64,
@@ -43,7 +43,7 @@ impl Pace {
         (self.credit_ns - RESERVE_NS).max(0) as u64
     }
 
-    /// After a round, by when the sampler had used `used_ns` of CPU time in all.
+    /// Plans the pause after a round. `used_ns` is the sampler's total CPU time so far.
     pub fn next_pause(&mut self, now_ns: u64, used_ns: u64, is_working: bool) -> Pause {
         let earned_ns = (now_ns - self.last_round_ns) / BUDGET_DIVISOR;
         let spent_ns = used_ns.saturating_sub(self.used_ns);
@@ -66,7 +66,7 @@ impl Pace {
 mod tests {
     use super::*;
 
-    /// The share of a core, and the last pause, over 100 seconds of rounds that each cost the same.
+    /// The fraction of a core used, and the last pause, over 100 seconds of rounds that each cost the same.
     fn run(round_ns: u64, is_working: bool) -> (f64, Pause) {
         let mut pace = Pace::new(0);
         let (mut now_ns, mut used_ns) = (0, 0);

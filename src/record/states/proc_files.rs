@@ -9,20 +9,20 @@ use super::syscalls;
 use crate::host::{self, CpuClock, KeptFile, thread_cpu_ns};
 use crate::trace::model::Seen;
 
-/// More than the fields that are used take.
+/// How much of a file is read, which covers all the fields that are used.
 const BUFFER_BYTES: usize = 256;
-/// For all threads' files together: this part of the process's limit, and no more than this many.
+/// All threads' files together take at most the descriptor limit divided by this, and at most `MOST_DESCRIPTORS`.
 const DESCRIPTOR_SHARE: u64 = 32;
 const MOST_DESCRIPTORS: u64 = 192;
 
-/// A thread's counters, each of which only rises.
+/// A thread's cumulative counters, which never decrease.
 #[derive(Clone, Copy, Default)]
 pub struct Counters {
     pub cpu_ns: u64,
     pub ready_ns: u64,
     pub turns: u64,
     pub faults: u64,
-    /// Those of them that needed the disk.
+    /// The page faults that needed the disk.
     pub major_faults: u64,
     pub ticks_ns: u64,
     pub user_ticks_ns: u64,
@@ -37,7 +37,7 @@ pub struct Reading {
     pub is_restarted: bool,
 }
 
-/// One thread's files. Opening one costs more than reading it.
+/// One thread's `/proc` files, which are kept open as opening one costs more than reading it.
 #[derive(Default)]
 pub struct ThreadFiles {
     stat: Option<KeptFile>,
@@ -50,7 +50,7 @@ impl ThreadFiles {
         self.stat.is_some()
     }
 
-    /// Updates `name`. `None` if the thread has ended, or the kernel keeps no scheduler statistics.
+    /// Reads a thread's state, and updates `name`. `None` if it has ended, or the kernel has no scheduler statistics.
     pub fn read(&mut self, thread: u32, name: &mut String) -> Option<Reading> {
         let mut buffer = [0; BUFFER_BYTES];
         let stat = Stat::parse(read_file(&mut self.stat, thread, "stat", &mut buffer)?)?;
@@ -78,14 +78,14 @@ impl ThreadFiles {
         Some(Reading { at_ns: steady_ns(), counters, seen, is_restarted: wait.is_none() && seen != Seen::OnCpu })
     }
 
-    /// `None` for a wait that was restarted.
+    /// What the thread is blocked in, from its `syscall` file. `None` for a wait that was restarted.
     fn blocked_in(&mut self, thread: u32, state: char) -> Option<Seen> {
         let mut buffer = [0; BUFFER_BYTES];
         // A process that is not dumpable may not open it.
         let text = read_file(&mut self.syscall, thread, "syscall", &mut buffer).unwrap_or_default();
         match str::from_utf8(text).unwrap_or_default().split_whitespace().next() {
             Some("running") => Some(Seen::Ready),
-            // In no system call.
+            // `-1` means that it is in no system call.
             Some("-1") if state == 'D' => Some(Seen::Paging),
             Some(number) if matches!(state, 'S' | 'D') => {
                 number.parse().map_or(Some(Seen::Blocked), syscalls::blocked_in)
@@ -135,7 +135,7 @@ pub fn read_start(_file: &KeptFile, _buffer: &mut [u8]) -> io::Result<usize> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// False without `/proc`, with one from another PID namespace, and where the kernel's statistics are all zeros.
+/// Whether `/proc` gives thread states. Not if it is missing, from another PID namespace, or has only zero statistics.
 pub fn are_usable() -> bool {
     let thread = system_thread_id() as u32;
     let own = format!("{}/task/{thread}", host::process_id());
@@ -149,7 +149,7 @@ pub fn thread_name(thread: u64) -> Option<String> {
     Some(valid_start(name.strip_suffix(b"\n")?).into())
 }
 
-/// The kernel may have cut a name in the middle of a character.
+/// The valid UTF-8 prefix of a name, which the kernel may have cut in the middle of a character.
 fn valid_start(name: &[u8]) -> &str {
     name.utf8_chunks().next().map_or("", |chunk| chunk.valid())
 }

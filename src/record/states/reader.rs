@@ -13,22 +13,22 @@ use crate::trace::model::{Change, Readings, Resident, Seen};
 
 /// A thread that was busy this recently is checked in every round.
 const BUSY_NS: u64 = 500_000_000;
-/// So is one that has run at all this recently, unless more than `CROWD` have.
+/// A thread that has run at all this recently is also checked in every round, unless more than `CROWD` have.
 const RECENT_NS: u64 = 50_000_000;
 const CROWD: usize = 16;
 /// If the process used this much more CPU time than the checked threads did, the others are checked too. With a crowd,
-/// it must be this part of the time since they last were.
+/// the threshold is the time since they last were, divided by `CROWD_DIVISOR`.
 const UNEXPLAINED_NS: i64 = 15_000;
 const CROWD_DIVISOR: u64 = 4;
-/// They are anyway once this long has passed for each, as a brief run may go unnoticed.
+/// The other threads are checked anyway after this long per thread, as a brief run may go unnoticed.
 const UNCHECKED_NS_PER_THREAD: u64 = 2_000_000;
-/// If that does not explain this much either, there is a new thread.
+/// If this much CPU time is unexplained after all known threads are checked, there is a new thread.
 const NEW_THREAD_NS: i64 = 25_000;
 /// Resident memory is read this often, and in each round while threads have page faults.
 const BETWEEN_MEMORY_READINGS_NS: u64 = 50_000_000;
 /// A thread that has been blocked this long gives its descriptors back.
 const FILES_KEPT_NS: u64 = 1_000_000_000;
-/// A limit may be set on a process that runs.
+/// How often to search for CPU limits again, as one may be set while the process runs.
 const BETWEEN_CGROUP_SEARCHES_NS: u64 = 30_000_000_000;
 
 #[derive(Default)]
@@ -64,7 +64,7 @@ impl Reader {
         Self { own_thread, most_open_threads: proc_files::most_open_threads(), ..Self::default() }
     }
 
-    /// Threads that have not been busy are read until `spare_ns` have passed. Returns whether any thread is at work.
+    /// Takes a round of readings, with `spare_ns` for threads that are not busy. Returns whether any thread is working.
     pub fn round(&mut self, spare_ns: u64) -> bool {
         let began_ns = steady_ns();
         let has_checked_recent = self.check_clocks(began_ns);
@@ -102,7 +102,7 @@ impl Reader {
         is_working
     }
 
-    /// Returns whether it checked all that have run recently.
+    /// Checks threads' CPU clocks. Returns whether it checked all that have run recently.
     fn check_clocks(&mut self, now_ns: u64) -> bool {
         let (mut checked, mut recent, mut others) = (Vec::new(), Vec::new(), Vec::new());
         for (id, thread) in &self.threads {
@@ -140,7 +140,7 @@ impl Reader {
         self.unexplained_when_checked_ns = self.unexplained_ns();
         let has_new_threads = self.unexplained_when_checked_ns - self.unexplained_when_listed_ns >= NEW_THREAD_NS;
         if is_first_round || has_new_threads {
-            // Not read afresh, which would explain away a thread that began during the listing.
+            // Adjust the figure, as reading it afresh would explain away a thread that began during the listing.
             self.unexplained_when_checked_ns -= self.add_new_threads() as i64;
             self.unexplained_when_listed_ns = self.unexplained_when_checked_ns;
         }
@@ -164,7 +164,7 @@ impl Reader {
         process_cpu_ns().unwrap_or(0) as i64 - (watched_ns + self.own_cpu_ns) as i64
     }
 
-    /// Returns their CPU time.
+    /// Starts watching the threads that are not known yet. Returns their total CPU time.
     fn add_new_threads(&mut self) -> u64 {
         let mut cpu_ns = 0;
         let born_after = (self.last_round_ns > 0).then_some((self.last_round_ns, self.process));
@@ -191,7 +191,7 @@ impl Reader {
     fn read_process(&mut self, now_ns: u64) {
         if now_ns >= self.next_cgroup_search_ns {
             self.next_cgroup_search_ns = now_ns + BETWEEN_CGROUP_SEARCHES_NS;
-            // What a limit that has only now been found did before is not these changes'.
+            // Throttling from before a limit was found must not count towards the threads' next changes.
             let known_ns = self.throttling.total_ns();
             self.throttling = Throttling::find(Path::new("/"));
             let found_ns = self.throttling.total_ns().saturating_sub(known_ns);
@@ -216,8 +216,8 @@ impl Reader {
         Resident { at_ns: at_ns as i64, bytes: self.process.resident_pages * proc_files::page_bytes() }
     }
 
-    /// For a thread that is waiting for this reading. That wait is none of its own, so it counts as `seen`. It does
-    /// nothing for one that no round has met.
+    /// Reads a thread that is blocked on this very request. That wait is not its own, so it counts as `seen`. Does
+    /// nothing for a thread that no round has met.
     pub fn read_asker(&mut self, id: u32, seen: Seen) {
         if self.threads.contains_key(&id) {
             self.check_threads(&[id]);

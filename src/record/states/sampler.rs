@@ -21,11 +21,11 @@ use crate::trace::model::{Readings, Seen};
 /// How long a capture's start, and its stop or a snapshot, spend on threads that are not busy.
 const SPARE_AT_START_NS: u64 = 500_000;
 const SPARE_AT_STOP_NS: u64 = 30_000_000;
-/// A thread that ends waits for its last reading no more than this part of the time that it lived, and no longer than
-/// this, as another may be waiting to join it.
+/// A thread that ends waits for its last reading at most its lifetime divided by this, and at most
+/// `LONGEST_WAIT_AT_END`, as another may be waiting to join it.
 const LIFE_DIVISOR: u32 = 20;
 const LONGEST_WAIT_AT_END: Duration = Duration::from_millis(50);
-/// No round is likely to have met a thread that lived for less.
+/// A thread with a shorter life gets no last reading, as no round is likely to have met it.
 const SHORTEST_KNOWN_LIFE: Duration = Duration::from_millis(2);
 
 /// The thread, and how many captures want it.
@@ -65,7 +65,7 @@ impl Sampler {
         }
     }
 
-    /// Gives the logs what `read` finds. Nothing is read under a new filter, which may kill for an `open`.
+    /// Runs `read` and gives the logs its readings. Does nothing under a new seccomp filter, which may kill for `open`.
     fn read<T>(&mut self, read: impl FnOnce(&mut Reader) -> T) -> Option<T> {
         let reader = self.reader.as_mut().filter(|_| !self.sandbox.is_stricter_now())?;
         let result = read(reader);
@@ -137,12 +137,12 @@ impl Work for Sampler {
     }
 }
 
-/// It neither waits nor allocates.
+/// Wakes the sampler's thread, if there is one. It neither waits nor allocates.
 pub fn wake_sampler() {
     REMOTE.read(Remote::wake);
 }
 
-/// For a thread that is about to end, which takes its counters with it.
+/// Takes a last reading of a thread that is about to end, as its counters go with it.
 pub fn read_ending_thread(id: u32, life: Duration) {
     if life >= SHORTEST_KNOWN_LIFE
         && let Some(sampler) = REMOTE.read(Remote::clone)
@@ -162,7 +162,7 @@ pub struct LogSettings {
 pub struct StateRecorder(StateView);
 
 impl StateRecorder {
-    /// With no `settings` it keeps no readings. `None` if the process has no thread to spare.
+    /// Starts or joins the sampler. With no `settings` it keeps no readings. `None` if no thread can be started.
     pub fn start(settings: Option<LogSettings>) -> Option<Self> {
         let log = unique_id();
         let asker = system_thread_id() as u32;
@@ -207,7 +207,7 @@ impl Drop for StateRecorder {
     }
 }
 
-/// A way to a capture's readings without owning them. The default has none.
+/// A handle to a capture's readings that does not own them. The default has no readings.
 #[derive(Clone, Default)]
 pub struct StateView {
     sampler: Option<Remote<Sampler>>,
@@ -223,7 +223,7 @@ pub struct States {
 }
 
 impl StateView {
-    /// Brings them up to this moment.
+    /// Takes a round of readings now, and waits for it.
     pub fn refresh(&self) {
         let Some(sampler) = &self.sampler else { return };
         let asker = system_thread_id() as u32;
@@ -234,7 +234,7 @@ impl StateView {
         sampler.ask(move |sampler| sampler.read(read_all));
     }
 
-    /// At least those of this time, by the steady clock.
+    /// Copies the readings that cover `time_ns`, on the steady clock.
     pub fn copy(&self, time_ns: RangeInclusive<i64>) -> States {
         let log = self.log;
         let copy = move |sampler: &mut Sampler| {

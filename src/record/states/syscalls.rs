@@ -2,7 +2,7 @@
 
 use crate::trace::model::Seen;
 
-/// `None` for `restart_syscall`, which goes on with an earlier call.
+/// The kind of wait for system call `number`. `None` for `restart_syscall`, which resumes an earlier call.
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 pub fn blocked_in(number: i64) -> Option<Seen> {
     use libc::*;

@@ -11,7 +11,7 @@
 use super::proc_files::{Counters, Reading, ThreadFiles};
 use crate::trace::model::{Change, Seen};
 
-/// A thread that used this part of the time between two checks, within these bounds, is busy.
+/// A thread is busy if its CPU time between two checks exceeds the interval divided by this, within the next bounds.
 const BUSY_DIVISOR: u64 = 10;
 const LEAST_BUSY_NS: u64 = 300_000;
 const MOST_BUSY_NS: u64 = 3_000_000;
@@ -22,7 +22,7 @@ const UNNOTICED_NS: u64 = 40_000;
 const MOST_NS_PER_PAGE: u64 = 25_000;
 const PAGES_PER_HUGE_PAGE: u64 = 512;
 
-/// Of the whole process, as of the latest round.
+/// The counters of the whole process, as of the latest round.
 #[derive(Clone, Copy, Default)]
 pub struct ProcessCounters {
     pub resident_pages: u64,
@@ -42,9 +42,9 @@ pub struct Watched {
     /// The last whole reading, and the process's counters then.
     last: Option<(Reading, ProcessCounters)>,
     latest_check: Check,
-    /// The one before that, unless it is older than the last reading.
+    /// The check before `latest_check`, unless it is older than the last reading.
     earlier_check: Option<Check>,
-    /// The latest that was read from its clock, and not inferred from the process's.
+    /// The latest check that read the thread's own clock, and was not inferred from the process's.
     real_check: Check,
     /// The latest moment at which its clock stood as at its last reading.
     quiet_until_ns: u64,
@@ -52,12 +52,12 @@ pub struct Watched {
     pub moved_ns: u64,
     /// When it was last seen to be busy, or 0.
     pub busy_ns: u64,
-    /// Of its last CPU time that met a tick of the scheduler, the share that was system time.
+    /// The fraction of its recent CPU time that was system time, going by the scheduler's ticks.
     system_share: f64,
 }
 
 impl Watched {
-    /// A thread that is known to have begun after some moment had counters of zero then.
+    /// Starts watching a thread. If it is known to have begun after `born_after`, its counters were zero then.
     pub fn new(check: Check, born_after: Option<(u64, ProcessCounters)>) -> Self {
         let unborn = |at_ns| Reading { at_ns, counters: Counters::default(), seen: Seen::Unborn, is_restarted: false };
         let mut thread = Self {
@@ -80,7 +80,7 @@ impl Watched {
         self.latest_check.cpu_ns
     }
 
-    /// 0 if it has never been.
+    /// When the thread was last read, or 0 if it never was.
     pub fn read_ns(&self) -> u64 {
         self.last.map_or(0, |(last, _)| last.at_ns)
     }
@@ -118,7 +118,7 @@ impl Watched {
         self.update_busy_time();
     }
 
-    /// For when the process's clock shows that it has not run. It does nothing if it was checked since.
+    /// Notes that it had not run by `at_ns`, as the process's clock shows. Does nothing if it was checked since.
     pub fn note_as_quiet(&mut self, at_ns: u64) {
         if self.latest_check.at_ns >= at_ns {
             return;
@@ -218,7 +218,7 @@ fn change_over(thread: u32, start_ns: u64, end_ns: u64) -> Change {
     Change { thread, start_ns: start_ns as i64, length_ns: end_ns.saturating_sub(start_ns), ..Change::default() }
 }
 
-/// At a moment by which it had used `cpu_ns`. The other counters go with the CPU time.
+/// Splits a change at `at_ns`, by when it had used `cpu_ns`. Other counters are divided in proportion to CPU time.
 fn split(whole: Change, at_ns: u64, cpu_ns: u64) -> [Change; 2] {
     let cpu_ns = cpu_ns.min(whole.cpu_ns);
     let share = cpu_ns as f64 / whole.cpu_ns.max(1) as f64;

@@ -4,15 +4,15 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Duration;
 
-/// A look may come this much late, beyond one interval, without a pause.
+/// A check may come this much late, beyond one interval, without counting as a pause.
 const SLACK_NS: u64 = 5_000_000;
 
-/// Times are by the steady clock.
+/// The recent periods in which the process was stopped. Times are on the steady clock.
 pub struct Pauses {
     interval_ns: u64,
     deadline_ns: u64,
     last_look_ns: Option<u64>,
-    /// Those within the deadline, the latest first.
+    /// The pauses within the deadline, latest first.
     recent: VecDeque<Range<u64>>,
 }
 
@@ -21,7 +21,7 @@ fn nanoseconds(duration: Duration) -> u64 {
 }
 
 impl Pauses {
-    /// For a thread that looks once per `interval`.
+    /// Starts tracking pauses for a thread that checks once per `interval`.
     pub fn new(interval: Duration, deadline: Duration) -> Self {
         Self {
             interval_ns: nanoseconds(interval),
@@ -31,7 +31,7 @@ impl Pauses {
         }
     }
 
-    /// Notes a look, and returns the time since which the process has run for the deadline, if it has.
+    /// Notes a check. Returns the time one deadline ago, not counting pauses: work begun by then is late.
     pub fn look(&mut self, now_ns: u64) -> Option<u64> {
         // The thread that looks was stopped with the rest. One interval counts as run, so that even a watchdog that is
         // always late gets to its deadline.
@@ -56,7 +56,7 @@ impl Pauses {
 mod tests {
     use super::*;
 
-    /// With a deadline of 400 ms. Times are in milliseconds.
+    /// For each check, the latest start that counts as late with a deadline of 400 ms. Times are in milliseconds.
     fn late_if_begun_by(looks: &[u64]) -> Vec<u64> {
         let mut pauses = Pauses::new(Duration::from_millis(100), Duration::from_millis(400));
         looks.iter().map(|look| pauses.look(look * 1_000_000).unwrap() / 1_000_000).collect()

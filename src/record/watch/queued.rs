@@ -23,7 +23,7 @@ pub struct QueuedJob {
     pub pool: String,
     /// The name of the thread that queued it.
     pub queued_by: String,
-    /// How long ago that was.
+    /// How long ago it was queued.
     pub age: Duration,
 }
 
@@ -52,7 +52,7 @@ impl Drop for Queued {
 }
 
 pub struct QueuedJobs {
-    /// The longest queued first.
+    /// The jobs, longest queued first.
     pub listed: Vec<QueuedJob>,
     pub more: usize,
 }

@@ -29,7 +29,7 @@ pub struct InFlight {
     pub attributes: Vec<(String, String)>,
     /// The name of the thread that started it.
     pub thread: String,
-    /// How long ago that was.
+    /// How long ago it started.
     pub age: Duration,
     /// The id of the task in whose poll it began, if a capture recorded that poll.
     pub(super) task: Option<u64>,
@@ -39,9 +39,9 @@ pub struct InFlight {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Snapshot {
-    /// The oldest first.
+    /// The activities, oldest first.
     pub activities: Vec<InFlight>,
-    /// How many have ever gone unwatched because too many others were open: about two million, if each is small.
+    /// How many activities have ever gone unwatched as the table was full. It holds about two million small ones.
     pub unwatched: u64,
 }
 
@@ -50,7 +50,7 @@ pub fn snapshot() -> Snapshot {
     snapshot_at(steady_ns())
 }
 
-/// Ages are as at this time by the steady clock.
+/// Lists what is in flight, with ages as of `now_ns` on the steady clock.
 pub(super) fn snapshot_at(now_ns: u64) -> Snapshot {
     let mut activities = Vec::new();
     let unwatched = super::listed::read_own(Listing::Activities, |entry| activities.push(InFlight::new(entry, now_ns)));
@@ -72,7 +72,7 @@ impl InFlight {
         }
     }
 
-    /// What like activities have in common: `request 7` and `request 8` are alike.
+    /// The key that groups similar activities: `request 7` and `request 8` have the same one.
     pub(super) fn likeness(&self) -> (String, &str) {
         (without_digits(&self.title), &self.category)
     }

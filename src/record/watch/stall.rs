@@ -16,14 +16,14 @@ use crate::base::time::Time;
 use crate::record::capture;
 use crate::{Event, Profile};
 
-/// The rest are only counted in the text.
+/// Limits on how many of each thing the report lists. The rest are only counted.
 const JOBS_SHOWN: usize = 10;
 const KINDS_SHOWN: usize = 20;
 const SHOWN_OF_A_KIND: usize = 3;
 const THREADS_SHOWN: usize = 20;
-/// At each end of a thread's open scopes.
+/// How many scopes are listed at each end of a thread's stack. Those in between are only counted.
 const SCOPES_SHOWN: usize = 8;
-/// At each end of an activity's tasks.
+/// How many tasks are listed at each end of an activity's chain. Those in between are only counted.
 const TASKS_SHOWN: usize = 6;
 
 /// A scope that has not ended.
@@ -44,7 +44,7 @@ pub struct OpenScope {
 pub struct ThreadScopes {
     /// The thread's name.
     pub thread: String,
-    /// The outermost first.
+    /// Its open scopes, outermost first.
     pub scopes: Vec<OpenScope>,
 }
 
@@ -89,7 +89,7 @@ impl Stall {
         }
     }
 
-    /// Where a late activity waits: the open task that it began in, those round that, and those begun inside it. Each
+    /// Where a late activity waits: the open task that it began in, with that task's ancestors and descendants. Each
     /// task comes before its children, and there are at most 64.
     ///
     /// It is empty unless a capture has been running since the activity began.
@@ -102,7 +102,7 @@ impl Stall {
         self.tasks_of(activity).iter().map(|task| without_digits(&task.name)).collect()
     }
 
-    /// The oldest few of each kind and place, and the cause in any case.
+    /// Lists the oldest few activities of each kind and place, and always the one that caused the report.
     fn write_activities(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let mut kinds: Vec<Vec<&InFlight>> = Vec::new();
         let mut indices = HashMap::default();
@@ -139,7 +139,7 @@ impl Stall {
         self.in_flight.write_unwatched(f)
     }
 
-    /// Threads that are in the same scopes as one before them are only counted.
+    /// Lists threads' open scopes. After the first few threads with the same scopes, the rest are only counted.
     fn write_threads(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let threads = self.threads.as_deref().unwrap_or_default();
         let mut counts: HashMap<Vec<&str>, usize> = HashMap::default();

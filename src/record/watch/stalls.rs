@@ -2,8 +2,8 @@
 //!
 //! When one request hangs on a lock, the next ones hang behind it and become late one after another. That is one stall.
 //! An activity that becomes late belongs to the current stall if it was already open when the one before it became
-//! late. But a steady leak looks the same, and would hide all else. So a late activity of a new kind is a new stall too,
-//! and a stall that keeps growing is reported again, ever more seldom.
+//! late. But a steady leak looks the same, and would hide all else. So a late activity of a new kind is a new stall
+//! too, and a stall that keeps growing is reported again, at growing intervals.
 
 use std::time::{Duration, Instant};
 
@@ -25,22 +25,22 @@ pub struct ActivityKind {
 #[derive(Clone, Copy)]
 pub struct Seen {
     pub id: u64,
-    /// `Some` if it is late.
+    /// Its kind if it is late, and otherwise `None`.
     pub late_kind: Option<ActivityKind>,
     /// Whether it has been open for less than half the deadline.
     pub is_young: bool,
 }
 
 pub struct Stalls {
-    /// All that were open when one of the stall's activities last became late.
+    /// The activities that were open when one of the stall's activities last became late.
     waiting: HashSet<u64>,
-    /// All that were open at the last report.
+    /// The activities that were open at the last report.
     reported: HashSet<u64>,
-    /// Those of them that were too young to look stuck in it.
+    /// The `reported` activities that were too young to look stuck in that report.
     reported_young: HashSet<u64>,
-    /// Those that were late at the last look.
+    /// The activities that were late at the last check.
     late: HashMap<u64, ActivityKind>,
-    /// One that has become late since the last report.
+    /// An activity that has become late since the last report, for the next reminder.
     unreported: Option<u64>,
     last_report: Instant,
     reminder: Duration,
@@ -59,12 +59,12 @@ impl Stalls {
         }
     }
 
-    /// The kind of an activity that was late at the last look.
+    /// The kind of an activity that was late at the last check.
     pub fn known_kind(&self, id: u64) -> Option<ActivityKind> {
         self.late.get(&id).copied()
     }
 
-    /// Returns the activity to report, if this look calls for a report.
+    /// Updates the stall from the activities that are `open`. Returns the one to report, if a report is due.
     pub fn look(&mut self, open: &[Seen], now: Instant) -> Option<u64> {
         let mut titles_by_site: HashMap<u32, HashSet<u64>> = HashMap::default();
         for kind in open.iter().filter_map(|seen| self.known_kind(seen.id)) {

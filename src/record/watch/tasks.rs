@@ -1,4 +1,4 @@
-//! Where async work waits: the open tasks round an activity and inside it.
+//! Where async work waits: the open tasks around an activity and inside it.
 //!
 //! They are read from the table of open spans, where each names the task that it began in. So it does not matter what
 //! a ring has overwritten.
@@ -11,9 +11,9 @@ use traceme_core::__runtime::{EntryCopy, Listing, Role, Stored, StoredKey, ancho
 use super::listed::{self, Labels};
 use super::snapshot::InFlight;
 
-/// For one activity.
+/// The most tasks that are listed for one activity.
 pub const MOST_TASKS: usize = 64;
-/// Of those, how many may be round the one that it began in.
+/// How many of the listed tasks may be ancestors of the one that the activity began in.
 const MOST_OUTER_TASKS: usize = 16;
 
 /// A task that has not completed.
@@ -26,7 +26,7 @@ pub struct OpenTask {
     pub args: Vec<(String, String)>,
     /// How long ago it began.
     pub age: Duration,
-    /// 0 for the outermost, and otherwise one more than that of the task that it began in.
+    /// Its nesting depth: 0 for the outermost, and otherwise one more than that of the task that it began in.
     pub depth: usize,
 }
 
@@ -35,7 +35,7 @@ pub struct OpenTask {
 pub struct Chains(HashMap<u64, Vec<OpenTask>>);
 
 impl Chains {
-    /// The table is read twice, so that only the tasks that are wanted are turned into text.
+    /// Finds these activities' tasks. The table is read twice, so that only the wanted tasks are turned into text.
     pub fn of(activities: &[InFlight]) -> Self {
         let origins: HashSet<u64> = activities.iter().filter_map(|activity| activity.task).collect();
         if origins.is_empty() {
@@ -70,7 +70,7 @@ impl Chains {
     }
 }
 
-/// By the ids of their entries.
+/// Reads the name, arguments and age of each of these table entries, keyed by entry id.
 fn describe(entries: &HashSet<u64>) -> HashMap<u64, OpenTask> {
     let now = anchor().ticks;
     let mut tasks = HashMap::default();
@@ -96,7 +96,7 @@ struct Node {
 }
 
 impl Node {
-    /// `None` for a span that is no task.
+    /// Reads a task from its table entry. `None` for a span that is not a task.
     fn of(entry: &EntryCopy) -> Option<Self> {
         let record = listed::record(entry)?;
         let site = listed::site(entry);
@@ -123,7 +123,7 @@ struct Member {
 #[derive(Default)]
 struct Tree {
     nodes: HashMap<u64, Node>,
-    /// The oldest first.
+    /// The ids of each task's children, oldest first.
     children: HashMap<u64, Vec<u64>>,
 }
 
@@ -146,7 +146,7 @@ impl Tree {
         tree
     }
 
-    /// The tasks round `origin`, then itself, then those inside it, depth first.
+    /// The ancestors of `origin`, then itself, then its descendants, depth first.
     fn chain(&self, origin: u64) -> Vec<Member> {
         let Some(node) = self.nodes.get(&origin) else { return Vec::new() };
         let mut chain = Vec::new();
@@ -166,7 +166,7 @@ impl Tree {
         chain
     }
 
-    /// The outermost first. They end at a step, as what lies round a request is not part of it.
+    /// A task's ancestors, outermost first. They stop at a step, as what surrounds a request is not part of it.
     fn outer_tasks<'a>(&'a self, mut node: &'a Node) -> Vec<u64> {
         let mut outer = Vec::new();
         while !node.is_step

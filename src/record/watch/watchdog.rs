@@ -60,7 +60,7 @@ impl Watchdog {
         Self::options(deadline).start()
     }
 
-    /// For one that reports elsewhere, or saves the trace.
+    /// Returns options for a watchdog that reports elsewhere, or saves the trace.
     pub fn options(deadline: Duration) -> WatchdogOptions {
         WatchdogOptions { deadline, on_stall: None, dumps: None }
     }
@@ -107,11 +107,11 @@ impl WatchdogOptions {
     }
 }
 
-/// What the watchdog's thread keeps.
+/// The state of the watchdog's thread.
 struct Watcher {
     deadline: Duration,
     interval: Duration,
-    /// A child that was forked while the callback ran reports to standard error instead.
+    /// The callback for reports. A child that was forked while it ran reports to standard error instead.
     on_stall: Arc<Lock<Option<OnStall>>>,
     dumps: Option<Dumps>,
     pauses: Pauses,

@@ -29,7 +29,7 @@ impl Reason {
         }
     }
 
-    /// `None` for a run that is no dump.
+    /// The reason for a dump, from its run's name. `None` for a run that is not a dump.
     fn of(run: &Path) -> Option<Self> {
         let label = logdir::label_of(run)?;
         Self::ALL.into_iter().find(|reason| reason.label() == label)
@@ -48,7 +48,7 @@ pub struct Directory {
 }
 
 impl Directory {
-    /// Fails now if files cannot be written there.
+    /// Creates the directory, and fails now if files cannot be written there.
     pub fn create(given: &Path, most_dumps: usize) -> Result<Self> {
         let unwritable = |cause| Error::Write { path: given.into(), cause };
         let logdir = std::path::absolute(given).map_err(unwritable)?;
@@ -85,8 +85,8 @@ impl Directory {
         if file.exists() { result } else { Ok(()) }
     }
 
-    /// Removes older dumps until, with the new one, they take no more than stays free, and then while the disk is too
-    /// full for `save`. It removes none if all of them together would not make room.
+    /// Runs `save` after removing old dumps until all, with the new one, take no more than stays free. Removes more
+    /// while the disk is too full, but none if all of them together would not make room.
     fn with_room<T>(
         &self,
         profile: &Profile,
@@ -114,7 +114,7 @@ impl Directory {
         }
     }
 
-    /// The oldest first.
+    /// Lists the dumps other than `spared_run`, oldest first.
     fn dumps_but(&self, spared_run: Option<&Path>) -> Vec<Dump> {
         let mut dumps = Vec::new();
         for run in logdir::runs(&self.logdir).unwrap_or_default() {
@@ -128,7 +128,7 @@ impl Directory {
     }
 }
 
-/// False if none of them can be removed.
+/// Removes one dump from the disk. False if none can be removed.
 fn remove_any(dumps: &mut Vec<Dump>, new: Reason) -> bool {
     while !dumps.is_empty() {
         if remove_one(dumps, new) {
@@ -143,7 +143,7 @@ fn remove_any(dumps: &mut Vec<Dump>, new: Reason) -> bool {
 fn remove_one(dumps: &mut Vec<Dump>, new: Reason) -> bool {
     let count = |reason| dumps.iter().filter(|dump| dump.reason == reason).count() + usize::from(reason == new);
     let counts = Reason::ALL.map(count);
-    // Of equals, `max_by_key` gives the last.
+    // Reverse the order, as `max_by_key` gives the last on a tie.
     let Some(oldest) = (0..dumps.len()).rev().max_by_key(|index| counts[dumps[*index].reason as usize]) else {
         return false;
     };

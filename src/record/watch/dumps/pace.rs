@@ -1,4 +1,4 @@
-//! Keeps dumps from crowding the program: one at a time, on one core, with rests between.
+//! Keeps dumps from crowding the program: one at a time, on one core, with a cooldown after each.
 
 use std::cell::Cell;
 use std::sync::{Condvar, Mutex};
@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crate::base::parallel;
 use crate::host::{self, ProcessLocal, thread};
 
-/// After a dump, its trigger rests this many times as long as the dump took.
+/// After a dump, its trigger's cooldown is this many times as long as the dump took.
 const REST_FACTOR: u32 = 10;
 /// After this, a thread that is saving is taken to be stuck on its disk, and the process may end without it.
 pub const LONGEST_DUMP: Duration = Duration::from_secs(30);
@@ -42,7 +42,7 @@ fn on_one_core<T>(save: impl FnOnce() -> T) -> T {
     parallel::with_threads(1, save)
 }
 
-/// For a trigger: runs `save` on one core, with descriptors of its own, as the program may have run out of them.
+/// Runs a trigger's `save` on one core, with its own descriptors, as the program may have run out of them.
 pub fn apart<T: Send>(save: impl FnOnce() -> T + Send) -> T {
     thread::with_own_descriptors(|| on_one_core(save))
 }
@@ -66,14 +66,14 @@ pub fn in_turn<T>(save: impl FnOnce() -> T) -> T {
     on_one_core(save)
 }
 
-/// Before the process ends.
+/// Waits up to `LONGEST_DUMP` for a dump that is under way. Call it before the process ends.
 pub fn wait_for_turn() {
     if let Some(turn) = TURN.get() {
         drop(turn.freed.wait_timeout_while(host::lock(&turn.is_taken), LONGEST_DUMP, |is_taken| *is_taken));
     }
 }
 
-/// One trigger's rests, and what it skipped in them.
+/// One trigger's cooldown between dumps, and how many dumps it skipped meanwhile.
 #[derive(Debug)]
 pub struct Pace {
     resting_until: Instant,
@@ -85,7 +85,7 @@ impl Pace {
         Self { resting_until: Instant::now(), skipped: 0 }
     }
 
-    /// `None` if the next dump may start.
+    /// How much of the cooldown is left, or `None` if the next dump may start.
     pub fn rest_left(&self) -> Option<Duration> {
         self.resting_until.checked_duration_since(Instant::now())
     }

@@ -29,10 +29,10 @@ const QUIET: Duration = Duration::from_millis(200);
 /// The panics that share one dump.
 pub struct Burst {
     pub capture: Lease,
-    /// That of the last. The dump is cut there however late it is made, so the panic's scopes are open in it.
+    /// When the last panic came. The dump is cut there however late it is made, so the panic's scopes are open in it.
     pub at: Anchor,
     pub count: u64,
-    /// Of the first few, and of the last.
+    /// The messages of the first few panics, and of the last.
     pub messages: Vec<String>,
 }
 
@@ -40,13 +40,13 @@ pub struct Burst {
 struct StandIn {
     path: PathBuf,
     panics: u64,
-    /// `None` once it is synced.
+    /// When it was saved. `None` once it is synced.
     saved_at: Option<Instant>,
 }
 
 pub struct PanicSaver {
     dumps: Dumps,
-    /// The thread of the last full dump, and the rest that it sets as it ends.
+    /// The thread of the last full dump, and the cooldown that it sets as it ends.
     full_dump: Option<(Thread, Arc<OnceLock<Pace>>)>,
     stand_in: Option<StandIn>,
 }
@@ -63,7 +63,7 @@ impl PanicSaver {
         Self { dumps, full_dump: None, stand_in: None }
     }
 
-    /// Waits for it, and forgets the rest after it.
+    /// Waits for the full dump that is under way, and forgets its cooldown.
     pub fn finish_full_dump(&mut self) {
         if let Some((thread, _)) = self.full_dump.take() {
             thread.join();
@@ -96,7 +96,7 @@ impl PanicSaver {
         }
     }
 
-    /// If no thread can be had, the brief dump stays.
+    /// Starts a thread that replaces the brief dump with a full one. If none can be started, the brief dump stays.
     fn start_full_dump(&mut self, dump: Dump, path: PathBuf, brief_events: usize) {
         let rest = Arc::new(OnceLock::new());
         let rest_for_thread = Arc::clone(&rest);
@@ -116,7 +116,7 @@ impl PanicSaver {
         self.full_dump = Thread::start("traceme-dump", Descriptors::Shared, save).ok().map(|thread| (thread, rest));
     }
 
-    /// Returns how soon to call it again.
+    /// Syncs the latest brief dump once panics have paused. Returns how soon to call it again.
     pub fn sync_when_quiet(&mut self) -> Duration {
         let Some(StandIn { path, saved_at, .. }) = &mut self.stand_in else { return Duration::MAX };
         if saved_at.take_if(|saved_at| saved_at.elapsed() >= QUIET).is_some() {
@@ -137,7 +137,7 @@ struct Dump {
 }
 
 impl Dump {
-    /// Returns its file, and how many events it has.
+    /// Saves the brief dump, over `replaced` if that is given. Returns its file, and how many events it has.
     fn save_brief(&self, replaced: Option<&Path>) -> Option<Result<(PathBuf, usize)>> {
         let budget = Budget::of(BRIEF_BYTES);
         let deadline = Instant::now() + LONGEST_SEARCH;

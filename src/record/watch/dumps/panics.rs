@@ -9,8 +9,8 @@
 //! traceme-dump                                        |-- copies --|-- full dump, in the brief one's place --|
 //! ```
 //!
-//! While the full dump is made, and in the rest after it, further panics get brief dumps only, each in the place of the
-//! last. Once those have taken their share of the time, a panic waits for nothing, and shares the next that is due.
+//! While the full dump is made, and in the cooldown after it, further panics get brief dumps only, each in the place of
+//! the last. Once those have taken their share of the time, a panic waits for nothing, and shares the next that is due.
 
 use std::panic::{self, PanicHookInfo};
 use std::sync::{Arc, Mutex};
@@ -29,7 +29,7 @@ use crate::host::{self, Service, Work, Worker};
 use crate::record::capture::{Lease, hooks};
 
 const LONGEST_WAIT: Duration = Duration::from_millis(80);
-/// Threads that panic for one cause seldom do so at quite the same moment.
+/// How long to wait for further panics, as threads that panic for one cause seldom do so at quite the same moment.
 const GATHERING: Duration = Duration::from_millis(5);
 /// Brief dumps may take a tenth of the time, and this much beyond that.
 const BRIEF_ALLOWANCE: Duration = Duration::from_millis(400);
@@ -64,12 +64,12 @@ fn message(info: &PanicHookInfo) -> String {
 /// What the threads that panic share with the one that saves.
 struct Queue {
     unsaved: Option<Burst>,
-    /// When the brief dumps so far will have been paid for, at their share of the time.
+    /// When the brief dumps so far will have been paid for, at a tenth of the time.
     paid_at: Instant,
 }
 
 impl Queue {
-    /// `None` if brief dumps are within their allowance.
+    /// How long until brief dumps are back within their time allowance. `None` if they are within it now.
     fn debt(&self) -> Option<Duration> {
         self.paid_at.checked_duration_since(Instant::now() + BRIEF_ALLOWANCE * BRIEF_SHARE)
     }
@@ -88,7 +88,7 @@ impl Watcher {
         Ok(Self { queue, thread })
     }
 
-    /// On the thread that panics.
+    /// Queues a panic for a dump, and may wait for that. It runs on the thread that panics.
     fn note(&self, info: &PanicHookInfo, capture: Option<Lease>) {
         let message = message(info);
         let mut queue = host::lock(&self.queue);
@@ -134,7 +134,7 @@ impl Server {
         queue.paid_at = queue.paid_at.max(started) + started.elapsed() * BRIEF_SHARE;
     }
 
-    /// For a process that is about to end, whose last panics get a full dump however recent the one before.
+    /// Gives the last panics a full dump, however recent the one before. Call it when the process is about to end.
     fn finish(&mut self) {
         self.saver.finish_full_dump();
         self.save();

@@ -59,7 +59,7 @@ impl Dumps {
         Excerpt { period: self.start_before(recording.until.steady_ns)..=u64::MAX, keep: Keep::Latest, budget }
     }
 
-    /// By the steady clock.
+    /// The earliest time to keep in a dump whose cause was at `cause_ns`. Both are on the steady clock.
     pub(super) fn start_before(&self, cause_ns: u64) -> u64 {
         self.last.map_or(0, |last| cause_ns.saturating_sub(last.as_nanos().try_into().unwrap_or(u64::MAX)))
     }
@@ -73,7 +73,7 @@ impl Dumps {
         })
     }
 
-    /// As `save_now`, for a trigger.
+    /// As `save_now`, but with descriptors of its own, as a trigger may fire when the program has run out of them.
     pub(crate) fn save_apart(&self, reason: Reason, why: Vec<String>) -> Result<Option<PathBuf>> {
         pace::apart(|| self.save_now(reason, why))
     }

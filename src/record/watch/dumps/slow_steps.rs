@@ -18,7 +18,7 @@ use crate::record::collect::{self, Keep};
 use crate::trace::files::policy::Policy;
 use crate::{Error, Profile, Result, Step};
 
-/// A slow step wakes the thread sooner.
+/// How long the thread sleeps while idle. A slow step wakes it sooner.
 const IDLE_PAUSE: Duration = Duration::from_secs(1);
 /// A step's times by the steady clock are good to this, and to a hundredth of its length.
 const MARGIN: Duration = Duration::from_millis(1);
@@ -48,12 +48,12 @@ pub struct SlowStepOptions {
 /// Saves a snapshot after each slow step until it is dropped. From [`Dumps::on_slow_step`].
 #[must_use = "dropping this stops it; write `let _slow_steps = ...`"]
 pub struct SlowSteps {
-    // In this order, so that no other can start before the last dump is saved.
+    // The thread is dropped first, so that no other watcher can start before the last dump is saved.
     _thread: Background<Worker<Watcher>>,
     _watching: Watching,
 }
 
-/// Steps are timed against a threshold until it is dropped.
+/// A guard that keeps steps being timed against a threshold until it is dropped.
 struct Watching;
 
 impl Drop for Watching {
@@ -62,11 +62,11 @@ impl Drop for Watching {
     }
 }
 
-/// What the thread keeps.
+/// The state of the thread that saves slow steps' dumps.
 struct Watcher {
     options: SlowStepOptions,
     pace: Pace,
-    /// By the steady clock.
+    /// When it last checked for slow steps, on the steady clock.
     last_look_ns: u64,
 }
 
@@ -99,7 +99,7 @@ impl SlowStepOptions {
         let start = move |_: Option<&_>| {
             let options = self.clone();
             let make = |_: &_| {
-                // Those are a parent's, or were slow by an earlier threshold.
+                // Discard the steps noted so far: they are a parent's, or were slow by an earlier threshold.
                 slow_steps::take();
                 WATCH.set(Some((options.thresholds.clone(), std::thread::current())));
                 Ok((Watcher { options, pace: Pace::new(), last_look_ns: steady_ns() }, ()))
@@ -109,7 +109,7 @@ impl SlowStepOptions {
         Ok(SlowSteps { _thread: hooks::in_background(start)?, _watching: watching })
     }
 
-    /// False if there was nothing to do.
+    /// Saves a dump if a step was slow since the last check. False if no step had been noted.
     fn save_if_slow(&self, since_ns: u64) -> bool {
         let sites = slow_steps::take();
         let is_judged = |site: &SlowSite| !site.has_run_time_name || self.thresholds.by_kind.is_empty();
@@ -147,7 +147,7 @@ impl SlowStepOptions {
         self.dumps.directory.add(&profile, Reason::SlowStep, Policy::PrivateAndSynced).map(drop)
     }
 
-    /// For steps whose kind only a trace can tell. `None` if each was within its kind's threshold.
+    /// Finds the slowest step over its kind's threshold, if any. It makes a trace, as only that has run-time names.
     fn judge(&self, since_ns: u64) -> Option<Trigger> {
         let mut origin_ns = 0;
         let mut profile: Profile = settings::take(|recording, budget| {
@@ -167,7 +167,7 @@ impl SlowStepOptions {
 /// The longest of the slow steps that share a dump.
 struct Trigger {
     length: Duration,
-    /// By the steady clock.
+    /// When the step ended, on the steady clock.
     end_ns: u64,
     count: u64,
 }
@@ -197,7 +197,7 @@ impl Work for Watcher {
     }
 }
 
-/// Steps that ended in its last rest get their dump now.
+/// Steps that ended during the last cooldown get their dump now.
 impl Drop for Watcher {
     fn drop(&mut self) {
         WATCH.set(None);

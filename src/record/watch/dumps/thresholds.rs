@@ -7,14 +7,14 @@ use traceme_core::__runtime::{Role, SiteRecord};
 
 use crate::host::Published;
 
-/// With the thread that saves the dumps. Only one `SlowSteps` exists at a time.
+/// The thresholds in force, and the thread that saves the dumps. Only one `SlowSteps` exists at a time.
 pub static WATCH: Published<(Thresholds, Thread)> = Published::new();
 
 /// How long a step may take.
 #[derive(Clone, Debug)]
 pub struct Thresholds {
     pub default: Duration,
-    /// By the step's name. Of two for one name, the later counts.
+    /// Thresholds for particular kinds of step. Of two for one kind, the later wins.
     pub by_kind: Vec<(String, Duration)>,
 }
 
@@ -29,7 +29,7 @@ impl Thresholds {
     }
 }
 
-/// On the step's own thread. One with a run-time name passes at the lowest threshold, and is judged by its trace.
+/// Whether a step exceeded its threshold. One with a run-time name always counts here, and is judged from the trace.
 pub fn is_slow_step(site: SiteRecord, length: Duration) -> bool {
     let is_kind = |kind: &str| kind.bytes().map(Some).eq((0..site.name.len).map(|index| site.name.byte(index)));
     WATCH.read(|(thresholds, _)| site.has_role(Role::Name) || length > thresholds.of(is_kind)) == Some(true)
