@@ -9,14 +9,14 @@ use crate::base::short_text::shortened;
 use crate::trace::model::op_name::OpName;
 use crate::trace::model::{DeviceKind, Event, Plane, Str, Strings, Trace, names};
 
-/// Its texts are its [`Describer`]'s, and empty where they are not known.
+/// What a device's event is in the user's program. Texts are ids in its [`Describer`], and empty if not known.
 #[derive(Clone, Copy, Default)]
 pub struct Description {
     pub category: Str,
     pub framework_op: Str,
     pub file: Str,
     pub line: Option<u32>,
-    /// As `file:line`.
+    /// The source location, as `file:line`.
     pub source: Str,
     pub module: Str,
     pub program: Option<u64>,
@@ -43,9 +43,9 @@ pub struct Describer<'a> {
     old_op_key: Option<Str>,
     modules: Modules<'a>,
     module_names: HashMap<u64, &'a str>,
-    /// By plane.
+    /// The kind of device of each plane, or `None` for a plane that is not a device's.
     devices: Vec<Option<DeviceKind>>,
-    /// A TPU describes its ops in their types.
+    /// The description's number for each event type of a TPU, which describes its ops in their types.
     by_type: HashMap<u32, u32>,
     by_clues: HashMap<Clues, u32>,
     descriptions: Vec<Description>,
@@ -78,7 +78,7 @@ impl<'a> Describer<'a> {
         self.devices[self.trace.types[event.ty as usize].plane as usize]
     }
 
-    /// `None` for a host's event.
+    /// The number of the event's description. `None` for a host's event.
     #[inline]
     pub fn number_of(&mut self, event: &Event) -> Option<u32> {
         let device = self.device_of(event)?;
@@ -94,7 +94,7 @@ impl<'a> Describer<'a> {
         number
     }
 
-    /// A host's event has an empty one.
+    /// The event's description, which is empty for a host's event.
     #[inline]
     pub fn describe(&mut self, event: &Event) -> Description {
         self.number_of(event).map(|number| self.get(number)).unwrap_or_default()
@@ -104,7 +104,7 @@ impl<'a> Describer<'a> {
         self.descriptions[number as usize]
     }
 
-    /// `None` if it is empty.
+    /// Resolves a text of a [`Description`]. `None` if it is empty.
     pub fn text(&self, text: Str) -> Option<&str> {
         (text != names::EMPTY).then(|| &self.texts[text])
     }

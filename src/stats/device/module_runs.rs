@@ -11,7 +11,7 @@ use super::tpu_clock::TpuClock;
 use crate::base::short_text::shortened;
 use crate::trace::model::{Interval, Plane, Str, Trace};
 
-/// Programs of one name, as for each shape that a function was compiled for, are timed apart.
+/// Identifies a module. Programs of one name, such as a function compiled for several shapes, are timed separately.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ModuleId {
     pub name: String,
@@ -44,11 +44,11 @@ struct Landmark {
 
 struct Kernel {
     time: Interval,
-    /// Only if it runs once in each run of its module.
+    /// The kernel's identity, if it runs once in each run of its module and so can mark where a run starts.
     landmark: Option<Landmark>,
 }
 
-/// A GPU records no runs, so its kernels are cut into them.
+/// Times each module's runs on a GPU. A GPU records no runs, so they are inferred from its kernels.
 pub fn on_gpu(trace: &Trace, gpu: &Plane, describer: &mut Describer) -> Runs {
     let mut by_module = HashMap::<(u64, Str), Vec<Kernel>>::default();
     let events = trace.recorded_lines(gpu).flat_map(|line| &trace.events[line.events.clone()]);
@@ -70,7 +70,7 @@ pub fn on_gpu(trace: &Trace, gpu: &Plane, describer: &mut Describer) -> Runs {
     runs
 }
 
-/// The landmark that typically follows the longest pause. The trace's first may be from the middle of a run.
+/// The landmark that starts a run: it typically follows the longest pause. The trace may begin in the middle of a run.
 fn first_of_a_run(kernels: &[Kernel]) -> Option<Landmark> {
     let mut pauses = HashMap::<Landmark, Vec<i64>>::default();
     let mut busy_until = kernels.first()?.time.end;
@@ -84,7 +84,7 @@ fn first_of_a_run(kernels: &[Kernel]) -> Option<Landmark> {
         pauses.sort_unstable();
     }
     let typical_pause = |landmark: &Landmark| pauses.get(landmark).map(|pauses| pauses[(pauses.len() - 1) / 2]);
-    // Of equals, the earliest.
+    // On a tie, take the earliest.
     kernels.iter().filter_map(|kernel| kernel.landmark).min_by_key(|landmark| Reverse(typical_pause(landmark)))
 }
 

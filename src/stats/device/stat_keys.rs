@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use crate::trace::model::{Event, Stat, StatKind, Str, Trace, names};
 
-/// `None` if the trace nowhere has a stat of this name.
+/// A stat's key, or `None` if the trace has no stat of this name.
 pub type Key = Option<Str>;
 
 macro_rules! keys {
@@ -61,7 +61,7 @@ pub fn tokens<'a>(details: &'a str, name: &'a str) -> impl Iterator<Item = &'a s
     details.split_whitespace().filter_map(move |token| token.strip_prefix(name)?.strip_prefix(':'))
 }
 
-/// The first of those tokens that is a number.
+/// The value of the first `name:value` token with this name that parses as a number.
 pub fn number_in<T: FromStr>(details: &str, name: &str) -> Option<T> {
     tokens(details, name).find_map(|value| value.parse().ok())
 }

@@ -18,17 +18,17 @@ const MOST_MODULES: usize = 10;
 pub struct DeviceSummary {
     /// `GPU` or `TPU`; or `device`, if there are both.
     pub kind: &'static str,
-    /// How many ran any op.
+    /// How many devices ran any op.
     pub count: u64,
     /// The time in which an op ran, other than one in which a TPU waits for the host or for another core.
     #[cfg_attr(feature = "serde", serde(rename = "busy_ns"))]
     pub busy: Time,
-    /// The rest of the time from each one's first op or module to the end of its last.
+    /// The rest of the time from each device's first op or module to the end of its last.
     #[cfg_attr(feature = "serde", serde(rename = "idle_ns"))]
     pub idle: Time,
     /// The five categories of ops with the most self time.
     pub categories: Vec<DeviceShare>,
-    /// The five such source lines.
+    /// The five source lines with the most self time.
     pub sources: Vec<DeviceShare>,
     /// Of the XLA modules that some device ran more than once, the ten with the most time.
     pub modules: Vec<ModuleRuns>,
@@ -41,10 +41,10 @@ pub struct DeviceSummary {
 pub struct DeviceShare {
     /// The category, or `file:line`.
     pub name: String,
-    /// Their self time.
+    /// The self time of these ops.
     #[cfg_attr(feature = "serde", serde(rename = "self_ns"))]
     pub self_time: Time,
-    /// That as a percentage of all device ops'.
+    /// Their self time as a percentage of that of all device ops.
     pub self_percent: f64,
 }
 
@@ -53,25 +53,25 @@ pub struct DeviceShare {
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct ModuleRuns {
-    /// Such as `jit_f`. A function that was compiled several times has a module for each.
+    /// The module's name, such as `jit_f`. A function that was compiled several times has a module for each.
     pub name: String,
     /// How many devices ran it.
     pub devices: u64,
-    /// How many runs they had between them.
+    /// How many runs there were, over all devices.
     pub count: u64,
-    /// The sum of their durations.
+    /// The total duration of the runs.
     #[cfg_attr(feature = "serde", serde(rename = "total_ns"))]
     pub total: Time,
-    /// Their median.
+    /// The median duration of a run.
     #[cfg_attr(feature = "serde", serde(rename = "p50_ns"))]
     pub p50: Time,
-    /// Their 99th percentile.
+    /// The 99th percentile of the runs' durations.
     #[cfg_attr(feature = "serde", serde(rename = "p99_ns"))]
     pub p99: Time,
 }
 
 impl DeviceSummary {
-    /// `None` if no device ran any op.
+    /// Sums the hosts' device work. `None` if no device ran any op.
     pub(crate) fn of<'a>(hosts: impl Iterator<Item = &'a DeviceWork>) -> Option<Self> {
         let mut work = DeviceWork::default();
         for host in hosts {

@@ -37,7 +37,7 @@ pub fn xla_ops<'a>(trace: &'a Trace, core: &Plane) -> impl Iterator<Item = &'a E
     events_on(trace, core, OPS)
 }
 
-/// Each is one run of the module that it is named for.
+/// The events of a core's `XLA Modules` line. Each is one run of the module that it is named for.
 pub fn module_runs<'a>(trace: &'a Trace, core: &Plane) -> impl Iterator<Item = &'a Event> + use<'a> {
     events_on(trace, core, MODULES)
 }
@@ -55,7 +55,7 @@ pub fn split_source(source: &str) -> (&str, Option<u32>) {
     }
 }
 
-/// By program id, the modules that a core ran. It has their names even if the trace has no HLO.
+/// The program id and name of each module that a core ran. The core has the names even if the trace has no HLO.
 pub fn module_names<'a>(trace: &'a Trace, core: &Plane) -> impl Iterator<Item = (u64, &'a str)> + use<'a> {
     let wholes: BTreeSet<Str> = module_runs(trace, core).map(|run| trace.name_of(run)).collect();
     wholes.into_iter().filter_map(|whole| {

@@ -2,7 +2,7 @@
 
 use crate::trace::model::{Event, Interval, Line, Str, Trace};
 
-/// No event of a trace is longer, so that sums of two do not overflow.
+/// A stated duration this long or longer is ignored, so that sums of two do not overflow.
 const LONGEST_PS: i64 = 1 << 61;
 
 #[derive(Clone, Copy)]
@@ -16,7 +16,7 @@ pub struct TpuClock<'a> {
 pub struct TimedOp {
     pub event: usize,
     pub span: Interval,
-    /// Never negative.
+    /// The op's duration less its children's. It is never negative.
     pub self_time: i64,
 }
 
@@ -26,7 +26,7 @@ impl<'a> TpuClock<'a> {
         Self { trace, start_key: key("device_offset_ps"), duration_key: key("device_duration_ps") }
     }
 
-    /// The event's own span, if it states no other.
+    /// The event's span on the device's clock, or its span on the timeline if it states none.
     pub fn span(self, event: &Event) -> Interval {
         self.stated_span(event).unwrap_or(event.interval())
     }
@@ -36,7 +36,7 @@ impl<'a> TpuClock<'a> {
         span.end - span.start
     }
 
-    /// On the timeline, an op may seem to lie in one that only ran before it.
+    /// Whether `inner` lies in `outer` on the device's clock. On the timeline, an op may only seem to lie in another.
     pub fn contains(self, outer: &Event, inner: &Event) -> bool {
         let (outer, inner) = (self.span(outer), self.span(inner));
         outer.start <= inner.start && inner.end <= outer.end
@@ -67,7 +67,7 @@ impl<'a> TpuClock<'a> {
         }
     }
 
-    /// Of the op's self time, as large a part as it has of its place on the timeline in the period that was read.
+    /// The op's self time, scaled by the fraction of its span on the timeline that lies in the period that was read.
     pub fn self_time_in_period(self, op: &TimedOp) -> i64 {
         let event = &self.trace.events[op.event];
         let inside = self.trace.window().share(event.start, event.end());

@@ -19,7 +19,7 @@ pub struct DeviceWork {
     pub(super) devices: BTreeMap<DeviceKind, u64>,
     pub(super) busy: Time,
     pub(super) span: Time,
-    /// Self time. Ops without a category are under an empty name, and so with `sources`.
+    /// Self time by category and, in `sources`, by source line. Ops that have none are under an empty name.
     pub(super) categories: BTreeMap<String, Time>,
     pub(super) sources: BTreeMap<String, Time>,
     pub(super) modules: BTreeMap<ModuleId, ModuleTimes>,
@@ -68,7 +68,7 @@ impl DeviceWork {
         work
     }
 
-    /// `self_times` is by the number of a description.
+    /// Adds one device's time, and adds its ops to `self_times`, which is keyed by description number.
     fn add_device(
         &mut self,
         trace: &Trace,

@@ -6,7 +6,7 @@ use crate::base::time::Time;
 
 /// The chance of any false `Slower` in a table, which its rows share equally: Bonferroni's correction.
 pub const RISK: f64 = 0.05;
-/// A change below this share is not worth telling, however steady the steps are.
+/// A change below this percentage is not worth reporting, however steady the steps are.
 const LEAST_PERCENT: f64 = 1.0;
 /// A time is unchanged if its interval has nothing further than this from no change.
 const UNCHANGED_PERCENT: f64 = 5.0;
@@ -16,11 +16,11 @@ const UNCHANGED_PERCENT: f64 = 5.0;
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Verdict {
-    /// By over 1%, with all of its interval above zero. For a step under a gate: with all of it above the limit.
+    /// It grew by over 1%, and its whole interval is above zero. For a step under a gate, it is above the limit.
     Slower,
-    /// By over 1%, with all of its interval below zero.
+    /// It shrank by over 1%, and its whole interval is below zero.
     Faster,
-    /// Equal, or with all of its interval within 5%. Without an interval, within 1%.
+    /// It is equal, or its whole interval is within 5%. Without an interval, the change is within 1%.
     Unchanged,
     /// For a step under a gate: growth over the limit is ruled out.
     WithinLimit,
@@ -42,24 +42,24 @@ pub struct Change {
     /// For an op: the kind of step that its times are per. Without one, they are totals.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
     pub per_step: Option<String>,
-    /// What is taken of each run. For an op that most steps lack, it is the mean.
+    /// Which statistic of each run is compared. For an op that most steps lack, it is the mean.
     pub measure: Measure,
-    /// That of the run before, or the geometric mean over the runs.
+    /// The time in the run before, or the geometric mean if there are several runs.
     #[cfg_attr(feature = "serde", serde(rename = "before_ns"))]
     pub before: Time,
-    /// The same, after.
+    /// The time in the run after, or the geometric mean if there are several runs.
     #[cfg_attr(feature = "serde", serde(rename = "after_ns"))]
     pub after: Time,
     /// The growth, unless there was nothing before.
     pub percent: Option<f64>,
-    /// The least growth that the runs allow, if they tell how much the time varies.
+    /// The lower bound of the growth's confidence interval, if the runs tell how much the time varies.
     pub low_percent: Option<f64>,
-    /// The most.
+    /// The upper bound of that interval.
     pub high_percent: Option<f64>,
     /// How much the runs differ, or with one run a side the steps: the larger of the two sides' standard deviations.
     #[cfg_attr(feature = "serde", serde(rename = "spread_ns"))]
     pub spread: Time,
-    /// Whether the change stands out from that.
+    /// Whether the change stands out from the noise.
     pub verdict: Verdict,
 }
 
@@ -75,7 +75,7 @@ impl Series {
         self.before.iter().chain(&self.after)
     }
 
-    /// `risk` is the chance that each bound may have of being wrong.
+    /// Compares the two sides by `measure`. `risk` is the chance that each bound may have of being wrong.
     pub fn compare(&self, name: &str, measure: Measure, risk: f64) -> (Change, Option<Growth>) {
         let figures = |samples: &[Sample]| samples.iter().map(|sample| sample.figure(measure)).collect::<Vec<_>>();
         let Comparison { before, after, spread, growth } =

@@ -21,9 +21,9 @@ const MOST_RUNS_SUGGESTED: usize = 100;
 pub struct Comparison {
     pub before: Time,
     pub after: Time,
-    /// Between runs; with one run a side, between steps.
+    /// The standard deviation between runs or, with one run a side, between steps.
     pub spread: Time,
-    /// Unless a side took no time, or nothing tells how much it varies.
+    /// The growth. `None` if a side took no time, or nothing tells how much it varies.
     pub growth: Option<Growth>,
 }
 
@@ -39,7 +39,7 @@ pub struct Growth {
 enum Basis {
     /// `variances` is the sum of the two sides' variances between runs.
     Runs { variances: f64, fewest: usize },
-    /// `spread` is that between steps, as a share. Two runs may well differ as much as two steps do.
+    /// `spread` is the relative spread between steps. Two runs may well differ as much as two steps do.
     Steps { spread: f64 },
 }
 
@@ -54,12 +54,12 @@ struct Error {
 struct Runs {
     count: usize,
     centre_ps: f64,
-    /// Between the logarithms of their figures.
+    /// The variance of the logarithms of the runs' figures.
     variance: f64,
 }
 
 impl Comparison {
-    /// From a figure for each run.
+    /// Compares the two sides, given one figure for each run.
     pub fn new(before: &[Figure], after: &[Figure]) -> Self {
         let runs_before = Runs::of(before);
         let runs_after = Runs::of(after);
@@ -110,13 +110,13 @@ impl Growth {
         Some(Self { log_ratio, error: error_of(before).plus(error_of(after)), basis })
     }
 
-    /// The percentage that the true growth is under with a chance of `risk` at most.
+    /// The lower confidence bound in percent: the true growth is under it with a chance of at most `risk`.
     pub fn low_percent(self, risk: f64) -> f64 {
         let low = self.log_ratio - self.margin(risk);
         percent(low - self.unseen_drift().min(low.max(0.0)))
     }
 
-    /// The one that it is over with that chance.
+    /// The upper confidence bound in percent: the true growth is over it with a chance of at most `risk`.
     pub fn high_percent(self, risk: f64) -> f64 {
         let high = self.log_ratio + self.margin(risk);
         percent(high + self.unseen_drift().min((-high).max(0.0)))
@@ -153,7 +153,7 @@ impl Growth {
     }
 }
 
-/// To a millionth, so that rounding errors do not put a growth of exactly the limit over it.
+/// Converts a log ratio to percent, rounded to a millionth so that a growth of exactly the limit is not put over it.
 fn percent(log_ratio: f64) -> f64 {
     let percent = (100.0 * log_ratio.exp_m1()).min(f64::from(f32::MAX));
     // Adding zero turns -0 into 0.
@@ -161,7 +161,7 @@ fn percent(log_ratio: f64) -> f64 {
 }
 
 impl Error {
-    /// That of a difference, with the Welch–Satterthwaite degrees of freedom.
+    /// The error of a difference of the two, with the Welch–Satterthwaite degrees of freedom.
     fn plus(self, other: Self) -> Self {
         let variance = self.variance + other.variance;
         let weight = |error: Self| error.variance.powi(2) / error.degrees_of_freedom;
@@ -190,7 +190,7 @@ impl Runs {
             let (mean, variance) = mean_and_variance(&times_ps);
             return Self { count, centre_ps: mean, variance: variance / mean.max(1.0).powi(2) };
         }
-        // Against the first, so that equal runs give exactly their figure.
+        // Take ratios to the first run, so that equal runs give exactly their figure.
         let logarithms: Vec<f64> = times_ps.iter().map(|ps| (ps / times_ps[0]).ln()).collect();
         let (mean, variance) = mean_and_variance(&logarithms);
         Self { count, centre_ps: times_ps[0] * mean.exp(), variance }
@@ -204,7 +204,7 @@ impl Runs {
         Time::from_ps((self.centre_ps * self.variance.sqrt()) as i128)
     }
 
-    /// If both sides vary alike, as they do when nothing has changed. With as many runs a side, it is Welch's.
+    /// The variance of the difference if both sides vary alike. With equally many runs a side, it equals Welch's.
     fn pooled_variance_of_difference(&self, other: &Self) -> f64 {
         let [own_count, other_count] = [self.count as f64, other.count as f64];
         let squares = self.variance * (own_count - 1.0) + other.variance * (other_count - 1.0);
@@ -217,7 +217,7 @@ impl Runs {
     }
 }
 
-/// Of two or more values.
+/// The mean and sample variance of two or more values.
 fn mean_and_variance(values: &[f64]) -> (f64, f64) {
     let count = values.len() as f64;
     let mean = values.iter().sum::<f64>() / count;

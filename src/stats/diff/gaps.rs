@@ -48,7 +48,7 @@ fn losses(runs: &[Run], side: Side) -> Option<Reason<'static>> {
     has_lost.then_some(Reason::Lost { side, dropped, overwritten, partial_steps })
 }
 
-/// Any capture of a busy program ends inside some steps. Only one that may have hung is a reason for doubt.
+/// Finds an unfinished step that may have hung. Others raise no doubt, as any capture may end inside some steps.
 fn overdue_step<'a>(before: &[Run<'a>], after: &[Run<'a>], limit_percent: f64) -> Option<Reason<'a>> {
     let steps_after = || after.iter().flat_map(Run::all_steps);
     let finished_after = steps_after().filter(|row| row.is_finished());

@@ -6,7 +6,7 @@ use super::reason::{Advice, Reason};
 use super::steps::{Row, Run};
 use crate::base::time::Time;
 
-/// Waiting for a CPU casts doubt on a lone run if it accounts for this much of the growth in step time.
+/// Waiting for a CPU casts doubt on a lone run if it accounts for this fraction of the growth in step time.
 const READY_SHARE: f64 = 0.5;
 
 /// What a [`Gate`] found.
@@ -15,9 +15,9 @@ const READY_SHARE: f64 = 0.5;
 pub enum GateVerdict {
     /// Growth over the limit is ruled out for every time, and the runs lack nothing.
     Passed,
-    /// It is established for some time, whose verdict is [`Verdict::Slower`].
+    /// Growth over the limit is established for some time, whose verdict is [`Verdict::Slower`].
     Failed,
-    /// Neither.
+    /// Growth over the limit is neither established nor ruled out.
     Undecided,
 }
 
@@ -26,9 +26,9 @@ pub enum GateVerdict {
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Gate {
-    /// The limit.
+    /// The most growth that is allowed, in percent.
     pub limit_percent: f64,
-    /// The answer.
+    /// Whether the gate passed.
     pub verdict: GateVerdict,
     /// Why it did not pass, and what would settle it, in sentences.
     pub reasons: Vec<String>,
@@ -135,7 +135,7 @@ fn starved_kinds<'a>(before: &[Run<'a>], after: &[Run<'a>]) -> Vec<&'a str> {
 
 struct MeanStep {
     duration_ps: f64,
-    /// Summed over its threads. It is zero without thread states.
+    /// The time ready to run, summed over the step's threads. It is zero without thread states.
     ready_ps: f64,
 }
 

@@ -34,7 +34,7 @@ struct Table<'a> {
     after: Vec<OpTimes<'a>>,
 }
 
-/// What changed first, and of that the largest change first.
+/// Compares each op. Per-step times come before totals; within each, changed ops come first, by size of change.
 pub fn op_changes(before: &[Run], after: &[Run]) -> Vec<Change> {
     let has_kind = |runs: &[Run], kind: &str| runs.iter().any(|run| run.kinds.contains_key(kind));
     let kinds = before.iter().flat_map(|run| run.kinds.keys()).filter(|kind| has_kind(after, kind));
@@ -96,7 +96,7 @@ impl<'a> Table<'a> {
 }
 
 impl<'a> OpTimes<'a> {
-    /// In the steps of this kind, on each host that has them.
+    /// Collects the ops' self times in each step of this kind, on each host that has the step.
     fn per_step(run: &Run<'a>, by_host: &[SelfTimesByStep], kind: &Kind) -> Self {
         let mut times = Self::default();
         for step in run.steps_of(kind).flat_map(|step| step.hosts()) {
@@ -109,7 +109,7 @@ impl<'a> OpTimes<'a> {
         times
     }
 
-    /// As if the run were one step.
+    /// Sums each op's self time, as if the run were one step.
     fn totals(run: &Run<'a>, by_host: &[SelfTimesByStep], coverage: Coverage) -> Self {
         let mut totals = HashMap::<&str, Time>::default();
         for (host, times) in run.analysis.hosts.iter().zip(by_host) {

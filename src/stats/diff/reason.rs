@@ -10,11 +10,11 @@ pub enum Side {
     After,
 }
 
-/// It displays as a sentence, with what would settle the question.
+/// One reason why a gate did not pass. It displays as a sentence, with what would settle the question.
 pub enum Reason<'a> {
-    /// All of its interval is over the limit.
+    /// The change's whole interval is over the limit.
     TooSlow(&'a Change),
-    /// The limit is in its interval, or it has none.
+    /// The limit is inside the change's interval, or the change has no interval.
     Noise(&'a Change, Advice),
     /// With one run a side, steps of this kind grew, and so did their time ready to run.
     WaitedForCpu { kind: &'a str },
@@ -24,7 +24,7 @@ pub enum Reason<'a> {
     NotInEveryRun { side: Side, kinds: Vec<&'a str> },
     /// The side's traces are not whole.
     Lost { side: Side, dropped: u64, overwritten: u64, partial_steps: usize },
-    /// A step after was cut at the end of its trace, when it had outlasted all others of its kind.
+    /// A step in the runs after was cut at the end of its trace, when it had outlasted all others of its kind.
     Unfinished { step: &'a str, duration: Time },
     /// The runs have from `fewest` to `most` hosts.
     HostCounts { fewest: usize, most: usize },
@@ -33,10 +33,10 @@ pub enum Reason<'a> {
 /// What would narrow an interval enough.
 #[derive(Clone, Copy, Debug)]
 pub enum Advice {
-    /// A side has only one or two.
+    /// Take several runs, as a side has only one or two.
     SeveralRuns,
-    /// About this many a side.
+    /// Take about this many runs a side.
     Runs(usize),
-    /// No reasonable number would do.
+    /// Reduce the noise, as no reasonable number of runs would do.
     LessNoise,
 }

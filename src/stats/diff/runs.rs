@@ -13,16 +13,16 @@ use crate::explain::compare::Analysis;
 pub struct Diff {
     /// How many runs there are before.
     pub runs_before: usize,
-    /// And after.
+    /// How many runs there are after.
     pub runs_after: usize,
-    /// The answer to the limit, if one was given.
+    /// The check against the limit, if one was given.
     pub gate: Option<Gate>,
     /// The step time of each kind: its median, then its mean and its tail.
     pub steps: Vec<Change>,
     /// If no run has steps: the time from the first event to the last.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
     pub total: Option<Change>,
-    /// Each op's self time: what changed first, and of that the largest change first.
+    /// The change in each op's self time: per-step times, then totals. In each, changed ops lead, the largest first.
     pub ops: Vec<Change>,
 }
 

@@ -11,22 +11,22 @@ const NORMAL_95: f64 = 1.96;
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Measure {
-    /// Over the steps.
+    /// The median over the run's steps.
     Median,
-    /// Over the steps.
+    /// The mean over the run's steps.
     Mean,
-    /// The 90th percentile, if every run has 20 steps.
+    /// The 90th percentile over the steps, used if every run has at least 20.
     P90,
-    /// The 99th, if every run has 1,000.
+    /// The 99th percentile over the steps, used if every run has at least 1,000.
     P99,
-    /// Of the whole run.
+    /// The total for the whole run.
     Total,
 }
 
-/// The times of the steps that have something. In the other steps, it took no time.
+/// One run's times of an op or a kind of step, one for each step that has it. The other steps count as zero.
 #[derive(Default)]
 pub struct Sample {
-    /// In ascending order.
+    /// The times, in ascending order.
     times: Vec<Time>,
     /// How many steps there are in all.
     pub steps: usize,
@@ -35,12 +35,12 @@ pub struct Sample {
 /// One measure of one run.
 pub struct Figure {
     pub ps: f64,
-    /// As far as the run's own steps show it.
+    /// The figure's standard error, as far as the run's own steps show it.
     pub standard_error_ps: f64,
     pub steps: usize,
     /// How much the steps differ, as a standard deviation that outliers do not move.
     pub spread: Time,
-    /// The same, as a share of the median.
+    /// `spread` as a fraction of the median.
     pub relative_spread: f64,
 }
 
@@ -50,7 +50,7 @@ impl Sample {
         Self { times, steps }
     }
 
-    /// Of something that every step has.
+    /// Makes a sample in which every step has a time.
     pub fn of(times: Vec<Time>) -> Self {
         let steps = times.len();
         Self::new(times, steps)
@@ -88,8 +88,8 @@ impl Sample {
         (mean, (variance / steps).sqrt())
     }
 
-    /// How many steps are under a percentile is binomial, whatever their distribution. So the times at the ends of
-    /// that count's 95% range bound the percentile, and their distance gives its standard error.
+    /// A percentile and its standard error. The count of steps under it is binomial, whatever their distribution, so
+    /// the times at the ends of that count's 95% range bound it, and their distance gives the error.
     fn percentile_and_error(&self, percent: u64) -> (f64, f64) {
         let index = percentile::index(self.steps as u64, percent) as usize;
         let share = percent as f64 / 100.0;
@@ -100,7 +100,7 @@ impl Sample {
         (self.ps_at(index), (high - low) / (2.0 * NORMAL_95))
     }
 
-    /// Among all steps, in ascending order.
+    /// The time at `index` among all steps in ascending order, where steps without a time count as zero.
     fn ps_at(&self, index: usize) -> f64 {
         match index.checked_sub(self.steps_without()) {
             Some(index) => self.times[index].ps() as f64,

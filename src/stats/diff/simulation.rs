@@ -43,7 +43,7 @@ struct Experiment {
 
 const FIVE_RUNS: Experiment = Experiment { runs: 5, drift: 0.015, growth: 0.0, kinds: &["train"] };
 
-/// In percent of the trials.
+/// How often the gate passed and failed, in percent of the trials.
 #[derive(Debug, Default)]
 struct Rates {
     passed: f64,
@@ -115,7 +115,7 @@ fn one_run_a_side_fails_a_doubling_and_not_drift() {
     assert!(Experiment { growth: 1.0, ..lone }.rates().failed >= 99.0);
 }
 
-/// In percent of 1,000 tables of 51 rows, those with a row that is `slower`. A side is its number of runs and drift.
+/// The percentage of 1,000 tables of 51 rows that have a `slower` row. Each side is its number of runs and its drift.
 fn tables_with_a_slower_row(before: (usize, f64), after: (usize, f64), growth_of_first_row: f64) -> f64 {
     const ROWS: usize = 51;
     let mut random = Random(2);

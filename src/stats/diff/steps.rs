@@ -27,7 +27,7 @@ impl<'a> Run<'a> {
         Self { analysis, kinds: analysis.kinds().iter().map(|kind| (kind.name.as_str(), kind)).collect() }
     }
 
-    /// Comparable or not.
+    /// All of the run's steps, whether comparable or not.
     pub fn all_steps(&self) -> impl Iterator<Item = RunStep<'a>> + use<'a> {
         self.analysis.run.all()
     }
@@ -36,7 +36,7 @@ impl<'a> Run<'a> {
         kind.steps.iter().map(|step| self.analysis.run.get(step.position))
     }
 
-    /// That of the longest host's trace.
+    /// The length of the longest host's trace.
     fn length(&self) -> Sample {
         let longest = self.analysis.hosts.iter().map(|host| host.summary.duration).max();
         Sample::of(Vec::from_iter(longest))
@@ -47,7 +47,7 @@ impl<'a> Run<'a> {
 pub struct Row {
     pub change: Change,
     pub growth: Option<Growth>,
-    /// Its share of the risk of a false alarm.
+    /// This row's part of the table's risk of a false alarm.
     pub risk: f64,
 }
 

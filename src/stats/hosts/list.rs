@@ -20,7 +20,7 @@ pub struct Host {
     pub name: String,
     /// The file.
     pub path: PathBuf,
-    /// What to read of it, in its own time.
+    /// The period to read, counted from this host's own start.
     pub(crate) period: Period,
     /// How long after the earliest host it started, where the period depends on that.
     pub(crate) delay: Duration,
@@ -29,19 +29,19 @@ pub struct Host {
 }
 
 impl Host {
-    /// Its period and perhaps more, as the file has it.
+    /// Loads the host's period, and whatever else its format must read, without grouping or cutting it.
     pub(crate) fn load_uncut(&self) -> Result<Profile> {
         (self.read)(&self.path, &self.period)
     }
 
-    /// Its period, grouped.
+    /// Loads the host's period, grouped and cut.
     pub(crate) fn load(&self, purpose: Purpose) -> Result<Profile> {
         let mut profile = self.load_uncut()?;
         profile.group_for(purpose);
         Ok(profile.cut())
     }
 
-    /// The check of a run that has only this host.
+    /// Fails if a period was asked for and has no events, for a run that has only this host.
     pub(crate) fn require_events(&self, profile: &Profile) -> Result<()> {
         let check = PeriodCheck::default();
         check.add(self.delay, profile);
@@ -53,7 +53,7 @@ impl Host {
 #[derive(Clone, Debug)]
 pub struct Hosts {
     pub(crate) hosts: Vec<Host>,
-    /// The runs of each log directory, from the newest, which was taken.
+    /// The runs found in each log directory, newest first. The newest is the one that was taken.
     pub(crate) runs_found: Vec<Vec<PathBuf>>,
 }
 
@@ -68,7 +68,7 @@ impl Hosts {
     ///
     /// # Errors
     ///
-    /// That of a file that cannot be loaded, or of a [period](Self::during) with no events.
+    /// If a file cannot be loaded, or the [period](Self::during) has no events.
     pub fn fold<S: Default + Send>(&self, add: impl Fn(&mut S, &Host, Profile) + Sync) -> Result<Vec<S>> {
         self.fold_for(Purpose::Anything, add)
     }

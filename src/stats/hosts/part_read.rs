@@ -20,7 +20,7 @@ pub struct PartRead {
 }
 
 impl PartRead {
-    /// `None` if no period was asked for.
+    /// The part of `trace` that was read. `None` if no period was asked for.
     pub(crate) fn of(trace: &Trace) -> Option<Self> {
         let excerpt = trace.excerpt.as_ref()?;
         let until = *excerpt.part.end();
@@ -28,7 +28,7 @@ impl PartRead {
         Some(Self { since: since.into(), until: until.into(), trace_length: excerpt.whole.length.into() })
     }
 
-    /// From its start to its end.
+    /// The time from the period's start to its end.
     pub fn length(self) -> Time {
         self.until - self.since
     }

@@ -7,7 +7,7 @@ use crate::{Period, Profile, Result};
 
 /// When a host's whole trace was recorded.
 pub struct HostTime {
-    /// If the trace has wall-clock time.
+    /// The trace's start, if it has wall-clock time.
     pub start_unix_ns: Option<i64>,
     pub length: Duration,
 }
@@ -21,7 +21,7 @@ impl HostTime {
 }
 
 impl Host {
-    /// As little of its trace as tells where and when it was recorded.
+    /// Loads as little of the trace as tells where and when it was recorded.
     pub(crate) fn load_least(&self) -> Result<Profile> {
         (self.read)(&self.path, &Period::default().until(Duration::ZERO))
     }
@@ -47,7 +47,7 @@ impl Hosts {
         Ok(self)
     }
 
-    /// Returns the time from the earliest start to the latest end.
+    /// Sets each host's `delay`. Returns the time from the earliest start to the latest end.
     fn set_delays(&mut self) -> Result<Duration> {
         let times = self.times()?;
         let run_start = times.iter().filter_map(|time| time.start_unix_ns).min();
@@ -61,7 +61,7 @@ impl Hosts {
         Ok(run_length)
     }
 
-    /// In the hosts' order. It holds one trace at a time.
+    /// Reads when each host was recorded, in the hosts' order. It holds one trace at a time.
     pub(crate) fn times(&self) -> Result<Vec<HostTime>> {
         let mut times = Vec::new();
         for host in &self.hosts {

@@ -16,7 +16,7 @@ struct Seen {
 }
 
 impl PeriodCheck {
-    /// For a host that started this long after the earliest.
+    /// Notes whether a host's period has events. `delay` is how long after the earliest host it started.
     pub fn add(&self, delay: Duration, profile: &Profile) {
         let trace = &profile.trace;
         let Some(excerpt) = &trace.excerpt else {

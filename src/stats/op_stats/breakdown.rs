@@ -18,7 +18,7 @@ impl StepInfoResult {
 /// A stretch of one type of work for one step.
 #[derive(Clone, Copy)]
 pub struct Work {
-    /// A group index.
+    /// The step's group index.
     pub step: u32,
     pub ty: TimeType,
     pub time: Interval,
@@ -29,8 +29,8 @@ pub struct Work {
 pub struct WorkList(Vec<Work>);
 
 impl WorkList {
-    /// Work that starts within the last one, and is of its step and type, only extends it. So nested scopes take no
-    /// room.
+    /// Adds work. If it starts within the last entry, and has the same step and type, it only extends that entry, so
+    /// nested scopes take no room.
     #[inline]
     pub fn push(&mut self, new: Work) {
         if let Some(last) = self.0.last_mut()
@@ -48,7 +48,7 @@ impl WorkList {
         self.0.append(&mut other.0);
     }
 
-    /// By step, and then by start.
+    /// Returns the work sorted by step, and then by start.
     pub fn into_sorted(mut self) -> Vec<Work> {
         // Each line's work is in order already, which the stable sort makes use of.
         self.0.sort_by_key(|work| (work.step, work.time.start));
@@ -56,7 +56,7 @@ impl WorkList {
     }
 }
 
-/// `work` is one step's, in order of its start.
+/// Divides a step's `span` between the types of its `work`, which must be sorted by start.
 pub fn of(work: &[Work], span: Interval) -> Any {
     let types = || work.iter().map(|work| work.ty);
     let mut breakdown = GenericStepBreakdown::default();

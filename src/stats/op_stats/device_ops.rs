@@ -17,7 +17,7 @@ use crate::trace::model::{Event, Interval, Plane, Str, Trace, Value, names};
 #[derive(Default)]
 pub struct DeviceOps {
     pub total: OpMetricsDb,
-    /// By group index.
+    /// Each step's ops, by group index.
     pub by_step: HashMap<usize, OpTable>,
     pub programs: BTreeMap<u64, String>,
     /// Whether some op of XLA's states no costs.
@@ -132,7 +132,7 @@ pub fn measure(trace: &Trace, keys: &Keys, modules: &Modules) -> DeviceOps {
     ops
 }
 
-/// One GPU's table. Its steps and programs are added to `ops`.
+/// Builds one GPU's op table, and adds its steps and programs to `ops`.
 fn measure_gpu(trace: &Trace, keys: &Keys, gpu: &Plane, modules: &Modules, ops: &mut DeviceOps) -> OpMetricsDb {
     let mut by_step_and_op = HashMap::<(Option<usize>, DeviceOp), OpCosts>::default();
     let mut extent = Extent::EMPTY;
@@ -168,7 +168,7 @@ fn measure_gpu(trace: &Trace, keys: &Keys, gpu: &Plane, modules: &Modules, ops: 
     table.finish_one_core()
 }
 
-/// A GPU is busy while any of its streams runs an op.
+/// A GPU's total, busy and idle time. It is busy while any of its streams runs an op.
 fn totals(extent: Extent, mut op_intervals: Vec<Interval>) -> OpMetricsDb {
     let mut op_time = 0;
     for interval in &op_intervals {

@@ -10,12 +10,12 @@ use crate::stats::device::stat_keys::{self as keys, Keys};
 use crate::trace::model::op_name::{OpName, starts_with_ignoring_case};
 use crate::trace::model::{Event, Interval, Str, Trace, names};
 
-/// In the order of `device_memory_transfers`.
+/// The directions of copies, in the order of `device_memory_transfers`.
 const DIRECTIONS: [TimeType; 3] = [TimeType::HostToDevice, TimeType::DeviceToHost, TimeType::DeviceToDevice];
 
 #[derive(Default)]
 pub struct DeviceSteps {
-    /// By group index. A step in which the GPUs did nothing is absent.
+    /// The steps, by group index. A step in which the GPUs did nothing is absent.
     pub by_step: HashMap<usize, DeviceStep>,
     pub precision: PrecisionStats,
 }
@@ -49,7 +49,7 @@ impl DeviceStep {
     }
 }
 
-/// Also adds the GPUs' work to `work`.
+/// Measures what the GPUs did in each step, and adds their work to `work`.
 pub fn measure(trace: &Trace, keys: &Keys, work: &mut WorkList) -> DeviceSteps {
     let mut steps = DeviceSteps::default();
     let mut describer = Describer { trace, keys, types: HashMap::default(), sizes: HashMap::default() };
@@ -93,9 +93,9 @@ pub fn measure(trace: &Trace, keys: &Keys, work: &mut WorkList) -> DeviceSteps {
 struct Describer<'a> {
     trace: &'a Trace,
     keys: &'a Keys,
-    /// By name and `shape`.
+    /// A cache of time types, keyed by the event's name and `shape`.
     types: HashMap<(Str, Option<Str>), TimeType>,
-    /// By `memcpy_details`.
+    /// A cache of copy sizes, keyed by the text of `memcpy_details`.
     sizes: HashMap<Str, u64>,
 }
 

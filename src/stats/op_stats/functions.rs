@@ -19,7 +19,7 @@ struct CallKind {
 #[derive(Default)]
 struct Calls {
     metrics: TfFunctionMetrics,
-    /// Each call says how often the function has been traced so far.
+    /// The highest tracing count seen. Each call says how often the function has been traced so far.
     tracing_count: i64,
 }
 

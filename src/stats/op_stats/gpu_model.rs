@@ -3,17 +3,17 @@
 use super::planes::{plane_number, plane_value};
 use crate::trace::model::{Plane, Trace, Value};
 
-/// Of one multiprocessor, in a cycle.
+/// What one multiprocessor can do in one cycle.
 #[derive(Clone, Copy)]
 pub struct PerCycle {
-    /// In dense 16-bit matrix products.
+    /// The floating-point operations, in dense 16-bit matrix products.
     pub flops: f64,
     pub sram_bytes: f64,
 }
 
 pub struct GpuModel<'a> {
     vendor: &'a str,
-    /// Such as `gfx90a`, or empty.
+    /// The architecture's name, such as `gfx90a`, or empty if it is not known.
     architecture: &'a str,
     /// The compute capability, which is 0.0 if it is not known.
     major: u32,
@@ -43,7 +43,7 @@ impl<'a> GpuModel<'a> {
         Some(PerCycle { flops, sram_bytes })
     }
 
-    /// A capability that is not listed has the rates of the next lower one.
+    /// Flops and SRAM bytes per cycle. A compute capability that is not listed has the rates of the next lower one.
     fn nvidia_rates(&self) -> Option<(f64, f64)> {
         Some(match (self.major, self.minor) {
             (0, _) => return None,
@@ -57,7 +57,7 @@ impl<'a> GpuModel<'a> {
         })
     }
 
-    /// AMD's numbers are in no order of speed, so there is no falling back.
+    /// Flops and SRAM bytes per cycle. AMD's model numbers are in no order of speed, so an unknown one gets none.
     fn amd_rates(&self) -> Option<(f64, f64)> {
         match (self.architecture, self.major, self.minor) {
             ("gfx908" | "gfx90a", ..) => Some((1024.0, 128.0)),

@@ -19,7 +19,7 @@ const UNKNOWN_LINE: i32 = -1;
 /// What makes an event an op.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Origin {
-    /// Its name.
+    /// Its name has the form of an op's.
     Name,
     /// A `tf_op` stat with this text.
     Stat(Str),
@@ -28,7 +28,7 @@ enum Origin {
 }
 
 impl Origin {
-    /// `has_op_name` is by event type.
+    /// Why the event is an op, or `None` if it is not one. `has_op_name` is indexed by event type.
     #[inline(always)]
     fn of(trace: &Trace, has_op_name: &[bool], event: &Event) -> Option<Self> {
         if event.flags.has(Flags::COUNTER) {
@@ -132,11 +132,11 @@ pub fn measure(profile: &Profile) -> OpMetricsDb {
     table.finish()
 }
 
-/// Of the ops on a line, or on a section of it.
+/// The totals of the ops on a line, or on a section of it.
 struct LineTotals {
     extent: Extent,
     op_time: u64,
-    /// Indices into the trace's events.
+    /// The infeed ops, as indices into the trace's events.
     infeeds: Vec<usize>,
 }
 
@@ -175,7 +175,7 @@ struct OpCounter<'a> {
     named: Vec<Option<u32>>,
     /// Indices into `sites`, by event type and origin.
     others: HashMap<(u32, Origin), Option<u32>>,
-    /// Each with its line's position.
+    /// The totals of each section, with the index of its line.
     sections: Vec<(usize, LineTotals)>,
 }
 

@@ -37,7 +37,7 @@ const TENSOR_CORE_KERNELS: &[&str] = &[
     "xmma_sparse_gemm",
     "xmma_warp_specialized_implicit_gemm",
 ];
-/// Endings of the names of ops that could use them.
+/// Endings of the names of ops that could use tensor cores.
 const ELIGIBLE_ENDINGS: &[&str] = &[
     "Conv2D",
     "Conv2DBackpropFilter",
@@ -52,14 +52,14 @@ const ELIGIBLE_ENDINGS: &[&str] = &[
     "XlaDot",
     "XlaDotV2",
 ];
-/// Parts of the names of further such ops.
+/// Substrings of the names of other ops that could use tensor cores.
 const ELIGIBLE_PARTS: &[&str] =
     &["BatchMatMul", "CudnnRNNV", "CudnnRNNForward", "CudnnRNNBackprop", "conv_general_dilated", "dot_general"];
 
-/// A grid and a block have this many.
+/// How many dimensions a grid or a block has.
 const DIMENSIONS: usize = 3;
 
-/// Reports that agree in all of this are merged. Its order settles ties in the result.
+/// The key by which reports are merged. Its order also settles ties in the result.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct KernelKey {
     name: String,
@@ -111,7 +111,7 @@ impl KernelTable {
         }
     }
 
-    /// All kernels are kept: one that is small on each host may be large on all together.
+    /// Sorts the kernels, longest first. All are kept: one that is small on each host may be large on all together.
     pub fn finish(self) -> KernelStatsDb {
         let mut reports: Vec<_> = self.0.into_values().collect();
         reports.sort_by_key(|report| Reverse(report.total_duration_ns));
@@ -165,7 +165,7 @@ pub fn measure(trace: &Trace, keys: &Keys, modules: &Modules) -> KernelStatsDb {
 }
 
 impl Launch {
-    /// `None` for an event that is no kernel.
+    /// Reads an event's launch. `None` if the event is not a kernel.
     fn of(trace: &Trace, keys: &Keys, event: &Event) -> Option<Self> {
         if event.duration == 0 || keys::stat(trace, event, keys.kernel_details).is_none() {
             return None;
@@ -181,7 +181,7 @@ impl Launch {
         })
     }
 
-    /// A report without times.
+    /// Builds the launch's report, without its times.
     fn describe(self, trace: &Trace, modules: &Modules) -> KernelReport {
         let strings = &trace.strings;
         let name = &strings[self.kernel];
@@ -209,7 +209,7 @@ impl Launch {
     }
 }
 
-/// From a token such as `grid:4,2,1`. Empty if there is none.
+/// Parses the sizes in a token such as `grid:4,2,1`. Empty if there is none.
 fn dimensions(details: &str, name: &str) -> Vec<u32> {
     let parse = |value: &str| value.split(',').map(|size| size.parse().ok()).collect::<Option<Vec<u32>>>();
     keys::tokens(details, name).filter_map(parse).find(|sizes| sizes.len() == DIMENSIONS).unwrap_or_default()

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::trace::model::{Event, Plane, Section, Trace};
 
-/// The events of each such line of a plane.
+/// The events of each recorded line of a plane.
 pub fn recorded_lines<'a>(trace: &'a Trace, plane: &Plane) -> impl Iterator<Item = &'a [Event]> + use<'a> {
     trace.recorded_lines(plane).map(|line| &trace.events[line.events.clone()])
 }
@@ -13,7 +13,7 @@ pub fn host_lines(trace: &Trace) -> impl Iterator<Item = &[Event]> {
     trace.planes.iter().filter(|plane| plane.is_host()).flat_map(|plane| recorded_lines(trace, plane))
 }
 
-/// What those have of one share.
+/// The sections of the host's recorded lines that lie in one partition.
 pub fn host_sections(trace: &Trace, share: Range<usize>) -> impl Iterator<Item = Section<'_>> {
     let is_on_host = |section: &Section| trace.plane_of(&trace.events[section.events.start]).is_host();
     trace.sections(share).filter(move |section| is_on_host(section) && trace.is_recorded(section.line))

@@ -58,7 +58,7 @@ impl OpStats {
     ///
     /// # Errors
     ///
-    /// That of a file that cannot be loaded.
+    /// If a file cannot be loaded.
     pub fn of_hosts(hosts: &Hosts, on_host_done: impl Fn() + Sync) -> Result<Self> {
         let of_host = |host: &Host, profile: Profile| {
             let stats = Self::of_host(&profile, profile.hostname().unwrap_or(&host.name));

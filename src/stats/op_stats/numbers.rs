@@ -10,13 +10,13 @@ pub fn add(sum: &mut u64, amount: u64) {
     *sum = sum.saturating_add(amount);
 }
 
-/// A time or a cost, where a negative one means none.
+/// Converts a time or a cost to unsigned. A negative one becomes 0.
 #[inline]
 pub fn unsigned(amount: i64) -> u64 {
     amount.max(0) as u64
 }
 
-/// From the first start to the last end of the events given to it.
+/// The interval from the first start to the last end of the events given to it.
 #[derive(Clone, Copy)]
 pub struct Extent(Interval);
 

@@ -6,14 +6,14 @@ use super::proto::{OpMetrics, PerfEnv};
 use crate::trace::model::{Plane, Trace};
 
 const GIGA: f64 = 1e9;
-/// A rate of so many tera a second is so many a picosecond.
+/// Converts giga to tera. A rate in tera-units per second is also the rate in units per picosecond.
 const GIGA_PER_TERA: f64 = 1000.0;
 /// A GPU states its clock rate in kilohertz.
 const KILO_PER_TERA: f64 = 1e9;
 const KILO_PER_GIGA: f64 = 1e6;
-/// A TPU's further memories, in the order of their bandwidths.
+/// A TPU's other memories, in the order that `PerfEnv` lists their bandwidths.
 const TPU_MEMORIES: [&str; 4] = ["cmem_rd", "cmem_wr", "vmem_rd", "vmem_wr"];
-/// XProf's pages index this many, of which a plane states all but the last two.
+/// How many bandwidths XProf's pages index for a TPU. A plane states all but the last two.
 const TPU_BANDWIDTHS: usize = 9;
 
 /// An estimated `amount` of work, but no more than `rate_per_ps` allows in `time_ps`. With no time it is not capped.
@@ -51,7 +51,7 @@ impl PerfEnv {
     }
 }
 
-/// The whole description of one device, so that the ridge point fits the peaks.
+/// Picks the faster device, and keeps its description whole, so that the ridge point fits the peaks.
 pub(super) fn faster(first: PerfEnv, second: PerfEnv) -> PerfEnv {
     // The bits of positive floats sort as the floats do.
     let rank = |device: &PerfEnv| {

@@ -41,7 +41,7 @@ pub struct OpMetricsDb {
     pub total_host_infeed_enq_duration_ps: u64,
     #[prost(uint64, tag = "3")]
     pub total_host_infeed_enq_start_timestamp_ps_diff: u64,
-    /// By falling self time, and then the idle row.
+    /// The ops in descending order of self time, and then the idle row.
     #[prost(message, repeated, tag = "10")]
     pub metrics_db: Vec<OpMetrics>,
     #[prost(uint64, tag = "11")]
@@ -111,7 +111,7 @@ pub struct OpMetrics {
     pub model_flops: u64,
     #[prost(uint64, tag = "25")]
     pub fingerprint: u64,
-    /// Where the op is in the program. Of several places, the first by file and line.
+    /// Where the op is in the program. If it has several places, this is the first by file and line.
     #[prost(message, optional, boxed, tag = "26")]
     pub source_info: Option<Box<SourceInfo>>,
     #[prost(uint64, tag = "27")]
@@ -130,7 +130,7 @@ pub struct OpMetrics {
 pub struct SourceInfo {
     #[prost(string, tag = "1")]
     pub file_name: String,
-    /// -1 if it is not known.
+    /// The line, or -1 if it is not known.
     #[prost(int32, tag = "2")]
     pub line_number: i32,
     #[prost(string, tag = "3")]
@@ -142,7 +142,7 @@ pub struct SourceInfo {
 pub struct MemoryAccessed {
     #[prost(enumeration = "OperationType", tag = "1")]
     pub operation_type: i32,
-    /// 1 is HBM.
+    /// The memory's id, where 1 is HBM.
     #[prost(uint64, tag = "2")]
     pub memory_space: u64,
     #[prost(uint64, tag = "3")]
@@ -166,7 +166,7 @@ pub struct StepDatabaseResult {
     /// Whether some host saw no step end.
     #[prost(bool, tag = "2")]
     pub use_incomplete_step: bool,
-    /// How many [`OpStats::keep_first_steps`] cut off.
+    /// How many steps [`OpStats::keep_first_steps`] cut off.
     #[prost(uint32, tag = "3")]
     pub num_steps_dropped: u32,
     /// Whether there were steps, but none that every host has.
@@ -179,7 +179,7 @@ pub struct StepDatabaseResult {
 pub struct PerCoreStepInfo {
     #[prost(uint32, tag = "1")]
     pub step_num: u32,
-    /// Boxed, since even a map of one entry takes room for eleven.
+    /// The step on each core, by core id. Values are boxed, since even a map of one entry takes room for eleven.
     #[prost(btree_map = "uint32, message", tag = "2")]
     pub step_info_per_core: BTreeMap<u32, Box<StepInfoResult>>,
     #[prost(message, optional, tag = "3")]
@@ -188,7 +188,7 @@ pub struct PerCoreStepInfo {
     pub core_id_to_replica_id_map: BTreeMap<u32, u32>,
     #[prost(btree_map = "uint32, message", tag = "6")]
     pub all_reduce_db_per_core: BTreeMap<u32, AllReduceDbResult>,
-    /// Host to device, device to host, device to device.
+    /// The step's copies, in this order: host to device, device to host, device to device.
     #[prost(message, repeated, tag = "7")]
     pub device_memory_transfers: Vec<DeviceMemoryTransfer>,
 }
@@ -200,13 +200,13 @@ pub struct StepInfoResult {
     pub step_num: u32,
     #[prost(uint64, tag = "2")]
     pub duration_ps: u64,
-    /// From the start of its own host's trace.
+    /// The step's start, counted from the start of its own host's trace.
     #[prost(uint64, tag = "3")]
     pub begin_ps: u64,
     /// See [`breakdown`](Self::breakdown).
     #[prost(message, optional, tag = "4")]
     pub step_breakdown: Option<Any>,
-    /// `train 3`, or `request #3` for a step that the program gave no number.
+    /// The step's name, such as `train 3`, or `request #3` for a step that the program gave no number.
     #[prost(string, tag = "5")]
     pub step_name: String,
 }
@@ -223,7 +223,7 @@ pub struct Any {
 /// Where a step's time went.
 #[derive(Clone, PartialEq, Message)]
 pub struct GenericStepBreakdown {
-    /// By [`TimeType`].
+    /// The time spent on each [`TimeType`].
     #[prost(btree_map = "int32, uint64", tag = "1")]
     pub type_ps: BTreeMap<i32, u64>,
     /// On a TPU: self time by the ops' category, and `IDLE`.
@@ -231,7 +231,7 @@ pub struct GenericStepBreakdown {
     pub category_ps: BTreeMap<String, u64>,
 }
 
-/// What a moment of a step went to. Of several at once, the highest counts.
+/// What a moment of a step was spent on. If several apply at once, the highest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Enumeration)]
 #[repr(i32)]
 pub enum TimeType {
@@ -298,7 +298,7 @@ pub struct RunEnvironment {
     pub device_core_count: i32,
     #[prost(message, optional, tag = "7")]
     pub host_independent_job_info: Option<HostIndependentJobInfo>,
-    /// Core `n` belongs to entry `n / 1000`.
+    /// The hosts' captures. Core `n` belongs to entry `n / 1000`.
     #[prost(message, repeated, tag = "8")]
     pub host_dependent_job_info: Vec<HostDependentJobInfo>,
     #[prost(int32, tag = "9")]
@@ -343,7 +343,7 @@ pub struct HostDependentJobInfo {
     pub host_id: String,
     #[prost(string, tag = "2")]
     pub command_line: String,
-    /// Unix time in nanoseconds, or 0 if unknown.
+    /// The capture's start, as Unix time in nanoseconds, or 0 if unknown.
     #[prost(int64, tag = "3")]
     pub start_time: i64,
     #[prost(string, tag = "4")]
@@ -357,12 +357,12 @@ pub struct HostDependentJobInfo {
 pub struct PerfEnv {
     #[prost(double, tag = "1")]
     pub peak_tera_flops_per_second: f64,
-    /// Only in old files.
+    /// The HBM bandwidth in old files. Newer ones have it in `peak_bws_giga_bytes_per_second`.
     #[prost(double, tag = "2")]
     pub peak_hbm_bw_giga_bytes_per_second: f64,
     #[prost(double, tag = "3")]
     pub ridge_point: f64,
-    /// HBM, SRAM read, SRAM write; and for a TPU then CMEM and VMEM, each read and write.
+    /// The bandwidths of HBM, SRAM read and SRAM write; for a TPU, then CMEM and VMEM, each read and write.
     #[prost(double, repeated, tag = "5")]
     pub peak_bws_giga_bytes_per_second: Vec<f64>,
 }
@@ -381,7 +381,7 @@ pub struct Diagnostics {
 /// The GPU kernels.
 #[derive(Clone, PartialEq, Message)]
 pub struct KernelStatsDb {
-    /// By falling total duration.
+    /// The kernels, in descending order of total duration.
     #[prost(message, repeated, tag = "1")]
     pub reports: Vec<KernelReport>,
 }
@@ -429,14 +429,14 @@ pub struct TfFunctionDb {
 /// All calls of one `tf.function`.
 #[derive(Clone, PartialEq, Message)]
 pub struct TfFunction {
-    /// By [`ExecutionMode`].
+    /// The calls in each [`ExecutionMode`].
     #[prost(btree_map = "int32, message", tag = "1")]
     pub metrics: BTreeMap<i32, TfFunctionMetrics>,
     #[prost(int64, tag = "2")]
     pub total_tracing_count: i64,
     #[prost(enumeration = "Compiler", tag = "3")]
     pub compiler: i32,
-    /// The share of self time in calls that traced or ran eagerly.
+    /// The percentage of self time in calls that traced or ran eagerly.
     #[prost(double, tag = "4")]
     pub expensive_call_percent: f64,
 }

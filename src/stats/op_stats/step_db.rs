@@ -5,8 +5,8 @@ use foldhash::HashMap;
 use super::proto::{OpStats, PerCoreStepInfo};
 use super::table::OpTable;
 
-/// The message has no field for the steps that combining left out, so each is a warning: this, and then its name.
-/// Stored files hold these words.
+/// The start of the warning for a step that combining left out; its name follows. The message has no field for such
+/// steps. Stored files hold these words.
 const UNSHARED: &str = "left out, as it is not matched on every host: step ";
 
 pub fn unshared_warning(step_name: &str) -> String {

@@ -17,10 +17,10 @@ use crate::trace::model::{Event, Flags, Group, Interval, Str, Trace, names};
 /// The one core that a host's steps are stored under, as in XProf.
 pub const LOCAL_CORE: u32 = 1;
 
-/// TensorFlow's wrappers round the real work.
+/// TensorFlow's events that only wrap the real work.
 const WRAPPERS: [&str; 4] = ["EagerExecute", "EagerLocalExecute", "EagerKernelExecute", "FunctionRun"];
 
-/// `device_ops` is by group index.
+/// Builds the step database, and sums kernel time by precision. `device_ops` is keyed by group index.
 pub fn measure(
     profile: &Profile,
     keys: &Keys,
@@ -70,7 +70,7 @@ fn describe(trace: &Trace, index: usize, work: &[Work], device: Option<DeviceSte
     step
 }
 
-/// The host's span, unless the device's does not lie within it.
+/// The step's span: the host's, unless the device's does not lie within it.
 fn span(trace: &Trace, group: &Group, device: Option<&DeviceStep>) -> Interval {
     let host = Interval { start: group.start, end: group.end };
     let Some(device) = device else { return host };
@@ -79,7 +79,7 @@ fn span(trace: &Trace, group: &Group, device: Option<&DeviceStep>) -> Interval {
     if is_root_on_host && is_within { host } else { device.span }
 }
 
-/// What an event's name says of its work. `None` for what is no work.
+/// The type of work that an event's name implies. `None` for wrappers and markers.
 fn host_type(trace: &Trace, name: Str, has_gpu: bool) -> Option<TimeType> {
     let text = &trace.strings[name];
     let is_wrapper = WRAPPERS.iter().any(|wrapper| text.starts_with(wrapper));
@@ -109,7 +109,7 @@ pub fn host_input_times(trace: &Trace) -> Vec<u64> {
     times
 }
 
-/// Share by share.
+/// Collects the host's work that `is_wanted`, as one list for each partition.
 fn host_work(profile: &Profile, is_wanted: impl Fn(&Work) -> bool + Sync) -> Vec<WorkList> {
     let trace = &profile.trace;
     let types = host_types(trace);
@@ -136,7 +136,7 @@ fn host_types(trace: &Trace) -> HostTypes {
     HostTypes { by_event_type: trace.by_type(|ty| host_type(trace, ty.name, has_gpu)), has_gpu }
 }
 
-/// `events` are one section's.
+/// Visits the work in `events`, which must be one line or one section of it.
 fn visit_work(trace: &Trace, types: &HostTypes, events: &[Event], mut visit: impl FnMut(Work)) {
     let mut in_stage_until = i64::MIN;
     for event in events {

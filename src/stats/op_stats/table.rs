@@ -10,7 +10,7 @@ use super::numbers::add;
 use super::proto::{MemoryAccessed, OpMetrics, OpMetricsDb, SourceInfo};
 
 pub const IDLE: &str = "IDLE";
-/// A device has a few memory spaces. A damaged file may name millions.
+/// The most kinds of access kept for an op. A device has a few memory spaces, but a damaged file may name millions.
 const MOST_ACCESS_KINDS: usize = 256;
 
 impl OpMetrics {
@@ -21,7 +21,7 @@ impl OpMetrics {
 }
 
 impl SourceInfo {
-    /// `None` if nothing is known.
+    /// Builds a source location. `None` if neither the file nor the stack is known.
     pub(super) fn of(file: &str, line: Option<u32>, stack_frame: String) -> Option<Box<Self>> {
         if file.is_empty() && stack_frame.is_empty() {
             return None;
@@ -159,7 +159,7 @@ pub fn merge_text(kept: &mut String, other: String) {
     }
 }
 
-/// Keeps the first place by file and line. XProf writes one without a file where it knows none.
+/// Keeps the first location by file and line. One without a file, which XProf writes for unknown, comes last.
 fn merge_source(kept: &mut Option<Box<SourceInfo>>, other: Option<Box<SourceInfo>>) {
     fn order(source: &SourceInfo) -> impl Ord {
         (source.file_name.is_empty(), &source.file_name, source.line_number, &source.stack_frame)
@@ -170,7 +170,7 @@ fn merge_source(kept: &mut Option<Box<SourceInfo>>, other: Option<Box<SourceInfo
     }
 }
 
-/// Children should be equal too. Any choice serves that does not depend on which came first.
+/// Keeps one of two tables of children, which should be equal. The choice does not depend on which came first.
 fn merge_children(kept: &mut Option<OpMetricsDb>, other: Option<OpMetricsDb>) {
     let Some(other) = other else { return };
     if kept.as_ref().is_none_or(|kept| other != *kept && other.encode_to_vec() > kept.encode_to_vec()) {

@@ -17,7 +17,7 @@ pub struct Core<'a> {
     pub details: Option<CoreDetails>,
 }
 
-/// SparseCores too.
+/// Lists the host's TPU cores, including SparseCores.
 pub fn all(trace: &Trace) -> Vec<Core<'_>> {
     let planes = || trace.planes.iter().filter(|plane| plane.is_tpu());
     let stated_ids: BTreeSet<u32> = planes().filter_map(|plane| plane.id.try_into().ok()).collect();
@@ -39,11 +39,11 @@ pub fn all(trace: &Trace) -> Vec<Core<'_>> {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Chip {
     Stated(u32),
-    /// A core that names none is taken for a chip by itself.
+    /// A core that states no chip counts as a chip by itself.
     OfCore(u32),
 }
 
-/// Only the busy and idle time. A chip is busy while any of its cores is. `is_waiting` takes an event type.
+/// Sums the chips' busy and idle time. A chip is busy while any of its cores is. `is_waiting` takes an event type.
 pub fn duty(trace: &Trace, cores: &[Core], is_waiting: impl Fn(u32) -> bool) -> OpMetricsDb {
     let mut chips = BTreeMap::<Chip, (Extent, Vec<Interval>)>::new();
     for core in cores.iter().filter(|core| core.plane.is_tensor_core()) {

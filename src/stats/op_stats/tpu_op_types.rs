@@ -12,7 +12,7 @@ use crate::trace::model::{Event, Str, Trace, names};
 const TENSOR_CORE: i32 = 1;
 
 pub struct OpType {
-    /// `None` if the type is no op of a program, and so has no row.
+    /// The op's program id. `None` if the type is not an op of a program, and so has no row.
     program: Option<u64>,
     name: Str,
     long_name: Str,
@@ -21,14 +21,14 @@ pub struct OpType {
     deduplicated_name: Str,
     source: Str,
     stack: Str,
-    /// Of one occurrence, as are the other costs.
+    /// The flops of one occurrence. The other costs are also per occurrence.
     flops: u64,
     model_flops: u64,
     bytes: u64,
     accesses: Vec<MemoryAccessed>,
 }
 
-/// By event type, for all of the TPUs' planes.
+/// Reads every event type on the TPUs' planes, keyed by the type's index.
 pub fn all(trace: &Trace, keys: &Keys) -> HashMap<u32, OpType> {
     let mut types = HashMap::default();
     for (index, ty) in (0..).zip(&trace.types) {
@@ -71,7 +71,7 @@ impl OpType {
         self.program.is_some()
     }
 
-    /// Without the long texts, which each step's table would repeat.
+    /// Builds the op's row without its long texts, which each step's table would repeat.
     pub fn brief_row(&self, trace: &Trace, tally: Tally) -> OpMetrics {
         let strings = &trace.strings;
         let in_all = |each: u64| each.saturating_mul(tally.count);

@@ -16,7 +16,7 @@ use crate::trace::model::Trace;
 #[derive(Default)]
 pub struct TpuOps {
     pub total: OpMetricsDb,
-    /// By core id, its steps by group index. A core that has none is absent.
+    /// Each core's steps, by core id and then by group index. A core that has none is absent.
     pub steps: BTreeMap<u32, BTreeMap<usize, CoreStep>>,
 }
 
@@ -34,7 +34,7 @@ struct OpTimes {
     normalized_self: u64,
 }
 
-/// By event type.
+/// The times of each op, keyed by event type.
 type TimesByOp = HashMap<u32, OpTimes>;
 
 struct Measurer<'a> {

@@ -11,7 +11,7 @@ use crate::trace::model::Trace;
 
 const INFEED: &str = "infeed";
 
-/// Takes each core's steps by group index. Also returns how many steps it left out, as not on every core.
+/// Builds the database from each core's steps. Also returns how many steps it left out, as they are not on every core.
 pub fn measure(trace: &Trace, mut cores: BTreeMap<u32, BTreeMap<usize, CoreStep>>) -> (StepDatabaseResult, usize) {
     let mut by_step = BTreeMap::<usize, BTreeMap<u32, CoreStep>>::new();
     let core_count = cores.len();
@@ -70,7 +70,7 @@ fn by_category(ops: &OpMetricsDb, duration: u64) -> ByCategory {
     times
 }
 
-/// A program without infeed ops waits for its input unseen, so as much idle time as the host spent on input is that.
+/// Relabels idle time as infeed, up to the host's input time. Without infeed ops, a wait for input looks idle.
 fn explain_idle_time(cores: &mut BTreeMap<u32, ByCategory>, input_time: u64) {
     let categories: BTreeSet<&str> = cores.values().flat_map(|times| times.keys()).map(String::as_str).collect();
     if input_time == 0 || categories.contains(INFEED) {

@@ -19,7 +19,7 @@ const ELEMENTWISE: &[&str] = &[
     "shift-right-logical", "sign", "sine", "sinh", "sqrt", "stochastic-convert", "subtract", "tan", "tanh", "xor",
 ];
 
-/// An opcode that is not known here is its own category.
+/// The instruction's category. An opcode that is not known here is its own category.
 pub fn of(instruction: Fields) -> String {
     match instruction.text(INSTRUCTION_OPCODE) {
         "fusion" => of_fusion(instruction.text(INSTRUCTION_FUSION_KIND)).into(),

@@ -2,7 +2,7 @@
 
 use crate::trace::files::wire::{Field, FieldReader};
 
-/// In bytes. A module stores a text once, and any number of rows may repeat it.
+/// Texts are cut to this many bytes, as a module stores a text once but any number of rows may repeat it.
 const LONGEST_TEXT: usize = 2048;
 
 #[derive(Clone, Copy, Default)]
@@ -23,22 +23,22 @@ impl<'a> Fields<'a> {
         self.all(wanted).filter_map(|field| if let Field::Bytes(bytes) = field { Some(Self(bytes)) } else { None })
     }
 
-    /// Empty if it is absent.
+    /// The first nested message with this field number, or an empty one.
     pub fn message(self, wanted: u64) -> Self {
         self.messages(wanted).next().unwrap_or_default()
     }
 
-    /// 0 if it is absent.
+    /// The first varint with this field number, or 0.
     pub fn number(self, wanted: u64) -> u64 {
         if let Some(Field::Number(number)) = self.all(wanted).next() { number } else { 0 }
     }
 
-    /// Empty if it is absent.
+    /// The first text with this field number, or an empty one.
     pub fn text(self, wanted: u64) -> &'a str {
         self.message(wanted).as_text()
     }
 
-    /// Up to the first byte that is not UTF-8.
+    /// The bytes as text, cut at `LONGEST_TEXT` or at the first byte that is not UTF-8.
     pub fn as_text(self) -> &'a str {
         let start = &self.0[..self.0.len().min(LONGEST_TEXT)];
         start.utf8_chunks().next().map_or("", |chunk| chunk.valid())

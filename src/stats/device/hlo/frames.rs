@@ -11,7 +11,7 @@ const PLACE_COLUMN: u64 = 4;
 const FRAME_PLACE_ID: u64 = 1;
 const FRAME_PARENT_ID: u64 = 2;
 
-/// In bytes. This also ends a walk round frames that are each other's parents.
+/// A stack's text stops at about this many bytes. That also ends a walk of frames that are each other's parents.
 const LONGEST_STACK: usize = 8192;
 
 #[derive(Clone, Copy)]
@@ -32,7 +32,7 @@ pub struct Frames<'a> {
     frames: Vec<Frame>,
 }
 
-/// Ids count from 1.
+/// Looks an item up by its id, which counts from 1.
 fn by_id<T: Copy>(items: &[T], id: u64) -> Option<T> {
     items.get(usize::try_from(id).ok()?.checked_sub(1)?).copied()
 }

@@ -13,7 +13,7 @@ use crate::trace::model::{EventType, Trace, Value};
 
 const METADATA_PLANE: &str = "/host:metadata";
 const PROTO_KEYS: [&str; 2] = ["Hlo Proto", "HLO Proto"];
-/// Ops that have no type, and are their own.
+/// Ops that have no type, so that their name serves as one.
 const UNTYPED_OPS: [&str; 2] = ["XLA_Args", "XLA_Retvals"];
 
 /// The numbers of the fields that are read, each named for its message and itself.
@@ -68,7 +68,7 @@ pub struct Instruction<'a> {
     frame_id: u64,
 }
 
-/// `jit_f(12)` gives `jit_f` and 12.
+/// Splits a module's name from its program id: `jit_f(12)` gives `jit_f` and 12.
 pub fn split_module_name(whole: &str) -> (&str, Option<u64>) {
     let Some((name, id)) = whole.strip_suffix(')').and_then(|rest| rest.rsplit_once('(')) else { return (whole, None) };
     match id.parse() {
@@ -112,7 +112,7 @@ impl<'a> Modules<'a> {
 }
 
 impl<'a> Module<'a> {
-    /// With its program id.
+    /// Reads a module and its program id from an event type. `None` if that has no HLO.
     fn of(trace: &'a Trace, entry: &EventType) -> Option<(u64, Self)> {
         let stats = &entry.details.as_ref()?.stats;
         let proto = stats.iter().find(|stat| PROTO_KEYS.contains(&&trace.strings[stat.key]))?;

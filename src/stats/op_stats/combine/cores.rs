@@ -44,7 +44,7 @@ fn core_ids(stats: &OpStats) -> BTreeSet<u32> {
     ids
 }
 
-/// One host's ids stay as they are, but those beyond its block take the lowest free ones.
+/// Maps one host's core ids to new ones. Ids within its block stay, and those beyond take the lowest free ones.
 fn pack_cores(ids: &BTreeSet<u32>) -> BTreeMap<u32, u32> {
     let mut new_ids: BTreeMap<u32, u32> = ids.range(..CORES_PER_BLOCK).map(|id| (*id, *id)).collect();
     let free = (0..).filter(|id| *id >= CORES_PER_BLOCK || !ids.contains(id));
@@ -52,7 +52,7 @@ fn pack_cores(ids: &BTreeSet<u32>) -> BTreeMap<u32, u32> {
     new_ids
 }
 
-/// Several hosts' ids stay as they are, but blocks beyond the `known` hosts close up.
+/// Maps several hosts' core ids to new ones. Only blocks beyond the `known` hosts move, to close the gaps.
 fn pack_blocks(ids: &BTreeSet<u32>, known: u32) -> BTreeMap<u32, u32> {
     let mut moved_blocks = BTreeMap::new();
     let mut new_ids = BTreeMap::new();

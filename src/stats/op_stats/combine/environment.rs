@@ -5,10 +5,10 @@ use prost::Message;
 use crate::stats::op_stats::environment::hardware_of;
 use crate::stats::op_stats::proto::RunEnvironment;
 
-/// The device types that say nothing of an accelerator, the least telling first.
+/// The device types that name no accelerator, from the least specific to the most.
 const NO_DEVICE: [&str; 3] = ["", "Device", "CPU"];
 
-/// XProf counts hosts of one name as one, but each as a task.
+/// The number of hosts. XProf counts hosts of one name as one host but as several tasks, so this takes the larger.
 pub fn host_count(environment: &RunEnvironment) -> i32 {
     environment.host_count.max(environment.task_count).max(1)
 }
@@ -25,7 +25,7 @@ pub fn normalise(mut environment: RunEnvironment) -> RunEnvironment {
     environment
 }
 
-/// The greater tells more.
+/// A sort key for device types: the more specific type ranks higher.
 fn device_rank(device_type: &str) -> impl Ord {
     let telling = NO_DEVICE.iter().position(|none| *none == device_type).unwrap_or(NO_DEVICE.len());
     (telling, hardware_of(device_type), device_type)
@@ -44,7 +44,7 @@ pub fn merge(sum: &mut RunEnvironment, other: RunEnvironment) {
     sum.host_trace_level = sum.host_trace_level.max(other.host_trace_level);
     sum.is_training |= other.is_training;
     sum.hardware_type = sum.hardware_type.max(other.hardware_type);
-    // The longest capture's. The bytes only break ties, whichever came first.
+    // Keep the longest capture's info. The bytes only break ties, so that the order of hosts does not matter.
     let jobs = [sum.host_independent_job_info.take(), other.host_independent_job_info].into_iter().flatten();
     sum.host_independent_job_info = jobs.max_by_key(|job| (job.profile_duration_ms, job.encode_to_vec()));
 }

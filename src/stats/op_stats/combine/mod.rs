@@ -26,7 +26,7 @@ pub struct Combiner {
     device_ops: OpTable,
     kernels: KernelTable,
     functions: TfFunctionDb,
-    /// `None` until there is such a host.
+    /// The steps shared by the hosts that have a device, and by those that do not. `None` until there is such a host.
     steps_with_device: Option<SharedSteps>,
     steps_without_device: Option<SharedSteps>,
     environment: RunEnvironment,
@@ -51,7 +51,7 @@ impl Combiner {
         }
     }
 
-    /// For two whose hosts have different ids already.
+    /// Merges two combiners, whose hosts must already have different ids.
     pub(super) fn join(mut self, other: Self) -> Self {
         if !other.jobs.is_empty() {
             let jobs = other.jobs.clone();
@@ -89,7 +89,7 @@ impl Combiner {
         }
     }
 
-    /// Keeps the messages, but for those that name an unshared step: it returns those names.
+    /// Keeps the messages, except warnings about unshared steps. Returns the names of those steps.
     fn absorb_diagnostics(&mut self, diagnostics: Diagnostics) -> BTreeSet<String> {
         self.diagnostics.info.extend(diagnostics.info);
         self.diagnostics.errors.extend(diagnostics.errors);

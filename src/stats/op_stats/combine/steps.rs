@@ -11,7 +11,7 @@ use crate::trace::model::{StepId, StepSet, StepTiming, TimedStep};
 
 pub struct SharedSteps {
     steps: StepSet<MergedStep>,
-    /// The database, but for its steps.
+    /// The step database's other fields, with its steps taken out.
     flags: StepDatabaseResult,
     /// The names of the steps left out.
     unshared: BTreeSet<String>,
@@ -72,7 +72,7 @@ fn timing(step: &PerCoreStepInfo, jobs: &Jobs) -> StepTiming {
     by_host.reduce(StepTiming::with).unwrap_or_default()
 }
 
-/// Steps take the program's numbers if these all fit and differ, and else count from 0.
+/// Gives the steps the program's own numbers if these all fit and differ, and otherwise numbers them from 0.
 fn renumber(steps: &mut [TimedStep<MergedStep>]) {
     let own_number = |step: &TimedStep<MergedStep>| u32::try_from(step.number?).ok();
     let distinct: BTreeSet<u32> = steps.iter().filter_map(own_number).collect();
@@ -90,9 +90,9 @@ fn renumber(steps: &mut [TimedStep<MergedStep>]) {
 /// One step, over the hosts so far.
 struct MergedStep {
     info: PerCoreStepInfo,
-    /// Takes the place of the ops in `info` from the first merge on.
+    /// The merged op table. It replaces the ops in `info` from the first merge on.
     ops: Option<Box<OpTable>>,
-    /// In the input that it came from.
+    /// The step's position in the input that it came from.
     position: usize,
 }
 
