@@ -74,7 +74,7 @@ fn exports(profile: &Profile) {
     let narrow = Export::default().step(1).since(Duration::from_micros(20)).min_duration(Duration::from_nanos(1));
     // The trace may have no such step.
     if let Ok(exported) = narrow.write(profile, Format::Perfetto, std::io::sink()) {
-        black_box(exported.left_out.note());
+        black_box(exported.left_out.total());
     }
 }
 
