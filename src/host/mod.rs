@@ -35,7 +35,7 @@ pub use sandbox::Sandbox;
 pub use stderr::report;
 pub use system::cpu::{CpuClock, process_cpu_ns, thread_cpu_ns};
 pub use system::pages::{Pages, zeroed_vec};
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 pub use system::process::page_size;
 pub use system::shared::{SharedView, unshare};
 pub use system::signals::without_write_signals;

@@ -19,7 +19,7 @@ pub fn on_fork_in_child(callback: extern "C" fn()) {
 pub fn on_fork_in_child(_callback: extern "C" fn()) {}
 
 /// The page size, from `sysconf`. rustix reads the auxiliary vector, which may open a file, and faults under Valgrind.
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 pub fn page_size() -> usize {
     // SAFETY: `sysconf` only reads a setting.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
