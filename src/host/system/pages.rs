@@ -135,6 +135,7 @@ mod os {
     use std::ptr::NonNull;
 
     use super::AllocError;
+    #[cfg(target_os = "linux")]
     use crate::host::system::process::page_size;
 
     pub fn map(_len: usize) -> Result<NonNull<[u8]>, AllocError> {
