@@ -34,7 +34,7 @@ pub use crate::base::time::Time;
 pub use crate::explain::compare::{
     Analysis, Blamed, Cause, HostAnalysis, LargerInput, Load, PathOp, SlowGroup, SlowStep, Straggler,
 };
-pub use crate::explain::path::{CriticalPaths, Culprit, Holder, Relation, Segment, SegmentKind, StepPath};
+pub use crate::explain::path::{CriticalPaths, Culprit, Evidence, Holder, Relation, Segment, SegmentKind, StepPath};
 pub(crate) use device::{Describer, TpuClock};
 pub use device::{DeviceShare, DeviceSummary, ModuleRuns};
 pub(crate) use diff::{Advice, Reason, Side};

@@ -22,5 +22,5 @@ pub(crate) use delays::HoldingPoll;
 pub use finder::PathFinder;
 pub use paths::{CriticalPaths, StepPath};
 pub(crate) use piece::{Blame, PathPiece, job_name, queued_time};
-pub use segment::{Culprit, Holder, Relation, Segment, SegmentKind};
+pub use segment::{Culprit, Evidence, Holder, Relation, Segment, SegmentKind};
 pub(crate) use walk::Walker;

@@ -115,6 +115,7 @@ impl<'a> StepPath<'a> {
                 path: scope_path(profile, piece),
                 args: Arguments::of(Event::new(profile, owner(profile, piece))),
                 kind: piece.kind,
+                evidence: piece.evidence,
                 start: Time::from_ps(start),
                 duration: Time::from_ps(piece.duration),
                 thread: event.thread(),

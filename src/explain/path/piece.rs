@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::segment::{Relation, SegmentKind};
+use super::segment::{Evidence, Relation, SegmentKind};
 use crate::trace::model::{Flags, Str, Trace, names};
 
 /// One event may be named in any number of segments, so its name is cut at this many bytes.
@@ -18,6 +18,7 @@ pub struct PathPiece {
     pub event: u32,
     pub name: Str,
     pub kind: SegmentKind,
+    pub evidence: Evidence,
     pub blame: Option<Blame>,
 }
 

@@ -22,6 +22,18 @@ impl SegmentKind {
     pub(crate) const ALL: [Self; 3] = [Self::Run, Self::Queued, Self::Wait];
 }
 
+/// How traceme knows that something is on a critical path.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "lowercase"))]
+#[non_exhaustive]
+pub enum Evidence {
+    /// Nesting, links, wakes and the ends of polls lead to it.
+    #[default]
+    Recorded,
+    /// The trace does not say what ended a wait, and the order of events points to this.
+    Inferred,
+}
+
 /// A stretch of a critical path. A step's segments tile it exactly, in whole nanoseconds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
@@ -35,6 +47,8 @@ pub struct Segment<'a> {
     pub args: Arguments,
     /// What it is doing.
     pub kind: SegmentKind,
+    /// How it is known to be on the path.
+    pub evidence: Evidence,
     /// From the start of the step.
     #[cfg_attr(feature = "serde", serde(rename = "start_ns"))]
     pub start: Time,

@@ -1,7 +1,7 @@
 //! Where the walk of one step is, and the pieces that it has left behind.
 
 use super::piece::{Blame, PathPiece};
-use super::segment::SegmentKind;
+use super::segment::{Evidence, SegmentKind};
 use crate::trace::model::{Event, Group, Str};
 
 /// To the nearest nanosecond. It must not be negative.
@@ -65,7 +65,7 @@ impl<'p> Trail<'p> {
         {
             later.duration += duration;
         } else if duration > 0 {
-            self.pieces.push(PathPiece { duration, event, name, kind, blame });
+            self.pieces.push(PathPiece { duration, event, name, kind, evidence: Evidence::Recorded, blame });
         }
     }
 

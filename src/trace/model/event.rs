@@ -34,6 +34,8 @@ impl Flags {
     pub const NO_OFFSET: Self = Self(1 << 11);
     /// Some of its stats may be of a kind that [holds unknown fields](StatKind::holds_unknown_fields).
     pub const UNKNOWN_FIELDS: Self = Self(1 << 12);
+    /// A stream's poll that yielded an item.
+    pub const ITEM: Self = Self(1 << 13);
 
     /// Whether any of `other` is set.
     #[inline]
@@ -57,6 +59,7 @@ impl Flags {
             names::RULE_PARENT | names::RULE_CHILD => Self::RULE_LINK,
             names::ASYNC if stat.bits != 0 => Self::ASYNC,
             names::WAIT => Self::WAIT,
+            names::ITEM => Self::ITEM,
             names::UNFINISHED => Self::UNFINISHED,
             _ => Self::NONE,
         }

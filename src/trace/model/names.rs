@@ -34,6 +34,7 @@ well_known! {
     ACTIVITY = "_activity",
     CANCELLED = "_cancelled",
     PRELUDE = "_prelude",
+    ITEM = "_item",
     INSTRUMENTED = "_instrumented",
     UNDECIDED = "_undecided",
     ENTRY_OF = "_entry_of",
@@ -66,6 +67,7 @@ well_known! {
     THREAD_IDS = "_thread_ids",
     THREAD_STATES = "_thread_states",
 
+    TASK_WAKERS = "_task_wakers",
     PROCESS_ID = "process_id",
     PROFILE_START = "profile_start_time",
     PROFILE_STOP = "profile_stop_time",
