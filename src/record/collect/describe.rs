@@ -32,6 +32,9 @@ impl Lacks {
 
 pub fn describe(trace: &mut Trace, recording: &Recording, timebase: &Timebase, lacks: &Lacks, request: &Request) {
     let mut host_stats = vec![Stat::int(names::PROCESS_ID, recording.process_id.into())];
+    if recording.has_task_wakers {
+        host_stats.push(Stat::int(names::TASK_WAKERS, 1));
+    }
     for (key, count) in [
         (names::DROPPED_EVENTS, lacks.dropped),
         (names::DROPPED_ARGUMENTS, lacks.dropped_args),

@@ -9,8 +9,9 @@ use super::io::Storage;
 use super::machine::Machine;
 
 pub const MAGIC: u64 = u64::from_le_bytes(*b"\x89traceme");
-/// The format's version. Version 2 had no divided slots, boot id or run. Version 1 also had no readings.
-const VERSION: u64 = 3;
+/// The format's version. Version 2 had no divided slots, boot id or run, and its nested tasks shared a waker.
+/// Version 1 also had no readings.
+pub const VERSION: u64 = 3;
 
 /// The smallest limit on a file: room for the header, the index and the tables, and a few chunks.
 pub const SMALLEST_FILE_BYTES: u64 = 1 << 20;
@@ -129,6 +130,7 @@ pub fn damaged(what: &str) -> io::Error {
 /// The facts about a recording that never change.
 #[derive(Clone, PartialEq)]
 pub struct Header {
+    pub version: u64,
     /// A random id, which also names the recording's part in shared memory.
     pub id: u64,
     pub process_id: u32,
@@ -143,10 +145,14 @@ pub struct Header {
 }
 
 impl Header {
+    pub fn has_task_wakers(&self) -> bool {
+        self.version >= 3
+    }
+
     pub fn encode(&self) -> Vec<u64> {
         let mut words = vec![
             MAGIC,
-            VERSION,
+            self.version,
             self.id,
             self.process_id.into(),
             self.started.ticks,
@@ -181,6 +187,7 @@ impl Header {
         let (limit_name, rest) = rest.split_at(NAME_WORDS);
         let text = |words| String::from_utf8_lossy(&words_to_text(words)).into_owned();
         Ok(Self {
+            version,
             id: words[2],
             process_id: words[3] as u32,
             started: Anchor { ticks: words[4], steady_ns: words[5] },

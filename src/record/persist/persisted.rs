@@ -14,7 +14,7 @@ use traceme_core::__runtime::{Filter, Limits, Reuse, Start, Window, nominal_ns_p
 use super::claim::{Claim, Names};
 use super::disk::Disk;
 use super::drainer::{Drainer, Exit};
-use super::layout::{Header, SMALLEST_FILE_BYTES};
+use super::layout::{Header, SMALLEST_FILE_BYTES, VERSION};
 use super::live::{self, Live};
 use super::machine::Machine;
 use super::rescue::rescue_abandoned;
@@ -155,6 +155,7 @@ fn begin(settings: Settings, states: StateView, exit: Arc<Exit>) -> io::Result<(
 
     let start = Start::now();
     let mut header = Header {
+        version: VERSION,
         // Hash the process id and the time, as a child has its parent's random keys.
         id: RandomState::new().hash_one((host::process_id(), start.unix_ns)),
         process_id: host::process_id(),

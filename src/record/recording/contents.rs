@@ -19,6 +19,8 @@ pub struct Recording {
     pub until: Anchor,
     /// Whether threads went on recording after `until`.
     pub is_snapshot: bool,
+    /// Whether every task had a waker of its own.
+    pub has_task_wakers: bool,
     /// The tick length, to about a thousandth. The anchors, here and in each `Thread` record, give the exact rate.
     pub nominal_ns_per_tick: f64,
     /// The site table.
@@ -59,6 +61,7 @@ impl Recording {
             started: window.start.anchor,
             started_unix_ns: window.start.unix_ns,
             until,
+            has_task_wakers: true,
             nominal_ns_per_tick: nominal_ns_per_tick(),
             sites: copy_of(used_sites()),
             open_spans,

@@ -313,6 +313,11 @@ impl Trace {
         values.fold(0, u64::saturating_add)
     }
 
+    /// Whether a wake names the innermost task whose waker was called. In older traces it names the outermost.
+    pub fn has_task_wakers(&self) -> bool {
+        self.planes.iter().any(|plane| plane.stat(names::TASK_WAKERS).is_some())
+    }
+
     /// The id of the process that recorded the plane, if it says.
     pub fn process_of(&self, plane: &Plane) -> Option<i64> {
         self.integer(plane.stat(names::PROCESS_ID)?)
