@@ -13,17 +13,12 @@ impl fmt::Display for LongPoll {
             write!(f, " in step {}", quoted(step))?;
         }
         write!(f, " held its worker for {}", self.duration)?;
-        if let Some(scope) = &self.scope {
-            write!(f, ", mostly in {}", quoted(scope))?;
+        if let Some(op) = &self.op {
+            write!(f, ", mostly in {}", quoted(op))?;
         }
         match self.delayed {
-            0 => f.write_str(".")?,
             1 => write!(f, ", and delayed 1 task by {}.", self.longest_delay)?,
             count => write!(f, ", and delayed {} by up to {}.", counted(count, "task"), self.longest_delay)?,
-        }
-        if self.woken_after > 0 {
-            let tasks = counted(self.woken_after, if self.delayed > 0 { "more task" } else { "task" });
-            write!(f, " The worker woke {tasks} straight afterwards, so it may have held up timers or I/O.")?;
         }
         if self.others > 0 {
             write!(f, " That task had {}.", counted(self.others, "other long poll"))?;

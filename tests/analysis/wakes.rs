@@ -244,11 +244,11 @@ fn a_timer_that_its_worker_delivers_straight_after_a_long_poll_is_held_by_that()
     let held = with_wake_at(61 * MS + 500);
     let expected = ["wait request 999990", "wait request 60000000 (resize 60000000) <HeldBy resize, no step>"];
     assert_eq!(path(&held, "request 1")[1..3], expected);
-    assert!(long_polls(&held)[0].contains("woke 1 task straight afterwards"), "{:?}", long_polls(&held));
+    assert!(long_polls(&held)[0].contains("delayed 1 task"), "{:?}", long_polls(&held));
 
     let on_time = with_wake_at(80 * MS);
     assert_eq!(path(&on_time, "request 1")[1], "wait request 79999990");
-    assert_eq!(long_polls(&on_time), ["A poll of \"resize\" held its worker for 60.0 ms."]);
+    assert_eq!(long_polls(&on_time), [""; 0]);
 }
 
 const REQUESTS: &str = "request[0,100]{_r=1,step_num=1} send[5,0]{P(0,1)} reply[10,85]{_wait=1} / \

@@ -111,7 +111,8 @@ impl Analysis {
             let percent = untold.iter().map(|group| group.percent).sum();
             findings.push(Finding::MoreSlowSteps { count, causes: untold.len(), percent });
         }
-        findings.extend(self.long_polls().into_iter().map(Finding::LongPoll));
+        let polls = self.hosts.iter().flat_map(|host| host.paths.long_polls.iter().cloned());
+        findings.extend(LongPoll::longest_by_name(polls).into_iter().take(MOST_KINDS).map(Finding::LongPoll));
         findings.extend(self.straggler().map(Finding::Straggler));
         findings
     }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::load::{CpuUse, Load, StepCpu, ThreadsWithoutScopes};
-use super::long_polls::LongPoll;
 use super::names::NameNumbers;
 use super::parts::{PartCost, PathPart};
 use super::path_costs::{PathCost, PathCosts};
@@ -46,7 +45,6 @@ pub struct HostAnalysis {
     loads: StepLoads,
     cpu: HashMap<usize, StepCpu>,
     pub(super) threads_without_scopes: Vec<ThreadsWithoutScopes>,
-    pub(super) long_polls: Vec<LongPoll>,
 }
 
 impl HostAnalysis {
@@ -71,7 +69,6 @@ impl HostAnalysis {
             loads,
             cpu: CpuUse::of(profile, states).by_step(),
             threads_without_scopes: ThreadsWithoutScopes::of(profile),
-            long_polls: LongPoll::all_in(&profile.trace, &finder.holding_polls()),
         }
     }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::long_polls::{Delay, LongPoll};
 use super::names::NameNumbers;
 use super::parts::PathParts;
 use super::sums::{self, Sum, Sums};
@@ -42,6 +43,7 @@ pub struct PathCosts {
     /// Of those, the time in steps' roots and in nothing inside them, which says nothing of what it was for.
     pub in_roots: Vec<PathCost>,
     pub infers_waits: bool,
+    pub long_polls: Vec<LongPoll>,
 }
 
 impl PathCosts {
@@ -59,7 +61,9 @@ impl PathCosts {
         let mut totals = Sums::default();
         let mut in_roots = Sums::default();
         let mut queue_waits = Vec::new();
+        let mut delays = Vec::new();
         for block in walked.blocks {
+            delays.extend(block.delays);
             packed.push(block.packed);
             parts.extend(block.parts);
             for sum in block.totals {
@@ -79,6 +83,7 @@ impl PathCosts {
             totals: totals.drain().map(PathCost::of).collect(),
             in_roots: in_roots.drain().map(PathCost::of).collect(),
             infers_waits: walked.infers_waits,
+            long_polls: LongPoll::all(profile, delays),
         };
         (costs, queue_waits)
     }
@@ -95,6 +100,7 @@ struct BlockCosts {
     totals: Vec<Sum>,
     in_roots: Vec<Sum>,
     queue_waits: Vec<(usize, i64)>,
+    delays: Vec<Delay>,
 }
 
 /// What one thread uses again for each block.
@@ -119,6 +125,7 @@ impl Summer {
             if let Some(parts) = PathParts::of(profile, group, &self.path, names) {
                 block.parts.push((step, parts));
             }
+            block.delays.extend(self.path.iter().filter_map(|piece| Delay::of(profile, piece)));
             let queued = queued_time(&self.path);
             if queued > 0 {
                 block.queue_waits.push((step, queued));
