@@ -2,10 +2,11 @@
 //!
 //! | Rule | Why |
 //! |---|---|
+//! | Each task has a relay of its own. | A wake says which part of a join it was for. |
 //! | Only the clones of a relay's waker own the runtime's. | A runtime's waker may own the task, which would then never be freed. |
 //! | A relay that anyone still holds is used again. | `will_wake` stays true from poll to poll. |
-//! | A task that is polled with a relay passes it on as it is. | Nesting adds no records, allocations or calls to a wake. |
-//! | The relay of an ended task goes to the next with the same waker. | A list that keeps each waker once does not grow in a loop of tasks. |
+//! | A task that is polled with a relay aims its own at that relay's target. | Nesting adds no records or calls to a wake. |
+//! | The held relay of an ended task goes to the next with the same waker and site. | A list that keeps each waker once does not grow in a loop of tasks, and a late wake is not taken for an unrelated task's. |
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
@@ -16,26 +17,58 @@ use std::task::Waker;
 
 use crate::buffer::Life;
 use crate::local;
-use crate::system::waker::{Lent, Relay, Words, is_relay};
+use crate::system::waker::{Lent, Relay, Target, Words};
+use crate::wake_note::TaskId;
+
+/// Enough for the nested tasks of a request, which end together.
+const MOST_SPARES: usize = 32;
+
+/// Relays that nobody holds, which save short tasks an allocation.
+struct Spares {
+    relays: [Cell<Option<Relay>>; MOST_SPARES],
+    count: Cell<usize>,
+}
+
+impl Spares {
+    const fn new() -> Self {
+        Self { relays: [const { Cell::new(None) }; _], count: Cell::new(0) }
+    }
+
+    fn take(&self) -> Option<Relay> {
+        let last = self.count.get().checked_sub(1)?;
+        self.count.set(last);
+        self.relays.get(last)?.take()
+    }
+
+    fn put(&self, relay: Relay) {
+        let count = self.count.get();
+        if let Some(place) = self.relays.get(count) {
+            place.set(Some(relay));
+            self.count.set(count + 1);
+        }
+    }
+}
 
 thread_local! {
-    /// A relay that nobody holds, which spares a short task an allocation. `free_spare` is its destructor.
-    static SPARE: ManuallyDrop<Cell<Option<Relay>>> = const { ManuallyDrop::new(Cell::new(None)) };
+    /// `free_spares` is its destructor.
+    static SPARES: ManuallyDrop<Spares> = const { ManuallyDrop::new(Spares::new()) };
 }
 
 /// For a thread that is ending.
-fn free_spare() {
-    drop(take_spare());
+fn free_spares() {
+    while let Some(spare) = take_spare() {
+        drop(spare);
+    }
 }
 
 fn take_spare() -> Option<Relay> {
-    SPARE.with(|spare| spare.take())
+    SPARES.with(|spares| spares.take())
 }
 
 /// A relay, for the length of one poll.
 pub struct LentWaker<'a> {
     lent: Lent<'a>,
-    outer_task: u64,
+    outer_target: usize,
 }
 
 impl LentWaker<'_> {
@@ -48,7 +81,7 @@ impl LentWaker<'_> {
 impl Drop for LentWaker<'_> {
     #[inline]
     fn drop(&mut self) {
-        local::peek(|thread| thread.relayed_task.set(self.outer_task));
+        local::peek(|thread| thread.polling_target.set(self.outer_target));
     }
 }
 
@@ -58,30 +91,39 @@ pub struct TaskRelay(Option<Relay>);
 impl TaskRelay {
     pub const NONE: Self = Self(None);
 
-    /// What to poll with in place of `given`, unless that is a relay already.
+    /// What to poll with in place of `given`.
     #[inline(never)]
-    pub fn lend<'a>(&'a mut self, given: &'a Waker, task: u64, site: u32) -> Option<LentWaker<'a>> {
-        if is_relay(given) {
-            return None;
-        }
-        let is_aimed = self.0.as_mut().is_some_and(|relay| relay.aim_at(given));
+    pub fn lend<'a>(&'a mut self, given: &'a Waker, task: TaskId) -> Option<LentWaker<'a>> {
+        let (target, enclosing) = Target::behind(given);
+        let words = target.words();
+        let is_aimed = self.0.as_mut().is_some_and(|relay| relay.aim_at(words));
         if !is_aimed {
-            self.replace(given);
+            self.replace(words, task.site);
         }
         let relay = self.0.as_ref()?;
-        let lent = relay.lend(given)?;
-        let outer_task = local::peek(|thread| thread.relayed_task.replace(task));
-        relay.note().arm(task, site, outer_task);
-        Some(LentWaker { lent, outer_task })
+        let lent = relay.lend(target)?;
+        let outer_target = local::peek(|thread| thread.polling_target.replace(words.id()));
+        match enclosing {
+            Some(enclosing) => relay.note().arm_nested(task, words.id(), enclosing),
+            None => relay.note().arm_outermost(task, words.id(), outer_target),
+        }
+        Some(LentWaker { lent, outer_target })
+    }
+
+    /// For a task that is complete, and may not be dropped for a while.
+    #[inline]
+    pub fn end(&self) {
+        if let Some(relay) = &self.0 {
+            relay.note().end();
+        }
     }
 
     #[inline(never)]
-    fn replace(&mut self, given: &Waker) {
+    fn replace(&mut self, target: Words, site: u32) {
         if let Some(old) = self.0.take() {
             leave(old);
         }
-        let target = Words::of(given);
-        self.0 = Some(Shelf::of(target).take(target).unwrap_or_else(|| unheld_relay(given)));
+        self.0 = Some(Shelf::of(target).take(target, site).unwrap_or_else(|| unheld_relay(target)));
     }
 }
 
@@ -94,7 +136,7 @@ impl Drop for TaskRelay {
     }
 }
 
-fn unheld_relay(target: &Waker) -> Relay {
+fn unheld_relay(target: Words) -> Relay {
     if let Some(mut spare) = take_spare()
         && spare.aim_at(target)
     {
@@ -105,20 +147,21 @@ fn unheld_relay(target: &Waker) -> Relay {
 
 #[inline(never)]
 fn leave(relay: Relay) {
-    relay.note().disarm();
     if relay.is_held() {
+        relay.note().end();
         Shelf::of(relay.target()).put(relay);
         return;
     }
-    // A thread that has not recorded, or is ending, would not call `free_spare`.
+    // A thread that has not recorded, or is ending, would not call `free_spares`.
     if local::peek(|thread| thread.life.get()) == Life::Running {
-        local::AT_THREAD_END.set(free_spare);
-        SPARE.with(|spare| spare.set(Some(relay)));
+        local::AT_THREAD_END.set(free_spares);
+        SPARES.with(|spares| spares.put(relay));
     }
 }
 
 const SHELF_BITS: u32 = 8;
-const RELAYS_PER_SHELF: usize = 8;
+/// The parts of a join share a waker, and so a shelf. `join_all` has up to 30 before it gives each a waker of its own.
+const RELAYS_PER_SHELF: usize = 32;
 
 static SHELVES: [Shelf; 1 << SHELF_BITS] = [const { Shelf::new() }; _];
 
@@ -151,22 +194,22 @@ impl Shelf {
     }
 
     #[inline]
-    fn take(&self, target: Words) -> Option<Relay> {
+    fn take(&self, target: Words, site: u32) -> Option<Relay> {
         if !self.is_stocked.load(Relaxed) {
             return None;
         }
-        self.search(target)
+        self.search(target, site)
     }
 
     /// Also frees the relays that nobody holds any more.
     #[inline(never)]
-    fn search(&self, target: Words) -> Option<Relay> {
+    fn search(&self, target: Words, site: u32) -> Option<Relay> {
         let mut relays = self.relays.try_lock().ok()?;
         let mut found = None;
         for place in relays.iter_mut() {
             place.take_if(|relay| !relay.is_held());
             if found.is_none() {
-                found = place.take_if(|relay| relay.target() == target);
+                found = place.take_if(|relay| relay.target() == target && relay.note().site() == site);
             }
         }
         self.is_stocked.store(relays.iter().any(Option::is_some), Relaxed);

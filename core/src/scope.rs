@@ -68,6 +68,14 @@ impl OpenScope {
         self.scope.is_some()
     }
 
+    /// For the poll of a stream that has yielded an item.
+    #[inline(never)]
+    pub(crate) fn mark_item(&self) {
+        if let Some(scope) = self.scope {
+            scopes::mark_item(&RECORDER, scope);
+        }
+    }
+
     /// Ends a scope that is no step, and returns the tick on which it did.
     #[inline(always)]
     pub fn end(&mut self) -> u64 {

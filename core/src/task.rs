@@ -18,6 +18,7 @@ use crate::scope::{self, OpenScope, Target};
 use crate::site::{Site, admit};
 use crate::span::TaskSpans;
 use crate::threadpool::Ticket;
+use crate::wake_note::TaskId;
 
 /// A future or stream being traced, from [`trace_task!`](crate::trace_task). It works on any runtime.
 ///
@@ -25,7 +26,8 @@ use crate::threadpool::Ticket;
 /// name on the thread that ran it, and belongs to the task's step whatever else that thread is doing. A task that is
 /// dropped before it completes, as one that panics is, is marked cancelled.
 ///
-/// During a capture, the marker `traceme::Wake` records when it is woken, and by what.
+/// During a capture, the marker `traceme::Wake` records when it is woken, and by what. Of nested tasks, it names the
+/// innermost whose waker was called.
 ///
 /// A task that began before a capture appears in it from its first poll, in no step and without its arguments; if
 /// its name is not a literal, as `task`.
@@ -190,6 +192,7 @@ impl Task {
     #[inline]
     fn complete(&mut self, last_poll: Option<&mut OpenPoll>) {
         self.is_complete = true;
+        self.relay.end();
         match last_poll {
             Some(poll) => self.end_with(poll),
             None => self.spans.end(),
@@ -292,19 +295,36 @@ pin_project_lite::pin_project! {
     }
 }
 
+/// How a poll ended.
+enum Ending {
+    Pending,
+    #[cfg_attr(not(feature = "stream"), expect(dead_code, reason = "only a stream has items"))]
+    Item,
+    Done,
+}
+
+impl Ending {
+    #[inline]
+    fn of_future<T>(poll: &Poll<T>) -> Self {
+        if poll.is_ready() { Self::Done } else { Self::Pending }
+    }
+}
+
 impl<T> Traced<T> {
     #[inline]
     fn poll_with<R>(
         self: Pin<&mut Self>,
         context: &mut Context,
         poll: impl FnOnce(Pin<&mut T>, &mut Context) -> R,
-        is_last: impl FnOnce(&R, &mut Task) -> bool,
+        ending: impl FnOnce(&R, &mut Task) -> Ending,
     ) -> R {
         let this = self.project();
         let mut open_poll = this.task.as_mut().and_then(|task| task.begin_poll(false));
         let result = {
             let relay = match (&open_poll, &mut *this.task) {
-                (Some(open_poll), Some(task)) => task.relay.lend(context.waker(), task.link.id(), open_poll.site),
+                (Some(open_poll), Some(task)) => {
+                    task.relay.lend(context.waker(), TaskId { link: task.link.id(), site: open_poll.site })
+                }
                 _ => None,
             };
             match relay {
@@ -312,10 +332,12 @@ impl<T> Traced<T> {
                 None => poll(this.inner, context),
             }
         };
-        if let Some(task) = this.task
-            && is_last(&result, task)
-        {
-            task.complete(open_poll.as_mut());
+        if let Some(task) = this.task {
+            match (ending(&result, task), open_poll.as_mut()) {
+                (Ending::Done, last_poll) => task.complete(last_poll),
+                (Ending::Item, Some(open_poll)) => open_poll.scope.mark_item(),
+                _ => {}
+            }
         }
         result
     }
@@ -334,7 +356,7 @@ impl<F: Future> Traced<F> {
             if let Poll::Ready(output) = poll {
                 on_output(output, task);
             }
-            poll.is_ready()
+            Ending::of_future(poll)
         })
     }
 }
@@ -344,7 +366,7 @@ impl<F: Future> Future for Traced<F> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context) -> Poll<F::Output> {
-        self.poll_with(context, F::poll, |poll, _| poll.is_ready())
+        self.poll_with(context, F::poll, |poll, _| Ending::of_future(poll))
     }
 }
 
@@ -354,7 +376,11 @@ impl<S: futures_core::Stream> futures_core::Stream for Traced<S> {
 
     #[inline]
     fn poll_next(self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<S::Item>> {
-        self.poll_with(context, S::poll_next, |next, _| matches!(next, Poll::Ready(None)))
+        self.poll_with(context, S::poll_next, |next, _| match next {
+            Poll::Pending => Ending::Pending,
+            Poll::Ready(Some(_)) => Ending::Item,
+            Poll::Ready(None) => Ending::Done,
+        })
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

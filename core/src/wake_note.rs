@@ -1,10 +1,10 @@
 //! Recording that a task was woken.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 
 use crate::args::ArgValue;
-use crate::buffer::Admitted;
+use crate::buffer::{Admitted, Audience};
 use crate::format::{Key, Kind, Role};
 use crate::local::{self, RECORDER};
 use crate::scope;
@@ -17,62 +17,150 @@ static WAKE: Site = Site::new(
     Place { module: module_path!(), file: file!(), line: line!() },
 );
 
+#[derive(Clone, Copy, PartialEq)]
+pub struct TaskId {
+    pub link: u64,
+    pub site: u32,
+}
+
+#[derive(Default)]
+struct TaskCell {
+    link: AtomicU64,
+    site: AtomicU32,
+}
+
+impl TaskCell {
+    #[inline]
+    fn get(&self) -> TaskId {
+        TaskId { link: self.link.load(Relaxed), site: self.site.load(Relaxed) }
+    }
+
+    #[inline]
+    fn set(&self, task: TaskId) {
+        self.link.store(task.link, Relaxed);
+        self.site.store(task.site, Relaxed);
+    }
+}
+
 /// What a relay records of a wake. Its atomics never decide who is woken, so they need no ordering.
+///
+/// A `FuturesUnordered` puts a waker of its own between two relays. The inner relay records such a wake, and the outer
+/// one knows it by the id of its own target:
+///
+/// ```text
+/// inner relay ──► the set's waker ──► outer relay ──► the runtime's waker
+///                 inner `target`                      inner `outer_target`, outer `target`
+/// ```
 #[derive(Default)]
 pub struct WakeNote {
-    task: AtomicU64,
-    site: AtomicU32,
-    /// The task of the relay that this one was made under, or 0.
-    outer_task: AtomicU64,
-    /// Only the first wake after the start of a poll is news.
-    is_armed: AtomicBool,
+    task: TaskCell,
+    /// The outermost of the tasks around this one that have the same target. It may be this one.
+    outermost: TaskCell,
+    target: AtomicUsize,
+    /// The target of the relay that `outermost` was polled under, or 0.
+    outer_target: AtomicUsize,
+    state: AtomicU8,
 }
 
 impl WakeNote {
-    pub fn disarm(&self) {
-        self.is_armed.store(false, Relaxed);
+    /// Its task has ended, and a wake is not recorded.
+    const SILENT: u8 = 0;
+    /// Its task has not been woken since the start of its last poll.
+    const ARMED: u8 = 1;
+    const WOKEN: u8 = 2;
+    /// Its task has ended, and the next wake is recorded for the outermost task, which that wake will have polled.
+    const ORPHANED: u8 = 3;
+
+    pub fn site(&self) -> u32 {
+        self.task.get().site
     }
 
-    pub fn arm(&self, task: u64, site: u32, outer_task: u64) {
-        self.task.store(task, Relaxed);
-        self.site.store(site, Relaxed);
-        self.outer_task.store(outer_task, Relaxed);
-        self.is_armed.store(true, Relaxed);
+    /// For the poll of a task that was given `target` itself.
+    #[inline]
+    pub fn arm_outermost(&self, task: TaskId, target: usize, outer_target: usize) {
+        self.arm(task, task, target, outer_target);
+    }
+
+    /// For the poll of a task that was given the relay that has the note `enclosing`.
+    #[inline]
+    pub fn arm_nested(&self, task: TaskId, target: usize, enclosing: &Self) {
+        self.arm(task, enclosing.outermost.get(), target, enclosing.outer_target.load(Relaxed));
+    }
+
+    #[inline]
+    fn arm(&self, task: TaskId, outermost: TaskId, target: usize, outer_target: usize) {
+        self.task.set(task);
+        self.outermost.set(outermost);
+        self.target.store(target, Relaxed);
+        self.outer_target.store(outer_target, Relaxed);
+        self.state.store(Self::ARMED, Relaxed);
+    }
+
+    #[inline]
+    pub fn end(&self) {
+        let is_nested = self.task.get() != self.outermost.get();
+        self.state.store(if is_nested { Self::ORPHANED } else { Self::SILENT }, Relaxed);
     }
 
     /// Comes before the wake is passed on, so that the record is earlier than the poll that it causes.
     #[inline]
     pub fn record(&self) -> Option<Passing> {
-        if !self.is_armed.load(Relaxed) {
+        let state = self.state.load(Relaxed);
+        if state == Self::SILENT {
             return None;
         }
-        self.is_armed.store(false, Relaxed);
-        let task = self.task.load(Relaxed);
-        let before = local::peek(|thread| thread.waking_task.replace(self.outer_task.load(Relaxed)));
-        // A `FuturesUnordered` puts a waker of its own between two relays. Then the inner one has recorded this wake.
-        if before != task && enabled(1) {
-            record_wake(task, self.site.load(Relaxed));
+        let before = local::peek(|thread| thread.waking_target.replace(self.outer_target.load(Relaxed)));
+        let passing = Passing { before };
+        let is_from_inner_relay = before != 0 && before == self.target.load(Relaxed);
+        if state == Self::WOKEN || is_from_inner_relay {
+            return Some(passing);
         }
-        Some(Passing { before })
+        if state == Self::ARMED {
+            self.state.store(Self::WOKEN, Relaxed);
+            record_wake(self.task.get(), self.outermost.get());
+        } else {
+            self.state.store(Self::SILENT, Relaxed);
+            record_wake(self.outermost.get(), self.outermost.get());
+        }
+        Some(passing)
     }
 }
 
-/// In the captures that want the task.
-fn record_wake(task: u64, task_site: u32) {
-    let Some(task_site) = RECORDER.sites.entry(task_site) else { return };
-    let marker = Admitted { audience: task_site.admitted().audience, ..WAKE.look_up(1) };
-    if marker.is_wanted() && marker.site() != 0 {
-        scope::begin_with_values(marker, (ArgValue::Uint(task), ()));
+/// A capture whose level or filter leaves out the task gets a wake of the outermost one instead.
+fn record_wake(task: TaskId, outermost: TaskId) {
+    if !enabled(1) {
+        return;
+    }
+    let audience = audience_of(task);
+    write_marker(task, audience);
+    if outermost.site != task.site {
+        write_marker(outermost, audience_of(outermost).without(audience));
+    }
+}
+
+#[inline(always)]
+fn audience_of(task: TaskId) -> Audience {
+    RECORDER.sites.entry(task.site).map_or(Audience::NOBODY, |site| site.admitted().audience)
+}
+
+#[inline(always)]
+fn write_marker(task: TaskId, audience: Audience) {
+    if audience.is_empty() {
+        return;
+    }
+    let marker = Admitted { audience, ..WAKE.look_up(1) };
+    if marker.site() != 0 {
+        scope::begin_with_values(marker, (ArgValue::Uint(task.link), ()));
     }
 }
 
 /// Lasts while a wake is passed on, which may panic.
 pub struct Passing {
-    before: u64,
+    before: usize,
 }
 
 impl Drop for Passing {
     fn drop(&mut self) {
-        local::peek(|thread| thread.waking_task.set(self.before));
+        local::peek(|thread| thread.waking_target.set(self.before));
     }
 }

@@ -169,6 +169,32 @@ fn a_task_takes_a_link_and_a_level() {
 
 #[cfg(feature = "stream")]
 #[test]
+fn the_polls_that_yield_an_item_say_so_in_each_capture_and_in_a_file() {
+    use futures_util::{StreamExt, stream};
+    use std::task::Poll;
+    use traceme::{EventKind, Profile};
+
+    use crate::support::capture;
+
+    crate::child::alone(|| {
+        let mut results = [Poll::Ready(Some(1)), Poll::Pending, Poll::Ready(Some(2)), Poll::Ready(None)].into_iter();
+        let rows = stream::poll_fn(move |context| {
+            context.waker().wake_by_ref();
+            results.next().unwrap()
+        });
+        let mut inner = None;
+        let outer = capture(|| inner = Some(capture(|| assert_eq!(finish(trace_task!("rows").wrap(rows).count()), 2))));
+        let stored = Profile::from_xspace(&outer.to_xspace()).unwrap();
+        for profile in [outer, inner.unwrap(), stored] {
+            let polls = profile.events().filter(|event| event.kind() == EventKind::Poll);
+            let items: Vec<_> = polls.map(|poll| poll.arg("_item").is_some()).collect();
+            assert_eq!(items, [true, false, true, false]);
+        }
+    });
+}
+
+#[cfg(feature = "stream")]
+#[test]
 fn a_stream_completes_when_it_ends() {
     use futures_util::{Stream, StreamExt, stream};
     let profile = isolated(|| {

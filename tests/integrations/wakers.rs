@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 
 use futures_util::StreamExt;
+use futures_util::future::{join, join_all, poll_immediate};
 use futures_util::stream::FuturesUnordered;
 use traceme::{EventKind, Options, Profile, trace_me, trace_task};
 
@@ -59,6 +60,107 @@ fn poll_with<F: Future + ?Sized>(future: Pin<&mut F>, waker: &Waker) {
 
 fn wakes(profile: &Profile) -> usize {
     named(profile, WAKE).count()
+}
+
+/// The names of the tasks that the markers are for, in order.
+fn woken(profile: &Profile) -> Vec<&str> {
+    let task_of = |id| profile.events().find(|event| event.kind() == EventKind::Task && event.arg("_p") == id);
+    named(profile, WAKE).map(|wake| task_of(wake.arg("_wakes")).unwrap().name()).collect()
+}
+
+#[test]
+fn a_wake_names_the_part_of_a_join_that_it_was_for() {
+    let (counter, waker) = counted_waker();
+    let [left, right, own] = [(); 3].map(|()| WaitList::default());
+    let profile = isolated(|| {
+        let parts = join(trace_task!("left").wrap(left.wait()), trace_task!("right").wrap(right.wait()));
+        let mut task = Box::pin(trace_task!("outer").wrap(join(parts, own.wait())));
+        poll_with(task.as_mut(), &waker);
+        let [left, right, own] = [&left, &right, &own].map(|list| list.take().remove(0));
+        for relay in [&right, &right, &left, &own] {
+            relay.wake_by_ref();
+        }
+        poll_with(task.as_mut(), &waker);
+        left.wake();
+    });
+    assert_eq!(counter.0.load(Relaxed), 5);
+    assert_eq!(woken(&profile), ["right", "left", "outer", "left"]);
+}
+
+#[test]
+fn a_wake_through_a_set_of_futures_names_the_inner_task_and_leaves_the_outer_armed() {
+    let (counter, waker) = counted_waker();
+    let [inner, own] = [(); 2].map(|()| WaitList::default());
+    let profile = isolated(|| {
+        let mut set = FuturesUnordered::from_iter([trace_task!("inner").wrap(inner.wait())]);
+        // Another task than the one that polled `inner` waits for the set in the end.
+        poll_with(Box::pin(trace_task!("earlier").wrap(set.next())).as_mut(), &waker);
+        let mut task = Box::pin(trace_task!("outer").wrap(join(set.next(), own.wait())));
+        poll_with(task.as_mut(), &waker);
+        counter.0.store(0, Relaxed);
+        inner.take().remove(0).wake();
+        assert_eq!(counter.0.load(Relaxed), 1);
+        own.take().remove(0).wake();
+    });
+    // The set yields once it has polled all that is in it.
+    assert_eq!(woken(&profile), ["earlier", "inner", "outer"]);
+}
+
+#[test]
+fn the_waker_of_an_ended_nested_task_wakes_the_outermost_and_not_a_later_one() {
+    let (counter, waker) = counted_waker();
+    let list = WaitList::default();
+    let profile = isolated(|| {
+        let mut task = Box::pin(trace_task!("outer").wrap(async {
+            poll_immediate(trace_task!("cancelled").wrap(list.wait())).await;
+            trace_task!("later").wrap(std::future::pending::<()>()).await;
+        }));
+        poll_with(task.as_mut(), &waker);
+        let relay = list.take().remove(0);
+        relay.wake_by_ref();
+        relay.wake();
+    });
+    assert_eq!(counter.0.load(Relaxed), 2);
+    assert_eq!(woken(&profile), ["outer"]);
+}
+
+#[test]
+fn a_capture_that_leaves_out_the_inner_task_has_a_wake_of_the_outer() {
+    alone(|| {
+        let (_, waker) = counted_waker();
+        let list = WaitList::default();
+        let mut coarse = None;
+        let whole = capture(|| {
+            coarse = Some(capture_with(Options::default().level(1), || {
+                let inner = trace_task!(level: 2, "inner").wrap(list.wait());
+                let mut task = Box::pin(trace_task!(level: 1, "outer").wrap(inner));
+                poll_with(task.as_mut(), &waker);
+                list.take().remove(0).wake();
+            }));
+        });
+        assert_eq!(woken(&whole), ["inner"]);
+        assert_eq!(woken(&coarse.unwrap()), ["outer"]);
+    });
+}
+
+#[test]
+fn a_list_of_wakers_does_not_grow_with_a_loop_of_nested_joins() {
+    const PARTS: usize = 30;
+    alone(|| {
+        let (counter, waker) = counted_waker();
+        let list = WaitList::default();
+        capture(|| {
+            let mut task = Box::pin(trace_task!("outer").wrap(poll_fn(|context| {
+                let parts = join_all((0..PARTS).map(|_| trace_task!("part").wrap(list.wait())));
+                Box::pin(parts).as_mut().poll(context)
+            })));
+            for _ in 0..100 {
+                poll_with(task.as_mut(), &waker);
+            }
+        });
+        assert_eq!(list.take().len(), PARTS);
+        assert_eq!(Arc::strong_count(&counter), 2);
+    });
 }
 
 #[test]

@@ -70,6 +70,11 @@ impl NextCopy {
     fn end_word(self, recorder: &Recorder) -> Option<&'static AtomicU64> {
         recorder.arena(self.slot).word(self.chunk, self.offset + END)
     }
+
+    #[inline(always)]
+    fn header_word(self, recorder: &Recorder) -> Option<&'static AtomicU64> {
+        recorder.arena(self.slot).word(self.chunk, self.offset)
+    }
 }
 
 /// What goes into the start and end words of a new record.
@@ -234,6 +239,22 @@ fn reserve_in_first(
             Ok(room) => return Some((slot, room)),
             Err(capture) => recorder.arena(slot).loss_counts.count_event(capture, thread.serial()),
         }
+    }
+}
+
+/// Says of an open poll, in every capture, that it yielded an item. Only the thread that will end it may, so the
+/// header has one writer, and the end publishes it.
+#[inline(always)]
+pub fn mark_item(recorder: &Recorder, scope: Scope) {
+    let mark = |header: &AtomicU64| header.store(Header(header.load(Relaxed)).with_item().0, Relaxed);
+    mark(&scope.0[0]);
+    let mut end = &scope.0[END];
+    while let Some(next) = NextCopy::unpack(end.load(Relaxed))
+        && let Some(next_header) = next.header_word(recorder)
+        && let Some(next_end) = next.end_word(recorder)
+    {
+        mark(next_header);
+        end = next_end;
     }
 }
 

@@ -27,10 +27,10 @@ pub struct ThreadState {
     late_values: Cell<u32>,
     /// The id of the task that it is polling, or 0.
     pub current_task: Cell<u64>,
-    /// Of the tasks that it is polling, the innermost with a relay of its own, or 0.
-    pub relayed_task: Cell<u64>,
-    /// The id of the task that it is passing a recorded wake on to, or 0.
-    pub waking_task: Cell<u64>,
+    /// The id of the waker behind the innermost relay that it is polling with, or 0.
+    pub polling_target: Cell<usize>,
+    /// The id of the waker that a wake which it has noted already is on its way to, or 0.
+    pub waking_target: Cell<usize>,
     pub life: Cell<Life>,
 }
 
@@ -44,8 +44,8 @@ impl ThreadState {
             events: Cell::new(0),
             late_values: Cell::new(0),
             current_task: Cell::new(0),
-            relayed_task: Cell::new(0),
-            waking_task: Cell::new(0),
+            polling_target: Cell::new(0),
+            waking_target: Cell::new(0),
             life: Cell::new(Life::New),
         }
     }

@@ -33,6 +33,8 @@ pub(super) const TAGS_IN_HEADER: usize = 6;
 pub(super) const TAG_BITS: usize = 3;
 /// In place of a second tag of a `Late` or `More` record: its bytes are the ids of links, a word each.
 pub(super) const HAS_LINKS: u64 = 1 << TAG_BITS;
+/// In place of a second tag of a `Poll`: it yielded an item.
+const HAS_ITEM: u64 = 1 << TAG_BITS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -104,7 +106,7 @@ pub enum Tag {
 /// |       |          | `Thread`: a `SegmentEnd`.                                                            |
 /// | 37-44 | sequence | Counts a thread's events, to tell apart those that start on one tick.                |
 /// | 45    | flag     | `Thread`: a ring carried it over. `Late`, `More`: the last piece. `Poll`: a prelude. |
-/// | 46-63 | tags     | Of the first six values.                                                             |
+/// | 46-63 | tags     | Of the first six values. `Poll`: bit 49 is set if it yielded an item.                |
 ///
 /// The `with_` methods fill in a field that is still 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,6 +150,18 @@ impl Header {
     #[inline(always)]
     pub fn with_tags(self, tags: u64) -> Self {
         Self(self.0 | tags << Self::TAGS_SHIFT)
+    }
+
+    /// Of a poll.
+    #[inline(always)]
+    pub fn with_item(self) -> Self {
+        self.with_tags(HAS_ITEM)
+    }
+
+    /// Of a poll.
+    #[inline(always)]
+    pub fn has_item(self) -> bool {
+        self.tags() & HAS_ITEM != 0
     }
 
     /// Of a span or an activity.

@@ -8,7 +8,7 @@
 //! | Cloned | a count of the `Arc` | a clone of its own, with the same two words |
 //!
 //! So a task may keep its relay though the target owns the task, and the runtime sees each clone, wake and drop just
-//! as it would without a relay.
+//! as it would without a relay. And whoever borrows a waker of one relay has a borrow of its target, for another.
 
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop};
@@ -23,11 +23,6 @@ use crate::wake_note::WakeNote;
 /// A static, so that it has one address, which is not in a caller's library that may be unloaded.
 static VTABLE: RawWakerVTable = RawWakerVTable::new(clone, wake, wake_by_ref, release);
 
-#[inline]
-pub fn is_relay(waker: &Waker) -> bool {
-    ptr::eq(waker.vtable(), &VTABLE)
-}
-
 /// All there is to a waker. They are numbers because a relay outlives its target, and another may get that address.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Words {
@@ -41,6 +36,12 @@ impl Words {
         Self { data: waker.data().expose_provenance(), vtable: ptr::from_ref(waker.vtable()).expose_provenance() }
     }
 
+    /// Tells wakers apart well enough for what is recorded, though not for who is woken.
+    #[inline]
+    pub fn id(self) -> usize {
+        self.data ^ self.vtable
+    }
+
     /// # Safety
     ///
     /// They must be those of a live waker. Only its owner may take the result out, which then replaces it.
@@ -49,6 +50,32 @@ impl Words {
         let vtable = ptr::with_exposed_provenance(self.vtable);
         // SAFETY: these are the parts of a live waker, and `of` exposed them.
         ManuallyDrop::new(unsafe { Waker::new(data, &*vtable) })
+    }
+}
+
+/// The words of a waker that lives for `'a`.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    words: Words,
+    borrow: PhantomData<&'a Waker>,
+}
+
+impl<'a> Target<'a> {
+    /// The waker itself. If that is a relay's, it is the relay's target instead, and comes with the relay's note.
+    #[inline]
+    pub fn behind(waker: &'a Waker) -> (Self, Option<&'a WakeNote>) {
+        if !ptr::eq(waker.vtable(), &VTABLE) {
+            return (Self { words: Words::of(waker), borrow: PhantomData }, None);
+        }
+        // SAFETY: a waker with this table points to a `Shared`. While it is borrowed it keeps that alive, and also the
+        // target, whose words cannot change meanwhile.
+        let shared = unsafe { &*waker.data().cast::<Shared>() };
+        (Self { words: shared.target(), borrow: PhantomData }, Some(shared.note()))
+    }
+
+    #[inline]
+    pub fn words(self) -> Words {
+        self.words
     }
 }
 
@@ -91,8 +118,8 @@ impl Shared {
 pub struct Relay(Arc<Shared>);
 
 impl Relay {
-    pub fn new(target: &Waker) -> Self {
-        Self(Shared::new(Words::of(target), Note::Own(WakeNote::default())))
+    pub fn new(target: Words) -> Self {
+        Self(Shared::new(target, Note::Own(WakeNote::default())))
     }
 
     #[inline]
@@ -113,9 +140,8 @@ impl Relay {
 
     /// Returns whether `target` is now its target. One that is held keeps the target that it has.
     #[inline]
-    pub fn aim_at(&mut self, target: &Waker) -> bool {
-        let words = Words::of(target);
-        if self.target() == words {
+    pub fn aim_at(&mut self, target: Words) -> bool {
+        if self.target() == target {
             return true;
         }
         if self.is_held() {
@@ -123,15 +149,15 @@ impl Relay {
         }
         // Pairs with the release in the last clone's drop of the `Arc`, so that clone has read the old words.
         fence(Acquire);
-        self.0.data.store(words.data, Relaxed);
-        self.0.vtable.store(words.vtable, Relaxed);
+        self.0.data.store(target.data, Relaxed);
+        self.0.vtable.store(target.vtable, Relaxed);
         true
     }
 
     /// `None` unless it is aimed at `target`.
     #[inline]
-    pub fn lend<'a>(&'a self, target: &'a Waker) -> Option<Lent<'a>> {
-        if self.target() != Words::of(target) {
+    pub fn lend<'a>(&'a self, target: Target<'a>) -> Option<Lent<'a>> {
+        if self.target() != target.words {
             return None;
         }
         // SAFETY: the borrows keep the relay and its target alive, and keep `aim_at` away. `Lent` gives out only a
@@ -239,13 +265,34 @@ mod tests {
         RawWaker::new(Box::into_raw(Box::new(waker)).cast(), &BOXED)
     }
 
+    fn lend<'a>(relay: &'a Relay, given: &'a Waker) -> Option<Lent<'a>> {
+        relay.lend(Target::behind(given).0)
+    }
+
+    #[test]
+    fn a_relay_made_from_another_s_waker_outlives_that_and_wakes_its_target() {
+        let counter = Arc::new(Counter::default());
+        // SAFETY: each waker owns its box, whose content is `Send` and `Sync`.
+        let target = unsafe { Waker::from_raw(boxed(counter.clone().into())) };
+        let outer = Relay::new(Words::of(&target));
+        let given = lend(&outer, &target).unwrap().waker().clone();
+        drop(target);
+        let inner = Relay::new(Target::behind(&given).0.words());
+        let kept = lend(&inner, &given).unwrap().waker().clone();
+        drop(given);
+        assert!(!outer.is_held());
+        drop((outer, inner));
+        kept.wake();
+        assert_eq!((counter.0.load(Relaxed), Arc::strong_count(&counter)), (1, 1));
+    }
+
     #[test]
     fn a_target_s_clones_may_differ_from_it() {
         let counter = Arc::new(Counter::default());
         // SAFETY: each waker owns its box, whose content is `Send` and `Sync`.
         let target = unsafe { Waker::from_raw(boxed(counter.clone().into())) };
-        let relay = Relay::new(&target);
-        let first = relay.lend(&target).unwrap().waker().clone();
+        let relay = Relay::new(Words::of(&target));
+        let first = lend(&relay, &target).unwrap().waker().clone();
         drop(target);
         let second = first.clone();
         first.wake();
@@ -260,13 +307,13 @@ mod tests {
     fn a_relay_takes_a_new_target_only_once_nobody_holds_it() {
         let counters = [(); 2].map(|()| Arc::new(Counter::default()));
         let [old, new] = counters.clone().map(Waker::from);
-        let mut relay = Relay::new(&old);
-        let held = relay.lend(&old).unwrap().waker().clone();
-        assert!(!relay.aim_at(&new));
-        assert!(relay.lend(&new).is_none());
+        let mut relay = Relay::new(Words::of(&old));
+        let held = lend(&relay, &old).unwrap().waker().clone();
+        assert!(!relay.aim_at(Words::of(&new)));
+        assert!(lend(&relay, &new).is_none());
         held.wake();
-        assert!(relay.aim_at(&new));
-        relay.lend(&new).unwrap().waker().wake_by_ref();
+        assert!(relay.aim_at(Words::of(&new)));
+        lend(&relay, &new).unwrap().waker().wake_by_ref();
         assert_eq!(counters.map(|counter| counter.0.load(Relaxed)), [1, 1]);
     }
 }

@@ -297,6 +297,8 @@ impl<'a> Decoder<'a, '_, '_> {
         stats.push(event, Stat::uint(names::CONSUMER_ID, task));
         if record.header.flag() {
             stats.push(event, Stat::int(names::PRELUDE, 1));
+        } else if record.header.has_item() {
+            stats.push(event, Stat::int(names::ITEM, 1));
         }
         self.counts.has_unnamed_polls |= plan.has_run_time_name;
         plan.named.unwrap_or_else(|| self.types.lock().get(names::UNNAMED_TASK, plan.site))

@@ -108,7 +108,7 @@ impl SiteStats {
 #[inline(always)]
 pub fn most_stats_of_event(kind: Kind, site_stats: usize) -> usize {
     match kind {
-        // Its link to its task, and whether it is a prelude.
+        // Its link to its task, and whether it is a prelude or yielded an item.
         Kind::Poll => 3,
         Kind::Wait | Kind::Span => site_stats + 1,
         Kind::Activity => site_stats + 2,
