@@ -104,7 +104,7 @@ pub mod __runtime {
     pub use crate::link::unique_id;
     pub use crate::listed::{ListedJob, read_listed, site_table};
     pub use crate::listed_chunks::{Hold, ListedChunk, sites_version, used_sites};
-    pub use crate::local::{part_from_parent, thread_serial};
+    pub use crate::local::{part_from_parent, thread_event_count, thread_serial};
     pub use crate::platform::{MOST_CAPTURES, steady_ns};
     pub use crate::runtime::{Attention, Runtime, ask_for_attention, set_runtime, stop_asking_for_attention};
     pub use crate::scope::{Target, begin_with_values};

@@ -53,6 +53,12 @@ pub fn thread_serial() -> u32 {
     with_thread(ThreadState::serial)
 }
 
+/// How many events this thread has recorded. It wraps.
+#[inline]
+pub fn thread_event_count() -> u8 {
+    peek(ThreadState::event_count)
+}
+
 // Never inlined: that would put the destructor in the caller's library, which may be unloaded before the thread ends.
 #[cold]
 #[inline(never)]

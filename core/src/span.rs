@@ -139,7 +139,7 @@ impl TaskSpans {
         }
     }
 
-    /// Ends them at a tick that has only just been read.
+    /// Ends them at a tick that has been read since they began.
     #[inline(always)]
     pub fn end_at(&mut self, ticks: u64) {
         let first = std::mem::take(&mut self.first.0);
@@ -147,6 +147,17 @@ impl TaskSpans {
             end_in_at(Listing::Spans, first, || ticks);
         }
         self.later = None;
+    }
+
+    /// As `end_at`, for what may turn out to be no task, and so must not be reported as a slow step.
+    pub fn end_unreported_at(&mut self, ticks: u64) {
+        for span in self.all() {
+            let id = std::mem::take(&mut span.0);
+            if !id.is_none() {
+                let listing = Listing::Spans;
+                local::with_thread(|thread| Spans { recorder: &RECORDER, thread, listing }.end_at(id, || ticks));
+            }
+        }
     }
 
     /// Forgets them, as if they had never begun.

@@ -88,6 +88,18 @@ fn a_wake_names_the_part_of_a_join_that_it_was_for() {
 }
 
 #[test]
+fn a_trace_says_that_its_wakes_name_the_innermost_task_unless_its_recording_is_older() {
+    let says_so = |profile: &Profile| {
+        let space = Profile::from_xspace(&profile.to_xspace()).unwrap().to_xspace();
+        let host = &space.planes[0];
+        host.stats.iter().any(|stat| host.stat_metadata[&stat.metadata_id].name == "_task_wakers")
+    };
+    assert!(says_so(&isolated(|| traceme::trace_instant!("event"))));
+    assert!(says_so(&Profile::from_bytes(include_bytes!("../released/recording-3.xplane.pb.traceme")).unwrap()));
+    assert!(!says_so(&Profile::from_bytes(include_bytes!("../released/recording-2.xplane.pb.traceme")).unwrap()));
+}
+
+#[test]
 fn a_wake_through_a_set_of_futures_names_the_inner_task_and_leaves_the_outer_armed() {
     let (counter, waker) = counted_waker();
     let [inner, own] = [(); 2].map(|()| WaitList::default());

@@ -1,6 +1,9 @@
 //! Which spans are tasks.
 
-use std::future::pending;
+use std::future::{pending, poll_fn};
+use std::pin::{Pin, pin};
+use std::sync::mpsc;
+use std::task::{Context, Waker};
 use std::thread;
 use std::time::Duration;
 
@@ -9,7 +12,7 @@ use traceme::tracing::layer;
 use traceme::{EventKind, HostTracer, Options, Profile, trace_instant, trace_task};
 use tracing::{Instrument, Span, info_span, instrument, trace_span};
 
-use crate::support::{capture, named, on_thread, only, step_name};
+use crate::support::{capture, contains, named, on_thread, only, step_name};
 use crate::with_layer;
 
 const WAIT: Duration = Duration::from_millis(50);
@@ -18,7 +21,7 @@ fn block_on<F: Future>(future: F) -> F::Output {
     tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(future)
 }
 
-/// A drop during which the thread loses its CPU does not look like one, so a site may need a second future to show.
+/// A drop during which the thread loses its CPU does not look like one, so the site's other spans must outvote it.
 fn show_sites(work: impl Fn()) {
     for _ in 0..3 {
         capture(&work);
@@ -43,8 +46,8 @@ async fn handler() {
 #[test]
 fn an_instrumented_future_is_one_call_with_wall_time_and_polls() {
     with_layer(layer(), || {
-        // The first call of a site is told from its end, and later ones from their start.
-        for calls in [1, 3] {
+        // The last of these are recorded after the site has been decided.
+        for calls in [3, 20] {
             let profile = capture(|| {
                 for _ in 0..calls {
                     block_on(handler());
@@ -144,11 +147,11 @@ fn a_reused_span_stays_one_call_for_each_entry_whenever_it_is_made_and_dropped()
             once.forward();
             drop(once);
             let tight = info_span!("tight");
-            for _ in 0..5 {
+            for _ in 0..50 {
                 tight.in_scope(|| ());
             }
         });
-        assert_eq!(["model", "layer", "tight"].map(|name| row(&profile, name).count), [13, 39, 5]);
+        assert_eq!(["model", "layer", "tight"].map(|name| row(&profile, name).count), [13, 39, 50]);
         assert!(profile.events().all(|event| event.kind() == EventKind::Scope && event.args().count() == 0));
         assert_eq!(profile.warnings(), [""; 0]);
     });
@@ -193,5 +196,179 @@ fn a_span_made_in_a_step_that_is_a_task_follows_it_to_another_thread() {
             "{:#?}",
             Vec::from_iter(profile.events())
         );
+    });
+}
+
+fn poll_once<F: Future>(future: Pin<&mut F>) {
+    let _ = future.poll(&mut Context::from_waker(Waker::noop()));
+}
+
+fn kinds(profile: &Profile, name: &str) -> [usize; 3] {
+    let count = |kind| named(profile, name).filter(|event| event.kind() == kind).count();
+    [EventKind::Task, EventKind::Poll, EventKind::Scope].map(count)
+}
+
+#[test]
+fn a_rule_says_what_spans_are_whatever_they_look_like() {
+    with_layer(layer().futures("by hand").calls("future"), || {
+        let profile = capture(|| {
+            let span = info_span!("by hand");
+            for _ in 0..3 {
+                span.in_scope(|| info_span!("work").in_scope(|| ()));
+            }
+            for _ in 0..20 {
+                block_on(tokio::task::yield_now().instrument(info_span!("future")));
+            }
+        });
+        assert_eq!([kinds(&profile, "by hand"), kinds(&profile, "future")], [[1, 3, 0], [0, 0, 60]]);
+        assert_eq!(profile.warnings(), [""; 0]);
+    });
+}
+
+struct SlowDrop;
+
+impl Drop for SlowDrop {
+    fn drop(&mut self) {
+        thread::sleep(Duration::from_millis(2));
+    }
+}
+
+#[test]
+fn a_site_s_first_span_is_outvoted_by_the_later_ones() {
+    with_layer(layer(), || {
+        let profile = capture(|| {
+            for index in 0..9 {
+                let held = (index == 0).then(|| SlowDrop);
+                let ready = poll_fn(move |_| std::task::Poll::Ready(held.is_some()));
+                poll_once(pin!(ready.instrument(info_span!("future"))));
+            }
+            for index in 0..9 {
+                let span = info_span!("reused");
+                for _ in 0..2 {
+                    span.in_scope(|| drop((index > 0).then(|| SlowDrop)));
+                }
+            }
+        });
+        assert_eq!([kinds(&profile, "future"), kinds(&profile, "reused")], [[9, 18, 0], [0, 0, 18]]);
+    });
+}
+
+#[instrument]
+async fn wait_for_shutdown() {
+    pending::<()>().await;
+}
+
+#[test]
+fn a_future_that_is_always_cancelled_in_a_task_is_one_too() {
+    with_layer(layer(), || {
+        let profile = capture(|| {
+            for _ in 0..5 {
+                let race = async {
+                    futures_util::future::select(pin!(wait_for_shutdown()), pin!(tokio::task::yield_now())).await;
+                };
+                block_on(race.instrument(info_span!("request")));
+            }
+        });
+        assert_eq!(kinds(&profile, "wait_for_shutdown"), [5, 15, 0]);
+    });
+}
+
+#[instrument(skip_all)]
+async fn flush(done: &mpsc::Sender<()>, reply: tokio::sync::oneshot::Sender<()>) {
+    reply.send(()).unwrap();
+    done.send(()).unwrap();
+    pending::<()>().await;
+}
+
+#[test]
+fn futures_that_never_end_are_tasks_outside_any_step_and_hold_the_wakes_that_they_make() {
+    with_layer(layer(), || {
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).build().unwrap();
+        let (jobs, mut queue) = tokio::sync::mpsc::unbounded_channel();
+        let (done, progress) = mpsc::channel();
+        let consumer = async move {
+            done.send(()).unwrap();
+            flush(&done, queue.recv().await.unwrap()).await;
+        };
+        runtime.spawn(consumer.instrument(info_span!("consumer")));
+        progress.recv().unwrap();
+        // The one worker has left the consumer's poll once it has run another task.
+        let wait_for_worker = || runtime.block_on(runtime.spawn(async {})).unwrap();
+        wait_for_worker();
+        let profile = capture(|| {
+            runtime.spawn(pending::<()>().instrument(info_span!("holder")));
+            let (reply, answer) = tokio::sync::oneshot::channel();
+            let mut request = pin!(trace_task!("request").wrap(answer));
+            poll_once(request.as_mut());
+            jobs.send(reply).unwrap();
+            progress.recv().unwrap();
+            wait_for_worker();
+        });
+        assert_eq!(["holder", "consumer", "flush"].map(|name| kinds(&profile, name)), [[1, 1, 0]; 3]);
+        let poll = named(&profile, "flush").find(|event| event.kind() == EventKind::Poll).unwrap();
+        assert!(contains(poll, only(&profile, "traceme::Wake")));
+    });
+}
+
+#[test]
+fn a_reused_span_inside_a_task_stays_calls() {
+    with_layer(layer(), || {
+        let model = Model::load();
+        let profile = capture(|| {
+            block_on(trace_task!("serve").wrap(async {
+                let tight = info_span!("tight");
+                for _ in 0..50 {
+                    tight.in_scope(|| ());
+                }
+                drop(tight);
+                for _ in 0..4 {
+                    model.forward();
+                    tokio::task::yield_now().await;
+                }
+            }));
+        });
+        assert_eq!(["tight", "model", "layer"].map(|name| kinds(&profile, name)), [[0, 0, 50], [0, 0, 4], [0, 0, 12]]);
+    });
+}
+
+#[test]
+fn a_future_that_seems_to_complete_and_is_polled_again_is_still_one_task() {
+    with_layer(layer().futures("parent"), || {
+        let mut child = None;
+        let profile = capture(|| {
+            let span = info_span!("parent", rows = tracing::field::Empty);
+            let work = poll_fn(|_| {
+                child.get_or_insert_with(|| info_span!("child"));
+                std::task::Poll::<()>::Pending
+            });
+            let mut parent = Box::pin(work.instrument(span.clone()));
+            for _ in 0..3 {
+                poll_once(parent.as_mut());
+            }
+            span.record("rows", 7);
+            trace_instant!("before the drop");
+            drop((parent, span));
+            child = None;
+        });
+        assert_eq!(kinds(&profile, "parent"), [1, 4, 0]);
+        let task = named(&profile, "parent").find(|event| event.kind() == EventKind::Task).unwrap();
+        assert!(task.end_ps() > only(&profile, "before the drop").start_ps() && !task.is_unfinished());
+        assert_eq!(task.arg("rows").and_then(|rows| rows.as_i64()), Some(7));
+    });
+}
+
+#[test]
+fn a_future_whose_child_lasts_beyond_the_capture_is_not_unfinished() {
+    const PARENTS: usize = 40;
+    with_layer(layer(), || {
+        let mut children = Vec::new();
+        let profile = capture(|| {
+            for _ in 0..PARENTS {
+                children.push(block_on(async { Some(info_span!("child")) }.instrument(info_span!("parent"))));
+            }
+        });
+        // One that loses its CPU as it is dropped ends only when its span closes.
+        let row = row(&profile, "parent");
+        assert!(row.count == PARENTS as u64 && row.unfinished < row.count / 2, "{row:?}");
     });
 }

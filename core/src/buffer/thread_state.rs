@@ -68,6 +68,12 @@ impl ThreadState {
         self.identity.system_id.get()
     }
 
+    /// It wraps.
+    #[inline(always)]
+    pub fn event_count(&self) -> u8 {
+        self.events.get()
+    }
+
     #[inline(always)]
     pub(super) fn next_sequence(&self) -> u8 {
         let sequence = self.events.get();

@@ -57,14 +57,28 @@ impl Role {
     }
 }
 
-/// How an undecided span began.
-#[derive(Clone, Copy)]
+/// What is known of an undecided span: how it began, or else how the vote of its call site's spans stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hint {
     None = 0,
     /// It was entered straight after it was made.
     EnteredAtOnce = 1,
-    /// The same, in a poll.
-    InTask = 2,
+    SiteOfFutures = 3,
+    SiteOfCalls = 4,
+    SiteInDoubt = 5,
+}
+
+impl Hint {
+    pub fn from_code(code: i64) -> Self {
+        match code {
+            // Recordings of version 2 have 2 for a span that was entered at once in a poll.
+            1 | 2 => Self::EnteredAtOnce,
+            3 => Self::SiteOfFutures,
+            4 => Self::SiteOfCalls,
+            5 => Self::SiteInDoubt,
+            _ => Self::None,
+        }
+    }
 }
 
 /// A key on its way into a recording. It is stored as a word with its role, or 0, and then a text.

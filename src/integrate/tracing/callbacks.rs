@@ -12,7 +12,6 @@ use super::Layer;
 use super::captures::Listing;
 use super::context::{self, Origin};
 use super::fields::Fields;
-use super::futures::Making;
 use super::plan::{self, Plan};
 use super::span::{Entering, SpanData};
 use super::thread::{self, Outcome};
@@ -108,8 +107,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
         let mut span = SpanData::new(plan);
         attributes.record(&mut span.fields.recorder(plan));
         if is_capturing {
-            let call = thread::next_call();
-            span.made = plan.site_use.is_unknown().then(|| Making::now(call));
+            span.made = Some(thread::next_making());
             span.made_in_task = current_task();
             self.find_origin(attributes, id, &context, &mut span.origin);
             span.begin_if_async_step();
@@ -152,8 +150,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
     fn on_enter(&self, id: &Id, context: Context<S>) {
         let mut outcome = Outcome::Unrecorded;
         if enabled(1) {
-            let depth = std::ptr::from_ref(&outcome).addr();
-            let entering = Entering { call: thread::next_call(), depth, steps: &self.steps };
+            let entering = Entering { call: thread::next_entry(), steps: &self.steps };
             self.with_span(id, &context, |span| outcome = span.enter(entering));
         }
         thread::enter(id.into_u64(), outcome);
@@ -168,7 +165,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
 
     fn on_close(&self, id: Id, _: Context<S>) {
         if let Some(mut span) = self.spans.remove(&id) {
-            span.close(enabled(1).then(thread::next_call));
+            span.close(enabled(1).then(thread::next_close));
             span.recycle();
         }
     }

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use traceme_core::__runtime::{steady_ns, thread_serial};
+use traceme_core::__runtime::{Hint, steady_ns, thread_serial};
 use tracing_core::dispatcher::{self, WeakDispatch};
 
 use super::plan::Plan;
@@ -70,7 +70,9 @@ fn warning(name: &str, rule: &Rule, plans: &[&Plan]) -> Option<String> {
         ));
     }
     // One span that is entered again and again may well be meant as many steps.
-    if plans.iter().any(|plan| plan.repeated_steps.load(Relaxed) > 1 && !plan.site_use.makes_futures()) {
+    let may_be_misread =
+        |plan: &&Plan| plan.repeated_steps.load(Relaxed) > 1 && plan.site_use.majority() != Some(Hint::SiteOfFutures);
+    if rule.usage.is_none() && plans.iter().any(may_be_misread) {
         return Some(format!(
             "several spans named {name:?} were each entered more than once, and every entry is a step; if they are \
              futures, as under `tracing-futures` or `tracing` before 0.1.38, use `async_step` for them"

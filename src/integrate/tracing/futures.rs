@@ -1,163 +1,171 @@
-//! Tells an instrumented future from a span that is entered once for each call.
+//! Decides whether a call site's spans are futures, by a vote of all of them.
 //!
-//! `tracing` does not say which a span is. But it enters a future's span once more to drop the future:
-//!
-//! ```text
-//! a future       |poll|      |poll||drop|close      the last entry is brief, and from elsewhere on the stack
-//! a reused span  |call|  |call|  |call|   close     every entry is alike
-//! ```
-//!
-//! Until a call site has shown which it is, its spans are recorded as both: each entry as a scope, beside an undecided
-//! task. The collector keeps one or the other.
+//! Until many have voted, each span is recorded both ways: every entry as a scope, beside an undecided task. The task
+//! says how the vote stood, and the collector keeps one or the other.
 
-use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use traceme_core::__runtime::{nominal_ns_per_tick, steady_ns};
+use traceme_core::__runtime::Hint;
 
-/// A drop takes no longer than this, nor does the way from making a future's span to entering it.
-const BRIEF_NS: f64 = 500_000.0;
-/// A future that was not polled for this long was waiting.
-const PAUSE_NS: f64 = 50_000.0;
-/// A drop is brief too if the last pause was this many times as long. One that looks like the polls in all else must be.
-const BRIEFER_THAN_PAUSE: f64 = 8.0;
+use super::rules::Usage;
+
+/// Enough that a few odd spans cannot decide. Until then a span costs one more record.
+const MANY_VOTES: u64 = 16;
+/// Nothing undoes a decision for futures, so it takes this many votes for each one against.
+const FUTURES_PER_DISSENT: u64 = 4;
+
+/// What one span's entries say that it was.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ballot {
+    Future,
+    /// It was entered again for other calls.
+    Reused,
+    /// Its last entry may have been a drop or a brief call.
+    Unsure,
+    /// A call, or a future that was never polled.
+    EnteredOnce,
+}
+
+#[derive(Clone, Copy)]
+struct Tally {
+    futures: u64,
+    reused: u64,
+    unsure: u64,
+    entered_once: u64,
+}
+
+impl Tally {
+    /// Spans that were entered once count only where there are no others, as they are recorded as calls anyway.
+    fn majority(self) -> Option<Hint> {
+        let total = self.futures + self.reused + self.unsure;
+        if total == 0 {
+            (self.entered_once > 0).then_some(Hint::SiteOfCalls)
+        } else if 2 * self.futures > total {
+            Some(Hint::SiteOfFutures)
+        } else if 2 * self.reused > total {
+            Some(Hint::SiteOfCalls)
+        } else {
+            Some(Hint::SiteInDoubt)
+        }
+    }
+}
 
 /// What one call site's spans have been seen to be.
 #[derive(Default)]
-pub struct SiteUse(AtomicU8);
+pub struct SiteUse {
+    makes_futures: AtomicBool,
+    is_ruled_calls: bool,
+    /// Since the last span that may have been a future.
+    entered_once_in_a_row: AtomicU64,
+    futures: AtomicU64,
+    reused: AtomicU64,
+    unsure: AtomicU64,
+    entered_once: AtomicU64,
+}
 
 impl SiteUse {
-    const UNKNOWN: u8 = 0;
-    const ENTERED_ONCE: u8 = 1;
-    const FUTURES: u8 = 2;
-
-    #[inline(always)]
-    pub fn is_unknown(&self) -> bool {
-        self.0.load(Relaxed) == Self::UNKNOWN
-    }
-
-    #[inline(always)]
-    pub fn is_entered_once(&self) -> bool {
-        self.0.load(Relaxed) == Self::ENTERED_ONCE
+    pub fn new(rule: Option<Usage>) -> Self {
+        let is_ruled_calls = rule == Some(Usage::Calls);
+        Self {
+            makes_futures: AtomicBool::new(rule == Some(Usage::Futures)),
+            is_ruled_calls,
+            entered_once_in_a_row: AtomicU64::new(if is_ruled_calls { MANY_VOTES } else { 0 }),
+            ..Self::default()
+        }
     }
 
     #[inline(always)]
     pub fn makes_futures(&self) -> bool {
-        self.0.load(Relaxed) == Self::FUTURES
+        self.makes_futures.load(Relaxed)
     }
 
-    pub fn note_single_entry(&self) {
-        self.0.fetch_max(Self::ENTERED_ONCE, Relaxed);
-    }
-
-    pub fn note_future(&self) {
-        self.0.store(Self::FUTURES, Relaxed);
-    }
-}
-
-/// One call of the layer: its thread, and its number among that thread's.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub struct Call {
-    pub thread: u32,
-    pub number: u32,
-}
-
-impl Call {
     #[inline(always)]
-    pub fn follows(self, earlier: Self) -> bool {
-        self.thread == earlier.thread && self.number == earlier.number.wrapping_add(1)
-    }
-}
-
-/// When a span was made.
-#[derive(Clone, Copy)]
-pub struct Making {
-    call: Call,
-    steady_ns: u64,
-}
-
-impl Making {
-    pub fn now(call: Call) -> Self {
-        Self { call, steady_ns: steady_ns() }
+    pub fn is_ruled_calls(&self) -> bool {
+        self.is_ruled_calls
     }
 
-    pub fn is_just_before(self, entry: Call) -> bool {
-        entry.follows(self.call) && (steady_ns() - self.steady_ns) as f64 <= BRIEF_NS
-    }
-}
-
-/// One time that a span was entered, once it is over. Times are ticks.
-#[derive(Clone, Copy, Default)]
-pub struct Visit {
-    pub entered: Call,
-    pub exited: Call,
-    /// An address on the stack when it was entered.
-    pub depth: usize,
-    pub start: u64,
-    pub end: u64,
-}
-
-/// The last two visits to a span.
-#[derive(Clone, Copy, Default)]
-pub struct Visits {
-    pub count: u32,
-    last: Visit,
-    earlier: Visit,
-    /// Before the earlier one.
-    pause: u64,
-}
-
-fn ns(ticks: u64) -> f64 {
-    ticks as f64 * nominal_ns_per_tick()
-}
-
-impl Visits {
+    /// Whether a span's first entry is recorded as a call and nothing else.
     #[inline(always)]
-    pub fn add(&mut self, visit: Visit) {
-        if self.count > 0 {
-            self.pause = if self.count > 1 { self.last.start.saturating_sub(self.earlier.end) } else { 0 };
-            self.earlier = self.last;
-        }
-        self.last = visit;
-        self.count = self.count.saturating_add(1);
+    pub fn is_entered_once(&self) -> bool {
+        self.entered_once_in_a_row.load(Relaxed) >= MANY_VOTES && !self.makes_futures()
     }
 
-    /// How long the last took since the end of the one before, if it was empty and came straight after that.
-    fn tail_ns(&self) -> Option<f64> {
-        let Self { last, earlier, .. } = self;
-        let is_direct = self.count > 1 && last.entered.follows(earlier.exited) && last.exited.follows(last.entered);
-        is_direct
-            .then(|| ns(last.end.saturating_sub(earlier.end)))
-            .filter(|tail_ns| *tail_ns <= BRIEF_NS.max(ns(self.pause) / BRIEFER_THAN_PAUSE))
+    /// Whether the vote is so clear that the collector needs no more undecided tasks.
+    pub fn is_clearly_reused(&self) -> bool {
+        let tally = self.tally();
+        tally.reused >= MANY_VOTES && tally.majority() == Some(Hint::SiteOfCalls)
     }
 
-    /// Whether the last looks like the drop of a future that has just completed.
-    #[inline]
-    pub fn look_completed(&self) -> bool {
-        self.last.depth != self.earlier.depth && self.tail_ns().is_some()
+    /// `None` until a span has voted.
+    pub fn majority(&self) -> Option<Hint> {
+        if self.makes_futures() { Some(Hint::SiteOfFutures) } else { self.tally().majority() }
     }
 
-    /// For a span that `close` closes. `#[instrument]` enters its span straight after making it.
-    pub fn were_of_future(&self, close: Call, was_entered_at_once: bool) -> bool {
-        let Self { last, earlier, .. } = self;
-        let closes_at_once = close.follows(last.exited);
-        if self.look_completed() {
-            // A child may keep the span open.
-            return closes_at_once || was_entered_at_once;
+    /// As it would be with one more vote for a future.
+    pub fn majority_with_future(&self) -> Option<Hint> {
+        let mut tally = self.tally();
+        tally.futures += 1;
+        tally.majority()
+    }
+
+    pub fn cast(&self, ballot: Ballot) {
+        let count = match ballot {
+            Ballot::Future => &self.futures,
+            Ballot::Reused => &self.reused,
+            Ballot::Unsure => &self.unsure,
+            Ballot::EnteredOnce => &self.entered_once,
+        };
+        count.fetch_add(1, Relaxed);
+        match ballot {
+            Ballot::EnteredOnce => _ = self.entered_once_in_a_row.fetch_add(1, Relaxed),
+            Ballot::Future | Ballot::Unsure => self.entered_once_in_a_row.store(0, Relaxed),
+            Ballot::Reused => {}
         }
-        if self.count < 2 || !closes_at_once {
-            return false;
+        let tally = self.tally();
+        if tally.futures >= MANY_VOTES.max(FUTURES_PER_DISSENT * (tally.reused + tally.entered_once)) {
+            self.makes_futures.store(true, Relaxed);
         }
-        // The compiler may have put the poll and the drop in one function.
-        let pause_ns = ns(self.pause);
-        let has_completed =
-            self.tail_ns().is_some_and(|tail_ns| pause_ns >= PAUSE_NS.max(BRIEFER_THAN_PAUSE * tail_ns));
-        let waited_ns = ns(last.start.saturating_sub(earlier.end));
-        let was_cancelled = was_entered_at_once
-            && last.entered.thread == earlier.entered.thread
-            && last.depth != earlier.depth
-            && waited_ns >= PAUSE_NS
-            && ns(last.end.saturating_sub(last.start)) <= BRIEF_NS.max(waited_ns / BRIEFER_THAN_PAUSE);
-        has_completed || was_cancelled
+    }
+
+    fn tally(&self) -> Tally {
+        Tally {
+            futures: self.futures.load(Relaxed),
+            reused: self.reused.load(Relaxed),
+            unsure: self.unsure.load(Relaxed),
+            entered_once: self.entered_once.load(Relaxed),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn site_with(ballots: &[(Ballot, u64)]) -> SiteUse {
+        let site = SiteUse::new(None);
+        for (ballot, count) in ballots {
+            for _ in 0..*count {
+                site.cast(*ballot);
+            }
+        }
+        site
+    }
+
+    #[test]
+    fn one_odd_span_decides_nothing() {
+        let futures = site_with(&[(Ballot::Reused, 1), (Ballot::Future, 2)]);
+        assert_eq!((futures.majority(), futures.makes_futures()), (Some(Hint::SiteOfFutures), false));
+        let calls = site_with(&[(Ballot::Future, 1), (Ballot::Reused, 2)]);
+        assert_eq!(calls.majority(), Some(Hint::SiteOfCalls));
+        assert!(!site_with(&[(Ballot::EnteredOnce, 1)]).is_entered_once());
+    }
+
+    #[test]
+    fn a_site_of_futures_that_began_unpolled_recovers() {
+        assert!(site_with(&[(Ballot::EnteredOnce, MANY_VOTES)]).is_entered_once());
+        let site = site_with(&[(Ballot::EnteredOnce, MANY_VOTES), (Ballot::Future, 1)]);
+        assert_eq!((site.is_entered_once(), site.majority()), (false, Some(Hint::SiteOfFutures)));
+        assert!(site_with(&[(Ballot::EnteredOnce, MANY_VOTES), (Ballot::Future, 100)]).makes_futures());
     }
 }

@@ -28,6 +28,7 @@ mod rules;
 mod span;
 mod table;
 mod thread;
+mod visits;
 
 use std::fmt;
 use std::sync::Arc;
@@ -36,7 +37,7 @@ use self::captures::Listing;
 use self::context::Steps;
 use self::interest::Vote;
 use self::plans::Plans;
-use self::rules::{Part, Treatment};
+use self::rules::{Part, Treatment, Usage};
 use self::table::Spans;
 
 /// A layer that records spans and events while a capture runs, as far as that capture's level and filter allow.
@@ -81,6 +82,19 @@ impl Layer {
     /// [task](crate::Task) with its polls. For a request whose span is entered by hand, as tower-http's is.
     pub fn async_step(self, span: &str) -> Self {
         self.with_part(span, Part::AsyncStep)
+    }
+
+    /// Spans of this name are instrumented futures: each is a [task](crate::Task), and its entries are its polls.
+    /// Without this or [`calls`](Self::calls), the layer infers what they are from how they are entered.
+    pub fn futures(mut self, span: &str) -> Self {
+        self.plans.rules.of_span(span).usage = Some(Usage::Futures);
+        self
+    }
+
+    /// Spans of this name are not futures: each entry is a scope. An [`async_step`](Self::async_step) stays a task.
+    pub fn calls(mut self, span: &str) -> Self {
+        self.plans.rules.of_span(span).usage = Some(Usage::Calls);
+        self
     }
 
     /// Takes a step's number from this field, instead of from `step_num`.

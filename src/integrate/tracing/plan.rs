@@ -133,7 +133,7 @@ impl Plan {
             entry,
             task: Form::new(Kind::Span, name, columns(&of_task), place),
             treatments: if are_all_kept { Vec::new() } else { treatments.to_vec() },
-            site_use: SiteUse::default(),
+            site_use: SiteUse::new(rule.usage),
             has_made_step: AtomicBool::new(false),
             repeated_steps: AtomicUsize::new(0),
         }

@@ -12,10 +12,19 @@ pub enum Part {
     AsyncStep,
 }
 
+/// What a span is entered for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Usage {
+    Futures,
+    Calls,
+}
+
 /// For the spans with one name.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Rule {
     pub part: Part,
+    /// `None` leaves it to a vote of each call site's spans.
+    pub usage: Option<Usage>,
     pub name_field: Option<String>,
     pub number_field: Option<String>,
 }

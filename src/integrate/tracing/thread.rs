@@ -1,10 +1,10 @@
-//! What the layer keeps for each thread: a count of its calls, and the spans that it is in.
+//! What the layer keeps for each thread: counts of its calls, and the spans that it is in.
 
 use std::cell::{Cell, RefCell};
 
-use traceme_core::__runtime::{Target, replace_current_task, thread_serial};
+use traceme_core::__runtime::{Target, replace_current_task, thread_event_count, thread_serial};
 
-use super::futures::Call;
+use super::visits::Call;
 
 /// An entry that is exited on another thread stays in the list, which must not grow for ever.
 const MOST_ENTERED: usize = 1024;
@@ -30,6 +30,8 @@ struct Entered {
 
 thread_local! {
     static CALLS: Cell<u32> = const { Cell::new(0) };
+    static ENTRIES: Cell<u32> = const { Cell::new(0) };
+    static OPEN_SPANS: Cell<u32> = const { Cell::new(0) };
     static ENTERED: RefCell<Vec<Entered>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -38,7 +40,32 @@ thread_local! {
 pub fn next_call() -> Call {
     let number = CALLS.get().wrapping_add(1);
     CALLS.set(number);
-    Call { thread: thread_serial(), number }
+    Call {
+        thread: thread_serial(),
+        number,
+        entries: ENTRIES.get(),
+        open_spans: OPEN_SPANS.get(),
+        events: thread_event_count(),
+    }
+}
+
+/// For a call that makes a span.
+#[inline(always)]
+pub fn next_making() -> Call {
+    OPEN_SPANS.set(OPEN_SPANS.get().wrapping_add(1));
+    next_call()
+}
+
+#[inline(always)]
+pub fn next_entry() -> Call {
+    ENTRIES.set(ENTRIES.get().wrapping_add(1));
+    next_call()
+}
+
+#[inline(always)]
+pub fn next_close() -> Call {
+    OPEN_SPANS.set(OPEN_SPANS.get().wrapping_sub(1));
+    next_call()
 }
 
 /// `None` as the thread ends, or if the allocator comes back here.

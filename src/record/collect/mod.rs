@@ -7,6 +7,7 @@
 mod cost;
 mod decode;
 mod describe;
+mod entries;
 mod fit;
 mod functions;
 mod isolate;
@@ -59,7 +60,7 @@ pub fn collect(recording: &Recording, request: &Request, readings: Readings) -> 
     let mut decoded: Decoded = decode::decode(&input, &mut types);
     let lost_args = late::attach(&input, &mut decoded, &mut types);
     if plans.may_have_undecided() {
-        undecided::settle(types.trace, &mut decoded.spans);
+        undecided::settle(types.trace, &mut decoded, &threads);
     }
     if decoded.counts.has_unnamed_polls {
         polls::name_after_tasks(types.trace, &decoded.spans);

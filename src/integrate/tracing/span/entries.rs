@@ -7,17 +7,14 @@ use traceme_core::__runtime::{Admitted, Recipients, replace_current_task};
 
 use super::{Entry, SpanData};
 use crate::integrate::tracing::context::{self, Mark, Owner, Recorded, Root, Steps};
-use crate::integrate::tracing::futures::{Call, Visit};
-use crate::integrate::tracing::row::Certainty;
 use crate::integrate::tracing::rules::Part;
 use crate::integrate::tracing::thread::Outcome;
+use crate::integrate::tracing::visits::{Call, Visit};
 
 /// What is known of a thread as it enters a span.
 #[derive(Clone, Copy)]
 pub struct Entering<'a> {
     pub call: Call,
-    /// An address on its stack.
-    pub depth: usize,
     pub steps: &'a Steps,
 }
 
@@ -50,13 +47,13 @@ impl SpanData {
     #[inline(never)]
     fn enter_slowly(&mut self, site: Admitted, is_first: bool, is_surely_call: bool, entering: Entering) -> Outcome {
         if is_first {
-            self.was_entered_at_once = self.made.is_some_and(|made| made.is_just_before(entering.call));
+            self.visits.began_at_once = self.made.is_some_and(|made| entering.call.follows(made));
         }
         let (site, scope) = self.begin_entry(site, is_surely_call, entering.steps);
         let Some(target) = scope.target() else { return Outcome::Unrecorded };
         let recorded = Recorded { target, recipients: Recipients::of(site) };
         self.last_entry = Some(recorded);
-        self.entries.push(Entry { call: entering.call, depth: entering.depth, recorded, _scope: scope });
+        self.entries.push(Entry { call: entering.call, recorded, _scope: scope });
         match &self.task {
             Some(task) => Outcome::Poll { outer_task: replace_current_task(task.id) },
             None => Outcome::Recorded,
@@ -66,7 +63,8 @@ impl SpanData {
     /// Returns the site that it was recorded as.
     fn begin_entry(&mut self, site: Admitted, is_surely_call: bool, steps: &Steps) -> (Admitted, OpenScope) {
         let is_async_step = self.plan.part == Part::AsyncStep;
-        if is_async_step || self.task.is_some() || (!is_surely_call && !self.is_entered()) {
+        let may_be_future = !is_surely_call && !self.plan.site_use.is_ruled_calls() && !self.is_entered();
+        if is_async_step || self.task.is_some() || may_be_future {
             let future = (!is_async_step).then(|| self.certainty());
             if let Some(task_site) = self.cover_task(future, Some(steps))
                 && let Some(scope) = self.enter_poll(task_site, steps)
@@ -161,15 +159,11 @@ impl SpanData {
                 self.entries.remove(own.unwrap_or(0))
             }
         };
-        let Entry { call: entered, depth, recorded, _scope: scope } = entry;
+        let Entry { call: entered, recorded, _scope: scope } = entry;
         let end = scope.end_and_tell();
-        self.visits.add(Visit { entered, exited: call, depth, start: recorded.target.event().start, end });
-        // Not left until the span closes, which a child that outlives the future puts off.
-        if let Some(task) = &mut self.task
-            && matches!(task.future, Some(Certainty::Certain))
-            && self.visits.look_completed()
-        {
-            task.spans.end_at(end);
+        self.visits.add(Visit { entered, exited: call, start: recorded.target.event().start, end });
+        if self.visits.seem_outlived() {
+            self.end_outlived_task();
         }
     }
 }

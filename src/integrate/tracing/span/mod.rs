@@ -14,9 +14,9 @@ use self::consumed::add_links;
 pub use self::entries::Entering;
 use super::context::{Mark, Origin, Owner, Recorded};
 use super::fields::Fields;
-use super::futures::{Call, Making, Visits};
 use super::plan::Plan;
 use super::row::{Certainty, Row};
+use super::visits::{Call, Visits};
 use crate::{ArgValue, Link};
 
 const SPARE_SPANS: usize = 16;
@@ -25,8 +25,8 @@ pub struct SpanData {
     pub id: u64,
     pub plan: &'static Plan,
     pub fields: Fields,
-    /// Only if it was made in a capture, and may be a future.
-    pub made: Option<Making>,
+    /// Only if it was made in a capture.
+    pub made: Option<Call>,
     /// The task in whose poll it was made, or 0.
     pub made_in_task: u64,
     /// Where it was created, if that is in a step.
@@ -47,14 +47,12 @@ pub struct SpanData {
     /// Each other time that it is entered now, and recorded.
     entries: Vec<Entry>,
     visits: Visits,
-    was_entered_at_once: bool,
     /// Unless it is known to be none.
     task: Option<Task>,
 }
 
 struct Entry {
     call: Call,
-    depth: usize,
     recorded: Recorded,
     _scope: OpenScope,
 }
@@ -67,6 +65,17 @@ struct Task {
     future: Option<Certainty>,
     /// What it belongs to, unless it is a step.
     owner: Option<Owner>,
+    progress: Progress,
+}
+
+/// A future's task ends with its drop, even if children keep its span open for long after.
+#[derive(Clone, Copy, PartialEq)]
+enum Progress {
+    Running,
+    /// It was ended at an entry that seemed to be the drop.
+    Ended,
+    /// It was entered again after that, and now lasts until its span closes. The collector joins the two parts.
+    Resumed,
 }
 
 impl Task {
@@ -116,7 +125,6 @@ impl SpanData {
             first_call: None,
             entries: Vec::new(),
             visits: Visits::default(),
-            was_entered_at_once: false,
             task: None,
         })
     }
@@ -151,7 +159,9 @@ impl SpanData {
             call.end_if_open();
         }
         self.entries.clear();
-        self.visits.count = 0;
+        if self.visits.count > 0 || self.visits.began_at_once {
+            self.visits = Visits::default();
+        }
         self.task = None;
         with_spare(|spare| {
             if spare.len() < SPARE_SPANS {

@@ -4,15 +4,13 @@ use traceme_core::__private::{Key, OpenScope, Role, TaskSpans};
 use traceme_core::__runtime::{Admitted, Hint, begin_poll, current_task, replace_current_task};
 
 use super::consumed::add_links;
-use super::{SpanData, Task};
+use super::{Progress, SpanData, Task};
 use crate::integrate::tracing::context::{Owner, Steps};
-use crate::integrate::tracing::futures::Call;
+use crate::integrate::tracing::futures::Ballot;
 use crate::integrate::tracing::row::{Certainty, Row};
 use crate::integrate::tracing::rules::Part;
+use crate::integrate::tracing::visits::Call;
 use crate::{ArgValue, Link};
-
-/// Set in the id of a task that may well be none, so that what it encloses does not pass for being in a task.
-const DOUBTFUL: u64 = 1 << 60;
 
 impl SpanData {
     /// An async step begins as it is made.
@@ -26,10 +24,13 @@ impl SpanData {
     /// Starts its task in the captures that do not have it yet, and returns that as its polls' site.
     pub(super) fn cover_task(&mut self, future: Option<Certainty>, steps: Option<&Steps>) -> Option<Admitted> {
         let site = self.plan.admit_task()?;
-        let is_doubtful = matches!(future, Some(Certainty::Undecided(Hint::None | Hint::EnteredAtOnce)));
-        let mark = if is_doubtful { DOUBTFUL } else { 0 };
-        let new = || Task { spans: TaskSpans::NONE, id: Link::new().id() | mark, future, owner: None };
+        let progress = Progress::Running;
+        let new = || Task { spans: TaskSpans::NONE, id: Link::new().id(), future, owner: None, progress };
         let task = self.task.get_or_insert_with(new);
+        if task.progress == Progress::Ended {
+            task.progress = Progress::Resumed;
+            task.spans = TaskSpans::NONE;
+        }
         if task.spans.covers(site) {
             return Some(site);
         }
@@ -55,14 +56,15 @@ impl SpanData {
     }
 
     pub(super) fn certainty(&self) -> Certainty {
-        match (self.plan.site_use.makes_futures(), self.was_entered_at_once) {
-            (true, _) => Certainty::Certain,
-            (false, true) if current_task() != 0 && current_task() & DOUBTFUL == 0 => {
-                Certainty::Undecided(Hint::InTask)
-            }
-            (false, true) => Certainty::Undecided(Hint::EnteredAtOnce),
-            (false, false) => Certainty::Undecided(Hint::None),
+        let site_use = &self.plan.site_use;
+        if site_use.makes_futures() {
+            return Certainty::Certain;
         }
+        Certainty::Undecided(match site_use.majority() {
+            Some(majority) if majority != Hint::SiteInDoubt => majority,
+            _ if self.visits.began_at_once => Hint::EnteredAtOnce,
+            _ => Hint::None,
+        })
     }
 
     /// `None` while it is undecided.
@@ -84,18 +86,69 @@ impl SpanData {
         Some(scope)
     }
 
-    pub(super) fn settle_task(&mut self, close: Option<Call>) {
-        let Some(task) = self.task.as_mut().filter(|task| task.is_undecided()) else { return };
-        let site_use = &self.plan.site_use;
-        if close.is_some_and(|close| self.visits.were_of_future(close, self.was_entered_at_once)) {
-            site_use.note_future();
-        } else if self.visits.count == 1 && self.made.is_some() {
-            site_use.note_single_entry();
+    /// Otherwise a request that had spawned a lasting child would seem stuck.
+    #[inline(never)]
+    pub(super) fn end_outlived_task(&mut self) {
+        let Some(task) = &mut self.task else { return };
+        if task.future.is_none() || task.progress != Progress::Running || !self.entries.is_empty() {
+            return;
         }
-        if site_use.makes_futures() {
-            task.spans.add(Key::Role(Role::Instrumented), ArgValue::Int(1));
-        } else {
+        let majority = if task.is_undecided() { self.plan.site_use.majority_with_future() } else { None };
+        task.end(self.visits.end(), majority);
+        task.progress = Progress::Ended;
+    }
+
+    /// `close` is `None` outside a capture, or if the layer is going away.
+    pub(super) fn settle_task(&mut self, close: Option<Call>) {
+        let ballot = close.and_then(|close| self.ballot(close));
+        let Some(task) = self.task.as_mut().filter(|task| task.future.is_some()) else { return };
+        if !task.is_undecided() {
+            if close.is_some() {
+                task.end(self.visits.end(), None);
+            }
+            return;
+        }
+        let site_use = &self.plan.site_use;
+        if let Some(ballot) = ballot {
+            site_use.cast(ballot);
+        }
+        let majority = site_use.majority();
+        let is_site_of_futures = majority == Some(Hint::SiteOfFutures);
+        let may_be_future = match ballot {
+            Some(Ballot::Future | Ballot::Unsure | Ballot::Reused) => !site_use.is_clearly_reused(),
+            _ if close.is_none() => is_site_of_futures,
+            // Its one entry may have dropped a future that was never polled, or not in this capture.
+            Some(Ballot::EnteredOnce) | None => is_site_of_futures && self.visits.is_last_brief(),
+        };
+        if !may_be_future {
             task.spans.discard();
+        } else if close.is_some() {
+            task.end(self.visits.end(), majority);
+        }
+    }
+
+    /// `None` unless it is undecided, and enough of it was seen.
+    fn ballot(&self, close: Call) -> Option<Ballot> {
+        let task = self.task.as_ref().filter(|task| task.is_undecided())?;
+        match self.visits.count {
+            0 => None,
+            1 => (self.made.is_some() && self.first_call.is_none()).then_some(Ballot::EnteredOnce),
+            _ if task.progress == Progress::Ended => Some(Ballot::Future),
+            _ => Some(self.visits.ballot(close)),
+        }
+    }
+}
+
+impl Task {
+    /// A future ends with its last entry, whenever its span closes. An undecided one says how its site's vote stands.
+    fn end(&mut self, last_exit: Option<u64>, majority: Option<Hint>) {
+        if let Some(majority) = majority {
+            self.spans.add(Key::Role(Role::Undecided), ArgValue::Int(majority as i64));
+        }
+        match (last_exit, majority) {
+            (None, _) => self.spans.end(),
+            (Some(ticks), None | Some(Hint::SiteOfFutures)) => self.spans.end_at(ticks),
+            (Some(ticks), Some(_)) => self.spans.end_unreported_at(ticks),
         }
     }
 }
