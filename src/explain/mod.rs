@@ -1,4 +1,5 @@
 //! Why steps took the time that they did.
 
 pub(crate) mod compare;
+mod edges;
 pub(crate) mod path;

@@ -2,17 +2,20 @@
 
 use std::ops::Range;
 
-use super::delays::{self, HoldingPoll};
-use super::index::WalkIndex;
-use super::marks::Marks;
+use once_cell::sync::OnceCell;
+
+use super::turns::Turns;
 use super::walk::Walker;
 use crate::Profile;
 use crate::base::parallel;
+use crate::explain::edges::Edges;
 
 /// What finding any path of a profile takes.
 pub struct PathFinder<'a> {
     pub(crate) profile: &'a Profile,
-    index: WalkIndex,
+    edges: Edges<'a>,
+    /// Only a long queue for a lock needs these.
+    turns: OnceCell<Turns>,
 }
 
 /// What was made of the paths.
@@ -25,7 +28,7 @@ pub struct Walked<R> {
 impl<'a> PathFinder<'a> {
     /// From a grouped profile.
     pub fn new(profile: &'a Profile) -> Self {
-        Self { profile, index: WalkIndex::new(profile) }
+        Self { profile, edges: Edges::new(profile), turns: OnceCell::new() }
     }
 
     /// Gives `work` each block of positions among the trace's groups, a walker for those, and its thread's state.
@@ -34,19 +37,13 @@ impl<'a> PathFinder<'a> {
         blocks: impl Iterator<Item = Range<usize>> + Send,
         work: impl Fn(Range<usize>, &mut Walker, &mut S) -> R + Sync,
     ) -> Walked<R> {
-        let marks = Marks::new(self.profile);
         let threads = parallel::threads_for(self.profile.trace.events.len());
-        let new_walker = || (Walker::new(self.profile, &self.index, &marks), S::default());
+        let new_walker = || (Walker::new(&self.edges, &self.turns), S::default());
         let outcomes = parallel::map(threads, blocks, new_walker, |(walker, state), steps| {
             let result = work(steps, walker, state);
             (result, walker.infers_waits())
         });
         let infers_waits = outcomes.iter().any(|(_, infers_waits)| *infers_waits);
         Walked { blocks: outcomes.into_iter().map(|(result, _)| result).collect(), infers_waits }
-    }
-
-    /// The polls that held a worker for a millisecond or more.
-    pub(crate) fn holding_polls(&self) -> Vec<HoldingPoll> {
-        delays::holding_polls(&self.profile.trace, self.profile.forest(), &self.index)
     }
 }

@@ -3,20 +3,16 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::index::outwards;
 use super::piece::{PathPiece, job_name, label};
 use super::segment::{Holder, Relation, SegmentKind};
-use super::threads::overlap;
 use crate::Profile;
 use crate::base::time::Time;
+use crate::explain::edges::{outwards, overlap};
 use crate::trace::model::Flags;
 
 /// Behind a long queue, only the latest jobs are named: every step in it would otherwise list all before it.
 const MOST_JOBS: usize = 256;
 const MOST_NAMES: usize = 8;
-/// How many scopes are climbed to find the outermost of one job, and of all the jobs together.
-const MOST_LEVELS_PER_JOB: usize = 1024;
-const MOST_LEVELS: usize = 4096;
 
 /// What the piece's thread did in `window` instead, the longest first.
 pub fn during<'a>(profile: &'a Profile, piece: &PathPiece, window: Range<i64>) -> Vec<Holder<'a>> {
@@ -40,20 +36,18 @@ pub fn during<'a>(profile: &'a Profile, piece: &PathPiece, window: Range<i64>) -
     let mut holders: Vec<Holder> = Vec::new();
     // The jobs are taken from the last to the first.
     let mut unvisited = line.start..line.start + started;
-    let mut levels = 0;
     for _ in 0..MOST_JOBS {
         let Some(latest) = unvisited.next_back() else { break };
-        let Some(outermost) = Outermost::round(profile, latest, waiter) else { continue };
-        levels += outermost.levels;
-        let job = &trace.events[outermost.event];
-        if job.end() <= window.start || levels > MOST_LEVELS {
+        let Some(outermost) = outermost_round(profile, latest, waiter) else { continue };
+        let job = &trace.events[outermost];
+        if job.end() <= window.start {
             break;
         }
-        unvisited.end = outermost.event;
+        unvisited.end = outermost;
 
         // Of a poll, the innermost task that took most of the time says more than the one that was spawned.
-        let is_in_job = |poll: &usize| (outermost.event..=latest).contains(poll);
-        let name = label(trace, job_name(trace, holding_poll.filter(is_in_job).unwrap_or(outermost.event)));
+        let is_in_job = |poll: &usize| (outermost..=latest).contains(poll);
+        let name = label(trace, job_name(trace, holding_poll.filter(is_in_job).unwrap_or(outermost)));
         let duration = Time::from_ps(overlap(job, &window));
         match holders.iter_mut().find(|holder| holder.name == name) {
             Some(holder) => holder.duration += duration,
@@ -67,25 +61,9 @@ pub fn during<'a>(profile: &'a Profile, piece: &PathPiece, window: Range<i64>) -
     holders
 }
 
-struct Outermost {
-    event: usize,
-    /// How many scopes were climbed to find it.
-    levels: usize,
-}
-
-impl Outermost {
-    /// The outermost scope round `inner` that is not round the waiter too. Those, such as a worker's loop, explain
-    /// nothing.
-    fn round(profile: &Profile, inner: usize, waiter: usize) -> Option<Self> {
-        let events = &profile.trace.events;
-        let mut outermost = None;
-        for (climbed, event) in outwards(profile.forest(), inner).take(MOST_LEVELS_PER_JOB).enumerate() {
-            let encloses_waiter = event <= waiter && events[event].end() >= events[waiter].end();
-            if encloses_waiter {
-                break;
-            }
-            outermost = Some(Self { event, levels: climbed + 1 });
-        }
-        outermost
-    }
+/// The outermost scope round `inner` that is not round the waiter too. Those, such as a worker's loop, explain nothing.
+fn outermost_round(profile: &Profile, inner: usize, waiter: usize) -> Option<usize> {
+    let events = &profile.trace.events;
+    let encloses_waiter = |event: usize| event <= waiter && events[event].end() >= events[waiter].end();
+    outwards(profile.forest(), inner).take_while(|event| !encloses_waiter(*event)).last()
 }

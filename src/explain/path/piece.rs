@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 
-use super::segment::{Evidence, Relation, SegmentKind};
+use super::segment::{Relation, SegmentKind};
+use crate::explain::edges::Evidence;
 use crate::trace::model::{Flags, Str, Trace, names};
 
 /// One event may be named in any number of segments, so its name is cut at this many bytes.

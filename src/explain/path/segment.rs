@@ -1,6 +1,7 @@
 //! The parts of a critical path.
 
 use crate::base::time::Time;
+use crate::explain::edges::Evidence;
 use crate::stats::states::ThreadTimes;
 use crate::stats::steps::arguments::Arguments;
 
@@ -20,18 +21,6 @@ pub enum SegmentKind {
 impl SegmentKind {
     /// In the order of their discriminants.
     pub(crate) const ALL: [Self; 3] = [Self::Run, Self::Queued, Self::Wait];
-}
-
-/// How traceme knows that something is on a critical path.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "lowercase"))]
-#[non_exhaustive]
-pub enum Evidence {
-    /// Nesting, links, wakes and the ends of polls lead to it.
-    #[default]
-    Recorded,
-    /// The trace does not say what ended a wait, and the order of events points to this.
-    Inferred,
 }
 
 /// A stretch of a critical path. A step's segments tile it exactly, in whole nanoseconds.

@@ -1,8 +1,7 @@
-//! Where the walk of one step is, and the pieces that it has left behind.
+//! The pieces that the walk of one step has left behind.
 
-use super::piece::{Blame, PathPiece};
-use super::segment::{Evidence, SegmentKind};
-use crate::trace::model::{Event, Group, Str};
+use super::piece::PathPiece;
+use crate::trace::model::Group;
 
 /// To the nearest nanosecond. It must not be negative.
 #[inline]
@@ -12,15 +11,11 @@ fn rounded(ps: i64) -> i64 {
 }
 
 pub struct Trail<'p> {
-    /// The step's position among the trace's groups.
-    pub step: usize,
-    pub root: usize,
-    pub start: i64,
+    start: i64,
+    /// How far back the pieces reach.
     pub now: i64,
     /// `now` from the step's start, to the nearest nanosecond.
     rounded_now: i64,
-    /// The waits that handed the path on, to return to if it leads nowhere.
-    pub waits: Vec<usize>,
     /// From `first_piece` on, this step's, the latest first.
     pieces: &'p mut Vec<PathPiece>,
     first_piece: usize,
@@ -28,49 +23,31 @@ pub struct Trail<'p> {
 
 impl<'p> Trail<'p> {
     /// At the step's end.
-    pub fn new(step: usize, group: &Group, pieces: &'p mut Vec<PathPiece>) -> Self {
+    pub fn new(step: &Group, pieces: &'p mut Vec<PathPiece>) -> Self {
         let first_piece = pieces.len();
-        let rounded_now = rounded(group.end - group.start);
-        Self {
-            step,
-            root: group.root,
-            start: group.start,
-            now: group.end,
-            rounded_now,
-            waits: Vec::new(),
-            pieces,
-            first_piece,
-        }
+        Self { start: step.start, now: step.end, rounded_now: rounded(step.end - step.start), pieces, first_piece }
     }
 
-    /// Goes back to `time`.
+    /// Goes back to `time`, which is in the step, and gives the piece its duration. Bounds are rounded, not lengths, so
+    /// that the lengths add up.
     #[inline(always)]
-    pub fn spend(&mut self, time: i64, kind: SegmentKind, event: usize, name: Str) {
-        self.spend_blamed(time, kind, event, name, None);
-    }
-
-    /// Bounds are rounded, not lengths, so that the lengths add up.
-    #[inline(always)]
-    pub fn spend_blamed(&mut self, time: i64, kind: SegmentKind, event: usize, name: Str, blame: Option<Blame>) {
-        let time = time.clamp(self.start, self.now);
+    pub fn spend(&mut self, time: i64, piece: PathPiece) {
         let rounded_time = rounded(time - self.start);
         let duration = self.rounded_now - rounded_time;
         self.rounded_now = rounded_time;
         self.now = time;
-        let event = event as u32;
         if let Some(later) = self.pieces[self.first_piece..].last_mut()
-            && later.event == event
-            && later.kind == kind
-            && later.blame == blame
+            && (later.event, later.kind, later.blame) == (piece.event, piece.kind, piece.blame)
         {
             later.duration += duration;
+            later.evidence = later.evidence.max(piece.evidence);
         } else if duration > 0 {
-            self.pieces.push(PathPiece { duration, event, name, kind, evidence: Evidence::Recorded, blame });
+            self.pieces.push(PathPiece { duration, ..piece });
         }
     }
 
-    #[inline]
-    pub fn includes(&self, event: &Event) -> bool {
-        event.group_index() == Some(self.step)
+    /// Puts the pieces in the order of time.
+    pub fn finish(self) {
+        self.pieces[self.first_piece..].reverse();
     }
 }

@@ -9,78 +9,83 @@
 
 use foldhash::HashMap;
 
-use super::tasks::polls_round;
-use super::wakes::{Wake, Wakes};
-use crate::trace::group::Forest;
-use crate::trace::model::Trace;
+use crate::explain::edges::{Edges, Waker};
 
-/// The time from when a waker was itself woken by another, or else began, until its wake. Turns and wakes have the
-/// same positions.
+/// The time from when a waker was itself woken by another, or else began, until its wake.
 #[derive(Clone, Copy)]
-struct Turn {
-    start: i64,
-    end: i64,
-    /// The one that woke its waker.
-    previous: Option<u32>,
-    /// The nearest before it in its chain with a greater magnitude.
-    longer: Option<u32>,
+pub struct Turn {
+    pub start: i64,
+    pub waker: Waker,
+    pub holder: usize,
+    /// The poll that the wake led to.
+    pub poll: usize,
+    /// The position of the turn that woke its waker.
+    previous: Option<usize>,
+    /// The position of the nearest before it in its chain with a greater magnitude.
+    longer: Option<usize>,
 }
 
 impl Turn {
     /// There are only 64, which bounds the steps along `longer`.
-    fn magnitude(self) -> u32 {
-        (self.end - self.start).max(1).ilog2()
+    fn magnitude(&self) -> u32 {
+        (self.waker.time - self.start).max(1).ilog2()
     }
 }
 
 #[derive(Default)]
-pub struct Turns(Vec<Turn>);
+pub struct Turns {
+    /// By their ends.
+    turns: Vec<Turn>,
+    by_poll: HashMap<usize, usize>,
+}
 
 impl Turns {
-    pub fn new(trace: &Trace, forest: &Forest, wakes: &Wakes) -> Self {
-        let mut turns = Self(Vec::with_capacity(wakes.all().len()));
-        // For each task, the latest wake that it got from another.
-        let mut last_wakes: HashMap<usize, u32> = HashMap::default();
-        for (position, wake) in wakes.all().iter().enumerate() {
-            let wakers = waking_tasks(trace, forest, *wake);
-            let previous = wakers.iter().filter_map(|task| last_wakes.get(task)).max().copied();
-            let start = match previous {
-                Some(previous) => turns.0[previous as usize].end,
-                None => wake.culprit(trace, forest).map_or(wake.time, |culprit| trace.events[culprit].start),
-            };
-            turns.push(Turn { start, end: wake.time, previous, longer: None });
-            if wake.waker.is_some() && !wakers.contains(&(wake.task as usize)) {
-                last_wakes.insert(wake.task as usize, position as u32);
+    pub fn new(edges: &Edges) -> Self {
+        let facts = &edges.facts;
+        let mut wakes = Vec::new();
+        for poll in facts.polls.all.iter().filter(|poll| !poll.is_spurious && !poll.has_resumed_result) {
+            if let Some(waker) = edges.resumption(poll).and_then(|resumption| resumption.waker)
+                && let Some(holder) = waker.holder
+            {
+                let start = facts.event(holder).start;
+                wakes.push(Turn { start, waker, holder, poll: poll.event, previous: None, longer: None });
             }
+        }
+        wakes.sort_by_key(|turn| turn.waker.time);
+
+        let outermost_task = |event: usize| facts.poll_round(event).map(|poll| facts.polls[poll.top].task);
+        let mut turns = Self::default();
+        let mut last_wakes = HashMap::default();
+        for mut turn in wakes {
+            let waking = outermost_task(turn.waker.event);
+            let woken = outermost_task(turn.poll);
+            turn.previous = last_wakes.get(&waking).copied();
+            if let Some(previous) = turn.previous {
+                turn.start = turns.turns[previous].waker.time;
+            }
+            turn.longer =
+                turns.ever_longer(turn.previous).find(|other| turns.turns[*other].magnitude() > turn.magnitude());
+            if waking != woken {
+                last_wakes.insert(woken, turns.turns.len());
+            }
+            turns.by_poll.insert(turn.poll, turns.turns.len());
+            turns.turns.push(turn);
         }
         turns
     }
 
-    fn push(&mut self, turn: Turn) {
-        let longer = self.ever_longer(turn.previous).find(|other| self.0[*other].magnitude() > turn.magnitude());
-        self.0.push(Turn { longer: longer.map(|position| position as u32), ..turn });
+    fn ever_longer(&self, first: Option<usize>) -> impl Iterator<Item = usize> {
+        std::iter::successors(first, |turn| self.turns[*turn].longer)
     }
 
-    fn ever_longer(&self, first: Option<u32>) -> impl Iterator<Item = usize> {
-        std::iter::successors(first, |turn| self.0[*turn as usize].longer).map(|turn| turn as usize)
-    }
-
-    /// When the turn began that ended in this wake.
-    pub fn start(&self, wake: usize) -> i64 {
-        self.0[wake].start
+    /// The turn that ended with this poll's wake.
+    pub fn before(&self, poll: usize) -> Option<&Turn> {
+        Some(&self.turns[*self.by_poll.get(&poll)?])
     }
 
     /// Of the turns before this one in its chain, one that has at least half as much time after `since` as any other.
-    pub fn longest_before(&self, wake: usize, since: i64) -> Option<usize> {
-        let recent = self.ever_longer(self.0[wake].previous).take_while(|turn| self.0[*turn].end > since);
-        recent.max_by_key(|turn| self.0[*turn].end - self.0[*turn].start.max(since))
+    pub fn longest_before(&self, turn: &Turn, since: i64) -> Option<&Turn> {
+        let earlier = self.ever_longer(turn.previous).map(|position| &self.turns[position]);
+        earlier.take_while(|turn| turn.waker.time > since).max_by_key(|turn| turn.waker.time - turn.start.max(since))
     }
-}
-
-/// The tasks that were being polled round the call of the waker.
-fn waking_tasks(trace: &Trace, forest: &Forest, wake: Wake) -> Vec<usize> {
-    let Some(scope) = wake.waker.map(|scope| scope as usize) else { return Vec::new() };
-    let own_poll = trace.is_poll(&trace.events[scope]).then_some(scope);
-    let polls = own_poll.into_iter().chain(polls_round(trace, forest, scope));
-    polls.filter_map(|poll| forest.producer(poll)).collect()
 }

@@ -1,409 +1,456 @@
-//! Walks a step from its end back to its start.
+//! Walks a step from its end back to its start, along the edges.
 //!
-//! The walk is always in one event at one time, and time only falls. So the list of an event's children is used up
-//! from its end, no linked work is entered twice, and the whole walk is linear but for sorts and searches. Time
-//! outside the step is left to a [`Detour`], which uses nothing up.
+//! Time only falls. An edge adds legs to a stack: the time in the queue, then the work that ended the wait, and under
+//! those the wait itself, which takes whatever they leave. A leg in work outside the step goes back no further than the
+//! start of the wait for it.
 
-use foldhash::HashSet;
+use once_cell::sync::OnceCell;
 
-use super::detour::{self, Detour};
-use super::index::{Finish, WalkIndex, outwards};
-use super::marks::{Entered, Marks};
+use super::leg::{Leg, OnThread, Place, Queue, Readiness};
 use super::piece::{Blame, PathPiece, job_name};
 use super::segment::{Relation, SegmentKind};
-use super::tasks::polls_round;
 use super::trail::Trail;
-use super::wakes::Resumption;
-use crate::Profile;
-use crate::trace::group::Forest;
-use crate::trace::model::{Event, Flags, Trace, names};
+use super::turns::Turns;
+use crate::explain::edges::{
+    Ahead, Edge, Edges, Evidence, Facts, HOLDING_PS, Resumption, Submission, Waker, ahead_of_job, is_straight_after,
+};
+use crate::trace::model::Flags;
 
-/// How many finishes on either side of a wait's end are candidates for having ended it.
-const MOST_CANDIDATES: usize = 64;
-/// How many scopes are climbed to find out whether an event is inside a pool job.
-const MOST_LEVELS: usize = 64;
-/// Work that ends after a wait still ended it, if it overshoots by under a quarter of what would be left unexplained.
-const OVERSHOOT_DIVISOR: i64 = 4;
-/// A scope with no wait mark waited for work that ended in the last fifth of a stretch of its self time.
-const INFERRED_WAIT_DIVISOR: i64 = 5;
-/// A job queued for its thread, and not for a timer, if the thread was idle for under a quarter of that time.
-const IDLE_DIVISOR: i64 = 4;
-/// How many markers are stepped over to find what a thread did before a job.
-const MOST_MARKERS: usize = 16;
+/// Any number of steps may wait for the same work, so each wait is followed through only this many of its events.
+const MOST_MOVES_OUTSIDE: usize = 128;
+/// After that, this many long turns of earlier holders are followed, each through fewer events.
+const MOST_TURNS: usize = 4;
+const MOVES_PER_TURN: usize = 32;
+/// How many other scopes are passed in a queue to find the step's own work ahead.
+const MOST_AHEAD: usize = 32;
+/// Only links and wakes that go round in a circle, as in a damaged file, make this many legs take no time.
+const MOST_EMPTY_LEGS: usize = 1024;
 
-/// Walks steps, each of which no walker with the same marks has walked.
 pub struct Walker<'a> {
-    trace: &'a Trace,
-    forest: &'a Forest,
-    index: &'a WalkIndex,
-    marks: &'a Marks,
-    has_inferred_wait: bool,
-    /// Of the current step.
-    finishes: &'a [Finish],
-    followed_wakes: HashSet<usize>,
-    moves_per_detour: usize,
+    edges: &'a Edges<'a>,
+    turns: &'a OnceCell<Turns>,
+    /// Its memory is used again for each step.
+    legs: Vec<Leg>,
+    has_unmarked_wait: bool,
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(profile: &'a Profile, index: &'a WalkIndex, marks: &'a Marks) -> Self {
-        let trace = &profile.trace;
-        Self {
-            trace,
-            forest: profile.forest(),
-            index,
-            marks,
-            has_inferred_wait: false,
-            finishes: &[],
-            followed_wakes: HashSet::default(),
-            moves_per_detour: detour::moves_for_each(index.most_detours, trace.events.len()),
-        }
+    pub(super) fn new(edges: &'a Edges<'a>, turns: &'a OnceCell<Turns>) -> Self {
+        Self { edges, turns, legs: Vec::new(), has_unmarked_wait: false }
     }
 
     /// Whether any walk so far went through a wait that the trace does not mark.
     pub fn infers_waits(&self) -> bool {
-        self.has_inferred_wait
+        self.has_unmarked_wait
     }
 
     /// Appends the path of the step at this position among the trace's groups to `pieces`.
     pub fn walk(&mut self, step: usize, pieces: &mut Vec<PathPiece>) {
-        let group = &self.trace.groups[step];
-        let first_piece = pieces.len();
-        self.finishes = self.index.finishes_of(step);
-        if !self.followed_wakes.is_empty() {
-            self.followed_wakes = HashSet::default();
+        let facts = &self.edges.facts;
+        let group = &facts.trace.groups[step];
+        let trail = Trail::new(group, pieces);
+        let mut walk = Walk { walker: self, facts, group: step as u32 + 1, root: group.root, trail, detour: None };
+        let task = Place::Task { task: group.root, poll: None };
+        walk.run(Leg { place: task, floor: group.start, blame: None, inferred_after: i64::MAX });
+        walk.trail.finish();
+    }
+}
+
+/// The walk's stay in work outside the step.
+#[derive(Clone, Copy)]
+struct Detour {
+    /// How many legs lie under it.
+    depth: usize,
+    moves_left: usize,
+    /// The leg that takes over when there are none left.
+    rest: Option<Leg>,
+}
+
+struct Walk<'w, 'a> {
+    walker: &'w mut Walker<'a>,
+    facts: &'a Facts<'a>,
+    /// The step, as its events refer to it.
+    group: u32,
+    root: usize,
+    trail: Trail<'w>,
+    detour: Option<Detour>,
+}
+
+impl Walk<'_, '_> {
+    fn run(&mut self, whole: Leg) {
+        let mut empty_legs = 0;
+        self.walker.legs.clear();
+        while self.trail.now > whole.floor && empty_legs < MOST_EMPTY_LEGS {
+            let now = self.trail.now;
+            let leg = self.next_leg().unwrap_or_else(|| whole.at(self.enter(self.root)));
+            match leg.place {
+                Place::Thread(place) => self.go_back_on_thread(&leg, place),
+                Place::Task { task, poll } => self.go_back_in_task(&leg, task, poll),
+                Place::Queue(queue) => self.go_back_in_queue(&leg, queue),
+                Place::Convoy { poll, waiter, turns_left } => self.go_back_in_convoy(&leg, poll, waiter, turns_left),
+            }
+            empty_legs = if self.trail.now < now { 0 } else { empty_legs + 1 };
         }
-        let mut walk = Trail::new(step, group, pieces);
-        let mut current = group.root;
-        self.marks.enter(current, Entered::FromOutside);
-        while walk.now > walk.start {
-            current = match self.go_back_in(current, &mut walk) {
-                Some(next) => next,
-                None => self.leave(current, &mut walk),
-            };
+        self.spend(&whole, whole.floor, SegmentKind::Wait, self.root);
+    }
+
+    fn next_leg(&mut self) -> Option<Leg> {
+        if let Some(detour) = self.detour.take_if(|detour| detour.moves_left == 0) {
+            self.walker.legs.truncate(detour.depth);
+            self.walker.legs.extend(detour.rest);
         }
-        pieces[first_piece..].reverse();
+        loop {
+            let leg = self.walker.legs.pop()?;
+            let depth = self.walker.legs.len();
+            self.detour.take_if(|detour| depth < detour.depth);
+            if leg.floor < self.trail.now {
+                return self.make_move().then_some(leg).or_else(|| self.next_leg());
+            }
+        }
     }
 
-    fn event(&self, index: usize) -> &'a Event {
-        &self.trace.events[index]
-    }
-
-    fn are_on_one_line(&self, first: usize, second: usize) -> bool {
-        self.trace.line_index(first) == self.trace.line_index(second)
-    }
-
-    /// Spends one stretch of the event's self time. Returns the event to go on in, or `None` at this one's start.
+    /// False if the detour has no moves left.
     #[inline]
-    fn go_back_in(&mut self, current: usize, walk: &mut Trail) -> Option<usize> {
-        let event = self.event(current);
-        let name = self.trace.op_of(event);
-        let child = match event.flags.has(Flags::ASYNC) {
-            true => self.index.tasks.poll_before(current, walk.now),
-            false => self.marks.child_before(self.trace, current, walk.now),
-        };
-        // The stand-in root of a loop iteration ends before its step does.
-        let is_past_end = walk.now > event.end();
-        let is_waiting = event.flags.has(Flags::WAIT | Flags::ASYNC) || is_past_end;
-        let stretch_start = match child {
-            _ if is_past_end => event.end(),
-            Some(child) => self.event(child).end(),
-            None => event.start,
-        };
+    fn make_move(&mut self) -> bool {
+        let Some(detour) = &mut self.detour else { return true };
+        detour.moves_left = detour.moves_left.saturating_sub(1);
+        detour.moves_left > 0
+    }
 
-        if event.flags.has(Flags::ASYNC)
-            && stretch_start < walk.now
-            && let Some(inner) = self.index.tasks.awaited(self.trace, current, walk.now)
-            && self.marks.entered(inner) == Entered::Never
-        {
-            self.marks.enter(inner, Entered::FromOutside);
-            return Some(inner);
+    fn push(&mut self, leg: Leg) {
+        if leg.floor < self.trail.now {
+            self.walker.legs.push(leg);
         }
+    }
 
-        let is_pending = event.flags.has(Flags::ASYNC) && stretch_start < walk.now && !is_past_end;
-        let pending_until = walk.now;
-        let resumption = if is_pending { self.resumption(current, walk.now) } else { None };
-        if let Some(resumption) = resumption
-            && let Some(next) = self.follow_wake(current, resumption, stretch_start, walk)
-        {
-            return Some(next);
+    #[inline]
+    fn is_own(&self, event: usize) -> bool {
+        self.facts.event(event).group == self.group
+    }
+
+    /// The place at the end of a scope or task, or at a marker.
+    fn enter(&self, event: usize) -> Place {
+        let facts = self.facts;
+        if facts.event(event).flags.has(Flags::ASYNC) {
+            let task = self.walker.edges.pending_in(event, self.trail.now.min(facts.event(event).end()) - 1);
+            let is_in_poll = |poll: usize| facts.event(poll).end() >= self.trail.now;
+            let task = if self.last_poll(event).is_some_and(is_in_poll) { event } else { task };
+            return Place::Task { task, poll: self.last_poll(task) };
         }
+        let (scope, child) = match facts.forest.enclosing(event).filter(|_| facts.event(event).duration == 0) {
+            Some(scope) => (scope, facts.threads.previous(event)),
+            None => (event, facts.threads.last_child(event)),
+        };
+        Place::Thread(OnThread { scope, child, awaited: None, passing: None })
+    }
 
-        let may_be_waiting = is_waiting || !self.index.has_wait_marks;
-        if may_be_waiting
-            && !self.finishes.is_empty()
-            && stretch_start < walk.now
-            && let Some(finish) = self.awaited(current, stretch_start, is_waiting, walk)
-        {
-            let work = finish.event as usize;
-            self.has_inferred_wait |= !is_waiting;
-            walk.spend(finish.time, SegmentKind::Wait, current, name);
-            if !walk.includes(self.event(work)) {
-                self.detour(current, stretch_start, walk).through_batch(work);
-                return Some(current);
+    fn last_poll(&self, task: usize) -> Option<usize> {
+        self.facts.polls.last_of(task).map(|poll| poll.event)
+    }
+
+    /// Goes back through scopes, into them and out of them, until an edge leads off the thread.
+    fn go_back_on_thread(&mut self, leg: &Leg, mut place: OnThread) {
+        let facts = self.facts;
+        while self.trail.now > leg.floor && self.make_move() {
+            let event = facts.event(place.scope);
+            if let Some(later) = place.child.filter(|child| facts.event(*child).start >= self.trail.now) {
+                place.child = facts.threads.previous(later);
+                continue;
             }
-            walk.waits.push(current);
-            self.marks.enter(work, Entered::ByHandOver);
-            return Some(work);
+            // The stand-in root of a loop iteration ends before its step does.
+            let is_past_end = self.trail.now > event.end();
+            let is_waiting = is_past_end || event.flags.has(Flags::WAIT);
+            let since = match place.child {
+                _ if is_past_end => event.end(),
+                Some(child) => facts.event(child).end(),
+                None => event.start,
+            };
+            if place.passing.is_none()
+                && let Some(waker) = self.walker.edges.awaited(place.scope, since..self.trail.now, is_waiting)
+            {
+                self.walker.has_unmarked_wait |= !is_waiting;
+                self.spend(leg, waker.time, SegmentKind::Wait, place.scope);
+                self.push(leg.at(Place::Thread(place)));
+                return self.follow(leg, place.scope, since, waker, None);
+            }
+            let gap = self.trail.now - since;
+            self.spend(leg, since, if is_waiting { SegmentKind::Wait } else { SegmentKind::Run }, place.scope);
+            if is_past_end {
+                continue;
+            }
+            match place.child {
+                Some(child) if leg.blame.is_none() && !self.is_own(child) => {
+                    self.pass_other_work(leg, place.scope, child, gap);
+                    place.child = facts.threads.previous(child);
+                }
+                Some(child) => {
+                    let has_no_result = facts.polls.get(child).is_some_and(|poll| !poll.outcome.is_result());
+                    place.passing = place.passing.or(has_no_result.then_some(child));
+                    place.scope = child;
+                    place.child = facts.threads.last_child(child);
+                }
+                None => {
+                    let Some(outer) = self.leave(leg, &place) else { return };
+                    place.passing.take_if(|passing| *passing == place.scope);
+                    place.child = facts.threads.previous(place.scope);
+                    place.scope = outer;
+                }
+            }
         }
-
-        if is_pending && let Some(next) = self.pass_late_delivery(current, pending_until, stretch_start, walk) {
-            return Some(next);
-        }
-        if is_pending && child.is_none() {
-            self.queue_for_first_poll(current, walk);
-        }
-
-        let kind = if is_waiting { SegmentKind::Wait } else { SegmentKind::Run };
-        walk.spend(stretch_start, kind, current, name);
-        if is_past_end {
-            return Some(current);
-        }
-        let child = child?;
-        if !walk.includes(self.event(child)) {
-            // The thread ran another step's work meanwhile.
-            walk.spend(self.event(child).start, SegmentKind::Wait, current, name);
-            return Some(current);
-        }
-        self.marks.enter(child, Entered::FromOutside);
-        Some(child)
     }
 
-    fn resumption(&self, task: usize, now: i64) -> Option<Resumption> {
-        self.index.wakes.resumption(self.trace, self.forest, &self.index.tasks, task, now)
+    /// Goes back through another step's work that ran inside this scope, and ended `gap` before the scope went on.
+    fn pass_other_work(&mut self, leg: &Leg, scope: usize, other: usize, gap: i64) {
+        let event = self.facts.event(other);
+        // If what the scope was waiting for finished meanwhile, only the time after that is owed to the other work.
+        let is_waiting = self.facts.event(scope).flags.has(Flags::WAIT);
+        let finish = self.walker.edges.awaited(scope, event.start..self.trail.now, is_waiting);
+        let since = finish.map_or(event.start, |waker| waker.time);
+        let mut held = *leg;
+        if is_straight_after(gap, self.trail.now - since) {
+            let holder = self.facts.busiest_in(other, &(since..self.trail.now));
+            held = Leg { blame: Some(Blame::new(Relation::HeldBy, scope, holder)), ..leg.inferred_back_to(since) };
+        }
+        self.spend_as(&held, since, SegmentKind::Wait, scope, held.blame);
     }
 
-    fn detour<'d, 'p>(&'d self, waiter: usize, wait_start: i64, walk: &'d mut Trail<'p>) -> Detour<'d, 'p> {
-        Detour::new(self.trace, self.forest, self.index, walk, waiter, wait_start, self.moves_per_detour)
-    }
-
-    /// Goes back through a pending task's time in the queue, and on to what woke it. Returns the event to go on in,
-    /// unless that is not known.
-    fn follow_wake(&mut self, task: usize, resumption: Resumption, wait_start: i64, walk: &mut Trail) -> Option<usize> {
-        let wake = self.index.wakes.all()[resumption.wake];
-        if wake.time > walk.now || !self.followed_wakes.insert(resumption.wake) {
+    /// From the start of a scope. Returns the scope round it, if the path goes on there.
+    #[inline]
+    fn leave(&mut self, leg: &Leg, place: &OnThread) -> Option<usize> {
+        let scope = place.scope;
+        if place.passing.is_some() {
+            return self.facts.forest.enclosing(scope);
+        }
+        if scope == self.root || self.trail.now <= leg.floor {
             return None;
         }
+        match self.walker.edges.before(scope, self.group, place.awaited == Some(scope)) {
+            Edge::Enclosed(outer) => return Some(outer),
+            Edge::Submitted(submission) => self.take_submission(leg, scope, &submission),
+            Edge::Resumed(resumption) => self.take_resumption(leg, scope, &resumption),
+            Edge::Pending(task) => self.wait_in(leg, task, scope),
+            Edge::Unknown => {}
+        }
+        None
+    }
 
-        // It could not be polled again while the task round it was still being polled, for a sibling perhaps.
-        let busy =
-            self.last_poll_round(resumption.poll, wait_start, walk).filter(|poll| self.event(*poll).end() > wake.time);
-        if let Some(poll) = busy {
-            self.spend_queued(self.event(poll).end(), resumption.poll, task, walk);
-            self.marks.enter(poll, Entered::FromOutside);
-            return Some(poll);
+    /// Adds a leg for a task that was pending until this poll, which may be its own.
+    fn wait_in(&mut self, leg: &Leg, task: usize, poll: usize) {
+        let poll = if self.facts.work_of(poll) == task { Some(poll) } else { self.last_poll(task) };
+        self.push(leg.at(Place::Task { task, poll }));
+    }
+
+    /// `turn` is the scope or poll in which the work started.
+    fn take_submission(&mut self, leg: &Leg, turn: usize, submission: &Submission) {
+        let Submission { work, time, submitter, is_queued } = *submission;
+        if let Some(submitter) = submitter {
+            self.push(leg.at(self.enter(submitter)));
         }
-        self.spend_queued(wake.time.max(wait_start), resumption.poll, task, walk);
-        let waker = wake.waker.filter(|_| wake.time > wait_start)? as usize;
-        if !walk.includes(self.event(waker)) {
-            self.detour(task, wait_start, walk).through_waker(resumption.wake);
-            return Some(task);
-        }
-        walk.waits.push(task);
-        // From each poll round the wake, the path is to go on in that poll's task.
-        let scopes = std::iter::once(waker).chain(polls_round(self.trace, self.forest, waker));
-        for poll in scopes.filter(|scope| self.trace.is_poll(&self.trace.events[*scope])) {
-            if let Some(polled) = self.forest.producer(poll).filter(|polled| walk.includes(self.event(*polled))) {
-                self.enter_from_inside(polled);
+        let mut queued = leg.back_to(time);
+        let readiness = if is_queued { Readiness::Known } else { Readiness::Made };
+        let mut queue = Queue { work, turn, before: turn, readiness };
+        if work == turn && self.trail.now > queued.floor {
+            match ahead_of_job(self.facts, turn, time) {
+                Ahead::BusyThread => {}
+                // No job ahead held it up, so there is nothing to look for before it.
+                Ahead::Nothing => queue.before = self.root,
+                Ahead::Input(op) => {
+                    self.push(leg.at(self.enter(op)).inferred_back_to(time));
+                    queued = queued.back_to(self.facts.event(op).end());
+                    queue.before = self.root;
+                }
             }
         }
-        self.enter_from_inside(waker);
-        Some(waker)
-    }
-
-    fn enter_from_inside(&self, event: usize) {
-        if self.marks.entered(event) == Entered::Never {
-            self.marks.enter(event, Entered::FromInside);
-        }
-    }
-
-    /// The previous poll of the step's outermost task round the one that is resumed, if it ended during the wait.
-    fn last_poll_round(&self, resumed: usize, wait_start: i64, walk: &Trail) -> Option<usize> {
-        let outer_polls = polls_round(self.trace, self.forest, resumed);
-        let outermost = outer_polls.take_while(|poll| walk.includes(self.event(*poll))).last()?;
-        let task = self.forest.producer(outermost).filter(|task| walk.includes(self.event(*task)))?;
-        let previous = self.index.tasks.poll_before(task, self.event(outermost).start)?;
-        let end = self.event(previous).end();
-        (self.marks.entered(previous) == Entered::Never && wait_start < end && end <= walk.now).then_some(previous)
-    }
-
-    /// Goes back to `time`, since when `waiter` had been ready for this poll.
-    fn spend_queued(&self, time: i64, poll: usize, waiter: usize, walk: &mut Trail) {
-        let blame = self.held_by(time, poll, waiter, walk);
-        walk.spend_blamed(time, SegmentKind::Queued, poll, self.trace.op_of(self.event(waiter)), blame);
-    }
-
-    /// The poll that had the thread of `work` for most of the time since `time`.
-    fn held_by(&self, time: i64, work: usize, waiter: usize, walk: &Trail) -> Option<Blame> {
-        let holder = self.index.threads.holder(self.trace, self.forest, work, time.max(walk.start)..walk.now)?;
-        Some(Blame::new(Relation::HeldBy, waiter, holder))
-    }
-
-    /// A worker delivers timers and I/O only between polls. Goes back through a long one that a wake came straight
-    /// after, and returns the event to go on in.
-    fn pass_late_delivery(
-        &mut self,
-        task: usize,
-        pending_until: i64,
-        wait_start: i64,
-        walk: &mut Trail,
-    ) -> Option<usize> {
-        let poll = self.index.late_after(self.trace, self.forest, task, pending_until)?;
-        let resumed = self.index.tasks.poll_from(task, pending_until)?;
-        let held = self.event(poll).start.max(wait_start)..self.event(poll).end();
-        if held.is_empty() || held.end > walk.now {
-            return None;
-        }
-        let name = self.trace.op_of(self.event(task));
-        walk.spend(held.end, SegmentKind::Wait, task, name);
-        if self.last_poll_round(resumed, wait_start, walk) == Some(poll) {
-            self.marks.enter(poll, Entered::FromOutside);
-            return Some(poll);
-        }
-        let holder = self.index.threads.innermost_scope(self.trace, self.forest, poll, &held).unwrap_or(poll);
-        let blame = Blame::new(Relation::HeldBy, task, holder);
-        walk.spend_blamed(held.start, SegmentKind::Wait, task, name, Some(blame));
-        Some(task)
-    }
-
-    /// No wake comes before a first poll. In a trace that has wakes, a task that one poll kept from it was queued too.
-    fn queue_for_first_poll(&self, task: usize, walk: &mut Trail) {
-        let start = self.event(task).start;
-        if !self.index.wakes.all().is_empty()
-            && let Some(poll) = self.index.tasks.poll_from(task, walk.now)
-            && polls_round(self.trace, self.forest, poll).next().is_none()
-            && self.held_by(start, poll, task, walk).is_some()
+        self.push(queued.at(Place::Queue(queue)));
+        // The order of a pool's jobs is as much a cause as their links, so the path goes on from its own job ahead.
+        if work == turn
+            && queue.before == turn
+            && let Some(ahead) = self.own_work_ahead(turn, queued.floor).filter(|ahead| self.is_linked(*ahead))
         {
-            self.spend_queued(start, poll, task, walk);
+            self.spend_queued(&queued, &queue, self.facts.event(ahead).end());
+            self.push(leg.at(self.enter_awaited(ahead)));
         }
     }
 
-    /// The finish of the linked work that ended a wait which lasted from `wait_start` until now.
-    fn awaited(&self, waiter: usize, wait_start: i64, is_marked: bool, walk: &Trail) -> Option<Finish> {
-        let (earlier, later) = self.finishes_round(walk.now);
-
-        let last_within = earlier
-            .iter()
-            .rev()
-            .take(MOST_CANDIDATES)
-            .take_while(|finish| finish.time > wait_start)
-            .find(|finish| self.can_hand_over(waiter, finish, walk))
-            .copied();
-        let unexplained = walk.now - last_within.map_or(wait_start, |finish| finish.time);
-        if !is_marked {
-            let ended_late_enough = unexplained <= (walk.now - wait_start) / INFERRED_WAIT_DIVISOR;
-            return if ended_late_enough { last_within } else { None };
-        }
-
-        // Work that signals as its last act may end just after the wait does.
-        let signaller = later
-            .iter()
-            .take(MOST_CANDIDATES)
-            .take_while(|finish| finish.time - walk.now < unexplained / OVERSHOOT_DIVISOR)
-            .find(|finish| self.can_hand_over(waiter, finish, walk))
-            .copied();
-        signaller.or(last_within)
+    fn is_linked(&self, event: usize) -> bool {
+        self.facts.forest.producer(event).is_some() && self.facts.polls.get(event).is_none()
     }
 
-    /// The step's finishes up to this time, and after it.
-    fn finishes_round(&self, time: i64) -> (&'a [Finish], &'a [Finish]) {
-        self.finishes.split_at(self.finishes.partition_point(|finish| finish.time <= time))
+    fn enter_awaited(&self, work: usize) -> Place {
+        match self.enter(work) {
+            Place::Thread(place) => Place::Thread(OnThread { awaited: Some(work), ..place }),
+            place => place,
+        }
     }
 
-    /// Whether the work is new to the walk, had started by now, and did not run on the waiter's own thread.
-    fn can_hand_over(&self, waiter: usize, finish: &Finish, walk: &Trail) -> bool {
-        let work = finish.event as usize;
-        let is_used_up = self.marks.entered(work) != Entered::Never && walk.includes(self.event(work));
-        if is_used_up || self.event(work).start >= walk.now {
-            return false;
-        }
-        self.event(work).flags.has(Flags::ASYNC) || !self.are_on_one_line(work, waiter)
-    }
-
-    /// From the start of an event to what came before it: its cause, or else the wait that handed the path on.
-    fn leave(&mut self, current: usize, walk: &mut Trail) -> usize {
-        let is_root = current == walk.root;
-        let mut next = if is_root { None } else { self.go_to_cause(current, walk) };
-        if next.is_none() {
-            next = walk.waits.pop();
-        }
-        let Some(next) = next else {
-            if is_root {
-                walk.spend(walk.start, SegmentKind::Wait, current, self.trace.op_of(self.event(current)));
+    fn take_resumption(&mut self, leg: &Leg, poll: usize, resumption: &Resumption) {
+        let Resumption { task, wait_start, ready, delivery, waker, evidence } = *resumption;
+        let waiting = if evidence == Evidence::Inferred { leg.inferred_back_to(wait_start) } else { *leg };
+        self.wait_in(&waiting, task, poll);
+        let queue = Queue { work: self.facts.work_of(poll), turn: poll, before: poll, readiness: Readiness::Known };
+        if ready > wait_start.max(leg.floor) {
+            if let Some(waker) = waker {
+                self.follow(&waiting, task, wait_start, waker, Some(poll));
+            } else if let Some(since) = self.walker.edges.overdue_since(resumption) {
+                let overdue = Queue { work: task, turn: delivery, before: delivery, readiness: Readiness::Overdue };
+                self.push(leg.back_to(since).inferred_back_to(since).at(Place::Queue(overdue)));
             }
-            return walk.root;
-        };
-        self.enter_from_inside(next);
-        next
-    }
-
-    /// The scope round the event, or what it is linked from. On the way to that, it spends the time in the queue.
-    fn go_to_cause(&mut self, current: usize, walk: &mut Trail) -> Option<usize> {
-        let outer = self.forest.enclosing(current).filter(|outer| walk.includes(self.event(*outer)));
-        let Some(producer) = self.forest.producer(current).filter(|other| walk.includes(self.event(*other))) else {
-            return outer;
-        };
-        if outer.is_some_and(|outer| !self.prefers_link(current, producer, outer)) {
-            return outer;
-        }
-        if !self.trace.is_poll(self.event(current)) {
-            let submitted = self.event(producer).end();
-            let name = job_name(self.trace, current);
-            if let Some(ahead) = self.job_ahead(current, submitted, walk) {
-                walk.spend(self.event(ahead).end(), SegmentKind::Queued, current, name);
-                self.marks.enter(ahead, Entered::ByHandOver);
-                return Some(ahead);
+            // A job ends a little before its handle's wake.
+            if let Some(waker) = waker.filter(|waker| waker.time < ready) {
+                self.wait_in(&waiting.back_to(waker.time), task, poll);
             }
-            let blame = self.index.queue_holder(self.trace, self.forest, current, submitted.max(walk.start)..walk.now);
-            walk.spend_blamed(submitted, SegmentKind::Queued, current, name, blame);
         }
-        Some(producer)
+        self.push(leg.back_to(ready).at(Place::Queue(queue)));
     }
 
-    /// The step's own last job that kept the thread from this one, which had been submitted.
-    fn job_ahead(&self, job: usize, submitted: i64, walk: &Trail) -> Option<usize> {
-        if submitted >= walk.now || self.event(job).flags.has(Flags::ASYNC) {
+    /// Adds a leg for the work that ended a wait. `poll` is the one that it led to.
+    fn follow(&mut self, leg: &Leg, waiter: usize, wait_start: i64, waker: Waker, poll: Option<usize>) {
+        let mut next = leg.at(self.enter_awaited(waker.event));
+        if waker.evidence == Evidence::Inferred {
+            next = next.inferred_back_to(wait_start);
+        }
+        if leg.blame.is_none() && self.is_own(waker.event) {
+            return self.push(next);
+        }
+        let own_waiter = leg.blame.map_or(waiter, |blame| blame.waiter as usize);
+        let holder = waker.holder.or(leg.blame.map(|blame| blame.other as usize));
+        let holder = holder.unwrap_or(self.facts.work_of(waker.event));
+        next.blame = Some(Blame::new(Relation::WokenBy, own_waiter, holder));
+        let depth = self.walker.legs.len();
+        let detour = self.detour.get_or_insert(Detour { depth, moves_left: MOST_MOVES_OUTSIDE, rest: None });
+        if let Some(poll) = poll.filter(|_| waker.holder.is_some()) {
+            let (rest, turns_left) = match detour.rest {
+                Some(rest @ Leg { place: Place::Convoy { turns_left, .. }, .. }) => (rest, turns_left),
+                _ => (Leg { blame: None, ..next.back_to(wait_start) }, MOST_TURNS),
+            };
+            detour.rest = Some(rest.at(Place::Convoy { poll, waiter: own_waiter, turns_left }));
+        }
+        self.push(next.back_to(wait_start));
+    }
+
+    /// Goes back through the time since the task's last poll, and into that poll.
+    fn go_back_in_task(&mut self, leg: &Leg, task: usize, poll: Option<usize>) {
+        let facts = self.facts;
+        let Some(poll) = poll else {
+            let start = facts.event(task).start;
+            if let Some(waker) = self.walker.edges.awaited(task, start..self.trail.now, true) {
+                self.spend(leg, waker.time, SegmentKind::Wait, task);
+                self.push(leg.at(Place::Task { task, poll }));
+                return self.follow(leg, task, start, waker, None);
+            }
+            return self.leave_task(leg, task);
+        };
+        let Some(poll) = facts.poll_before(facts.polls.get(poll), self.trail.now) else {
+            return self.leave_task(leg, task);
+        };
+        self.spend(leg, facts.event(poll.event).end(), SegmentKind::Wait, task);
+        let inferred_after = if leg.inferred_after < self.trail.now { leg.inferred_after } else { i64::MAX };
+        self.push(Leg { inferred_after, ..leg.at(self.enter(poll.event)) });
+    }
+
+    fn leave_task(&mut self, leg: &Leg, task: usize) {
+        self.spend(leg, self.facts.event(task).start, SegmentKind::Wait, task);
+        if let Some(submission) = self.walker.edges.before_span(task, self.group).filter(|_| task != self.root) {
+            self.take_submission(leg, task, &submission);
+        }
+    }
+
+    /// Goes back to the last of the step's own work that had the thread, and adds a leg that passes through that.
+    fn go_back_in_queue(&mut self, leg: &Leg, queue: Queue) {
+        let facts = self.facts;
+        let is_same_work = |outer: &usize| facts.event(*outer).group == facts.event(queue.before).group;
+        let polled_in = facts.polls.get(queue.turn).filter(|poll| poll.top < queue.before);
+        let (scope, child) =
+            if let Some(outer) = polled_in.and(facts.forest.enclosing(queue.before)).filter(is_same_work) {
+                (outer, facts.threads.previous(queue.before))
+            } else if let Some(ahead) = self.own_work_ahead(queue.before, leg.floor) {
+                self.spend_queued(leg, &queue, facts.event(ahead).end());
+                (ahead, facts.threads.last_child(ahead))
+            } else {
+                return self.spend_queued(leg, &queue, leg.floor);
+            };
+        self.push(leg.at(Place::Queue(Queue { before: scope, ..queue })));
+        let place = OnThread { scope, child, awaited: None, passing: Some(scope) };
+        self.push(leg.back_to(facts.event(scope).start).at(Place::Thread(place)));
+    }
+
+    /// The last scope of this step before `event` on its thread that ended after `since`.
+    fn own_work_ahead(&self, event: usize, since: i64) -> Option<usize> {
+        let facts = self.facts;
+        if event == self.root {
             return None;
         }
-        let (earlier, _) = self.finishes_round(walk.now);
-        let is_ahead = |other: &usize| {
-            let is_new = self.marks.entered(*other) == Entered::Never && walk.includes(self.event(*other));
-            is_new && self.event(*other).end() <= walk.now && self.are_on_one_line(*other, job)
-        };
-        let in_queue = |finish: &&Finish| finish.time > submitted;
-        let candidates = earlier.iter().rev().take(MOST_CANDIDATES).take_while(in_queue);
-        let ahead = candidates.map(|finish| finish.event as usize).find(is_ahead)?;
-        let idle = walk.now - self.busy_until(job).max(self.event(ahead).end());
-        (idle < (walk.now - submitted) / IDLE_DIVISOR).then_some(ahead)
+        let outermost = facts.polls.get(event).map_or(event, |poll| poll.top);
+        let earlier = facts.threads.before(outermost).take(MOST_AHEAD);
+        earlier.take_while(|scope| facts.event(*scope).end() > since).find(|scope| self.is_own(*scope))
     }
 
-    /// When the job's thread ended the last scope before it.
-    fn busy_until(&self, job: usize) -> i64 {
-        let start = self.event(job).start;
-        let line = &self.trace.lines[self.trace.line_index(job)];
-        let mut before = (line.events.start..job).rev().take(MOST_MARKERS);
-        let Some(last) = before.find(|event| self.event(*event).duration > 0) else { return i64::MIN };
-        let ends = outwards(self.forest, last).take(MOST_LEVELS).map(|scope| self.event(scope).end());
-        ends.take_while(|end| *end <= start).last().unwrap_or(i64::MIN)
-    }
-
-    /// For an event with both a link and a scope round it in the step: whether the link says why it began when it did.
-    fn prefers_link(&self, current: usize, producer: usize, outer: usize) -> bool {
-        let event = self.event(current);
-        if self.trace.is_poll(event) {
-            let is_in_its_task = self.marks.entered(producer) != Entered::Never;
-            return is_in_its_task && !self.index.tasks.is_begun_by(producer, current);
+    /// Goes back to `time`, and names what had the thread, or the batch that came first.
+    fn spend_queued(&mut self, leg: &Leg, queue: &Queue, time: i64) {
+        let facts = self.facts;
+        let window = time.max(leg.floor)..self.trail.now;
+        if window.is_empty() {
+            return;
         }
-        let is_job = event.flags.has(Flags::GUEST);
-        if self.marks.entered(current) == Entered::ByHandOver {
-            // Inside a pool job, it began when the job got to it. TensorFlow links each node from the start of the run.
-            return is_job || !self.is_in_pool_job(outer);
+        let mut blame = self.blame_for(leg, queue.turn);
+        let waiter = leg.blame.map_or(queue.work, |blame| blame.waiter as usize);
+        let mut is_held = false;
+        if let Some(ahead) = facts.links.batch_ahead(facts.trace, queue.work, &window) {
+            blame = Some(Blame::new(Relation::QueuedBehind, queue.work, facts.busiest_in(ahead, &window)));
+        // Brief queues are a part of any holder's turn.
+        } else if (blame.is_none() || window.end - window.start >= HOLDING_PS)
+            && let Some(holder) = facts.holder(queue.turn, &window)
+        {
+            blame = Some(Blame::new(Relation::HeldBy, waiter, holder));
+            is_held = true;
         }
-        // A job that its own submitter ran was held up by that thread's work, which is better shown as such.
-        is_job && self.event(outer).flags.has(Flags::WAIT) && !self.are_on_one_line(producer, current)
+        match queue.readiness.kind(is_held) {
+            SegmentKind::Queued => self.spend_as(leg, time, SegmentKind::Queued, queue.turn, blame),
+            kind => self.spend_as(leg, time, kind, queue.work, blame),
+        }
     }
 
-    fn is_in_pool_job(&self, event: usize) -> bool {
-        let mut scopes = outwards(self.forest, event).take(MOST_LEVELS);
-        scopes.any(|scope| self.trace.name_of(self.event(scope)) == names::REGION)
+    /// Sums up the turn that a detour ran out of moves in, and goes on to the longest before it.
+    fn go_back_in_convoy(&mut self, leg: &Leg, poll: usize, waiter: usize, turns_left: usize) {
+        let turns = self.walker.turns.get_or_init(|| Turns::new(self.walker.edges));
+        let Some(turn) = turns.before(poll) else { return };
+        let blame_for = |holder| Some(Blame::new(Relation::WokenBy, waiter, holder));
+        self.spend_as(leg, turn.start, SegmentKind::Wait, turn.holder, blame_for(turn.holder));
+        let Some(longest) = turns.longest_before(turn, leg.floor).filter(|_| turns_left > 0) else { return };
+        self.spend(leg, longest.waker.time, SegmentKind::Wait, waiter);
+        let rest = leg.at(Place::Convoy { poll: longest.poll, waiter, turns_left: turns_left - 1 });
+        self.push(rest);
+        self.detour = Some(Detour { depth: self.walker.legs.len(), moves_left: MOVES_PER_TURN, rest: None });
+        self.push(Leg {
+            blame: blame_for(longest.holder),
+            ..leg.back_to(longest.start).at(self.enter(longest.waker.event))
+        });
+    }
+
+    #[inline]
+    fn blame_for(&self, leg: &Leg, event: usize) -> Option<Blame> {
+        let blame = leg.blame.filter(|_| !self.is_own(event))?;
+        Some(match self.facts.shared_batch_round(event, self.group) {
+            Some(batch) => Blame::new(Relation::ServedBy, blame.waiter as usize, batch),
+            None => blame,
+        })
+    }
+
+    /// Goes back to `time` in this event.
+    #[inline(always)]
+    fn spend(&mut self, leg: &Leg, time: i64, kind: SegmentKind, event: usize) {
+        self.spend_as(leg, time, kind, event, self.blame_for(leg, event));
+    }
+
+    #[inline(always)]
+    fn spend_as(&mut self, leg: &Leg, time: i64, kind: SegmentKind, event: usize, blame: Option<Blame>) {
+        let time = time.max(leg.floor);
+        if time >= self.trail.now {
+            return;
+        }
+        let trace = self.facts.trace;
+        let name = if kind == SegmentKind::Queued { job_name(trace, event) } else { trace.op_of(&trace.events[event]) };
+        let evidence = if self.trail.now > leg.inferred_after { Evidence::Inferred } else { Evidence::Recorded };
+        self.trail.spend(time, PathPiece { duration: 0, event: event as u32, name, kind, evidence, blame });
     }
 }

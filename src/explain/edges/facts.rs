@@ -1,0 +1,154 @@
+//! What a trace says of its threads, polls and links, arranged for a walk back in time.
+
+use std::ops::Range;
+
+use foldhash::HashSet;
+
+use super::inferred::limits::HOLDING_PS;
+use super::inferred::outcomes;
+use super::links::Links;
+use super::polls::{Outcome, Poll, Polls};
+use super::threads::{Threads, covers_most, last_started, outwards};
+use crate::Profile;
+use crate::trace::group::Forest;
+use crate::trace::model::{Event, Flags, Trace};
+
+/// A thread is looked at this often in a long window. Seven looks find an op that has most of it.
+const SAMPLES: usize = 7;
+
+pub struct Facts<'a> {
+    pub trace: &'a Trace,
+    pub forest: &'a Forest,
+    pub threads: Threads,
+    pub polls: Polls,
+    pub links: Links,
+    pub has_wait_marks: bool,
+    /// The scopes that have outermost polls directly inside them, as one round `block_on` does.
+    executors: HashSet<usize>,
+}
+
+impl<'a> Facts<'a> {
+    pub fn new(profile: &'a Profile) -> Self {
+        let trace = &profile.trace;
+        let forest = profile.forest();
+        let threads = Threads::new(profile);
+        let mut polls = Polls::new(profile);
+        outcomes::infer_endings(trace, &threads, &mut polls);
+        polls.find_resumptions(trace);
+        outcomes::find_spurious(trace, &threads, &mut polls);
+        polls.find_waits();
+        let outermost = polls.all.iter().filter(|poll| poll.top == poll.event);
+        let executors = outermost.filter_map(|poll| forest.enclosing(poll.event)).collect();
+        let links = Links::new(profile, &threads, &polls);
+        let has_wait_marks = profile.overview().flags.has(Flags::WAIT);
+        Self { trace, forest, threads, polls, links, has_wait_marks, executors }
+    }
+
+    #[inline]
+    pub fn event(&self, index: usize) -> &'a Event {
+        &self.trace.events[index]
+    }
+
+    /// Whether a runtime runs in this scope. What happens directly in it is the doing of a driver, or of untraced tasks.
+    pub fn is_executor(&self, scope: usize) -> bool {
+        self.executors.contains(&scope)
+    }
+
+    pub fn are_on_one_line(&self, first: usize, second: usize) -> bool {
+        self.trace.lines[self.trace.line_index(first)].events.contains(&second)
+    }
+
+    /// The poll that this event is, or else the innermost that it lies in.
+    pub fn poll_round(&self, event: usize) -> Option<&Poll> {
+        if self.polls.all.is_empty() {
+            return None;
+        }
+        outwards(self.forest, event).find_map(|scope| self.polls.get(scope))
+    }
+
+    /// For a poll, its task. For any other event, itself.
+    #[inline]
+    pub fn work_of(&self, event: usize) -> usize {
+        self.polls.get(event).map_or(event, |poll| poll.task)
+    }
+
+    /// The innermost task or scope that the event is a part of, and that serves this step though it is in another.
+    pub fn shared_batch_round(&self, event: usize, group: u32) -> Option<usize> {
+        if !self.links.has_shared_batches() {
+            return None;
+        }
+        let on_thread = self.polls.last_of(event).map_or(event, |poll| poll.event);
+        let mut work = outwards(self.forest, on_thread).map(|scope| self.work_of(scope));
+        work.find(|work| self.links.request_to(group, *work).is_some())
+    }
+
+    /// The innermost scope that kept the thread from `event` for most of a window before it.
+    pub fn holder(&self, event: usize, window: &Range<i64>) -> Option<usize> {
+        let last_before = outwards(self.forest, event).find_map(|scope| self.threads.previous(scope))?;
+        if self.event(last_before).end() <= window.start.midpoint(window.end) {
+            return None;
+        }
+        let line_start = self.trace.lines[self.trace.line_index(event)].events.start;
+        // A scope that is still open at the event, such as a worker's loop, did not keep it out.
+        let is_over = |scope: &usize| self.event(*scope).end() <= self.event(event).start;
+        self.busiest(line_start..event, window).filter(is_over)
+    }
+
+    /// Among some events of one line, a scope of the op that was innermost for most of the window.
+    fn busiest(&self, mut events: Range<usize>, window: &Range<i64>) -> Option<usize> {
+        let length = window.end - window.start;
+        let middle = last_started(self.trace, events.clone(), window.start + length / 2)?;
+        let mut round_middle = outwards(self.forest, middle);
+        let longest = round_middle.find(|scope| covers_most(self.event(*scope), window));
+        if length < HOLDING_PS {
+            return longest;
+        }
+        let mut samples = [None; SAMPLES];
+        for (count, sample) in samples.iter_mut().enumerate() {
+            let time = window.end - length / (2 * SAMPLES as i64) * (2 * count as i64 + 1);
+            let Some(last) = last_started(self.trace, events.clone(), time) else { break };
+            events.end = last + 1;
+            *sample = outwards(self.forest, last).find(|scope| self.event(*scope).end() > time);
+        }
+        let op = |scope: &usize| self.trace.op_of(self.event(*scope));
+        let share = |scope: &usize| samples.iter().flatten().filter(|other| op(other) == op(scope)).count();
+        let commonest =
+            samples.iter().flatten().copied().max_by_key(|scope| (share(scope), self.event(*scope).duration))?;
+        if share(&commonest) > SAMPLES / 2 {
+            return Some(commonest);
+        }
+        let is_mostly_busy = samples.iter().flatten().count() > SAMPLES / 2;
+        longest.or(is_mostly_busy.then_some(commonest))
+    }
+
+    /// The innermost task or scope of a batch that took most of the window.
+    pub fn busiest_in(&self, batch: usize, window: &Range<i64>) -> usize {
+        let middle = window.start.midpoint(window.end);
+        let mut on_thread = batch;
+        if self.event(batch).flags.has(Flags::ASYNC) {
+            let Some(poll) = self.poll_before(self.polls.last_of(batch), middle) else { return batch };
+            if self.event(poll.event).end() <= middle {
+                return self.innermost_pending(poll).task;
+            }
+            on_thread = poll.event;
+        }
+        let line = &self.trace.lines[self.trace.line_index(on_thread)];
+        self.busiest(on_thread..line.events.end, window).unwrap_or(on_thread)
+    }
+
+    /// Goes back from this poll to its task's last that started before `time`.
+    pub fn poll_before<'p>(&'p self, mut poll: Option<&'p Poll>, time: i64) -> Option<&'p Poll> {
+        while let Some(later) = poll.filter(|poll| self.event(poll.event).start >= time) {
+            poll = later.waits_since.get().map(|earlier| &self.polls[earlier]);
+        }
+        poll
+    }
+
+    fn innermost_pending<'p>(&'p self, mut poll: &'p Poll) -> &'p Poll {
+        let last_inside = |poll: &Poll| self.polls.get(self.threads.last_child(poll.event)?);
+        while let Some(inner) = last_inside(poll).filter(|inner| inner.outcome == Outcome::Pending) {
+            poll = inner;
+        }
+        poll
+    }
+}

@@ -1,0 +1,35 @@
+//! Every threshold by which an edge is inferred. Times are in picoseconds.
+
+const PS_PER_US: i64 = 1_000_000;
+
+/// Work holds a thread from a millisecond on, which is how coarse runtimes' timers are.
+pub const HOLDING_PS: i64 = 1000 * PS_PER_US;
+/// A poll that only finds its future still pending is over well within this time.
+pub const IDLE_POLL_PS: i64 = 100 * PS_PER_US;
+/// Waking a thread that sleeps takes less than this, unless the machine is short of processors.
+pub const HAND_OVER_PS: i64 = 200 * PS_PER_US;
+/// A gap is negligible beside a time that is this many times as long.
+pub const NEGLIGIBLE: i64 = 16;
+
+/// A scope with no wait mark waited for work that ended in the last fifth of a stretch of its self time.
+pub const UNMARKED_WAIT_DIVISOR: i64 = 5;
+/// Work that ends after a wait still ended it, if it overshoots by under a quarter of what would be left unexplained.
+pub const OVERSHOOT_DIVISOR: i64 = 4;
+/// A job queued for its thread, and not for a timer, if the thread was idle for under a quarter of that time.
+pub const IDLE_DIVISOR: i64 = 4;
+
+/// A task that is woken by another never resumes on an idle runtime. One in five leaves room for slow hand-overs.
+pub const TIMER_IDLE_DIVISOR: u32 = 5;
+/// One event may be chance, so a pattern takes three.
+pub const LEAST_REPEATS: usize = 3;
+/// A task is overdue once it has taken half as long again as those of its op that completed.
+pub const OVERDUE_RATIO: f64 = 1.5;
+
+/// How many events near the end of a wait are candidates for having ended it. A runtime's queue may hold more, but it
+/// bounds the time that a wait takes to explain.
+pub const MOST_CANDIDATES: usize = 64;
+
+/// Whether something followed so soon after an event, at the end of this long a wait, that the event may have caused it.
+pub fn is_prompt(gap: i64, wait: i64) -> bool {
+    gap < HAND_OVER_PS.max(wait / NEGLIGIBLE)
+}

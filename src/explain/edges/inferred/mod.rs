@@ -1,0 +1,7 @@
+//! What has to be guessed, because the recorder could not have left a fact. No guess overrides a recorded edge.
+
+pub mod limits;
+pub mod outcomes;
+pub mod rivals;
+pub mod waits;
+pub mod wakers;

@@ -1,0 +1,77 @@
+//! How a poll ended, where the trace does not say: for instrumented futures, and in traces of earlier releases.
+
+use super::limits::{IDLE_POLL_PS, MOST_CANDIDATES};
+use crate::explain::edges::polls::{Outcome, Poll, Polls};
+use crate::explain::edges::threads::Threads;
+use crate::trace::model::{Trace, names};
+
+pub fn infer_endings(trace: &Trace, threads: &Threads, polls: &mut Polls) {
+    if polls.all.iter().all(|poll| poll.is_exact) {
+        return;
+    }
+    let drops = find_drops(trace, polls);
+    for drop in drops {
+        let Some(last) = polls[drop].previous.get() else { continue };
+        if is_dropped_at_once(threads, polls, last, drop) {
+            polls[last].outcome = Outcome::Done;
+        }
+    }
+    for position in 0..polls.all.len() {
+        let next = polls.all[position];
+        if let Some(poll) = next.previous.get().filter(|_| !next.is_exact && next.outcome != Outcome::Dropped)
+            && polls[poll].outcome == Outcome::Pending
+        {
+            polls[poll].outcome = outcome_before(polls, &polls[poll], &next);
+        }
+    }
+}
+
+/// `tracing` enters a future's span once more to drop it, whether it completed or not.
+fn find_drops(trace: &Trace, polls: &mut Polls) -> Vec<usize> {
+    let mut drops = Vec::new();
+    for task in &polls.tasks {
+        if let Some(last) = polls.last_of(*task).filter(|last| last.outcome == Outcome::Done)
+            && last.previous.get().is_some()
+            && trace.stat(&trace.events[*task], names::INSTRUMENTED).is_some()
+        {
+            drops.push(last.event);
+        }
+    }
+    for drop in &drops {
+        polls[*drop].outcome = Outcome::Dropped;
+    }
+    drops
+}
+
+/// A future that completed has no others left inside it, and is dropped before anything else is polled.
+fn is_dropped_at_once(threads: &Threads, polls: &Polls, last: usize, drop: usize) -> bool {
+    let is_drop = |scope: &usize| polls.get(*scope).is_some_and(|poll| poll.outcome == Outcome::Dropped);
+    let mut earlier = threads.before(drop).take(MOST_CANDIDATES);
+    !threads.children(drop).any(|child| is_drop(&child)) && earlier.find(|scope| !is_drop(scope)) == Some(last)
+}
+
+/// A task that is pending is polled again in the next poll of the task round it. One that yielded an item is polled
+/// again whenever the next is wanted.
+fn outcome_before(polls: &Polls, poll: &Poll, next: &Poll) -> Outcome {
+    let Some(outer) = poll.outer.get() else { return Outcome::Pending };
+    let is_next_turn = next.outer.get().is_some_and(|later| polls[later].previous.get() == Some(outer));
+    if is_next_turn { Outcome::Pending } else { Outcome::MaybeItem }
+}
+
+/// Without wakes, a poll that does nothing is taken for spurious only if another may have been the reason for it.
+pub fn find_spurious(trace: &Trace, threads: &Threads, polls: &mut Polls) {
+    let mut first = 0;
+    while let Some(top) = polls.all.get(first).map(|poll| poll.top) {
+        let count = polls.all[first..].iter().take_while(|poll| poll.top == top).count();
+        let together = first..first + count;
+        let is_leaf = |poll: &&Poll| poll.is_resumed && !poll.has_resumed_child;
+        let has_several_leaves = polls.all[together.clone()].iter().filter(is_leaf).count() > 1;
+        for position in together {
+            let poll = &polls.all[position];
+            let is_brief = || trace.events[poll.event].duration < IDLE_POLL_PS;
+            let has_other_reason = poll.is_exact || poll.has_resumed_child || (has_several_leaves && is_brief());
+            polls.all[position].is_spurious = has_other_reason && polls.is_idle(threads, poll);
+        }
+        first += count;
+    }
+}

@@ -1,0 +1,159 @@
+//! Who woke a task whose wakes are not recorded. `tracing` never sees a waker, so that is so for instrumented futures.
+//!
+//! A task that another woke resumes straight after that one's poll. So may one that a timer woke, by chance. All the
+//! waits of its op tell which it is: only timers and I/O resume a task while the whole runtime is idle.
+
+use foldhash::{HashMap, HashSet};
+
+use super::limits::{HAND_OVER_PS, LEAST_REPEATS, MOST_CANDIDATES, TIMER_IDLE_DIVISOR, is_prompt};
+use crate::explain::edges::edge::{Evidence, Waker};
+use crate::explain::edges::facts::Facts;
+use crate::explain::edges::polls::{Outcome, Poll};
+use crate::explain::edges::recorded::was_asked_for;
+use crate::trace::model::{Flags, Str};
+
+/// How far back a run of polls is searched for a waker. Runtimes poll a woken task soon.
+const MOST_POLLS_BETWEEN: usize = 8;
+
+/// The end of an outermost poll or of a job.
+#[derive(Clone, Copy)]
+struct Ending {
+    time: i64,
+    event: usize,
+    /// The innermost poll in it that went on and did not complete, or else the event itself.
+    focus: usize,
+    /// The position of the last ending before it in which the same op went on.
+    previous_alike: Option<usize>,
+}
+
+/// Waits that are alike: an op's last wait may be for a timer though the one before it is for a lock.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Sort {
+    op: Str,
+    is_last: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Habit {
+    waits: u32,
+    ended_while_idle: u32,
+}
+
+#[derive(Default)]
+pub struct Wakers {
+    /// By time.
+    endings: Vec<Ending>,
+    habits: HashMap<Sort, Habit>,
+    /// The position of an ending, with each op that resumed straight after it.
+    followers: HashSet<(usize, Str)>,
+}
+
+impl Wakers {
+    pub fn new(facts: &Facts) -> Self {
+        let mut wakers = Self { endings: all_endings(facts), ..Self::default() };
+        let is_wait = |poll: &&Poll| poll.is_resumed && !poll.is_exact && !poll.is_spurious && !poll.has_resumed_result;
+        for poll in facts.polls.all.iter().filter(is_wait) {
+            let sort = Sort::of(facts, poll);
+            let run: Vec<usize> = wakers.run_before(facts, poll).collect();
+            let habit = wakers.habits.entry(sort).or_default();
+            habit.waits += 1;
+            habit.ended_while_idle += u32::from(run.is_empty());
+            wakers.followers.extend(run.into_iter().map(|ending| (ending, sort.op)));
+        }
+        wakers
+    }
+
+    /// The positions of the endings during this poll's wait, the latest first.
+    fn endings_in_wait(&self, facts: &Facts, poll: &Poll) -> impl Iterator<Item = usize> {
+        let start = facts.event(poll.top).start;
+        let since = poll.waits_since.get().map_or(start, |since| facts.event(facts.polls[since].top).end());
+        let count = self.endings.partition_point(|ending| ending.time <= start);
+        (0..count).rev().take_while(move |position| self.endings[*position].time > since)
+    }
+
+    /// Those of them that led up to it with no idle time between.
+    fn run_before(&self, facts: &Facts, poll: &Poll) -> impl Iterator<Item = usize> {
+        let mut busy_since = facts.event(poll.top).start;
+        self.endings_in_wait(facts, poll).take(MOST_POLLS_BETWEEN).take_while(move |position| {
+            let ending = &self.endings[*position];
+            let is_near = busy_since - ending.time < HAND_OVER_PS;
+            if facts.are_on_one_line(ending.event, poll.top) {
+                busy_since = facts.event(ending.event).start;
+            }
+            is_near
+        })
+    }
+
+    pub fn of(&self, facts: &Facts, poll: &Poll, wait_start: i64) -> Option<Waker> {
+        let start = facts.event(poll.top).start;
+        let sort = Sort::of(facts, poll);
+        let habit = self.habits.get(&sort).copied().unwrap_or_default();
+        let has_timers = habit.ended_while_idle * TIMER_IDLE_DIVISOR > habit.waits;
+
+        let is_near = |position: &usize| is_prompt(start - self.endings[*position].time, start - wait_start);
+        let near = self.endings_in_wait(facts, poll).take(MOST_CANDIDATES).take_while(is_near);
+        let mut recent = near.chain(self.run_before(facts, poll)).map(|position| self.endings[position]);
+        let is_awaited = |ending: &Ending| match has_timers {
+            true => was_spawned_by(facts, ending.event, poll),
+            false => was_asked_for(facts, ending.event, poll),
+        };
+        if let Some(Ending { time, event, .. }) = recent.find(is_awaited) {
+            return Some(Waker { time, event, holder: None, evidence: Evidence::Inferred });
+        }
+        if has_timers {
+            return None;
+        }
+        let outermost_task = facts.polls[poll.top].task;
+        let is_other_task = |position: &usize| facts.work_of(self.endings[*position].event) != outermost_task;
+        let mut run = self.run_before(facts, poll).filter(is_other_task);
+        let focus = self.endings[run.find(|position| !self.is_routine(*position, sort.op, wait_start))?].focus;
+        let holder = Some(facts.work_of(focus));
+        Some(Waker { time: facts.event(focus).end(), event: focus, holder, evidence: Evidence::Inferred })
+    }
+
+    /// Whether the same op went on again and again during the wait, as a ticker does, with no waiter resuming after it.
+    fn is_routine(&self, ending: usize, waiter: Str, wait_start: i64) -> bool {
+        let earlier = std::iter::successors(Some(ending), |later| self.endings[*later].previous_alike).skip(1);
+        let in_wait = earlier.take(LEAST_REPEATS).take_while(|other| self.endings[*other].time > wait_start);
+        in_wait.filter(|other| !self.followers.contains(&(*other, waiter))).count() == LEAST_REPEATS
+    }
+}
+
+impl Sort {
+    fn of(facts: &Facts, poll: &Poll) -> Self {
+        Self { op: facts.trace.op_of(facts.event(poll.task)), is_last: poll.outcome == Outcome::Done }
+    }
+}
+
+fn was_spawned_by(facts: &Facts, finished: usize, waiter: &Poll) -> bool {
+    let spawner = facts.forest.producer(facts.work_of(finished)).and_then(|marker| facts.poll_round(marker));
+    spawner.is_some_and(|spawner| spawner.task == waiter.task) && was_asked_for(facts, finished, waiter)
+}
+
+fn all_endings(facts: &Facts) -> Vec<Ending> {
+    let ending =
+        |event: usize, focus: usize| Ending { time: facts.event(event).end(), event, focus, previous_alike: None };
+    let op = |event: usize| facts.trace.op_of(facts.event(event));
+    let mut with_ops = Vec::new();
+    for together in facts.polls.all.chunk_by(|a, b| a.top == b.top).filter(|polls| polls[0].outcome != Outcome::Dropped)
+    {
+        let top = &together[0];
+        let mut moved = together.iter().filter(|poll| poll.is_resumed && !poll.is_spurious);
+        let focus = moved.clone().rfind(|poll| poll.outcome == Outcome::Pending).unwrap_or(top);
+        with_ops.push((ending(top.event, focus.event), op(moved.next_back().unwrap_or(top).event)));
+    }
+    for (position, event) in facts.trace.events.iter().enumerate() {
+        let is_linked =
+            event.duration > 0 && !event.flags.has(Flags::ASYNC) && facts.forest.producer(position).is_some();
+        if is_linked && facts.poll_round(position).is_none() {
+            with_ops.push((ending(position, position), op(position)));
+        }
+    }
+    with_ops.sort_by_key(|(ending, _)| ending.time);
+    let mut last_by_op = HashMap::default();
+    let mut endings = Vec::with_capacity(with_ops.len());
+    for (position, (ending, op)) in with_ops.into_iter().enumerate() {
+        endings.push(Ending { previous_alike: last_by_op.insert(op, position), ..ending });
+    }
+    endings
+}

@@ -1,0 +1,17 @@
+//! What let each event go on when it did. [`Edges`] answers that in the same way for a step's own work and for any other.
+
+mod edge;
+mod facts;
+mod inferred;
+mod links;
+mod polls;
+mod recorded;
+mod source;
+mod threads;
+
+pub use edge::{Edge, Evidence, Resumption, Submission, Waker};
+pub use facts::Facts;
+pub use inferred::limits::HOLDING_PS;
+pub use inferred::waits::{Ahead, ahead_of_job, is_straight_after};
+pub use source::Edges;
+pub use threads::{outwards, overlap};

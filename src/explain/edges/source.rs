@@ -1,0 +1,135 @@
+//! The one source of edges. It takes a recorded edge where there is one, and only then infers.
+
+use std::ops::Range;
+
+use once_cell::sync::OnceCell;
+
+use super::edge::{Edge, Evidence, Resumption, Submission, Waker};
+use super::facts::Facts;
+use super::inferred::rivals::Rivals;
+use super::inferred::waits;
+use super::inferred::wakers::Wakers;
+use super::polls::{Outcome, Poll};
+use super::recorded;
+use crate::Profile;
+
+pub struct Edges<'a> {
+    pub facts: Facts<'a>,
+    rivals: Rivals,
+    /// Most traces have all of their wakes, and never need this.
+    wakers: OnceCell<Wakers>,
+}
+
+impl<'a> Edges<'a> {
+    pub fn new(profile: &'a Profile) -> Self {
+        let facts = Facts::new(profile);
+        Self { rivals: Rivals::new(&facts), facts, wakers: OnceCell::new() }
+    }
+
+    /// Why this scope or poll began when it did, for the path of the step `group`. `is_awaited` says that the path came
+    /// to it as the work that ended a wait.
+    #[inline]
+    pub fn before(&self, event: usize, group: u32, is_awaited: bool) -> Edge {
+        let facts = &self.facts;
+        let Some(poll) = facts.polls.get(event) else { return recorded::before_scope(facts, event, group, is_awaited) };
+        if poll.previous.get().is_none() {
+            return recorded::before_first_poll(facts, poll, group);
+        }
+        if let Some(resumption) = self.resumption(poll) {
+            return Edge::Resumed(resumption);
+        }
+        match facts.forest.enclosing(event) {
+            Some(outer) if !facts.is_executor(outer) && recorded::may_go_on_in(facts, event, outer, group) => {
+                Edge::Enclosed(outer)
+            }
+            Some(outer) if !poll.is_resumed && facts.event(outer).group == group => Edge::Enclosed(outer),
+            _ => Edge::Pending(self.pending_in(poll.task, facts.event(event).start)),
+        }
+    }
+
+    /// Why a task or span began, for a path that has come to its start with no poll.
+    pub fn before_span(&self, span: usize, group: u32) -> Option<Submission> {
+        let producer = recorded::producer_for(&self.facts, span, group)?;
+        Some(Submission {
+            work: span,
+            time: self.facts.event(producer).end(),
+            submitter: Some(producer),
+            is_queued: true,
+        })
+    }
+
+    /// The innermost task that this one was waiting for at `time`, if it never went on.
+    pub fn pending_in(&self, task: usize, time: i64) -> usize {
+        self.rivals.innermost(&self.facts, task, time)
+    }
+
+    /// The linked work that a scope or span was waiting for in a stretch of its self time.
+    #[inline]
+    pub fn awaited(&self, waiter: usize, wait: Range<i64>, is_marked: bool) -> Option<Waker> {
+        let facts = &self.facts;
+        // Tasks wait between their polls, and a program that marks some waits is taken to mark all.
+        let may_wait =
+            is_marked || (!facts.has_wait_marks && facts.links.has_finishes() && facts.poll_round(waiter).is_none());
+        if !may_wait || wait.is_empty() {
+            return None;
+        }
+        waits::awaited(facts, waiter, wait, is_marked)
+    }
+
+    /// For a wait that nobody ended: since when its thread had been too busy to deliver a timer or I/O.
+    pub fn overdue_since(&self, resumption: &Resumption) -> Option<i64> {
+        waits::busy_since(&self.facts, resumption.delivery, resumption.wait_start)
+    }
+
+    /// The wait that this poll ended. There is none if the task had been ready before, and was polled only now because
+    /// the task round it got to it.
+    pub fn resumption(&self, poll: &Poll) -> Option<Resumption> {
+        if !poll.is_resumed {
+            return None;
+        }
+        let facts = &self.facts;
+        let wait_start = facts.event(poll.waits_since.get()?).end();
+        let last_turn = facts.polls[poll.top].previous.get().map(|previous| facts.event(previous).start);
+        let marker = match poll.wake.get() {
+            Some(marker) if poll.top == poll.event || facts.event(marker).start >= last_turn? => Some(marker),
+            Some(_) => return None,
+            None if poll.top != poll.event && !self.may_have_been_woken(poll, last_turn?) => return None,
+            // It shares the waker of the task round it.
+            None if !poll.is_exact => facts.polls.outwards(poll).find_map(|outer| outer.wake.get()),
+            None => None,
+        };
+        let delivery = marker.unwrap_or(poll.top);
+        let waker = match marker {
+            Some(marker) => recorded::waker(facts, marker, poll, wait_start),
+            None if poll.is_exact => None,
+            None => self.wakers.get_or_init(|| Wakers::new(facts)).of(facts, poll, wait_start),
+        };
+        let ready = match waker {
+            Some(waker) if marker.is_none() && waker.holder.is_some() => waker.time,
+            _ => facts.event(delivery).start,
+        };
+        let evidence = if poll.wake.get().is_some() { Evidence::Recorded } else { Evidence::Inferred };
+        let mut resumption =
+            Resumption { task: poll.task, wait_start, ready: ready.max(wait_start), delivery, waker, evidence };
+        if waker.is_none()
+            && let Some(rival) = self.rivals.given_up_for(facts, poll)
+        {
+            resumption.task = rival;
+            resumption.evidence = Evidence::Inferred;
+        }
+        Some(resumption)
+    }
+
+    /// For a nested poll with no wake of its own. `last_turn` is when the outermost task's poll before began.
+    fn may_have_been_woken(&self, poll: &Poll, last_turn: i64) -> bool {
+        let facts = &self.facts;
+        if poll.is_exact {
+            // Its result may have come by the wake of a task that is over, which is then put down to the one round it.
+            return !facts.polls.outwards(poll).any(|outer| outer.wake.get().is_some()) && !poll.follows_result;
+        }
+        let previous = poll.previous.get().map(|previous| &facts.polls[previous]);
+        let was_awaited =
+            |previous: &Poll| previous.outcome == Outcome::Pending && facts.event(previous.event).start >= last_turn;
+        !poll.follows_result || previous.is_some_and(was_awaited)
+    }
+}
