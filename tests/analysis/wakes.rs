@@ -242,7 +242,7 @@ fn a_timer_that_its_worker_delivers_straight_after_a_long_poll_is_held_by_that()
         grouped(&(tasks + &polls + &wake(1, time) + &poll(1, "request", time + 10, time + 20)))
     };
     let held = with_wake_at(61 * MS + 500);
-    let expected = ["wait request 999990", "wait request 60000000 (resize 60000000) <HeldBy resize, no step>"];
+    let expected = ["wait request 999990", "wait request 60000500 (resize 60000000) <HeldBy resize, no step>"];
     assert_eq!(path(&held, "request 1")[1..3], expected);
     assert!(long_polls(&held)[0].contains("delayed 1 task"), "{:?}", long_polls(&held));
 
@@ -318,7 +318,7 @@ fn an_instrumented_future_with_no_wakes_is_held_by_a_long_poll_that_it_comes_str
         let polls = poll(1, "request", 0, 10) + &poll(2, "resize", MS, 61 * MS) + &poll(1, "request", time, time + 10);
         path(&grouped(&(future + &task(2, "resize", None, MS, 61 * MS) + &polls)), "request 1")
     };
-    assert_eq!(wait_with_poll_at(61 * MS + 500)[2], "wait request 60000000 (resize 60000000) <HeldBy resize, no step>");
+    assert_eq!(wait_with_poll_at(61 * MS + 500)[2], "wait request 60000500 (resize 60000000) <HeldBy resize, no step>");
     assert_eq!(wait_with_poll_at(80 * MS)[1], "wait request 79999990");
 }
 
@@ -331,7 +331,10 @@ fn a_batch_is_queued_behind_the_one_before_only_if_batches_never_overlap() {
     let serial = "batch[1,68] load[2,65] batch[70,20]{C(0,1),_more_c=2}";
     assert_eq!(queued(serial, "request 1"), "queued batch 65 (batch 64) <QueuedBehind load, no step>");
     assert_eq!(queued(serial, "request 2"), "queued batch 40 (batch 39) <QueuedBehind load, no step>");
-    assert_eq!(queued(&format!("{serial} / batch[60,20]"), "request 1"), "queued batch 65 (batch 64)");
+    assert_eq!(
+        queued(&format!("{serial} / batch[60,20]"), "request 1"),
+        "queued batch 65 (load 64) <HeldBy load, no step>"
+    );
 }
 
 #[test]
@@ -364,5 +367,5 @@ fn a_timer_is_held_by_a_long_poll_though_a_shorter_one_comes_between() {
         + &task(3, "parse", None, 61 * MS + 10, 69 * MS);
     let polls = poll(1, "request", 0, 10) + &poll(2, "resize", MS, 61 * MS) + &poll(3, "parse", 61 * MS + 10, 69 * MS);
     let profile = grouped(&(tasks + &polls + &wake(1, 69 * MS + 10) + &poll(1, "request", 69 * MS + 20, 70 * MS)));
-    assert_eq!(path(&profile, "request 1")[2], "wait request 60000000 (resize 60000000) <HeldBy resize, no step>");
+    assert_eq!(path(&profile, "request 1")[2], "wait request 68000010 (resize 60000000) <HeldBy resize, no step>");
 }

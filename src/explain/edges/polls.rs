@@ -87,6 +87,12 @@ impl Polls {
         polls.by_start = starts.into_iter().map(|(_, position)| position).collect();
         polls.chain_by_task(trace);
         polls.add_wakes(trace);
+        // A step of the `tracing` layer has no mark of its own, and a ring may have overwritten a marker.
+        for together in polls.all.chunk_by_mut(|a, b| a.top == b.top) {
+            if together[0].previous.get().is_some() && together.iter().all(|poll| poll.wake.get().is_none()) {
+                together.iter_mut().for_each(|poll| poll.is_exact = false);
+            }
+        }
         polls
     }
 

@@ -49,8 +49,10 @@ pub struct Queue {
     pub work: usize,
     /// Its scope or poll on that thread.
     pub turn: usize,
-    /// The earliest event there that has been passed.
-    pub before: usize,
+    /// The earliest event there that has been passed. It is `None` if no work ahead is worth looking for.
+    pub before: Option<usize>,
+    /// Own work that had the thread when this became ready is passed whole, but no further back than this.
+    pub reach: i64,
     pub readiness: Readiness,
 }
 

@@ -248,24 +248,17 @@ impl Walk<'_, '_> {
         }
         let mut queued = leg.back_to(time);
         let readiness = if is_queued { Readiness::Known } else { Readiness::Made };
-        let mut queue = Queue { work, turn, before: turn, readiness };
-        if work == turn && self.trail.now > queued.floor {
-            match ahead_of_job(self.facts, turn, time) {
-                Ahead::BusyThread => {}
-                // No job ahead held it up, so there is nothing to look for before it.
-                Ahead::Nothing => queue.before = self.root,
-                Ahead::Input(op) => {
-                    self.push(leg.at(self.enter(op)).inferred_back_to(time));
-                    queued = queued.back_to(self.facts.event(op).end());
-                    queue.before = self.root;
-                }
-            }
+        let ahead = if work == turn { ahead_of_job(self.facts, turn, time) } else { Ahead::BusyThread };
+        let before = matches!(ahead, Ahead::BusyThread).then_some(turn);
+        let queue = Queue { work, turn, before, reach: queued.floor, readiness };
+        if let Ahead::Input(op) = ahead {
+            self.push(leg.at(self.enter(op)).inferred_back_to(time));
+            queued = queued.back_to(self.facts.event(op).end());
         }
         self.push(queued.at(Place::Queue(queue)));
         // The order of a pool's jobs is as much a cause as their links, so the path goes on from its own job ahead.
-        if work == turn
-            && queue.before == turn
-            && let Some(ahead) = self.own_work_ahead(turn, queued.floor).filter(|ahead| self.is_linked(*ahead))
+        if let Some(job) = before.filter(|_| work == turn)
+            && let Some(ahead) = self.own_work_ahead(job, queued.floor).filter(|ahead| self.is_linked(*ahead))
         {
             self.spend_queued(&queued, &queue, self.facts.event(ahead).end());
             self.push(leg.at(self.enter_awaited(ahead)));
@@ -287,12 +280,16 @@ impl Walk<'_, '_> {
         let Resumption { task, wait_start, ready, delivery, waker, evidence } = *resumption;
         let waiting = if evidence == Evidence::Inferred { leg.inferred_back_to(wait_start) } else { *leg };
         self.wait_in(&waiting, task, poll);
-        let queue = Queue { work: self.facts.work_of(poll), turn: poll, before: poll, readiness: Readiness::Known };
+        let is_woken_there = waker.is_some_and(|waker| self.facts.are_on_one_line(waker.event, poll));
+        let reach = if is_woken_there { ready } else { wait_start }.max(leg.floor);
+        let work = self.facts.work_of(poll);
+        let queue = Queue { work, turn: poll, before: Some(poll), reach, readiness: Readiness::Known };
         if ready > wait_start.max(leg.floor) {
             if let Some(waker) = waker {
                 self.follow(&waiting, task, wait_start, waker, Some(poll));
             } else if let Some(since) = self.walker.edges.overdue_since(resumption) {
-                let overdue = Queue { work: task, turn: delivery, before: delivery, readiness: Readiness::Overdue };
+                let overdue =
+                    Queue { work: task, turn: delivery, before: Some(delivery), reach, readiness: Readiness::Overdue };
                 self.push(leg.back_to(since).inferred_back_to(since).at(Place::Queue(overdue)));
             }
             // A job ends a little before its handle's wake.
@@ -358,28 +355,25 @@ impl Walk<'_, '_> {
     /// Goes back to the last of the step's own work that had the thread, and adds a leg that passes through that.
     fn go_back_in_queue(&mut self, leg: &Leg, queue: Queue) {
         let facts = self.facts;
-        let is_same_work = |outer: &usize| facts.event(*outer).group == facts.event(queue.before).group;
-        let polled_in = facts.polls.get(queue.turn).filter(|poll| poll.top < queue.before);
-        let (scope, child) =
-            if let Some(outer) = polled_in.and(facts.forest.enclosing(queue.before)).filter(is_same_work) {
-                (outer, facts.threads.previous(queue.before))
-            } else if let Some(ahead) = self.own_work_ahead(queue.before, leg.floor) {
-                self.spend_queued(leg, &queue, facts.event(ahead).end());
-                (ahead, facts.threads.last_child(ahead))
-            } else {
-                return self.spend_queued(leg, &queue, leg.floor);
-            };
-        self.push(leg.at(Place::Queue(Queue { before: scope, ..queue })));
-        let place = OnThread { scope, child, awaited: None, passing: Some(scope) };
-        self.push(leg.back_to(facts.event(scope).start).at(Place::Thread(place)));
+        let Some(before) = queue.before else { return self.spend_queued(leg, &queue, leg.floor) };
+        let is_nested = facts.polls.get(queue.turn).is_some_and(|poll| poll.top < before);
+        let is_same_work = |outer: &usize| is_nested && facts.event(*outer).group == facts.event(before).group;
+        let (scope, child) = if let Some(outer) = facts.forest.enclosing(before).filter(is_same_work) {
+            (outer, facts.threads.previous(before))
+        } else if let Some(ahead) = self.own_work_ahead(before, leg.floor) {
+            self.spend_queued(leg, &queue, facts.event(ahead).end());
+            (ahead, facts.threads.last_child(ahead))
+        } else {
+            return self.spend_queued(leg, &queue, leg.floor);
+        };
+        self.push(leg.at(Place::Queue(Queue { before: Some(scope), ..queue })));
+        let place = Place::Thread(OnThread { scope, child, awaited: None, passing: Some(scope) });
+        self.push(Leg { place, floor: queue.reach.max(facts.event(scope).start), ..*leg });
     }
 
     /// The last scope of this step before `event` on its thread that ended after `since`.
     fn own_work_ahead(&self, event: usize, since: i64) -> Option<usize> {
         let facts = self.facts;
-        if event == self.root {
-            return None;
-        }
         let outermost = facts.polls.get(event).map_or(event, |poll| poll.top);
         let earlier = facts.threads.before(outermost).take(MOST_AHEAD);
         earlier.take_while(|scope| facts.event(*scope).end() > since).find(|scope| self.is_own(*scope))

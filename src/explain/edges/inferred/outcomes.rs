@@ -1,6 +1,6 @@
 //! How a poll ended, where the trace does not say: for instrumented futures, and in traces of earlier releases.
 
-use super::limits::{IDLE_POLL_PS, MOST_CANDIDATES};
+use super::limits::{HOLDING_PS, IDLE_POLL_PS, MOST_CANDIDATES};
 use crate::explain::edges::polls::{Outcome, Poll, Polls};
 use crate::explain::edges::threads::Threads;
 use crate::trace::model::{Trace, names};
@@ -9,11 +9,13 @@ pub fn infer_endings(trace: &Trace, threads: &Threads, polls: &mut Polls) {
     if polls.all.iter().all(|poll| poll.is_exact) {
         return;
     }
-    let drops = find_drops(trace, polls);
-    for drop in drops {
+    for drop in find_drops(trace, polls) {
         let Some(last) = polls[drop].previous.get() else { continue };
-        if is_dropped_at_once(threads, polls, last, drop) {
+        if is_dropped_at_once(trace, threads, polls, last, drop) {
             polls[last].outcome = Outcome::Done;
+        } else if polls[drop].top == drop {
+            // Whoever aborted the task woke it, so this turn is like any other.
+            polls[drop].outcome = Outcome::Done;
         }
     }
     for position in 0..polls.all.len() {
@@ -44,10 +46,11 @@ fn find_drops(trace: &Trace, polls: &mut Polls) -> Vec<usize> {
 }
 
 /// A future that completed has no others left inside it, and is dropped before anything else is polled.
-fn is_dropped_at_once(threads: &Threads, polls: &Polls, last: usize, drop: usize) -> bool {
+fn is_dropped_at_once(trace: &Trace, threads: &Threads, polls: &Polls, last: usize, drop: usize) -> bool {
     let is_drop = |scope: &usize| polls.get(*scope).is_some_and(|poll| poll.outcome == Outcome::Dropped);
-    let mut earlier = threads.before(drop).take(MOST_CANDIDATES);
-    !threads.children(drop).any(|child| is_drop(&child)) && earlier.find(|scope| !is_drop(scope)) == Some(last)
+    let is_next = threads.before(drop).take(MOST_CANDIDATES).find(|scope| !is_drop(scope)) == Some(last);
+    let is_same_turn = polls[drop].top != drop || trace.events[drop].start - trace.events[last].end() < HOLDING_PS;
+    is_next && is_same_turn && !threads.children(drop).any(|child| is_drop(&child))
 }
 
 /// A task that is pending is polled again in the next poll of the task round it. One that yielded an item is polled
