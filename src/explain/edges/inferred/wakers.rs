@@ -6,6 +6,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::limits::{HAND_OVER_PS, LEAST_REPEATS, MOST_CANDIDATES, TIMER_IDLE_DIVISOR, is_prompt};
+use super::waits::busy_since;
 use crate::explain::edges::edge::{Evidence, Waker};
 use crate::explain::edges::facts::Facts;
 use crate::explain::edges::polls::{Outcome, Poll};
@@ -100,7 +101,9 @@ impl Wakers {
         if let Some(Ending { time, event, .. }) = recent.find(is_awaited) {
             return Some(Waker { time, event, holder: None, evidence: Evidence::Inferred });
         }
-        if has_timers {
+        // After a long poll, a timer that was held up looks the same, and a wait or two do not tell which it was.
+        let may_be_late = (habit.waits as usize) < LEAST_REPEATS && busy_since(facts, poll.top, wait_start).is_some();
+        if has_timers || may_be_late {
             return None;
         }
         let outermost_task = facts.polls[poll.top].task;
