@@ -5,6 +5,7 @@ mod critical_path;
 mod device_tables;
 mod diff;
 mod events;
+mod evidence;
 mod grouping;
 mod grouping_invariants;
 mod grouping_scenarios;

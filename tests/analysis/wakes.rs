@@ -6,28 +6,28 @@ use traceme::stats::{Analysis, CriticalPaths, HostAnalysis, OpQuery, OpTable, Se
 use crate::critical_path::job;
 use crate::literal::grouped;
 
-const MS: i64 = 1_000_000;
+pub const MS: i64 = 1_000_000;
 
 /// A task on a line of its own. With a number, it is a step.
-fn task(id: usize, name: &str, step: Option<usize>, start: i64, end: i64) -> String {
+pub fn task(id: usize, name: &str, step: Option<usize>, start: i64, end: i64) -> String {
     let root = step.map(|number| format!(",_r=1,step_num={number}")).unwrap_or_default();
     format!("{name}[{start},{}]{{_a=1,P(100,{id}){root}}} / ", end - start)
 }
 
 /// A task that begins in a poll of another, where `begin` puts its marker.
-fn nested_task(id: usize, name: &str, start: i64, end: i64) -> String {
+pub fn nested_task(id: usize, name: &str, start: i64, end: i64) -> String {
     format!("{name}[{start},{}]{{_a=1,P(100,{id}),C(2,{id})}} / ", end - start)
 }
 
-fn begin(id: usize, time: i64) -> String {
+pub fn begin(id: usize, time: i64) -> String {
     format!("traceme::SpanStart[{time},0]{{P(2,{id})}} ")
 }
 
-fn poll(id: usize, name: &str, start: i64, end: i64) -> String {
+pub fn poll(id: usize, name: &str, start: i64, end: i64) -> String {
     format!("{name}[{start},{}]{{C(100,{id})}} ", end - start)
 }
 
-fn wake(id: usize, time: i64) -> String {
+pub fn wake(id: usize, time: i64) -> String {
     format!("traceme::Wake[{time},0]{{_wakes={id}}} ")
 }
 
@@ -43,7 +43,7 @@ fn text(segment: Segment) -> String {
     text
 }
 
-fn path(profile: &Profile, step: &str) -> Vec<String> {
+pub fn path(profile: &Profile, step: &str) -> Vec<String> {
     let paths = CriticalPaths::of(profile);
     paths.steps().find(|path| path.step().name() == step).unwrap().segments().map(text).collect()
 }

@@ -227,3 +227,27 @@ fn yielding_and_running_out_of_budget_lose_no_wake() {
         assert_eq!(time_in(&profile, "drain 1", |segment| segment.culprit.is_some()).0, 0);
     }
 }
+
+#[cfg(feature = "stream")]
+#[test]
+fn an_operator_that_computes_on_a_stream_s_items_has_that_time_and_not_the_stream() {
+    use futures_util::StreamExt;
+
+    async fn program() {
+        let items = futures_util::stream::iter(0..10).then(|item| async move {
+            if item == 0 {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+        });
+        let scan = trace_task!("scan").wrap(items);
+        let aggregate = scan.for_each(|()| async { std::thread::sleep(DELAY / 10) });
+        let query = async { trace_task!("aggregate").wrap(aggregate).await };
+        trace_task!(step: 1, "query").wrap(query).await;
+    }
+
+    for profile in on_each_runtime(2, program) {
+        let is_computing = |segment: &Segment| (segment.kind, segment.name) == (SegmentKind::Run, "aggregate");
+        let (time, table) = time_in(&profile, "query 1", is_computing);
+        assert!(time > MOST_OF_DELAY_NS, "{table}");
+    }
+}

@@ -5,9 +5,12 @@ mod holders;
 mod leg;
 mod paths;
 mod piece;
+mod queues;
+mod scopes;
 mod segment;
 mod trail;
 mod turns;
+mod waits;
 mod walk;
 
 pub use super::edges::Evidence;

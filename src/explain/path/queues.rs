@@ -1,0 +1,94 @@
+//! The walk through time in which work was ready, and waited for its thread.
+
+use super::leg::{Leg, OnThread, Place, Queue, Readiness};
+use super::piece::Blame;
+use super::segment::{Relation, SegmentKind};
+use super::walk::Walk;
+use crate::explain::edges::{Ahead, HOLDING_PS, Submission, ahead_of_job};
+
+/// How many other scopes are passed in a queue to find the step's own work ahead. It bounds the time that each of many
+/// steps in one long queue takes.
+const MOST_AHEAD: usize = 32;
+
+impl Walk<'_, '_> {
+    /// `turn` is the scope or poll in which the work started.
+    pub fn take_submission(&mut self, leg: &Leg, turn: usize, submission: &Submission) {
+        let Submission { work, time, submitter, is_queued } = *submission;
+        if let Some(submitter) = submitter {
+            self.push(leg.at(self.enter(submitter)));
+        }
+        let mut queued = leg.back_to(time);
+        let readiness = if is_queued { Readiness::Known } else { Readiness::Made };
+        let ahead = if work == turn { ahead_of_job(self.facts, turn, time) } else { Ahead::BusyThread };
+        let before = matches!(ahead, Ahead::BusyThread).then_some(turn);
+        let queue = Queue { work, turn, before, reach: queued.floor, readiness };
+        if let Ahead::Input(op) = ahead {
+            self.push(leg.at(self.enter(op)).inferred_back_to(time));
+            queued = queued.back_to(self.facts.event(op).end());
+        }
+        self.push(queued.at(Place::Queue(queue)));
+        // The order of a pool's jobs is as much a cause as their links, so the path goes on from its own job ahead.
+        if let Some(job) = before.filter(|_| work == turn)
+            && let Some(ahead) = self.own_work_ahead(job, queued.floor).filter(|ahead| self.is_linked(*ahead))
+        {
+            self.spend_queued(&queued, &queue, self.facts.event(ahead).end());
+            self.push(leg.at(self.enter_awaited(ahead)));
+        }
+    }
+
+    fn is_linked(&self, event: usize) -> bool {
+        self.facts.forest.producer(event).is_some() && self.facts.polls.get(event).is_none()
+    }
+
+    /// Goes back to the last of the step's own work that had the thread, and adds a leg that passes through that.
+    pub fn go_back_in_queue(&mut self, leg: &Leg, queue: Queue) {
+        let facts = self.facts;
+        let Some(before) = queue.before else { return self.spend_queued(leg, &queue, leg.floor) };
+        let is_nested = facts.polls.get(queue.turn).is_some_and(|poll| poll.top < before);
+        let is_same_work = |outer: &usize| is_nested && facts.event(*outer).group == facts.event(before).group;
+        let (scope, child) = if let Some(outer) = facts.forest.enclosing(before).filter(is_same_work) {
+            (outer, facts.threads.previous(before))
+        } else if let Some(ahead) = self.own_work_ahead(before, leg.floor) {
+            self.spend_queued(leg, &queue, facts.event(ahead).end());
+            (ahead, facts.threads.last_child(ahead))
+        } else {
+            return self.spend_queued(leg, &queue, leg.floor);
+        };
+        self.push(leg.at(Place::Queue(Queue { before: Some(scope), ..queue })));
+        let place = Place::Thread(OnThread { scope, child, awaited: None, passing: Some(scope) });
+        self.push(Leg { place, floor: queue.reach.max(facts.event(scope).start), ..*leg });
+    }
+
+    /// The last scope of this step before `event` on its thread that ended after `since`.
+    fn own_work_ahead(&self, event: usize, since: i64) -> Option<usize> {
+        let facts = self.facts;
+        let outermost = facts.polls.get(event).map_or(event, |poll| poll.top);
+        let earlier = facts.threads.before(outermost).take(MOST_AHEAD);
+        earlier.take_while(|scope| facts.event(*scope).end() > since).find(|scope| self.is_own(*scope))
+    }
+
+    /// Goes back to `time`, and names what had the thread, or the batch that came first.
+    fn spend_queued(&mut self, leg: &Leg, queue: &Queue, time: i64) {
+        let facts = self.facts;
+        let window = time.max(leg.floor)..self.trail.now;
+        if window.is_empty() {
+            return;
+        }
+        let mut blame = self.blame_for(leg, queue.turn);
+        let waiter = leg.blame.map_or(queue.work, |blame| blame.waiter as usize);
+        let mut is_held = false;
+        if let Some(ahead) = facts.links.batch_ahead(facts.trace, queue.work, &window) {
+            blame = Some(Blame::new(Relation::QueuedBehind, queue.work, facts.busiest_in(ahead, &window)));
+        // Brief queues are a part of any holder's turn.
+        } else if (blame.is_none() || window.end - window.start >= HOLDING_PS)
+            && let Some(holder) = facts.holder(queue.turn, &window)
+        {
+            blame = Some(Blame::new(Relation::HeldBy, waiter, holder));
+            is_held = true;
+        }
+        match queue.readiness.kind(is_held) {
+            SegmentKind::Queued => self.spend_as(leg, time, SegmentKind::Queued, queue.turn, blame),
+            kind => self.spend_as(leg, time, kind, queue.work, blame),
+        }
+    }
+}

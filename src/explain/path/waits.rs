@@ -1,0 +1,115 @@
+//! The walk through a wait, and into the work that ended it.
+
+use super::leg::{Leg, Place, Queue, Readiness};
+use super::piece::Blame;
+use super::segment::{Relation, SegmentKind};
+use super::turns::Turns;
+use super::walk::{Detour, Walk};
+use crate::explain::edges::{Evidence, Resumption, Waker};
+
+/// Any number of steps may wait for the same work, so each wait is followed through only this many of its events.
+const MOST_MOVES_OUTSIDE: usize = 128;
+/// After that, this many long turns of earlier holders are followed, each through fewer events.
+const MOST_TURNS: usize = 4;
+const MOVES_PER_TURN: usize = 32;
+
+impl Walk<'_, '_> {
+    pub fn take_resumption(&mut self, leg: &Leg, poll: usize, resumption: &Resumption) {
+        let Resumption { task, wait_start, ready, delivery, waker, evidence } = *resumption;
+        let waiting = if evidence == Evidence::Inferred { leg.inferred_back_to(wait_start) } else { *leg };
+        self.wait_in(&waiting, task, poll);
+        let is_woken_there = waker.is_some_and(|waker| self.facts.are_on_one_line(waker.event, poll));
+        let reach = if is_woken_there { ready } else { wait_start }.max(leg.floor);
+        let work = self.facts.work_of(poll);
+        let queue = Queue { work, turn: poll, before: Some(poll), reach, readiness: Readiness::Known };
+        if ready > wait_start.max(leg.floor) {
+            if let Some(waker) = waker {
+                self.follow(&waiting, task, wait_start, waker, Some(poll));
+            } else if let Some(since) = self.walker.edges.overdue_since(resumption) {
+                let overdue =
+                    Queue { work: task, turn: delivery, before: Some(delivery), reach, readiness: Readiness::Overdue };
+                self.push(leg.back_to(since).inferred_back_to(since).at(Place::Queue(overdue)));
+            }
+            // A job ends a little before its handle's wake.
+            if let Some(waker) = waker.filter(|waker| waker.time < ready) {
+                self.wait_in(&waiting.back_to(waker.time), task, poll);
+            }
+        }
+        self.push(leg.back_to(ready).at(Place::Queue(queue)));
+    }
+
+    /// Adds a leg for a task that was pending until this poll, which may be its own.
+    pub fn wait_in(&mut self, leg: &Leg, task: usize, poll: usize) {
+        let poll = if self.facts.work_of(poll) == task { Some(poll) } else { self.last_poll(task) };
+        self.push(leg.at(Place::Task { task, poll }));
+    }
+
+    /// Adds a leg for the work that ended a wait. `poll` is the one that it led to.
+    pub fn follow(&mut self, leg: &Leg, waiter: usize, wait_start: i64, waker: Waker, poll: Option<usize>) {
+        let mut next = leg.at(self.enter_awaited(waker.event));
+        if waker.evidence == Evidence::Inferred {
+            next = next.inferred_back_to(wait_start);
+        }
+        if leg.blame.is_none() && self.is_own(waker.event) {
+            return self.push(next);
+        }
+        let own_waiter = leg.blame.map_or(waiter, |blame| blame.waiter as usize);
+        let holder = waker.holder.or(leg.blame.map(|blame| blame.other as usize));
+        let holder = holder.unwrap_or(self.facts.work_of(waker.event));
+        next.blame = Some(Blame::new(Relation::WokenBy, own_waiter, holder));
+        let depth = self.walker.legs.len();
+        let detour = self.detour.get_or_insert(Detour { depth, moves_left: MOST_MOVES_OUTSIDE, rest: None });
+        if let Some(poll) = poll.filter(|_| waker.holder.is_some()) {
+            let (rest, turns_left) = match detour.rest {
+                Some(rest @ Leg { place: Place::Convoy { turns_left, .. }, .. }) => (rest, turns_left),
+                _ => (Leg { blame: None, ..next.back_to(wait_start) }, MOST_TURNS),
+            };
+            detour.rest = Some(rest.at(Place::Convoy { poll, waiter: own_waiter, turns_left }));
+        }
+        self.push(next.back_to(wait_start));
+    }
+
+    /// Goes back through the time since the task's last poll, and into that poll.
+    pub fn go_back_in_task(&mut self, leg: &Leg, task: usize, poll: Option<usize>) {
+        let facts = self.facts;
+        let Some(poll) = poll else {
+            let start = facts.event(task).start;
+            if let Some(waker) = self.walker.edges.awaited(task, start..self.trail.now, true) {
+                self.spend(leg, waker.time, SegmentKind::Wait, task);
+                self.push(leg.at(Place::Task { task, poll }));
+                return self.follow(leg, task, start, waker, None);
+            }
+            return self.leave_task(leg, task);
+        };
+        let Some(poll) = facts.poll_before(facts.polls.get(poll), self.trail.now) else {
+            return self.leave_task(leg, task);
+        };
+        self.spend(leg, facts.event(poll.event).end(), SegmentKind::Wait, task);
+        let inferred_after = if leg.inferred_after < self.trail.now { leg.inferred_after } else { i64::MAX };
+        self.push(Leg { inferred_after, ..leg.at(self.enter(poll.event)) });
+    }
+
+    fn leave_task(&mut self, leg: &Leg, task: usize) {
+        self.spend(leg, self.facts.event(task).start, SegmentKind::Wait, task);
+        if let Some(submission) = self.walker.edges.before_span(task, self.group).filter(|_| task != self.root) {
+            self.take_submission(leg, task, &submission);
+        }
+    }
+
+    /// Sums up the turn that a detour ran out of moves in, and goes on to the longest before it.
+    pub fn go_back_in_convoy(&mut self, leg: &Leg, poll: usize, waiter: usize, turns_left: usize) {
+        let turns = self.walker.turns.get_or_init(|| Turns::new(self.walker.edges));
+        let Some(turn) = turns.before(poll) else { return };
+        let blame_for = |holder| Some(Blame::new(Relation::WokenBy, waiter, holder));
+        self.spend_as(leg, turn.start, SegmentKind::Wait, turn.holder, blame_for(turn.holder));
+        let Some(longest) = turns.longest_before(turn, leg.floor).filter(|_| turns_left > 0) else { return };
+        self.spend(leg, longest.waker.time, SegmentKind::Wait, waiter);
+        let rest = leg.at(Place::Convoy { poll: longest.poll, waiter, turns_left: turns_left - 1 });
+        self.push(rest);
+        self.detour = Some(Detour { depth: self.walker.legs.len(), moves_left: MOVES_PER_TURN, rest: None });
+        self.push(Leg {
+            blame: blame_for(longest.holder),
+            ..leg.back_to(longest.start).at(self.enter(longest.waker.event))
+        });
+    }
+}
