@@ -33,8 +33,6 @@ WALLS = {
 }
 # `TRACEME` may name an export.
 DOOR = (Path("src/record/capture/output.rs"), "export")
-# The critical path and the findings.
-MAY_HAVE_CIRCLES = ("src/explain/", "src/render/findings.rs")
 
 # What only `host` may do. The command is a program of its own, and no guest.
 HOSTS_OWN = {
@@ -90,12 +88,8 @@ def broken_walls(crate: Crate) -> Iterator[str]:
 
 
 def circles(crate: Crate) -> Iterator[str]:
-    uses = crate.uses()
-    for file in uses:
-        if str(file).startswith(MAY_HAVE_CIRCLES):
-            uses[file] = {used for used in uses[file] if used.parent != file.parent}
     try:
-        TopologicalSorter(uses).prepare()
+        TopologicalSorter(crate.uses()).prepare()
     except CycleError as error:
         yield f"these import each other: {' <- '.join(map(str, error.args[1]))}"
 
