@@ -1,0 +1,49 @@
+//! The judge makes programs from seeds, plants one trouble in each, and scores what traceme says of it.
+//!
+//! With no arguments it is a small test in virtual time. It also has commands, each with a `--help`:
+//!
+//! ```sh
+//! cargo test --features rayon,stream,tokio,tracing --test judge -- score --family native --count 300 --show 3
+//! cargo test --features rayon,stream,tokio,tracing --test judge -- show native virtual longer 17
+//! ```
+//!
+//! A seed goes through `generate`, `run`, `truth` and `score`, in that order.
+
+mod args;
+mod campaign;
+mod checks;
+mod clock;
+mod generate;
+mod ops;
+mod program;
+mod random;
+mod report;
+mod run;
+mod score;
+mod shrink;
+mod tally;
+mod trial;
+mod truth;
+mod worker;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::args::Command;
+
+fn main() -> ExitCode {
+    if !std::env::args().nth(1).is_some_and(|word| Command::has_subcommand(&word)) {
+        return checks::run();
+    }
+    match Command::parse() {
+        Command::Score(options) if campaign::score(&options) => {}
+        Command::Score(_) => {
+            println!("\nThe targets are 99% right, at most 0.5% wrong, and 99% quiet. Some score is below them.");
+            return ExitCode::FAILURE;
+        }
+        Command::Show { case, whole, save } => report::show(case, whole, &save),
+        Command::Worker => worker::serve(),
+    }
+    ExitCode::SUCCESS
+}
