@@ -40,6 +40,7 @@ pub fn run(args: &CriticalPathArgs) -> Outcome {
 fn print_summary(analysis: &Analysis, view: &ViewArgs) -> Outcome {
     if view.json {
         return output::print_json(&json!({
+            "situation": analysis.situation(),
             "findings": analysis.findings(),
             "ops": analysis.ops(),
             "slow_steps": analysis.slow_steps(),
@@ -109,7 +110,7 @@ fn to_text(view: &ViewArgs, host: Option<&str>, path: StepPath, load: Load) -> S
     text += &view.fitted(&path);
     text += &format!("Parallelism {:.2}", load.parallelism);
     if let Some(share) = load.worker_utilisation {
-        text += &format!(", workers {:.0}% busy", 100.0 * share);
+        text += &format!(", {:.0}% of the workers' time", 100.0 * share);
     }
     if let Some(cpu) = load.cpu {
         text += &format!(", {cpu} of CPU time");

@@ -3,3 +3,4 @@
 pub(crate) mod compare;
 mod edges;
 pub(crate) mod path;
+pub(crate) mod situation;

@@ -85,7 +85,7 @@ fn write_steps(f: &mut fmt::Formatter, analysis: &Analysis) -> fmt::Result {
     table.number("duration", |row| row.duration());
     table.number("parallelism", |row| format!("{:.2}", analysis.load_of(*row).parallelism));
     table.optional("cpu", |row| analysis.load_of(*row).cpu);
-    table.optional("workers", |row| {
+    table.optional("of workers", |row| {
         let share = analysis.load_of(*row).worker_utilisation?;
         Some(format!("{:.0}%", 100.0 * share))
     });
@@ -99,7 +99,8 @@ fn write_steps(f: &mut fmt::Formatter, analysis: &Analysis) -> fmt::Result {
 
 fn largest_part(analysis: &Analysis, row: RunStep) -> String {
     let mut by_op = BTreeMap::<_, Time>::new();
-    for part in analysis.path_times(row).parts {
+    let (host, position) = analysis.whole().locate(row.position);
+    for part in host.path_times(position).parts {
         *by_op.entry((part.part.name, part.part.kind)).or_default() += part.time;
     }
     match by_op.into_iter().max_by_key(|(_, time)| *time) {

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use super::findings::quoted;
-use crate::base::text::{counted, grouped, printable};
+use super::text::{arguments, quoted, steps_of_kind};
+use crate::base::text::{grouped, printable};
 use crate::base::time::Time;
-use crate::explain::compare::{Blamed, Cause, LargerInput, SlowGroup, SlowStep};
-use crate::explain::path::{Relation, SegmentKind};
+use crate::explain::compare::{Blamed, Calls, Cause, LargerInput, Reason, SlowGroup, SlowStep, Warning};
+use crate::explain::path::{Evidence, Relation, SegmentKind};
 use crate::trace::model::states::ThreadState;
 
 const CAUSES_TOLD: usize = 3;
@@ -30,35 +30,42 @@ impl fmt::Display for ThreadState {
     }
 }
 
+/// Such as `30.0 ms more running "matmul"`.
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} more {}", self.excess, printable(&doing(self)))?;
-        if let Some(faults) = self.page_faults {
-            write!(f, " ({} more of them, most in {})", grouped(faults), printable(&quoted(&self.name)))?;
-        }
-        match &self.culprit {
-            Some(Blamed { relation: Relation::ServedBy, name, step }) => {
-                let step = step.as_ref().map(|step| format!(" with step {}", quoted(step))).unwrap_or_default();
-                write!(f, " (in the {} that it shares{})", printable(&quoted(name)), printable(&step))?;
-            }
-            Some(Blamed { step: Some(step), .. }) => write!(f, " (in step {})", printable(&quoted(step)))?,
-            _ => {}
-        }
-        Ok(())
+        let text = match self.reason {
+            Reason::Longer => format!("more {}", doing(self)),
+            _ => format!("from {}", subject(self)),
+        };
+        write!(f, "{} {}{}", self.excess, printable(&text), printable(&details(self)))
     }
 }
 
-/// What the step was doing, in words that hold for any step with this cause.
+/// The cause in words that hold for any step with it, such as `more calls of "query"`.
+fn subject(cause: &Cause) -> String {
+    let name = quoted(&cause.name);
+    match (cause.waited_for(), cause.reason) {
+        (Some(culprit), _) if culprit.relation == Relation::HeldBy => format!("a worker held by {}", blamed(culprit)),
+        (Some(culprit), _) => format!("waiting for {}", blamed(culprit)),
+        (None, Reason::Longer) => format!("more time {}", doing(cause)),
+        (None, Reason::MoreCalls) => format!("more calls of {name}"),
+        (None, Reason::Skew) => format!("an uneven split of {name} among parallel jobs"),
+        (None, Reason::FewerWorkers) => format!("fewer workers for {name}"),
+    }
+}
+
+fn blamed(culprit: &Blamed) -> String {
+    match &culprit.within {
+        Some(holder) => format!("{} within {}", quoted(&culprit.name), quoted(holder)),
+        None => quoted(&culprit.name),
+    }
+}
+
+/// What the step was doing, to follow "time".
 fn doing(cause: &Cause) -> String {
     let name = quoted(&cause.name);
-    if let Some(Blamed { relation, name: other, .. }) = cause.waited_for() {
-        let other = quoted(other);
-        return match (relation, cause.kind) {
-            (Relation::HeldBy, SegmentKind::Queued) => format!("queued in {name} while its worker was in {other}"),
-            (Relation::QueuedBehind, _) => format!("in the queue for {name} behind {other}"),
-            (Relation::HeldBy, _) => format!("waiting in {name} while its worker was in {other}"),
-            _ => format!("waiting in {name} to be woken by {other}"),
-        };
+    if let Some(culprit) = cause.waited_for() {
+        return format!("waiting for {}", blamed(culprit));
     }
     match (cause.state, cause.meanwhile) {
         (Some(_), Some(theirs)) if theirs.is_imposed() => format!("blocked while threads without scopes were {theirs}"),
@@ -66,6 +73,7 @@ fn doing(cause: &Cause) -> String {
         (Some(own), None) if own.is_imposed() => own.to_string(),
         (Some(ThreadState::OnCpu), None) => format!("running {name}"),
         (Some(own), None) => format!("{own} in {name}"),
+        (None, _) if cause.is_spread => format!("in many ops inside {name}"),
         (None, _) => match cause.kind {
             SegmentKind::Run => format!("in {name}"),
             SegmentKind::Queued => format!("in the queue for {name}"),
@@ -74,67 +82,98 @@ fn doing(cause: &Cause) -> String {
     }
 }
 
-/// What the steps of the group have in common, such as `time asleep in "retry"`.
+/// What holds for this step alone, in brackets after a space, or nothing.
+fn details(cause: &Cause) -> String {
+    let mut details = Vec::new();
+    if let Some(Calls { count, median_count, .. }) = &cause.calls {
+        let noun = if cause.reason == Reason::MoreCalls { "" } else { " calls" };
+        details.push(format!("{}{noun} against {}", grouped(*count), grouped(*median_count)));
+    }
+    if !cause.args.is_empty() {
+        details.push(format!("the slow job has {}", arguments(&cause.args)));
+    }
+    if let Some(faults) = cause.page_faults {
+        details.push(format!("{} more of them, most in {}", grouped(faults), quoted(&cause.name)));
+    }
+    if let Some(culprit) = &cause.culprit {
+        let step = culprit.step.as_ref().map(|step| format!("step {}", quoted(step)));
+        if culprit.relation == Relation::ServedBy {
+            let batch = culprit.within.as_deref().map_or("a batch".into(), |batch| format!("a {}", quoted(batch)));
+            details.push(format!("in {batch} that it shares{}", step.map_or(String::new(), |step| format!(" with {step}"))));
+        } else {
+            details.extend(step.map(|step| format!("in {step}")));
+            details.extend((cause.name != culprit.name).then(|| format!("holding up {}", quoted(&cause.name))));
+        }
+    }
+    if cause.evidence == Evidence::Inferred {
+        details.push("inferred".into());
+    }
+    if details.is_empty() { String::new() } else { format!(" ({})", details.join(", ")) }
+}
+
+/// What the steps of the group have in common, such as `more time asleep in "retry"`.
 pub fn reason(group: &SlowGroup) -> String {
     match (&group.example.larger_input, group.example.causes.first()) {
         (Some(input), _) => format!("a larger {}", quoted(&input.key)),
-        (None, Some(cause)) => format!("time {}", doing(cause)),
+        (None, Some(cause)) => subject(cause),
         (None, None) => "many small causes".into(),
     }
 }
 
+/// Leads with the cause, and gives the worst step's figures.
 pub(super) fn write_group(f: &mut fmt::Formatter, group: &SlowGroup, has_several_hosts: bool) -> fmt::Result {
     let step = &group.example;
-    if group.count == 1 {
-        write!(f, "Step {} ", quoted(&step.step))?;
-        write_step(f, step, has_several_hosts)?;
-        if group.percent < 100.0 {
-            write!(f, " That is {} of all slow steps' excess.", share(group.percent))?;
-        }
-        return Ok(());
-    }
-    write!(f, "{} were slow from {}: ", steps_of_kind(group.count, &step.kind), reason(group))?;
-    write!(f, "{} of all slow steps' excess. The worst, {}, ", share(group.percent), quoted(&step.step))?;
-    write_step(f, step, has_several_hosts)
-}
-
-/// It never rounds to all or nothing.
-pub(super) fn share(percent: f64) -> String {
-    if percent > 0.0 && percent < 1.0 {
-        "under 1%".into()
-    } else if percent > 99.0 && percent < 100.0 {
-        "over 99%".into()
-    } else {
-        format!("{percent:.0}%")
-    }
-}
-
-/// Such as `3 "train" steps`.
-pub(super) fn steps_of_kind(count: u64, kind: &str) -> String {
-    let noun = if kind.is_empty() { "step".into() } else { format!("{} step", quoted(kind)) };
-    counted(count, &noun)
-}
-
-fn write_step(f: &mut fmt::Formatter, step: &SlowStep, has_several_hosts: bool) -> fmt::Result {
-    write!(f, "took {}", step.duration)?;
+    let mut lead = reason(group);
+    lead[..1].make_ascii_uppercase();
+    let (detail, other_causes) = match (&step.larger_input, &step.causes[..]) {
+        (Some(LargerInput { value, median_value, .. }), all) => (format!(" ({value} against {median_value})"), all),
+        (None, [first, others @ ..]) => (details(first), others),
+        (None, []) => (String::new(), &[][..]),
+    };
+    let mut worst = quoted(&step.step);
     if has_several_hosts {
-        write!(f, " on host {}", quoted(&step.host))?;
+        worst += &format!(" on host {}", quoted(&step.host));
     }
-    write!(f, ", {} over the median step", step.excess)?;
-    if let Some(LargerInput { key, value, median_value }) = &step.larger_input {
-        write!(f, ", with a larger input ({} is {value} against {median_value})", quoted(key))?;
-    } else if let Some(key) = &step.sized_by {
-        write!(f, " of about its {}", quoted(key))?;
+    let times = format!("from {} to {}", step.duration - step.excess, step.duration);
+    if group.count == 1 {
+        write!(f, "{lead}{detail} slowed step {worst} {times}.")?;
+    } else {
+        write!(f, "{lead} slowed {}. The worst, {worst}, went {times}{detail}.", steps_of_kind(group.count, &step.kind))?;
     }
+    write_other_causes(f, step, other_causes)?;
+    write_warnings(f, step)
+}
+
+/// Those that the sentence did not lead with, and what none accounts for.
+fn write_other_causes(f: &mut fmt::Formatter, step: &SlowStep, others: &[Cause]) -> fmt::Result {
     if step.causes.is_empty() {
-        return write!(f, ": no single op accounts for {}% of that.", Cause::LEAST_PERCENT);
+        return write!(f, " No single op accounts for {}% of that.", Cause::LEAST_PERCENT);
     }
     let told = &step.causes[..step.causes.len().min(CAUSES_TOLD)];
-    let mut parts: Vec<_> = told.iter().map(Cause::to_string).collect();
+    let mut parts: Vec<_> = told[step.causes.len() - others.len()..].iter().map(Cause::to_string).collect();
     let rest = step.excess - told.iter().map(|cause| cause.excess).sum();
     if rest.abs().percent_of(step.excess) >= Cause::LEAST_PERCENT {
         let direction = if rest > Time::ZERO { "more" } else { "less" };
         parts.push(format!("{} {direction} elsewhere", rest.abs()));
     }
-    write!(f, ": {}.", parts.join(", "))
+    if parts.is_empty() {
+        return Ok(());
+    }
+    write!(f, " That includes {}.", parts.join(", and "))
+}
+
+fn write_warnings(f: &mut fmt::Formatter, step: &SlowStep) -> fmt::Result {
+    if step.warnings.is_empty() {
+        return Ok(());
+    }
+    f.write_str(" It ")?;
+    let is_told = |calls: &&Calls| step.causes.iter().take(CAUSES_TOLD).any(|cause| cause.calls.as_ref() == Some(calls));
+    if let Some(Calls { name, count, median_count }) = step.repeated.as_ref().filter(|calls| !is_told(calls)) {
+        write!(f, "made {} calls of {} against {}, and ", grouped(*count), quoted(name), grouped(*median_count))?;
+    }
+    let logged = |Warning { level, message, count }: &Warning| match count {
+        1 => format!("{level} {}", quoted(message)),
+        _ => format!("{level} {} {} times", quoted(message), grouped(*count)),
+    };
+    write!(f, "logged {}.", step.warnings.iter().map(logged).collect::<Vec<_>>().join(", "))
 }

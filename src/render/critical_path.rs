@@ -1,18 +1,26 @@
 //! One step's critical path as a table.
 
+use std::cmp::Reverse;
 use std::fmt;
+use std::hash::Hash;
+
+use foldhash::HashMap;
 
 use super::ops::NOTABLE_FAULTS;
 use super::table::TextTable;
 use super::text::arguments;
-use crate::base::text::{counted, printable};
+use crate::base::text::{counted, grouped, printable};
 use crate::base::time::Time;
-use crate::explain::path::{Relation, Segment, SegmentKind, StepPath};
+use crate::explain::path::{Evidence, Relation, Segment, SegmentKind, StepPath};
 use crate::stats::ops::row::PATH_SEPARATOR;
 use crate::trace::model::states::ThreadState;
 
-/// Segments below this share of their step are left out of its table.
+/// Rows below this share of their step are left out of its table.
 const SHOWN_PERCENT: f64 = 0.2;
+/// With the lines round them, these fit a terminal of 24.
+const MOST_ROWS: usize = 18;
+/// A scope before and after its child is no repeat.
+const LEAST_REPEATS: usize = 3;
 /// A state with less of its segment is not told.
 const STATE_PERCENT: f64 = 10.0;
 const HOLDERS_SHOWN: usize = 3;
@@ -27,33 +35,79 @@ impl fmt::Display for SegmentKind {
     }
 }
 
+/// Segments that are alike. The longest stands for them.
+struct Row<'a> {
+    start: Time,
+    duration: Time,
+    count: usize,
+    longest: &'a Segment<'a>,
+}
+
+/// What makes segments alike.
+fn likeness<'a>(segment: &'a Segment) -> impl Eq + Hash + 'a {
+    let culprit = segment.culprit.as_ref().map(|culprit| (culprit.relation, culprit.name));
+    (segment.kind, segment.evidence, &segment.path, culprit)
+}
+
+/// Repeats are folded into the row of the first.
+fn fold<'a>(segments: &'a [Segment]) -> Vec<Row<'a>> {
+    let mut counts = HashMap::<_, usize>::default();
+    for segment in segments {
+        *counts.entry(likeness(segment)).or_default() += 1;
+    }
+    let mut rows = Vec::new();
+    let mut positions = HashMap::default();
+    for segment in segments {
+        let is_repeat = counts[&likeness(segment)] >= LEAST_REPEATS;
+        let position = if is_repeat { *positions.entry(likeness(segment)).or_insert(rows.len()) } else { rows.len() };
+        if position == rows.len() {
+            rows.push(Row { start: segment.start, duration: Time::ZERO, count: 0, longest: segment });
+        }
+        let row = &mut rows[position];
+        row.duration += segment.duration;
+        row.count += 1;
+        if segment.duration > row.longest.duration {
+            row.longest = segment;
+        }
+    }
+    rows
+}
+
 impl fmt::Display for StepPath<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let whole = Time::from(self.step().duration());
-        let (shown, short): (Vec<_>, Vec<_>) =
-            self.segments().partition(|segment| segment.duration.percent_of(whole) >= SHOWN_PERCENT);
+        let segments: Vec<_> = self.segments().collect();
+        let mut rows = fold(&segments);
+        rows.sort_by_key(|row| Reverse(row.duration));
+        let long_enough = rows.partition_point(|row| row.duration.percent_of(whole) >= SHOWN_PERCENT);
+        let short = rows.split_off(long_enough.min(MOST_ROWS));
+        rows.sort_by_key(|row| row.start);
         let remark = if self.step().is_partial() { ", partial" } else { "" };
         writeln!(f, "Critical path of {} ({whole}{remark}):", printable(self.step().name()))?;
 
-        let mut table = TextTable::new(&shown);
-        table.number("start", |segment| segment.start);
-        table.number("duration", |segment| segment.duration);
-        table.number("share", |segment| format!("{:.1}%", segment.duration.percent_of(whole)));
-        table.number("kind", |segment| segment.kind);
-        table.text("name", |segment| segment.name);
-        table.text("in", outer_scopes);
-        table.text("arguments", |segment| arguments(&segment.args));
-        table.text("thread", |segment| segment.thread);
-        table.text("state", state);
-        table.text("thread held by", holders);
-        if shown.iter().any(|segment| segment.culprit.is_some()) {
-            table.text("because", culprit);
-        }
+        let is_inferred = |row: &Row| row.longest.evidence == Evidence::Inferred;
+        let mut table = TextTable::new(&rows);
+        table.number("start", |row| row.start);
+        table.number("duration", |row| row.duration);
+        table.number("share", |row| format!("{:.1}%", row.duration.percent_of(whole)));
+        table.optional("times", |row| (row.count > 1).then(|| grouped(row.count as u64)));
+        table.number("kind", |row| format!("{}{}", if is_inferred(row) { "~" } else { "" }, row.longest.kind));
+        table.text("name", |row| row.longest.name);
+        table.text("in", |row| outer_scopes(row.longest));
+        table.text("arguments", |row| arguments(&row.longest.args));
+        table.text("thread", |row| row.longest.thread);
+        table.text("state", |row| state(row.longest));
+        table.text("thread held by", |row| holders(row.longest));
+        table.text("because", |row| culprit(row.longest));
         table.write(f)?;
 
         if !short.is_empty() {
-            let total: Time = short.iter().map(|segment| segment.duration).sum();
-            writeln!(f, "and {} of under {SHOWN_PERCENT}% each, {total} in all", counted(short.len(), "segment"))?;
+            let count: usize = short.iter().map(|row| row.count).sum();
+            let total: Time = short.iter().map(|row| row.duration).sum();
+            writeln!(f, "and {}, {total} in all", counted(count, "shorter segment"))?;
+        }
+        if rows.iter().any(is_inferred) {
+            writeln!(f, "~ is inferred from the order of events: the trace does not say what ended that wait.")?;
         }
         Ok(())
     }

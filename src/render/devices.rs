@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::findings::quoted;
+use super::text::quoted;
 use super::table::TextTable;
 use super::text::or_unnamed;
 use crate::base::text::{counted, grouped};

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use super::findings::quoted;
+use super::text::quoted;
 use super::notes::listed;
 use crate::base::text::{counted, printable};
-use crate::stats::{Advice, Change, Gate, GateVerdict, Measure, Reason, Side};
+use crate::stats::diff::{Advice, Reason, Side};
+use crate::stats::{Change, Gate, GateVerdict, Measure};
 
 const SEVERAL_RUNS: &str = "Record five or more runs a side, in turns.";
 

@@ -7,9 +7,9 @@ mod devices;
 mod diff;
 mod findings;
 mod gate;
-mod long_polls;
 pub(crate) mod notes;
 pub(crate) mod ops;
+mod remarks;
 #[cfg(feature = "cli")]
 mod screen;
 mod shorten;

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::causes::steps_of_kind;
-use super::findings::quoted;
+use super::text::steps_of_kind;
+use super::text::quoted;
 use crate::base::text::counted;
 use crate::explain::compare::Analysis;
 use crate::stats::steps::outside::WorkOutsideSteps;

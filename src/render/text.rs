@@ -1,7 +1,27 @@
-//! Names, numbers and arguments as the tables show them.
+//! Names, numbers and arguments as tables and sentences show them.
 
-use crate::base::text::grouped;
+use super::shorten::shorten_all;
+use crate::base::text::{counted, grouped};
 use crate::stats::Arguments;
+use crate::trace::model::names::{REGION, WELL_KNOWN};
+
+/// In columns.
+const LONGEST_NAME: usize = 80;
+
+/// A name as part of a sentence.
+pub(super) fn quoted(name: &str) -> String {
+    if name == WELL_KNOWN[REGION.index()] {
+        "pool jobs' untraced code".into()
+    } else {
+        format!("\"{}\"", shorten_all(&[name.into()], LONGEST_NAME).concat())
+    }
+}
+
+/// Such as `3 "train" steps`.
+pub(super) fn steps_of_kind(count: u64, kind: &str) -> String {
+    let noun = if kind.is_empty() { "step".into() } else { format!("{} step", quoted(kind)) };
+    counted(count, &noun)
+}
 
 /// A name for a table's cell, which must not be empty.
 pub(super) fn or_unnamed(name: &str) -> &str {

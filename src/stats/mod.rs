@@ -21,7 +21,7 @@
 //! ```
 
 pub(crate) mod device;
-mod diff;
+pub(crate) mod diff;
 pub(crate) mod hosts;
 pub mod op_stats;
 pub(crate) mod ops;
@@ -32,12 +32,12 @@ pub(crate) mod summary;
 
 pub use crate::base::time::Time;
 pub use crate::explain::compare::{
-    Analysis, Blamed, Cause, HostAnalysis, LargerInput, Load, PathOp, SlowGroup, SlowStep, Straggler,
+    Analysis, Blamed, Calls, Cause, Finding, HostAnalysis, LargerInput, Load, LongPoll, PathOp, Reason, SlowGroup, SlowStep, Straggler, Warning,
 };
 pub use crate::explain::path::{CriticalPaths, Culprit, Evidence, Holder, Relation, Segment, SegmentKind, StepPath};
+pub use crate::explain::situation::{Dispatch, Overload, Situation, Stuck};
 pub(crate) use device::{Describer, TpuClock};
 pub use device::{DeviceShare, DeviceSummary, ModuleRuns};
-pub(crate) use diff::{Advice, Reason, Side};
 pub use diff::{Change, Diff, Gate, GateVerdict, Measure, Verdict};
 pub use hosts::list::{Host, Hosts};
 pub use hosts::part_read::PartRead;

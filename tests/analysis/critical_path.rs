@@ -145,12 +145,12 @@ fn nested_tasks_wait_in_the_innermost() {
 fn a_named_wait_is_a_cause_and_a_pending_root_is_not() {
     let named = findings("request[0,1000]{_r=1} database[1,998]{_wait=1}");
     assert_eq!(
-        named[1..],
+        named[2..],
         ["The op that sets step time most is \"database\" (waiting), with 100% of the critical path."]
     );
     let bare = findings(&nested_tasks(&["request"], ""));
     assert_eq!(
-        bare[2],
+        bare[4],
         "60% of the critical path is waiting with no recorded cause, most of all \"request\". To see what for, put `#[trace]` on what it awaits."
     );
 }

@@ -1,8 +1,11 @@
-//! Slow steps by cause, and steps that differ in size.
+//! Slow steps by cause, and steps that differ in size. Times are in tenths of a millisecond.
 
 use traceme::stats::{Analysis, HostAnalysis};
 
 use crate::literal::grouped;
+use crate::timeline::assert_finds;
+
+const NS: i64 = 100_000;
 
 #[derive(Clone, Copy)]
 struct Request {
@@ -17,18 +20,13 @@ const USUAL: Request = Request { tokens: 64, work: 640, lock: 10, call: 50 };
 fn analyse(requests: impl IntoIterator<Item = Request>) -> Analysis {
     let mut text = String::new();
     for (Request { tokens, work, lock, call }, number) in requests.into_iter().zip(0_i64..) {
-        let start = 1_000_000 * number;
+        let [start, work, lock, call] = [100_000 * number, work, lock, call].map(|time| time * NS);
         // The other arguments are no sizes: one counts the steps, and one has nothing to do with them.
         let arguments = format!("step_num={number},index={number},shard={},tokens={tokens}", number * 7 % 13);
         text += &format!("request[{start},{}]{{_r=1,{arguments}}} work[{start},{work}] ", work + lock + call);
         text += &format!("lock[{},{lock}]{{_wait=1}} call[{},{call}]{{_wait=1}} ", start + work, start + work + lock);
     }
     Analysis::new(vec![HostAnalysis::of("host", &grouped(&text))])
-}
-
-#[track_caller]
-fn assert_finds(analysis: &Analysis, finding: &str) {
-    assert!(analysis.findings().contains(&finding.into()), "{:#?}", analysis.findings());
 }
 
 #[test]
@@ -40,12 +38,11 @@ fn a_rare_cause_is_told_beside_a_common_one() {
     }));
     let groups = analysis.slow_groups();
     let told: Vec<_> =
-        groups.iter().map(|group| (&*group.example.causes[0].name, group.count, group.excess.ns())).collect();
+        groups.iter().map(|group| (&*group.example.causes[0].name, group.count, group.excess.ns() as i64 / NS)).collect();
     assert_eq!(told, [("lock", 300, 2_700_000), ("call", 10, 30_000)]);
     assert_finds(
         &analysis,
-        "10 \"request\" steps were slow from time waiting in \"call\": 1% of all slow steps' excess. The worst, \
-         \"request 999\", took 3.70 µs, 3.00 µs over the median step: 3.00 µs more waiting in \"call\".",
+        "More time waiting in \"call\" slowed 10 \"request\" steps. The worst, \"request 999\", went from 70.0 ms to 370 ms.",
     );
 }
 
@@ -57,8 +54,8 @@ fn with_one(odd: Request) -> Analysis {
 fn one_larger_input_is_named_with_its_argument() {
     assert_finds(
         &with_one(Request { tokens: 128, work: 1280, ..USUAL }),
-        "Step \"request 25\" took 1.34 µs, 640 ns over the median step, with a larger input (\"tokens\" is 128 against \
-         64): 640 ns more in \"work\".",
+        "A larger \"tokens\" (128 against 64) slowed step \"request 25\" from 70.0 ms to 134 ms. That includes 64.0 ms \
+         more in \"work\".",
     );
 }
 
@@ -76,11 +73,11 @@ fn steps_are_judged_against_others_of_their_size() {
         let tokens = if number % 10 == 0 { 512 } else { 16 << (number % 3) };
         Request { tokens, work: 10 * tokens, lock: if number == 33 { 210 } else { 10 }, ..USUAL }
     }));
-    let slow: Vec<_> = analysis.slow_steps().into_iter().map(|step| (step.step, step.excess.ns())).collect();
+    let slow: Vec<_> = analysis.slow_steps().into_iter().map(|step| (step.step, step.excess.ns() as i64 / NS)).collect();
     assert_eq!(slow, [("request 33".into(), 200)], "it is faster than most steps, and the largest are not slow");
     assert_finds(
         &analysis,
-        "The time of \"request\" steps follows the argument \"tokens\": 220 ns at 16, and 5.18 µs at 512. Each is judged \
+        "The time of \"request\" steps follows the argument \"tokens\": 22.0 ms at 16, and 518 ms at 512. Each is judged \
          against others of its size.",
     );
 }
@@ -99,7 +96,7 @@ fn sizes_that_never_repeat_are_followed_too() {
 fn causes_that_exceed_the_excess_say_what_was_faster() {
     assert_finds(
         &with_one(Request { work: 340, lock: 810, ..USUAL }),
-        "Step \"request 25\" took 1.20 µs, 500 ns over the median step: 800 ns more waiting in \"lock\", 300 ns less elsewhere.",
+        "More time waiting in \"lock\" slowed step \"request 25\" from 70.0 ms to 120 ms. That includes 30.0 ms less elsewhere.",
     );
 }
 

@@ -181,7 +181,7 @@ fn findings(profile: &Profile) -> Vec<String> {
 
 #[track_caller]
 fn assert_cause(profile: &Profile, cause: &str) {
-    let expected = format!("Step \"forward 4\" took 50.0 ms, 30.0 ms over the median step: {cause}.");
+    let expected = format!("More time {cause} slowed step \"forward 4\" from 20.0 ms to 50.0 ms.");
     assert!(findings(profile).contains(&expected), "{:#?}", findings(profile));
 }
 
@@ -191,13 +191,13 @@ fn sharing_its_core() -> Change {
 
 #[test]
 fn a_shared_core_is_the_cause_and_the_op_that_it_befell_is_not() {
-    assert_cause(&steps(10.0, 40.0, &[sharing_its_core()]), "30.0 ms more ready but not running");
+    assert_cause(&steps(10.0, 40.0, &[sharing_its_core()]), "ready but not running");
 }
 
 #[test]
 fn a_cgroups_limit_is_told_apart_from_a_shared_core() {
     let profile = steps(10.0, 40.0, &[Change { throttled: ns(45.0), ..sharing_its_core() }]);
-    assert_cause(&profile, "30.0 ms more throttled by a cgroup's CPU limit");
+    assert_cause(&profile, "throttled by a cgroup's CPU limit");
     assert_eq!(
         profile.summary().notes,
         ["a cgroup's CPU limit throttled the process: its threads waited 30.0 ms in all"]
@@ -209,9 +209,9 @@ fn a_blocked_thread_says_on_what() {
     let waiting = |seen| {
         steps(40.0, 10.0, &[change(400.0, 420.0, ON_CPU, 5.0, 0, seen), change(420.0, 450.0, seen, 15.0, 1, ON_CPU)])
     };
-    assert_cause(&waiting(LOCK), "30.0 ms more blocked on a lock or channel in \"load\"");
+    assert_cause(&waiting(LOCK), "blocked on a lock or channel in \"load\"");
     let profile = waiting(READ);
-    assert_cause(&profile, "30.0 ms more blocked in a read in \"load\"");
+    assert_cause(&profile, "blocked in a read in \"load\"");
 
     let paths = CriticalPaths::of(&profile);
     let load = paths.steps().last().unwrap().segments().next().unwrap().thread_times;
@@ -224,13 +224,13 @@ fn a_blocked_thread_says_on_what() {
 fn page_faults_are_the_cause() {
     let touching = Change { faulting: ns(30.0), faults: 25_000, ..running(400.0, 440.0) };
     let profile = steps(40.0, 10.0, &[touching, running(440.0, 450.0)]);
-    assert_cause(&profile, "30.0 ms more in page faults (25,000 more of them, most in \"load\")");
+    assert_cause(&profile, "in page faults (25,000 more of them, most in \"load\")");
 }
 
 #[test]
 fn running_needs_evidence() {
-    assert_cause(&steps(10.0, 40.0, &[running(400.0, 450.0)]), "30.0 ms more running \"matmul\"");
-    assert_cause(&steps(10.0, 40.0, &[]), "30.0 ms more in \"matmul\"");
+    assert_cause(&steps(10.0, 40.0, &[running(400.0, 450.0)]), "running \"matmul\"");
+    assert_cause(&steps(10.0, 40.0, &[]), "in \"matmul\"");
 }
 
 #[test]
@@ -238,19 +238,19 @@ fn a_steps_cpu_time_counts_threads_without_scopes_and_names_them() {
     let events = format!("forward[0,{}]{{_r=1}} {}", ns(46.0), event("matmul", 26.0, 46.0));
     let pool = [2, 3].map(|thread| Change { thread, ..running(26.0, 46.0) });
     let findings = findings(&profile(&events, &[running(0.0, 26.0), blocked(26.0, 46.0, LOCK), pool[0], pool[1]]));
-    assert_eq!(findings[0], "1 \"forward\" step took 46.0 ms, with 66.0 ms of CPU time (1.4 cores).");
+    assert_eq!(findings[1], "1 \"forward\" step took 46.0 ms, with 66.0 ms of CPU time (1.4 cores).");
     assert_eq!(
-        findings[1],
+        findings[2],
         "Of the 66.0 ms of CPU time in a typical step, \"forward 0\", 40.0 ms was used meanwhile by threads without scopes: 2 named \"gemm\"."
     );
-    assert!(!findings[2].contains("lock"), "{findings:#?}");
+    assert!(!findings[3].contains("lock"), "{findings:#?}");
 }
 
 #[test]
 fn a_pool_that_shares_its_cores_is_not_taken_for_a_lock() {
     let pool = Change { thread: 2, ready: ns(30.0), ..change(410.0, 450.0, ON_CPU, 10.0, 9, ON_CPU) };
     let profile = steps(10.0, 40.0, &[running(400.0, 410.0), blocked(410.0, 450.0, LOCK), pool]);
-    assert_cause(&profile, "30.0 ms more blocked while threads without scopes were ready but not running");
+    assert_cause(&profile, "blocked while threads without scopes were ready but not running");
 }
 
 proptest! {

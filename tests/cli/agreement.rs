@@ -19,7 +19,7 @@ fn assert_median_step(desk: &Desk, median_ms: i64) {
     assert_eq!(desk.run("summary t.pb --json").json()["steps"][0]["p50_ns"], median_ms * MS);
     assert_eq!(desk.run("diff t.pb t.pb --json").json()["steps"][0]["before_ns"], median_ms * MS);
     for command in ["critical-path t.pb --json --summary", "report t.pb -o r.html --json"] {
-        let finding = desk.run(command).json()["findings"][0].to_string();
+        let finding = desk.run(command).json()["findings"].to_string();
         assert!(finding.contains(&format!("took {median_ms}.00 ms at the median")), "{command}: {finding}");
     }
     let page = std::fs::read_to_string(desk.path("r.html")).unwrap();

@@ -127,7 +127,7 @@ fn a_librarys_own_thread_counts_and_is_named_unless_the_capture_is_isolated() {
             let analysis = Analysis::new(vec![HostAnalysis::of("host", &profile)]);
             let cpu = analysis.load(&analysis.steps().shared[0].hosts[0]).cpu.unwrap();
             assert_eq!(cpu > Time::from(LONG / 2), !is_isolated, "{cpu}");
-            assert_eq!(analysis.findings()[1].ends_with("threads without scopes: \"gemm\"."), !is_isolated);
+            assert_eq!(analysis.findings()[2].ends_with("threads without scopes: \"gemm\"."), !is_isolated);
         }
     });
 }

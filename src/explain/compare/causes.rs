@@ -1,140 +1,106 @@
-//! What took more of one step's critical path than of another's.
+//! Compares a slow step with a usual one.
+//!
+//! The path says where the time went, and the step's work says what changed. Both are needed:
+//!
+//! ```text
+//! usual   |a|--- b ---|              slow   |---- a ----|--- b ---|
+//!         |------- c -------|               |------- c -------|
+//! ```
+//!
+//! Here `b` is new on the path, and only `a` grew. So the excess goes first to the ops that grew. What is left goes to
+//! those that did the same work as ever, and less of it in parallel.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
-use super::host::{PartTime, PathTimes};
-use super::parts::PathPart;
+use foldhash::HashMap;
+
+use super::cause::{Blamed, Calls, Cause, Reason};
+use super::host::HostAnalysis;
+use super::parts::{PartTime, PathPart};
+use super::work::Work;
 use crate::base::time::Time;
 use crate::explain::path::{Relation, SegmentKind};
+use crate::stats::steps::arguments::{self, Arguments};
+use crate::stats::steps::packed::Unpacker;
 use crate::trace::model::states::ThreadState;
 
-/// Something that took more of a slow step's critical path than of the median step's.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize))]
-#[non_exhaustive]
-pub struct Cause {
-    /// The op, the queued job or the waiting scope. Time ready, throttled or in page faults is summed over the step's
-    /// ops, and this is the one that had the most of it.
-    pub name: String,
-    /// Which of those it is.
-    pub kind: SegmentKind,
-    /// How much more.
-    #[cfg_attr(feature = "serde", serde(rename = "excess_ns"))]
-    pub excess: Time,
-    /// What its thread was doing, if that is known.
-    pub state: Option<ThreadState>,
-    /// For a thread that was blocked: what threads without scopes did meanwhile, if any was active.
-    pub meanwhile: Option<ThreadState>,
-    /// For a cause that is page faults: how many more there were.
-    pub page_faults: Option<u64>,
-    /// The work that it waited for, was queued behind, or shares with another step.
-    pub culprit: Option<Blamed>,
+/// Calls are told from this many times as many: one more among dozens is chance.
+const MORE_CALLS: f64 = 1.5;
+/// A sentence has room for three causes. If they hold less than this of the excess, no single op is the cause.
+const LEAST_TOLD_PERCENT: f64 = 60.0;
+const CAUSES_TOLD: usize = 3;
+/// Bounds the search for work that had a step's workers.
+const MOST_SHIFTS: usize = 4096;
+
+/// All that is known of one step, arranged for comparison.
+pub struct StepView<'a> {
+    host: &'a HostAnalysis,
+    step: usize,
+    /// The parts that are their ops' own doing, op by op; and those in states that befall a step as a whole.
+    own: Vec<PartTime<'a>>,
+    imposed: Vec<PartTime<'a>>,
+    imposed_times: [Time; ThreadState::ALL.len()],
+    page_faults: Option<u32>,
+    work: HashMap<&'a str, Work>,
+    /// The lines that it worked on.
+    threads: Vec<usize>,
 }
 
-/// Other work that a [`Cause`]'s time is owed to.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize))]
-#[non_exhaustive]
-pub struct Blamed {
-    /// How it held the step up.
-    pub relation: Relation,
-    /// Its task or scope.
-    pub name: String,
-    /// The name of its step, if it is in one. Of several, it is the one that held this step up longest.
-    pub step: Option<String>,
-}
-
-impl Cause {
-    /// Causes of less than this share of the excess are left out.
-    pub(crate) const LEAST_PERCENT: f64 = 5.0;
-
-    fn new(more: &PartTime) -> Self {
-        let PathPart { name, kind, culprit, state, meanwhile } = more.part;
-        let step = more.culprit_step.map(String::from);
-        let culprit = culprit.or(more.batch.map(|batch| (Relation::ServedBy, batch)));
-        let culprit = culprit.map(|(relation, name)| Blamed { relation, name: name.into(), step });
-        Self { name: name.into(), kind, excess: more.time, state, meanwhile, page_faults: None, culprit }
-    }
-
-    /// The state, if it is one that befalls a step as a whole.
-    pub(crate) fn imposed(&self) -> Option<ThreadState> {
-        self.meanwhile.or(self.state).filter(|state| state.is_imposed())
-    }
-
-    /// The culprit, unless it is a batch.
-    pub(crate) fn waited_for(&self) -> Option<&Blamed> {
-        self.culprit.as_ref().filter(|culprit| culprit.relation != Relation::ServedBy)
-    }
-
-    /// The largest first. `excess` is how much longer the slow step took.
-    pub(super) fn all<'a>(slow: &PathTimes<'a>, median: &MedianPath<'a>, excess: Time) -> Vec<Self> {
-        let is_notable = |time: Time| time.percent_of(excess) >= Self::LEAST_PERCENT;
-        let mut causes = imposed_causes(slow, median);
-        causes.retain(|cause| is_notable(cause.excess));
-        let is_estimated = !causes.is_empty();
-        let mut unexplained = excess - causes.iter().map(|cause| cause.excess).sum();
-        for mut more in own_excesses(slow, median) {
-            // Which op an imposed state befell is only roughly known, so an op's rest may seem to have grown.
-            if is_estimated {
-                more.time = more.time.min(unexplained);
+impl<'a> StepView<'a> {
+    pub fn new((host, step): (&'a HostAnalysis, usize)) -> Self {
+        let path = host.path_times(step);
+        let mut own = path.parts;
+        let imposed: Vec<_> = own.extract_if(.., |time| time.part.imposed().is_some()).collect();
+        own.sort_by_key(op_of);
+        let in_state = |state| total(imposed.iter().filter(|time| time.part.imposed() == Some(state)));
+        let imposed_times = ThreadState::ALL.map(in_state);
+        let mut work = HashMap::<&str, Work>::default();
+        let mut threads = Vec::new();
+        for stint in host.work.stints(step) {
+            if stint.last_end.is_some() && threads.last() != Some(&stint.line) {
+                threads.push(stint.line);
             }
-            if !is_notable(unexplained) || !is_notable(more.time) {
-                break;
-            }
-            unexplained = unexplained - more.time;
-            causes.push(Self::new(&more));
-        }
-        causes.sort_by_key(|cause| Reverse(cause.excess));
-        // So little is noise, and would only make the figures disagree.
-        if let Some(largest) = causes.first_mut().filter(|_| unexplained < Time::ZERO && !is_notable(unexplained.abs()))
-        {
-            largest.excess += unexplained;
-        }
-        causes
-    }
-}
-
-/// The path of a step that many slow ones are held against, arranged so that none has to go through all of it.
-pub struct MedianPath<'a> {
-    own_parts: Vec<PartTime<'a>>,
-    imposed: BTreeMap<ThreadState, Time>,
-    page_faults: u64,
-}
-
-impl<'a> MedianPath<'a> {
-    pub fn new(path: &PathTimes<'a>) -> Self {
-        let mut imposed = BTreeMap::new();
-        for time in &path.parts {
-            if let Some(state) = time.part.imposed() {
-                *imposed.entry(state).or_default() += time.time;
+            for (name, more) in stint.ops() {
+                work.entry(host.name(name)).or_default().add(more);
             }
         }
-        Self { own_parts: by_op(path), imposed, page_faults: path.page_faults.unwrap_or(0) }
+        Self { host, step, own, imposed, imposed_times, page_faults: path.page_faults, work, threads }
     }
 
     fn parts_of(&self, op: PathPart<&str>) -> &[PartTime<'a>] {
-        let from_first = &self.own_parts[self.own_parts.partition_point(|time| op_of(time) < op)..];
+        let from_first = &self.own[self.own.partition_point(|time| op_of(time) < op)..];
         &from_first[..from_first.partition_point(|time| op_of(time) == op)]
     }
-}
 
-/// One for each state that befalls a step as a whole. Time in it counts the same on its own threads, and on those that
-/// it was blocked beside.
-fn imposed_causes(slow: &PathTimes, median: &MedianPath) -> Vec<Cause> {
-    let mut causes = Vec::new();
-    for state in ThreadState::ALL.into_iter().filter(|state| state.is_imposed()) {
-        let is_in_state = |time: &&PartTime| time.part.imposed() == Some(state);
-        let Some(largest) = slow.parts.iter().filter(is_in_state).max_by_key(|time| time.time) else { continue };
-        let total: Time = slow.parts.iter().filter(is_in_state).map(|time| time.time).sum();
-        let usual = median.imposed.get(&state).copied().unwrap_or_default();
-        let mut cause = Cause { excess: total - usual, ..Cause::new(largest) };
-        if state == ThreadState::PageFaults {
-            cause.page_faults = slow.page_faults.map(|faults| faults.saturating_sub(median.page_faults));
-        }
-        causes.push(cause);
+    fn work_of(&self, op: &str) -> Work {
+        self.work.get(op).copied().unwrap_or_default()
     }
-    causes
+
+    fn blamed(&self, relation: Relation, op: &str, holder: Option<&str>, step_position: Option<u32>) -> Blamed {
+        let within = holder.filter(|holder| *holder != op).map(String::from);
+        let step = step_position.map(|step| self.host.steps.name(step as usize).into());
+        Blamed { relation, name: op.into(), within, step, step_position }
+    }
+
+    fn cause(&self, time: &PartTime, excess: Time) -> Cause {
+        let PathPart { name, kind, culprit, state, meanwhile } = time.part;
+        let culprit = culprit.or(time.holder.map(|_| (Relation::ServedBy, name)));
+        let is_held = culprit.is_some_and(|(relation, _)| relation == Relation::HeldBy);
+        Cause {
+            name: name.into(),
+            kind,
+            excess,
+            reason: if is_held { Reason::FewerWorkers } else { Reason::Longer },
+            evidence: time.evidence,
+            is_spread: false,
+            calls: None,
+            args: Arguments::default(),
+            state,
+            meanwhile,
+            page_faults: None,
+            culprit: culprit.map(|(relation, op)| self.blamed(relation, op, time.holder, time.holder_step)),
+        }
+    }
 }
 
 /// The part that stands for all of one op's.
@@ -142,31 +108,206 @@ fn op_of<'a>(time: &PartTime<'a>) -> PathPart<&'a str> {
     PathPart { state: None, meanwhile: None, ..time.part }
 }
 
-/// The parts that are their ops' own doing, op by op.
-fn by_op<'a>(path: &PathTimes<'a>) -> Vec<PartTime<'a>> {
-    let mut parts: Vec<_> = path.parts.iter().filter(|time| time.part.imposed().is_none()).copied().collect();
-    parts.sort_by_key(op_of);
-    parts
+fn total<'a, 'b: 'a>(parts: impl IntoIterator<Item = &'a PartTime<'b>>) -> Time {
+    parts.into_iter().map(|time| time.time).sum()
 }
 
-/// How much more each such part took, the most first. An op's add up to no more than it grew.
-fn own_excesses<'a>(slow: &PathTimes<'a>, median: &MedianPath<'a>) -> Vec<PartTime<'a>> {
-    let total = |parts: &[PartTime]| parts.iter().map(|time| time.time).sum::<Time>();
-    let mut excesses = Vec::new();
-    for parts in by_op(slow).chunk_by_mut(|a, b| op_of(a) == op_of(b)) {
-        let usual = median.parts_of(op_of(&parts[0]));
-        let mut growth = total(parts) - total(usual);
-        // The states may be known for only one of the two steps. The usual time is then taken to be work.
-        parts.sort_by_key(|time| (Reverse(time.part.state.is_some_and(ThreadState::is_blocked)), Reverse(time.time)));
-        for time in parts.iter().copied() {
-            let usual_time = usual.iter().find(|usual| usual.part == time.part).map_or(Time::ZERO, |usual| usual.time);
-            let more = growth.min(time.time - usual_time);
-            if more > Time::ZERO {
-                growth = growth - more;
-                excesses.push(PartTime { time: more, ..time });
+/// Whether `part` is half of `whole` or more.
+fn is_most(part: Time, whole: Time) -> bool {
+    part + part >= whole
+}
+
+/// An op that has more of the slow step's path.
+struct Growth<'a> {
+    parts: &'a [PartTime<'a>],
+    on_path: Time,
+    /// How much of that its own work grew, and its longest call.
+    in_work: Time,
+    in_longest: Time,
+    /// What it is charged with.
+    excess: Time,
+}
+
+pub struct Comparison<'a> {
+    pub slow: &'a StepView<'a>,
+    pub usual: &'a StepView<'a>,
+    /// How much longer the slow step took.
+    pub excess: Time,
+}
+
+impl Comparison<'_> {
+    fn is_notable(&self, time: Time) -> bool {
+        time.percent_of(self.excess) >= Cause::LEAST_PERCENT
+    }
+
+    /// The largest first.
+    pub fn causes(&self) -> Vec<Cause> {
+        let mut causes = self.imposed_causes();
+        let imposed = causes.iter().map(|cause| cause.excess).sum();
+        let mut growths = self.growths();
+        self.charge(&mut growths, imposed);
+        for growth in growths.iter().filter(|growth| self.is_notable(growth.excess)) {
+            self.add_causes(growth, &mut causes);
+        }
+        causes.sort_by_key(|cause| Reverse(cause.excess));
+
+        let told: Time = causes.iter().take(CAUSES_TOLD).map(|cause| cause.excess).sum();
+        if told.percent_of(self.excess) < LEAST_TOLD_PERCENT
+            && let Some(scope) = self.enclosing_scope(causes.first())
+        {
+            return vec![scope];
+        }
+        // So little is noise, and would only make the figures disagree.
+        let surplus = causes.iter().map(|cause| cause.excess).sum::<Time>() - self.excess;
+        if let Some(largest) = causes.first_mut().filter(|_| surplus > Time::ZERO && !self.is_notable(surplus)) {
+            largest.excess = largest.excess - surplus;
+        }
+        causes
+    }
+
+    /// One for each state that befalls a step as a whole. Time in it counts the same on its own threads, and on those
+    /// that it was blocked beside.
+    fn imposed_causes(&self) -> Vec<Cause> {
+        let mut causes = Vec::new();
+        for state in ThreadState::ALL {
+            let more = self.slow.imposed_times[state as usize] - self.usual.imposed_times[state as usize];
+            let in_state = self.slow.imposed.iter().filter(|time| time.part.imposed() == Some(state));
+            let Some(largest) = in_state.max_by_key(|time| time.time).filter(|_| self.is_notable(more)) else { continue };
+            let faults = self.slow.page_faults.filter(|_| state == ThreadState::PageFaults);
+            let page_faults = faults.map(|faults| faults.saturating_sub(self.usual.page_faults.unwrap_or(0)).into());
+            causes.push(Cause { page_faults, ..self.slow.cause(largest, more) });
+        }
+        causes
+    }
+
+    fn growths(&self) -> Vec<Growth<'_>> {
+        let mut growths = Vec::new();
+        for parts in self.slow.own.chunk_by(|a, b| op_of(a) == op_of(b)) {
+            let op = op_of(&parts[0]);
+            let on_path = total(parts) - total(self.usual.parts_of(op));
+            if on_path <= Time::ZERO {
+                continue;
+            }
+            let (slow, usual) = (self.slow.work_of(op.name), self.usual.work_of(op.name));
+            let in_work = match op.kind {
+                // Neither time in a queue nor another step's batch is part of this step's work.
+                SegmentKind::Queued => on_path,
+                _ if op.culprit.is_none() && parts[0].holder.is_some() => on_path,
+                SegmentKind::Run => slow.self_time - usual.self_time,
+                SegmentKind::Wait => slow.total - usual.total,
+            };
+            let in_longest = on_path.min(slow.longest - usual.longest);
+            growths.push(Growth { parts, on_path, in_work: in_work.min(on_path), in_longest, excess: Time::ZERO });
+        }
+        growths
+    }
+
+    /// Shares out the excess that `imposed` states leave.
+    fn charge(&self, growths: &mut [Growth], imposed: Time) {
+        let mut left = self.excess - imposed;
+        // A task grows with whatever it awaits, so of two that grew alike the shorter is the cause.
+        growths.sort_by_key(|growth| (Reverse(growth.in_work), self.slow.work_of(growth.parts[0].part.name).total));
+        for growth in growths.iter_mut() {
+            // Which op an imposed state befell is only roughly known, so an op's rest may seem to have grown.
+            let more = if imposed > Time::ZERO { growth.in_work.min(left) } else { growth.in_work };
+            if !self.is_notable(left) || !self.is_notable(more) {
+                break;
+            }
+            growth.excess = more;
+            left = left - more;
+        }
+        growths.sort_by_key(|growth| Reverse((growth.in_longest, growth.on_path)));
+        for growth in growths {
+            let more = left.min(growth.on_path - growth.excess);
+            if self.is_notable(more) {
+                growth.excess += more;
+                left = left - more;
             }
         }
     }
-    excesses.sort_by_key(|more| Reverse(more.time));
-    excesses
+
+    /// One for each state of the op's thread that grew.
+    fn add_causes(&self, growth: &Growth, causes: &mut Vec<Cause>) {
+        let usual = self.usual.parts_of(op_of(&growth.parts[0]));
+        // The states may be known for only one of the two steps. The usual time is then taken to be work.
+        let mut parts: Vec<_> = growth.parts.iter().collect();
+        parts.sort_by_key(|time| Reverse((time.part.state.is_some_and(ThreadState::is_blocked), time.time)));
+        let mut left = growth.excess;
+        for time in parts {
+            let more = left.min(time.time - total(usual.iter().filter(|usual| usual.part == time.part)));
+            left = left - more.max(Time::ZERO);
+            if self.is_notable(more) {
+                let mut cause = self.slow.cause(time, more);
+                if cause.culprit.is_none() {
+                    self.give_reason(&mut cause, growth);
+                }
+                causes.push(cause);
+            }
+        }
+    }
+
+    fn give_reason(&self, cause: &mut Cause, growth: &Growth) {
+        let (slow, usual) = (self.slow.work_of(&cause.name), self.usual.work_of(&cause.name));
+        cause.calls = self.more_calls(&cause.name);
+        if cause.calls.is_some() {
+            // The time is the count times the time of a call, and the factor that grew more is the reason.
+            let count_factor = slow.calls as f64 / usual.calls as f64;
+            let is_count = usual.calls == 0 || count_factor.powi(2) >= slow.total.percent_of(usual.total) / 100.0;
+            cause.reason = if is_count { Reason::MoreCalls } else { Reason::Longer };
+            return;
+        }
+        if is_most(growth.in_work, growth.excess) || usual.calls < 2 {
+            return;
+        }
+        if !is_most(growth.in_longest, growth.excess) {
+            cause.culprit = self.worker_holder(growth.excess);
+            if cause.culprit.is_some() || self.slow.threads.len() < self.usual.threads.len() {
+                cause.reason = Reason::FewerWorkers;
+                return;
+            }
+        }
+        cause.reason = Reason::Skew;
+        cause.args = Arguments::of_kept(arguments::unpack(Unpacker::new(growth.parts[0].arguments)));
+    }
+
+    fn more_calls(&self, op: &str) -> Option<Calls> {
+        let (count, median_count) = (self.slow.work_of(op).calls, self.usual.work_of(op).calls);
+        let is_more = count > 1 && count as f64 >= MORE_CALLS * median_count as f64;
+        is_more.then(|| Calls { name: op.into(), count, median_count })
+    }
+
+    /// The op of the usual step whose calls grew by the largest factor, as those of a retry do.
+    pub fn most_repeated(&self) -> Option<Calls> {
+        let grown = self.slow.work.keys().filter_map(|op| self.more_calls(op)).filter(|calls| calls.median_count > 0);
+        grown.max_by(|a, b| (a.count * b.median_count, &a.name).cmp(&(b.count * a.median_count, &b.name)))
+    }
+
+    /// The other work that had the usual step's workers for longest during the slow step, if all of it together had
+    /// them for most of `excess`.
+    fn worker_holder(&self, excess: Time) -> Option<Blamed> {
+        let StepView { host, step, .. } = *self.slow;
+        let facts = &host.steps.facts[step];
+        let threads = if std::ptr::eq(host, self.usual.host) { &self.usual.threads } else { &self.slow.threads };
+        let shifts = threads.iter().flat_map(|line| host.workers.during(*line, facts.start, facts.start + facts.duration));
+        let mut by_op = HashMap::<_, Time>::default();
+        for (shift, busy) in shifts.take(MOST_SHIFTS).filter(|(shift, _)| shift.step != Some(step as u32)) {
+            *by_op.entry((shift.op, shift.job, shift.step)).or_default() += busy;
+        }
+        let ((op, job, other_step), _) = by_op.iter().max_by_key(|(key, time)| (**time, **key))?;
+        let blamed = self.slow.blamed(Relation::HeldBy, host.name(*op), Some(host.name(*job)), *other_step);
+        is_most(by_op.values().copied().sum(), excess).then_some(blamed)
+    }
+
+    /// The innermost scope on the path that holds most of the excess, and more than the `largest` cause. The outermost
+    /// one is the step itself, which says nothing.
+    fn enclosing_scope(&self, largest: Option<&Cause>) -> Option<Cause> {
+        let longest = |time: &PartTime| self.slow.work_of(time.part.name).longest;
+        let growth = |time: &PartTime| longest(time) - self.usual.work_of(time.part.name).longest;
+        let whole = Time::from_ps(self.slow.host.steps.facts[self.slow.step].duration);
+        let own = self.slow.own.iter().filter(|time| time.holder.is_none() && time.part.kind != SegmentKind::Queued);
+        let holding = own.filter(|time| is_most(growth(time), self.excess) && longest(time) < whole);
+        let scope = holding.min_by_key(|time| longest(time))?;
+        let cause = Cause { is_spread: true, state: None, meanwhile: None, ..self.slow.cause(scope, growth(scope)) };
+        largest.is_none_or(|largest| largest.excess < cause.excess).then_some(cause)
+    }
 }

@@ -6,45 +6,35 @@ use foldhash::HashMap;
 
 use super::load::{CpuUse, Load, StepCpu, ThreadsWithoutScopes};
 use super::names::NameNumbers;
-use super::parts::{PartCost, PathPart};
-use super::path_costs::{PathCost, PathCosts};
-use super::self_times::{self, SelfTimes, SelfTimesByStep, StepLoads};
+use super::parts::PathTimes;
+use super::path_costs::PathCosts;
+use super::warnings::Warnings;
+use super::work::{SelfTimesByStep, ShareWork, StepWork};
+use super::workers::Workers;
 use crate::Profile;
-use crate::base::time::Time;
 use crate::explain::path::PathFinder;
+use crate::stats::ops::keys::OpKeys;
+use crate::stats::ops::query::OpQuery;
 use crate::stats::states;
 use crate::stats::steps::host::HostSteps;
 use crate::stats::summary::run::HostSummary;
-
-/// One part of a step's critical path.
-#[derive(Clone, Copy)]
-pub struct PartTime<'a> {
-    pub part: PathPart<&'a str>,
-    pub time: Time,
-    pub batch: Option<&'a str>,
-    pub culprit_step: Option<&'a str>,
-}
-
-/// One step's critical path, summed up.
-#[derive(Default)]
-pub struct PathTimes<'a> {
-    pub parts: Vec<PartTime<'a>>,
-    pub page_faults: Option<u64>,
-}
+use crate::trace::model::Window;
 
 /// All that an [`Analysis`](super::Analysis) needs of one host, in a fraction of the memory of its trace.
 #[derive(Clone, Debug)]
 pub struct HostAnalysis {
     pub(crate) summary: HostSummary,
     /// A step is known by its position among these.
-    pub(super) steps: Arc<HostSteps>,
-    /// The ops' names, which costs refer to by position.
-    pub(super) names: Vec<String>,
-    pub(super) self_times: SelfTimes,
-    pub(super) paths: PathCosts,
-    loads: StepLoads,
-    cpu: HashMap<usize, StepCpu>,
-    pub(super) threads_without_scopes: Vec<ThreadsWithoutScopes>,
+    pub(crate) steps: Arc<HostSteps>,
+    /// The ops' names, which the rest refers to by position.
+    pub(crate) names: Vec<String>,
+    pub(crate) work: StepWork,
+    pub(crate) paths: PathCosts,
+    pub(crate) workers: Workers,
+    pub(super) warnings: Warnings,
+    pub(crate) cpu: HashMap<usize, StepCpu>,
+    pub(crate) threads_without_scopes: Vec<ThreadsWithoutScopes>,
+    window: Window,
 }
 
 impl HostAnalysis {
@@ -56,20 +46,36 @@ impl HostAnalysis {
     /// The same, for a caller that will walk paths again.
     pub(crate) fn with_finder(host: &str, finder: &PathFinder) -> Self {
         let profile = finder.profile;
-        let names = NameNumbers::new(&profile.trace);
-        let (self_times, loads) = self_times::measure(profile, &names);
+        let trace = &profile.trace;
+        let names = NameNumbers::new(trace);
+        let name_of = |event: usize| Some(names.of(&trace.events[event]));
+        let work = StepWork::new(trace, profile.shares().map(|share| ShareWork::of(trace, share, name_of)));
         let (paths, queue_waits_ps) = PathCosts::of(finder, &names);
         let states = states::of_steps(profile);
         Self {
             summary: HostSummary::of(host, profile),
             steps: Arc::new(HostSteps::with(host, profile, queue_waits_ps, &states)),
+            workers: Workers::of(profile, &names),
             names: names.names,
-            self_times,
+            work,
             paths,
-            loads,
+            warnings: Warnings::of(trace),
             cpu: CpuUse::of(profile, states).by_step(),
             threads_without_scopes: ThreadsWithoutScopes::of(profile),
+            window: trace.window(),
         }
+    }
+
+    /// As [`of`](Self::of), with work by the query's rows instead of by name, for a diff.
+    pub(crate) fn by_keys(host: &str, profile: &Profile, query: &OpQuery) -> Self {
+        let trace = &profile.trace;
+        let mut analysis = Self::of(host, profile);
+        let first_row = analysis.names.len() as u32;
+        let mut keys = OpKeys::new(profile, query);
+        let work = ShareWork::of(trace, 0..trace.events.len(), |event| Some(first_row + keys.label_of(event)?));
+        analysis.work = StepWork::new(trace, vec![work]);
+        analysis.names.extend(keys.labels());
+        analysis
     }
 
     /// The load of the step with this id.
@@ -82,7 +88,7 @@ impl HostAnalysis {
         Load {
             cpu: cpu.map(|cpu| cpu.in_all),
             cpu_without_scopes: cpu.map(|cpu| cpu.without_scopes),
-            ..self.loads.get(step)
+            ..Load::of(step, &self.steps.facts[step], &self.work, &self.workers, self.window)
         }
     }
 
@@ -95,31 +101,10 @@ impl HostAnalysis {
         let mut first_numbers = HashMap::default();
         let numbered = self.names.iter().zip(0..);
         let same_as: Vec<u32> = numbered.map(|(name, number)| *first_numbers.entry(name).or_insert(number)).collect();
-        self.self_times.by_step(self.steps.facts.len(), &same_as)
+        self.work.self_times(&same_as)
     }
 
-    pub(super) fn path_times(&self, step: usize) -> PathTimes<'_> {
-        if let Some(parts) = self.paths.parts.get(&step) {
-            let named = parts.costs.iter().map(|cost| self.named(cost));
-            return PathTimes { parts: named.collect(), page_faults: parts.page_faults };
-        }
-        let plain = |cost: PathCost| PartTime {
-            part: PathPart::plain(self.name(cost.name), cost.kind),
-            time: cost.time,
-            batch: None,
-            culprit_step: None,
-        };
-        PathTimes { parts: self.paths.of_step(step).into_iter().map(plain).collect(), page_faults: None }
-    }
-
-    pub(super) fn named(&self, cost: &PartCost) -> PartTime<'_> {
-        let PathPart { name, kind, culprit, state, meanwhile } = cost.part;
-        let culprit = culprit.map(|(relation, name)| (relation, self.name(name)));
-        PartTime {
-            part: PathPart { name: self.name(name), kind, culprit, state, meanwhile },
-            time: cost.time,
-            batch: cost.batch.map(|batch| self.name(batch)),
-            culprit_step: cost.culprit_step.map(|step| self.steps.name(step as usize)),
-        }
+    pub(crate) fn path_times(&self, step: usize) -> PathTimes<'_> {
+        PathTimes::unpack(self.paths.by_step.get(step), &self.names)
     }
 }

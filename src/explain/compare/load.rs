@@ -5,11 +5,14 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
+use super::work::StepWork;
+use super::workers::Workers;
 use crate::Profile;
 use crate::base::time::Time;
 use crate::stats::states::Estimate;
+use crate::stats::steps::host::StepFacts;
 use crate::stats::steps::outside::StepTime;
-use crate::trace::model::Group;
+use crate::trace::model::{Group, Window};
 use crate::trace::model::states::{History, Stretch, ThreadState};
 
 /// Threads with less of the CPU time outside scopes than this are not named.
@@ -31,6 +34,31 @@ pub struct Load {
     /// together share it evenly.
     #[cfg_attr(feature = "serde", serde(rename = "cpu_without_scopes_ns"))]
     pub cpu_without_scopes: Option<Time>,
+}
+
+impl Load {
+    /// Without CPU times. `step` is the position of the step with these facts.
+    pub(super) fn of(step: usize, facts: &StepFacts, work: &StepWork, workers: &Workers, window: Window) -> Self {
+        let mut end = facts.start + facts.duration;
+        let mut in_all = Time::ZERO;
+        let mut on_workers = Time::ZERO;
+        for stint in work.stints(step) {
+            end = end.max(stint.last_end.unwrap_or(end));
+            let is_on_worker = workers.has(stint.line);
+            let self_time = stint.ops().map(|(_, work)| work.self_time).sum();
+            in_all += self_time;
+            if is_on_worker {
+                on_workers += self_time;
+            }
+        }
+        let length = window.share(facts.start, end).max(1) as f64;
+        let worker_count = workers.lines().len();
+        Self {
+            parallelism: in_all.ps_f64() / length,
+            worker_utilisation: (worker_count > 0).then(|| on_workers.ps_f64() / length / worker_count as f64),
+            ..Self::default()
+        }
+    }
 }
 
 /// The CPU time of each of a trace's steps.

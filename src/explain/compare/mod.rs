@@ -1,31 +1,42 @@
 //! Why steps took as long as they did, over all steps and hosts of a run.
+//!
+//! A `host` keeps three things of its trace: each step's `work` by op, the `parts` of its critical path, and what the
+//! `workers` did. The `baseline` picks the slow steps and a usual step for each, `causes` compares the two, and `tail`
+//! groups the results.
 
+mod analysis;
+mod baseline;
+mod cause;
 mod causes;
 mod findings;
 mod host;
-mod keyed;
 mod load;
 mod long_polls;
 mod names;
 mod parts;
 mod path_costs;
-mod run;
-mod self_times;
+pub(super) mod run;
 mod sizes;
 mod slow;
+mod states;
 mod straggler;
 mod sums;
-mod tail;
+pub(super) mod tail;
+mod warnings;
+mod work;
+pub(super) mod workers;
 
-pub use causes::{Blamed, Cause};
-pub use findings::{Finding, OpShare};
+pub use analysis::{Analysis, PathOp};
+pub use baseline::Outlier;
+pub use cause::{Blamed, Calls, Cause, Reason};
+pub use findings::Finding;
 pub use host::HostAnalysis;
 pub use load::{Load, ThreadsWithoutScopes};
 pub use long_polls::LongPoll;
-pub use run::{Analysis, PathOp};
-pub(crate) use self_times::SelfTimesByStep;
-pub use sizes::SizeEffect;
-pub use slow::{Explainer, Outlier};
-pub use slow::{LargerInput, SlowStep};
+pub use parts::PathPart;
+pub use sizes::{LargerInput, SizeEffect};
+pub use slow::{Explainer, SlowStep};
 pub use straggler::Straggler;
 pub use tail::SlowGroup;
+pub use warnings::Warning;
+pub(crate) use work::SelfTimesByStep;

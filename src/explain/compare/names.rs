@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use crate::explain::path::job_name;
 use crate::stats::ops::row::device_label;
 use crate::trace::model::{DeviceKind, Event, Str, Trace};
 
@@ -46,5 +47,11 @@ impl<'a> NameNumbers<'a> {
     pub fn of_name(&self, op: Str, event: &Event) -> u32 {
         let own = &self.by_type[event.ty as usize];
         if own.op == op { own.number } else { self.numbers.get(&(op, own.is_on_device)).copied().unwrap_or(own.number) }
+    }
+
+    /// For the event at this index, which may be a pool job.
+    #[inline]
+    pub fn of_job(&self, event: usize) -> u32 {
+        self.of_name(job_name(self.trace, event), &self.trace.events[event])
     }
 }

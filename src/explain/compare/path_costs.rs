@@ -1,49 +1,61 @@
-//! One trace's critical paths, summed by step and name.
+//! One trace's critical paths, summed by step and part.
 
+use std::iter::successors;
 use std::ops::Range;
 
 use foldhash::HashMap;
 
 use super::long_polls::{Delay, LongPoll};
 use super::names::NameNumbers;
-use super::parts::PathParts;
-use super::sums::{self, Sum, Sums};
-use crate::Profile;
+use super::parts::{PartTime, PathPart};
+use super::states::OpStates;
+use super::sums::Sums;
 use crate::base::time::Time;
-use crate::explain::path::{PathFinder, PathPiece, SegmentKind, Walker, queued_time};
+use crate::explain::path::{Evidence, PathFinder, PathPiece, Relation, SegmentKind, Walker};
+use crate::stats::ops::paths::parent_of;
+use crate::stats::states::{SHORTEST_STEP, Tally};
+use crate::stats::steps::arguments;
 use crate::stats::steps::packed::{PackedSteps, Packer, StepBlocks};
 use crate::trace::model::{Flags, Group};
+use crate::{Event, Profile};
 
 /// A name has one key for each kind of segment.
 const KINDS: u32 = SegmentKind::ALL.len() as u32;
-
-/// An op's time of one kind on critical paths.
-#[derive(Clone, Copy, Debug)]
-pub struct PathCost {
-    /// A name's number.
-    pub name: u32,
-    pub kind: SegmentKind,
-    pub time: Time,
-}
-
-impl PathCost {
-    fn of(Sum { key, time }: Sum) -> Self {
-        Self { name: key / KINDS, kind: SegmentKind::ALL[(key % KINDS) as usize], time }
-    }
-}
+/// A part keeps arguments if it is this share of its step or more, so a step keeps at most ten sets.
+const LEAST_SHARE_FOR_ARGUMENTS: i64 = 10;
+/// Bounds the search outwards from a piece, for its arguments or its job.
+const MOST_LEVELS: usize = 16;
 
 /// Steps are known by their positions among the trace's groups.
 #[derive(Clone, Debug)]
 pub struct PathCosts {
-    by_step: PackedSteps,
-    /// The paths again, where thread states or other work explain some of them.
-    pub parts: HashMap<usize, PathParts>,
-    /// Over all steps.
-    pub totals: Vec<PathCost>,
-    /// Of those, the time in steps' roots and in nothing inside them, which says nothing of what it was for.
-    pub in_roots: Vec<PathCost>,
-    pub infers_waits: bool,
+    /// As [`PathTimes`](super::parts::PathTimes) reads them.
+    pub by_step: PackedSteps,
+    pub totals: Totals,
+    /// Each step's time in queues or behind other work, in picoseconds. It is empty if none has any.
+    pub behind: Vec<i64>,
+    pub final_waits: Vec<FinalWait>,
     pub long_polls: Vec<LongPoll>,
+    pub infers_waits: bool,
+}
+
+/// Over all steps. A part may be in a list more than once.
+#[derive(Clone, Debug, Default)]
+pub struct Totals {
+    /// By the op that each piece is in.
+    pub by_op: Vec<(PathPart<u32>, Time)>,
+    /// Of that, the time in steps' roots and in nothing inside them, which says nothing of what it was for.
+    pub in_roots: Vec<(PathPart<u32>, Time)>,
+    /// The parts whose thread's state is known.
+    pub by_state: Vec<(PathPart<u32>, Time)>,
+}
+
+/// Where an unfinished step was at the end of the trace, and for how long it had been there.
+#[derive(Clone, Copy, Debug)]
+pub struct FinalWait {
+    pub step: usize,
+    pub op: u32,
+    pub duration: Time,
 }
 
 impl PathCosts {
@@ -52,113 +64,242 @@ impl PathCosts {
         let profile = finder.profile;
         // Read here, they are not waited for by every thread.
         profile.states();
-        let layout = StepBlocks::of(profile.trace.groups.len());
+        let step_count = profile.trace.groups.len();
+        let layout = StepBlocks::of(step_count);
         let walked = finder
             .walk(layout.ranges(), |steps, walker, summer: &mut Summer| summer.sum(profile, names, steps, walker));
 
         let mut packed = Vec::new();
-        let mut parts = HashMap::default();
-        let mut totals = Sums::default();
-        let mut in_roots = Sums::default();
-        let mut queue_waits = Vec::new();
-        let mut delays = Vec::new();
+        let mut totals = Totals::default();
+        let (mut queued, mut behind, mut final_waits, mut delays) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for block in walked.blocks {
-            delays.extend(block.delays);
             packed.push(block.packed);
-            parts.extend(block.parts);
-            for sum in block.totals {
-                totals.add(sum.key, sum.time);
-            }
-            for sum in block.in_roots {
-                in_roots.add(sum.key, sum.time);
-            }
-            for (step, wait) in block.queue_waits {
-                queue_waits.resize(profile.trace.groups.len(), 0);
-                queue_waits[step] = wait;
+            totals.by_op.extend(block.totals.by_op);
+            totals.in_roots.extend(block.totals.in_roots);
+            totals.by_state.extend(block.totals.by_state);
+            final_waits.extend(block.final_waits);
+            delays.extend(block.delays);
+            for wait in block.waits {
+                queued.resize(step_count, 0);
+                behind.resize(step_count, 0);
+                (queued[wait.step], behind[wait.step]) = (wait.queued, wait.behind);
             }
         }
-        let costs = Self {
-            by_step: PackedSteps::new(layout, packed),
-            parts,
-            totals: totals.drain().map(PathCost::of).collect(),
-            in_roots: in_roots.drain().map(PathCost::of).collect(),
-            infers_waits: walked.infers_waits,
-            long_polls: LongPoll::all(profile, delays),
-        };
-        (costs, queue_waits)
-    }
-
-    pub fn of_step(&self, step: usize) -> Vec<PathCost> {
-        sums::unpack(&mut self.by_step.get(step)).map(PathCost::of).collect()
+        let by_step = PackedSteps::new(layout, packed);
+        let long_polls = LongPoll::all(profile, delays);
+        (Self { by_step, totals, behind, final_waits, long_polls, infers_waits: walked.infers_waits }, queued)
     }
 }
 
 #[derive(Default)]
 struct BlockCosts {
     packed: Packer,
-    parts: Vec<(usize, PathParts)>,
-    totals: Vec<Sum>,
-    in_roots: Vec<Sum>,
-    queue_waits: Vec<(usize, i64)>,
+    totals: Totals,
+    waits: Vec<StepWaits>,
+    final_waits: Vec<FinalWait>,
     delays: Vec<Delay>,
 }
 
-/// What one thread uses again for each block.
+struct StepWaits {
+    step: usize,
+    queued: i64,
+    behind: i64,
+}
+
+/// The pieces of one part of one path.
+#[derive(Default)]
+struct Pieces {
+    time: i64,
+    inferred: i64,
+    /// The longest's time, and its position in the path.
+    longest: (i64, usize),
+}
+
+/// A piece in which a thread did the step's work.
+struct OnThread {
+    key: u32,
+    event: usize,
+    time: Range<i64>,
+}
+
+/// What one thread uses again for each step, so that a step allocates nothing.
 #[derive(Default)]
 struct Summer {
     path: Vec<PathPiece>,
-    of_step: Sums,
-    totals: Sums,
+    /// The keys of parts with culprits, which come after those of the plain ones.
+    keys: HashMap<PathPart<u32>, u32>,
+    parts: Sums<Pieces>,
+    on_threads: Vec<OnThread>,
+    arguments: Packer,
+    /// These are of the current block.
+    block: BlockCosts,
+    by_op: Sums,
     in_roots: Sums,
+    by_state: HashMap<PathPart<u32>, Time>,
 }
 
 impl Summer {
     fn sum(&mut self, profile: &Profile, names: &NameNumbers, steps: Range<usize>, walker: &mut Walker) -> BlockCosts {
-        let mut block = BlockCosts::default();
         for step in steps {
-            let group = &profile.trace.groups[step];
             self.path.clear();
             walker.walk(step, &mut self.path);
-            self.add_path(group, names);
-            self.of_step.pack(&mut block.packed, |sum| self.totals.add(sum.key, sum.time));
-            block.packed.end_record();
-            if let Some(parts) = PathParts::of(profile, group, &self.path, names) {
-                block.parts.push((step, parts));
-            }
-            block.delays.extend(self.path.iter().filter_map(|piece| Delay::of(profile, piece)));
-            let queued = queued_time(&self.path);
-            if queued > 0 {
-                block.queue_waits.push((step, queued));
-            }
+            self.add_pieces(profile, names, step);
+            self.pack_parts(profile, names, &profile.trace.groups[step]);
         }
-        BlockCosts {
-            packed: block.packed.finish(),
-            totals: self.totals.drain().collect(),
-            in_roots: self.in_roots.drain().collect(),
-            ..block
+        let plain = |(key, time)| (PathPart::plain(key / KINDS, SegmentKind::ALL[(key % KINDS) as usize]), time);
+        let totals = Totals {
+            by_op: self.by_op.drain().map(plain).collect(),
+            in_roots: self.in_roots.drain().map(plain).collect(),
+            by_state: self.by_state.drain().collect(),
+        };
+        let block = std::mem::take(&mut self.block);
+        BlockCosts { packed: block.packed.finish(), totals, ..block }
+    }
+
+    fn add_pieces(&mut self, profile: &Profile, names: &NameNumbers, step: usize) {
+        let trace = &profile.trace;
+        let window = trace.window();
+        let root = &trace.events[trace.groups[step].root];
+        // By name, as a task's polls are not its root.
+        let root_name = (!root.flags.has(Flags::WAIT)).then(|| names.of(root));
+        let mut waits = StepWaits { step, queued: 0, behind: 0 };
+        let mut final_wait = None;
+        let mut piece_end = trace.groups[step].start;
+        for (position, piece) in self.path.iter().enumerate() {
+            let start = piece_end.max(window.start);
+            piece_end += piece.duration;
+            let end = piece_end.min(window.end);
+            if piece.kind == SegmentKind::Queued {
+                waits.queued += piece.duration;
+            }
+            // Outside the window, the path runs through events whose children were not read, and says nothing.
+            if start >= end {
+                continue;
+            }
+            let time = end - start;
+            let event = &trace.events[piece.event as usize];
+            let op = names.of_name(piece.name, event);
+            *self.by_op.entry(op * KINDS + piece.kind as u32) += Time::from_ps(time);
+            if Some(op) == root_name && piece.blame.is_none() {
+                *self.in_roots.entry(op * KINDS + piece.kind as u32) += Time::from_ps(time);
+            }
+
+            let part = part_of(piece, names, root.group);
+            let unused_key = names.names.len() as u32 * KINDS + self.keys.len() as u32;
+            let key = match part.culprit {
+                Some(_) => *self.keys.entry(part).or_insert(unused_key),
+                None => part.name * KINDS + part.kind as u32,
+            };
+            let pieces = self.parts.entry(key);
+            pieces.time += time;
+            pieces.longest = pieces.longest.max((time, position));
+            if piece.evidence == Evidence::Inferred {
+                pieces.inferred += time;
+            }
+            if part.culprit.is_some() || part.kind == SegmentKind::Queued {
+                waits.behind += time;
+            }
+            if piece.blame.is_none_or(|blame| blame.relation == Relation::ServedBy) && !event.flags.has(Flags::ASYNC) {
+                self.on_threads.push(OnThread { key, event: piece.event as usize, time: start..end });
+            }
+            self.block.delays.extend(Delay::of(profile, piece));
+            final_wait = Some(FinalWait { step, op: part.name, duration: Time::from_ps(time) });
+        }
+        self.block.final_waits.extend(final_wait.filter(|_| root.flags.has(Flags::UNFINISHED)));
+        if waits.queued > 0 || waits.behind > 0 {
+            self.block.waits.push(waits);
         }
     }
 
-    /// Outside the window, the path runs through events whose children were not read, and says nothing.
-    fn add_path(&mut self, step: &Group, names: &NameNumbers) {
-        let trace = names.trace;
-        let window = trace.window();
-        let root = &trace.events[step.root];
-        // By name, as a task's polls are not its root.
-        let root_name = (!root.flags.has(Flags::WAIT)).then(|| names.of(root));
-        let mut start = step.start;
-        for piece in &self.path {
-            let end = start + piece.duration;
-            if window.overlaps(start, end) {
-                let time = Time::from_ps(window.share(start, end));
-                let name = names.of_name(piece.name, &trace.events[piece.event as usize]);
-                let key = name * KINDS + piece.kind as u32;
-                self.of_step.add(key, time);
-                if Some(name) == root_name && piece.blame.is_none() {
-                    self.in_roots.add(key, time);
-                }
+    fn pack_parts(&mut self, profile: &Profile, names: &NameNumbers, step: &Group) {
+        let (mut states, is_known) = thread_states(profile, &self.on_threads);
+        self.on_threads.clear();
+        let mut faults = 0.0;
+        for (key, pieces) in self.parts.drain() {
+            let piece = &self.path[pieces.longest.1];
+            let part = part_of(piece, names, profile.trace.events[step.root].group);
+            let blame = piece.blame.filter(|blame| part.culprit.is_some() || blame.relation == Relation::ServedBy);
+            let length = step.end - step.start;
+            self.arguments.clear();
+            if blame.is_none() && length >= SHORTEST_STEP && pieces.time >= length / LEAST_SHARE_FOR_ARGUMENTS {
+                pack_arguments(profile, piece, step, &mut self.arguments);
             }
-            start = end;
+            let whole = PartTime {
+                part,
+                time: Time::from_ps(pieces.time),
+                evidence: if pieces.inferred > pieces.time / 2 { Evidence::Inferred } else { Evidence::Recorded },
+                holder: blame.map(|blame| names.of_job(holder(profile, blame.relation, blame.other as usize))),
+                holder_step: blame.and_then(|blame| profile.trace.events[blame.other as usize].group.checked_sub(1)),
+                arguments: self.arguments.as_bytes(),
+            };
+            let Some(states) = states.remove(&key) else {
+                whole.pack(&mut self.block.packed);
+                continue;
+            };
+            faults += states.divide(part, pieces.time, is_known, |part, time| {
+                if time > Time::ZERO {
+                    PartTime { part, time, ..whole }.pack(&mut self.block.packed);
+                    *self.by_state.entry(part).or_default() += time;
+                }
+            });
         }
+        self.block.packed.optional(None);
+        self.block.packed.optional(is_known.then_some(faults.round() as u32));
+        self.block.packed.end_record();
+    }
+}
+
+/// By the key of each part, and whether they are known for the step as a whole.
+fn thread_states<'a>(profile: &'a Profile, pieces: &[OnThread]) -> (HashMap<u32, OpStates<'a>>, bool) {
+    let mut by_key = HashMap::<u32, OpStates>::default();
+    let time: i64 = pieces.iter().map(|piece| piece.time.end - piece.time.start).sum();
+    if time < SHORTEST_STEP || profile.states().is_empty() {
+        return (by_key, false);
+    }
+    let mut all = Tally::default();
+    for OnThread { key, event, time } in pieces {
+        let history = profile.states().of_line(profile.trace.line_index(*event));
+        all.add(history, time.start, time.end);
+        by_key.entry(*key).or_default().add(history, &profile.states().without_scopes, time.start, time.end);
+    }
+    (by_key, all.finish().is_roughly_known())
+}
+
+/// `group` is that of the step's own events.
+#[inline]
+fn part_of(piece: &PathPiece, names: &NameNumbers, group: u32) -> PathPart<u32> {
+    let events = &names.trace.events;
+    let op = names.of_name(piece.name, &events[piece.event as usize]);
+    let Some(blame) = piece.blame.filter(|blame| blame.relation != Relation::ServedBy) else {
+        return PathPart::plain(op, piece.kind);
+    };
+    let waiter = names.of_job(blame.waiter as usize);
+    let other = blame.other as usize;
+    match blame.relation {
+        // Whatever the waker was doing, this step waited for it.
+        Relation::WokenBy => {
+            PathPart { culprit: Some((blame.relation, op)), ..PathPart::plain(waiter, SegmentKind::Wait) }
+        }
+        // A step that holds its own worker is running.
+        _ if events[other].group == group => PathPart::plain(names.of_job(other), SegmentKind::Run),
+        _ => PathPart { culprit: Some((blame.relation, names.of_job(other))), ..PathPart::plain(waiter, piece.kind) },
+    }
+}
+
+/// The task, job or batch that a culprit lies in. Only for work that had a worker is that not the culprit itself.
+fn holder(profile: &Profile, relation: Relation, culprit: usize) -> usize {
+    if matches!(relation, Relation::WokenBy | Relation::ServedBy) {
+        return culprit;
+    }
+    let enclosing = successors(Some(culprit), |inner| profile.forest().enclosing(*inner)).take(MOST_LEVELS);
+    enclosing.filter(|outer| profile.trace.events[*outer].flags.has(Flags::GUEST)).last().unwrap_or(culprit)
+}
+
+/// Those of the innermost scope or task round the piece that has any, short of the root.
+fn pack_arguments(profile: &Profile, piece: &PathPiece, step: &Group, packer: &mut Packer) {
+    let outwards = successors(Some(piece.event as usize), |inner| parent_of(profile, *inner)).take(MOST_LEVELS);
+    let mut events = outwards.take_while(|event| *event != step.root).map(|event| Event::new(profile, event));
+    if let Some(event) = events.find(|event| event.args().next().is_some()) {
+        arguments::pack(event, packer);
     }
 }

@@ -36,6 +36,19 @@ pub struct SizeEffect {
     pub large: (f64, Time),
 }
 
+/// A numeric argument that is larger on a slow step's root than on the others'.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct LargerInput {
+    /// Such as `tokens`.
+    pub key: String,
+    /// Its value on the slow step.
+    pub value: String,
+    /// And on the median step.
+    pub median_value: String,
+}
+
 /// One argument's values over the steps of one kind. Steps are known by their positions among those.
 #[derive(Clone, Debug)]
 pub struct Sizes {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::run::Analysis;
+use super::analysis::Analysis;
 use crate::base::time::Time;
 use crate::stats::percentile::{Distribution, median};
 use crate::stats::steps::run::RunStep;

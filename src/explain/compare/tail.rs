@@ -1,13 +1,28 @@
 //! All slow steps, grouped by their largest cause.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
-use super::run::Analysis;
-use super::slow::SlowStep;
+use foldhash::HashMap;
+
+use super::baseline::Outliers;
+use super::cause::Reason;
+use super::run::Run;
+use super::slow::{Explainer, SlowStep};
 use crate::base::time::Time;
-use crate::explain::path::{Relation, SegmentKind};
+use crate::explain::path::SegmentKind;
 use crate::trace::model::states::ThreadState;
+
+/// In picoseconds. A scheduler or a timer costs any step a few milliseconds now and then.
+pub const JITTER: i64 = 4_000_000_000;
+/// A long step's jitter is this share of its usual time, up to `MOST_JITTER`.
+const JITTER_PERCENT: f64 = 25.0;
+const MOST_JITTER: i64 = 5 * JITTER;
+/// Less than that still counts if one cause triples this many steps, and takes this share of their kind's time.
+const LEAST_REPEATS: u64 = 3;
+const REPEATED_EXCESS_PERCENT: f64 = 200.0;
+const REPEATED_SHARE_PERCENT: f64 = 10.0;
+/// Explanations are large, so only this many are held at once.
+const STEPS_AT_ONCE: usize = 65_536;
 
 /// The slow steps of one kind whose largest cause is the same.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,79 +36,117 @@ pub struct SlowGroup {
     pub excess: Time,
     /// That as a percentage of all slow steps' excess.
     pub percent: f64,
+    /// Whether they are slower than jitter explains. Only such groups are findings.
+    pub is_beyond_jitter: bool,
     /// The one with the largest excess. Its larger input, or else its first cause, is the group's.
     pub example: SlowStep,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Reason<'a> {
-    LargerInput { key: &'a str },
+/// What slow steps are owed to, whether it was their own or another's.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Origin {
+    LargerInput(String),
     Imposed(ThreadState),
-    InOp { name: &'a str, kind: SegmentKind, blocked_as: Option<ThreadState>, culprit: Option<(Relation, &'a str)> },
+    Op(String),
     Scattered,
 }
 
-impl<'a> Reason<'a> {
-    fn of(step: &'a SlowStep) -> Self {
-        if let Some(input) = &step.larger_input {
-            return Self::LargerInput { key: &input.key };
-        }
-        let Some(cause) = step.causes.first() else { return Self::Scattered };
-        if let Some(state) = cause.imposed() {
-            return Self::Imposed(state);
-        }
-        Self::InOp {
-            name: &cause.name,
-            kind: cause.kind,
-            // Short steps' states are often unknown, which must not split a group.
-            blocked_as: cause.state.filter(|state| state.is_blocked()),
-            culprit: cause.waited_for().map(|culprit| (culprit.relation, culprit.name.as_str())),
-        }
+/// How an op slowed its own step. Short steps' states are often unknown, which must not split a group, so the state is
+/// only one in which it was blocked.
+type Manner = (SegmentKind, Reason, Option<ThreadState>);
+
+/// Steps that waited for another's op have no manner.
+fn origin_of(step: &SlowStep) -> (Origin, Option<Manner>) {
+    if let Some(input) = &step.larger_input {
+        return (Origin::LargerInput(input.key.clone()), None);
     }
+    let Some(cause) = step.causes.first() else { return (Origin::Scattered, None) };
+    if let Some(state) = cause.imposed() {
+        return (Origin::Imposed(state), None);
+    }
+    if let Some(culprit) = cause.waited_for() {
+        return (Origin::Op(culprit.name.clone()), None);
+    }
+    (Origin::Op(cause.name.clone()), Some((cause.kind, cause.reason, cause.state.filter(|state| state.is_blocked()))))
 }
 
-/// Some slow steps with one reason.
-struct Tally<Step> {
-    /// The one with the largest excess.
-    example: Step,
-    count: u64,
+/// One slow step. Steps are known by their host's position and their own.
+struct Member {
+    group: usize,
     excess: Time,
+    step: (usize, usize),
+    waited_for: Option<(usize, usize)>,
 }
 
-/// The largest excess comes first, and so does each result's example. Their order is that of their reasons.
-fn join_alike<'a>(tallies: impl Iterator<Item = Tally<&'a SlowStep>>) -> Vec<Tally<SlowStep>> {
-    let mut by_reason = BTreeMap::new();
-    for Tally { example, count, excess } in tallies {
-        let new = || Tally { example: example.clone(), count: 0, excess: Time::ZERO };
-        let joined = by_reason.entry((&example.kind, Reason::of(example))).or_insert_with(new);
-        joined.count += count;
-        joined.excess += excess;
-    }
-    by_reason.into_values().collect()
-}
-
-impl Analysis {
-    /// All [slow steps](Self::slow_steps) by their largest cause, the group with the most excess first.
-    pub fn slow_groups(&self) -> Vec<SlowGroup> {
-        self.slow_groups.get_or_init(|| self.group_slow_steps()).clone()
-    }
-
-    fn group_slow_steps(&self) -> Vec<SlowGroup> {
-        let by_block = self.explain_in_blocks(|steps| {
-            join_alike(steps.iter().map(|example| Tally { example, count: 1, excess: example.excess }))
-        });
-        let of_blocks = by_block.iter().flatten();
-        let tallies = join_alike(of_blocks.map(|tally| Tally {
-            example: &tally.example,
-            count: tally.count,
-            excess: tally.excess,
-        }));
-        let all_excess = tallies.iter().map(|tally| tally.excess).sum();
-        let mut groups = Vec::new();
-        for Tally { example, count, excess } in tallies {
-            groups.push(SlowGroup { count, excess, percent: excess.percent_of(all_excess), example });
+impl SlowGroup {
+    /// Those beyond jitter first, and then by the excess that their origin led to. Of those with one origin, the steps
+    /// that it was in come before those that waited for it.
+    pub(super) fn all(run: Run, outliers: &Outliers) -> Vec<Self> {
+        let (mut groups, members) = Self::gather(run, outliers);
+        let all_excess = members.iter().map(|member| member.excess).sum();
+        let kind_times: HashMap<&str, Time> =
+            run.steps.kinds().iter().map(|kind| (kind.name.as_str(), kind.durations().sum())).collect();
+        let mut by_origin = HashMap::<Origin, Time>::default();
+        for (group, led_to) in groups.iter_mut().zip(excess_led_to(&members)) {
+            group.percent = group.excess.percent_of(all_excess);
+            group.is_beyond_jitter = group.exceeds_jitter(kind_times[group.example.kind.as_str()]);
+            *by_origin.entry(origin_of(&group.example).0).or_default() += led_to;
         }
-        groups.sort_by_key(|group| Reverse(group.excess));
+        groups.sort_by_cached_key(|group| {
+            let (origin, manner) = origin_of(&group.example);
+            Reverse((group.is_beyond_jitter, by_origin[&origin], manner.is_some(), group.excess))
+        });
         groups
     }
+
+    fn gather(run: Run, outliers: &Outliers) -> (Vec<Self>, Vec<Member>) {
+        let mut groups = Vec::new();
+        let mut members = Vec::new();
+        let mut positions = HashMap::default();
+        let explained = outliers.all.chunks(STEPS_AT_ONCE).flat_map(|some| Explainer::explain_all(run, outliers, some));
+        for (example, outlier) in explained.zip(&outliers.all) {
+            let step = run.steps.get(outlier.position).slowest();
+            let waited_for = example.causes.first().and_then(|cause| cause.waited_for()?.step_position);
+            let excess = example.excess;
+            // The largest excess comes first, and so is the example.
+            let group = *positions.entry((outlier.kind, origin_of(&example))).or_insert_with(|| {
+                groups.push(Self { count: 0, excess: Time::ZERO, percent: 0.0, is_beyond_jitter: false, example });
+                groups.len() - 1
+            });
+            groups[group].count += 1;
+            groups[group].excess += excess;
+            let waited_for = waited_for.map(|other| (step.host_position(), other as usize));
+            members.push(Member { group, excess, step: (step.host_position(), step.position()), waited_for });
+        }
+        (groups, members)
+    }
+
+    fn exceeds_jitter(&self, kind_time: Time) -> bool {
+        let worst = self.example.excess;
+        let usual = self.example.duration - worst;
+        let is_large = worst.percent_of(usual) >= JITTER_PERCENT || worst >= Time::from_ps(MOST_JITTER);
+        let is_repeated = self.count >= LEAST_REPEATS
+            && self.excess.percent_of(usual) / self.count as f64 >= REPEATED_EXCESS_PERCENT
+            && self.excess.percent_of(kind_time) >= REPEATED_SHARE_PERCENT;
+        (worst >= Time::from_ps(JITTER) && is_large) || is_repeated
+    }
+}
+
+/// For each group, the excess that its steps led to. A slow step that waited for another counts for that one, and so on
+/// to the head of the queue.
+fn excess_led_to(members: &[Member]) -> Vec<Time> {
+    let positions: HashMap<_, _> = members.iter().enumerate().map(|(index, member)| (member.step, index)).collect();
+    let ahead = |(index, member): (usize, &Member)| *member.waited_for.and_then(|step| positions.get(&step)).unwrap_or(&index);
+    let mut heads: Vec<usize> = members.iter().enumerate().map(ahead).collect();
+    // Each round doubles how far ahead a step points. Steps that waited for each other end at any one of them.
+    for _ in 0..=members.len().checked_ilog2().unwrap_or(0) {
+        for index in 0..heads.len() {
+            heads[index] = heads[heads[index]];
+        }
+    }
+    let mut led_to = vec![Time::ZERO; members.iter().map(|member| member.group + 1).max().unwrap_or(0)];
+    for (member, head) in members.iter().zip(heads) {
+        led_to[members[head].group] += member.excess;
+    }
+    led_to
 }

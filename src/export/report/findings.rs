@@ -12,9 +12,6 @@ const OPS_NAMED: usize = 3;
 /// `ops` are in the op table's order, and `unfinished` scopes were open at the end of the traces.
 pub fn findings(analysis: &Analysis, hosts: &[&HostSummary], ops: &[OpRow], unfinished: u64) -> Vec<String> {
     let mut findings = analysis.findings();
-    if findings.is_empty() {
-        findings.push("There are no steps to compare.".into());
-    }
     if analysis.kinds().is_empty() {
         findings.extend(costliest_ops(ops));
     }

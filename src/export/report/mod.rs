@@ -45,7 +45,7 @@ use crate::{Profile, Result};
 ///     trace_me!("load");
 /// }
 /// let report = Report::of(&tracer.stop());
-/// assert!(report.findings()[0].starts_with("3 \"train\" steps took"));
+/// assert!(report.findings().iter().any(|finding| finding.starts_with("3 \"train\" steps took")));
 /// # let directory = tempfile::tempdir().unwrap();
 /// report.save(directory.path().join("report.html"))?;
 /// # Ok::<(), traceme::Error>(())

@@ -59,7 +59,7 @@ pub struct StepList<'a> {
 impl<'a> StepList<'a> {
     pub fn new(analysis: &'a Analysis) -> Self {
         let outliers = analysis.outliers().iter().map(|outlier| (outlier.position, *outlier)).collect();
-        let explainer = Explainer::new(analysis);
+        let explainer = analysis.explainer();
         Self { steps: Vec::new(), explainer, index: analysis.run.index(), positions: HashMap::default(), outliers }
     }
 

@@ -102,8 +102,8 @@ impl<'a> OpTimes<'a> {
         for step in run.steps_of(kind).flat_map(|step| step.hosts()) {
             let host = &run.analysis.hosts[step.host_position()];
             times.steps += 1;
-            for sum in &by_host[step.host_position()].steps[step.position()] {
-                times.by_op.entry(host.name(sum.key)).or_default().push(sum.time);
+            for (op, time) in &by_host[step.host_position()].steps[step.position()] {
+                times.by_op.entry(host.name(*op)).or_default().push(*time);
             }
         }
         times
@@ -114,8 +114,8 @@ impl<'a> OpTimes<'a> {
         let mut totals = HashMap::<&str, Time>::default();
         for (host, times) in run.analysis.hosts.iter().zip(by_host) {
             let steps = if coverage == Coverage::Everywhere { times.steps.as_slice() } else { &[] };
-            for sum in times.outside_steps.iter().chain(steps.iter().flatten()) {
-                *totals.entry(host.name(sum.key)).or_default() += sum.time;
+            for (op, time) in times.outside_steps.iter().chain(steps.iter().flatten()) {
+                *totals.entry(host.name(*op)).or_default() += *time;
             }
         }
         Self { by_op: totals.into_iter().map(|(name, total)| (name, vec![total])).collect(), steps: 1 }

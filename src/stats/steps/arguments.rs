@@ -116,7 +116,7 @@ impl Arguments {
     }
 
     /// From those that [`unpack`] gives.
-    pub(super) fn of_kept<'a>(kept: impl Iterator<Item = (&'a str, Value<'a>)>) -> Self {
+    pub(crate) fn of_kept<'a>(kept: impl Iterator<Item = (&'a str, Value<'a>)>) -> Self {
         Self(kept.take(MOST).map(|(key, value)| owned(key, value)).collect())
     }
 

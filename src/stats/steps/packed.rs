@@ -51,9 +51,19 @@ impl Packer {
     }
 
     #[inline]
+    pub fn optional(&mut self, number: Option<u32>) {
+        self.number(number.map_or(0, |number| u64::from(number) + 1));
+    }
+
+    #[inline]
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        self.number(bytes.len() as u64);
+        self.bytes.raw(bytes);
+    }
+
+    #[inline]
     pub fn text(&mut self, text: &str) {
-        self.number(text.len() as u64);
-        self.bytes.raw(text.as_bytes());
+        self.bytes(text.as_bytes());
     }
 
     #[inline]
@@ -67,15 +77,28 @@ impl Packer {
         self
     }
 
-    /// From the first value on, through all records.
-    pub fn unpack(&self) -> Unpacker<'_> {
-        Unpacker(FieldReader(&self.bytes))
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.ends.clear();
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn record(&self, position: usize) -> Unpacker<'_> {
+        let start = position.checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        Unpacker::new(&self.bytes[start..self.ends[position]])
     }
 }
 
 pub struct Unpacker<'a>(FieldReader<'a>);
 
 impl<'a> Unpacker<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self(FieldReader(bytes))
+    }
+
     pub fn is_at_end(&self) -> bool {
         self.0.rest().is_empty()
     }
@@ -93,10 +116,19 @@ impl<'a> Unpacker<'a> {
     }
 
     #[inline]
-    pub fn text(&mut self) -> &'a str {
+    pub fn optional(&mut self) -> Option<u32> {
+        self.number().checked_sub(1).map(|number| number as u32)
+    }
+
+    #[inline]
+    pub fn bytes(&mut self) -> &'a [u8] {
         let len = self.number() as usize;
-        let bytes = self.0.0.split_off(..len).expect("it was packed");
-        str::from_utf8(bytes).expect("it was text")
+        self.0.0.split_off(..len).expect("it was packed")
+    }
+
+    #[inline]
+    pub fn text(&mut self) -> &'a str {
+        str::from_utf8(self.bytes()).expect("it was text")
     }
 }
 
@@ -114,10 +146,7 @@ impl PackedSteps {
     }
 
     pub fn get(&self, step: usize) -> Unpacker<'_> {
-        let block = &self.blocks[step / self.layout.per_block];
-        let position = step % self.layout.per_block;
-        let start = position.checked_sub(1).map_or(0, |previous| block.ends[previous]);
-        Unpacker(FieldReader(&block.bytes[start..block.ends[position]]))
+        self.blocks[step / self.layout.per_block].record(step % self.layout.per_block)
     }
 }
 

@@ -1,0 +1,166 @@
+//! Which steps are slow, and which usual step each is held against.
+
+use std::cmp::Reverse;
+
+use super::sizes::{LargerInput, Peers, Sizes};
+use crate::base::time::Time;
+use crate::stats::percentile::{self, Distribution, MEDIAN};
+use crate::stats::steps::comparable::RankedStep;
+use crate::stats::steps::run::RunSteps;
+
+/// Fewer steps than this have no outliers, and are no baseline.
+const LEAST_STEPS: usize = 3;
+/// A slow step exceeds the median by this many times the spread, and by this share of it.
+const SPREADS: i128 = 3;
+const LEAST_PERCENT: f64 = 10.0;
+/// A minority of steps is the healthy one only if the others take this share of its time. Less is drift.
+const INCIDENT_PERCENT: f64 = 125.0;
+/// An input is larger if it is this many times any that was not slow; or, where time follows it, its peer's.
+const LARGER_THAN_ALL: f64 = 1.25;
+const LARGER_THAN_PEER: f64 = 1.1;
+/// Time may grow with the cube of an input's size, but no faster.
+const MOST_POWER: i32 = 3;
+
+fn is_slow(duration: Time, usual: Distribution) -> bool {
+    let excess = duration - usual.median;
+    let is_much = usual.median == Time::ZERO || excess.percent_of(usual.median) >= LEAST_PERCENT;
+    excess.ps() > SPREADS * usual.spread.ps() && is_much
+}
+
+fn distribution(steps: &[RankedStep]) -> Distribution {
+    Distribution::of_sorted(steps.len(), |rank| steps[rank].duration())
+}
+
+/// How many of the fastest steps the rest is judged by. That is all of them, unless most of the trace is an incident.
+fn healthy_count(steps: &[RankedStep]) -> usize {
+    let mut count = (steps.len() / 10).max(LEAST_STEPS);
+    while 2 * count <= steps.len() {
+        let usual = distribution(&steps[..count]);
+        let alike = steps.partition_point(|step| !is_slow(step.duration(), usual));
+        if alike > count {
+            count = alike;
+            continue;
+        }
+        let (healthy, others) = steps.split_at(count);
+        let is_apart = others[0].duration().percent_of(healthy[count - 1].duration()) >= INCIDENT_PERCENT;
+        let is_slower = distribution(others).median.percent_of(usual.median) >= INCIDENT_PERCENT;
+        // A few quick steps here and there are cache hits or refusals, and do not make the rest slow.
+        if (is_apart && 3 * count >= steps.len()) || (is_slower && are_together(steps, count)) {
+            return count;
+        }
+        break;
+    }
+    steps.len()
+}
+
+/// Whether the `count` fastest came one after another, in stretches of eight on average.
+fn are_together(steps: &[RankedStep], count: usize) -> bool {
+    let mut by_start: Vec<_> = steps.iter().enumerate().map(|(rank, step)| (step.position, rank < count)).collect();
+    by_start.sort_unstable();
+    let stretches = by_start.chunk_by(|a, b| a.1 == b.1).filter(|alike| alike[0].1).count();
+    stretches <= count.div_ceil(8)
+}
+
+/// What the comparable steps of one kind are held against. They are known by their ranks, from the fastest.
+#[derive(Clone, Debug)]
+pub struct Baseline {
+    /// The median healthy step.
+    pub middle: usize,
+    pub peers: Option<Peers>,
+    sizes: Vec<Sizes>,
+    /// For each of `sizes`, its largest value among the steps that were not slow.
+    largest_usual: Vec<f64>,
+}
+
+impl Baseline {
+    /// Also returns the ranks of the slow steps.
+    fn new(run: &RunSteps, steps: &[RankedStep]) -> (Self, Vec<usize>) {
+        let sizes = Sizes::all(run, steps);
+        let candidates = sizes.iter().filter_map(|sizes| sizes.peers(steps));
+        let peers = candidates.min_by(|a, b| a.unexplained.total_cmp(&b.unexplained));
+        let healthy = if peers.is_some() { steps.len() } else { healthy_count(steps) };
+        let middle = percentile::index(healthy as u64, MEDIAN) as usize;
+        let mut baseline = Self { middle, peers, sizes, largest_usual: Vec::new() };
+        if steps.len() < LEAST_STEPS {
+            return (baseline, Vec::new());
+        }
+        let durations = || (0..steps.len()).map(|step| baseline.at_median_size(steps, step));
+        let Distribution { spread, .. } = match baseline.peers {
+            Some(_) => Distribution::of(durations().collect()),
+            None => distribution(&steps[..healthy]),
+        };
+        let usual = Distribution { median: steps[middle].duration(), spread };
+        let are_slow: Vec<bool> = durations().map(|duration| is_slow(duration, usual)).collect();
+        for sizes in &baseline.sizes {
+            let usual = sizes.values.iter().zip(&are_slow).filter(|(_, is_slow)| !**is_slow);
+            baseline.largest_usual.push(usual.map(|(value, _)| *value).fold(0.0, f64::max));
+        }
+        (baseline, (0..steps.len()).filter(|rank| are_slow[*rank]).collect())
+    }
+
+    pub fn median_for(&self, step: usize) -> usize {
+        self.peers.as_ref().map_or(self.middle, |peers| peers.of_step[step])
+    }
+
+    /// How long the step would have taken, had it been of the median step's size.
+    #[inline]
+    fn at_median_size(&self, steps: &[RankedStep], step: usize) -> Time {
+        let peer = steps[self.median_for(step)].duration();
+        let middle = steps[self.middle].duration();
+        if peer == middle {
+            return steps[step].duration();
+        }
+        Time::rounded(steps[step].duration().percent_of(peer) / 100.0 * middle.ps() as f64)
+    }
+
+    pub fn larger_input(&self, steps: &[RankedStep], step: usize) -> Option<LargerInput> {
+        let median = self.median_for(step);
+        let growth = steps[step].duration().percent_of(steps[median].duration()) / 100.0;
+        for (sizes, largest_usual) in self.sizes.iter().zip(&self.largest_usual) {
+            let (value, median_value) = (sizes.values[step], sizes.values[median]);
+            let is_followed = self.peers.as_ref().is_some_and(|peers| peers.effect.key == sizes.key);
+            let least = if is_followed { median_value * LARGER_THAN_PEER } else { largest_usual * LARGER_THAN_ALL };
+            if value > 0.0 && value >= least && growth <= (value / median_value).powi(MOST_POWER) {
+                let key = sizes.key.clone();
+                return Some(LargerInput { key, value: value.to_string(), median_value: median_value.to_string() });
+            }
+        }
+        None
+    }
+}
+
+/// A slow step that has not been explained yet.
+#[derive(Clone, Copy, Debug)]
+pub struct Outlier {
+    /// Among all steps of the run.
+    pub position: usize,
+    /// A position among the run's kinds, and its rank in that.
+    pub(super) kind: u32,
+    pub(super) rank: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Outliers {
+    /// In the order of the run's kinds.
+    pub baselines: Vec<Baseline>,
+    /// The largest excess first.
+    pub all: Vec<Outlier>,
+}
+
+impl Outliers {
+    pub fn of(run: &RunSteps) -> Self {
+        let mut baselines = Vec::new();
+        let mut all = Vec::new();
+        for (index, kind) in run.kinds().iter().enumerate() {
+            let (baseline, slow) = Baseline::new(run, &kind.steps);
+            for rank in slow {
+                let step = kind.steps[rank];
+                let excess = step.duration() - kind.steps[baseline.median_for(rank)].duration();
+                all.push((excess, Outlier { position: step.position, kind: index as u32, rank: rank as u32 }));
+            }
+            baselines.push(baseline);
+        }
+        all.sort_by_key(|(excess, _)| Reverse(*excess));
+        Self { baselines, all: all.into_iter().map(|(_, outlier)| outlier).collect() }
+    }
+}
