@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use super::compare::HostAnalysis;
 use super::compare::run::Run;
 use super::compare::tail::{JITTER, SlowGroup};
-use super::compare::HostAnalysis;
 use crate::base::time::Time;
 use crate::stats::percentile::Distribution;
 use crate::stats::steps::comparable::Kind;
@@ -136,7 +136,14 @@ impl Stuck {
                 let Ok(found) = waits.binary_search_by_key(&on_host.position(), |wait| wait.step) else { continue };
                 let (op, duration) = (host.name(waits[found].op), waits[found].duration);
                 let since = on_host.start() + on_host.duration() - duration;
-                let new = || Self { kind: step.kind().into(), op: op.into(), count: 0, first: step.name().into(), since, duration };
+                let new = || Self {
+                    kind: step.kind().into(),
+                    op: op.into(),
+                    count: 0,
+                    first: step.name().into(),
+                    since,
+                    duration,
+                };
                 let stuck = by_place.entry((step.kind(), op)).or_insert_with(new);
                 if duration > stuck.duration {
                     *stuck = Self { count: stuck.count, ..new() };
@@ -197,9 +204,13 @@ impl Overload {
             return None;
         }
         // The rise begins after the last slice that had waited for under a twentieth of the peak.
-        let first = slices[..peak].iter().rposition(|slice| slice.behind.percent_of(worst.behind) < 5.0).map_or(0, |calm| calm + 1);
+        let first = slices[..peak]
+            .iter()
+            .rposition(|slice| slice.behind.percent_of(worst.behind) < 5.0)
+            .map_or(0, |calm| calm + 1);
         let rise = &by_start[first * slice_length..peak * slice_length + worst.steps.len()];
-        let quarters: Vec<_> = rise.chunks(rise.len().div_ceil(4)).map(|steps| Arrivals::new(run, steps).behind).collect();
+        let quarters: Vec<_> =
+            rise.chunks(rise.len().div_ceil(4)).map(|steps| Arrivals::new(run, steps).behind).collect();
         let grows = quarters.windows(2).all(|pair| pair[1].percent_of(pair[0]) >= GROWTH_PERCENT);
         let arrival = |step: usize| run.steps.get(step).slowest().start();
         let last = rise[rise.len() - 1];

@@ -99,7 +99,10 @@ fn details(cause: &Cause) -> String {
         let step = culprit.step.as_ref().map(|step| format!("step {}", quoted(step)));
         if culprit.relation == Relation::ServedBy {
             let batch = culprit.within.as_deref().map_or("a batch".into(), |batch| format!("a {}", quoted(batch)));
-            details.push(format!("in {batch} that it shares{}", step.map_or(String::new(), |step| format!(" with {step}"))));
+            details.push(format!(
+                "in {batch} that it shares{}",
+                step.map_or(String::new(), |step| format!(" with {step}"))
+            ));
         } else {
             details.extend(step.map(|step| format!("in {step}")));
             details.extend((cause.name != culprit.name).then(|| format!("holding up {}", quoted(&cause.name))));
@@ -138,7 +141,11 @@ pub(super) fn write_group(f: &mut fmt::Formatter, group: &SlowGroup, has_several
     if group.count == 1 {
         write!(f, "{lead}{detail} slowed step {worst} {times}.")?;
     } else {
-        write!(f, "{lead} slowed {}. The worst, {worst}, went {times}{detail}.", steps_of_kind(group.count, &step.kind))?;
+        write!(
+            f,
+            "{lead} slowed {}. The worst, {worst}, went {times}{detail}.",
+            steps_of_kind(group.count, &step.kind)
+        )?;
     }
     write_other_causes(f, step, other_causes)?;
     write_warnings(f, step)
@@ -167,7 +174,8 @@ fn write_warnings(f: &mut fmt::Formatter, step: &SlowStep) -> fmt::Result {
         return Ok(());
     }
     f.write_str(" It ")?;
-    let is_told = |calls: &&Calls| step.causes.iter().take(CAUSES_TOLD).any(|cause| cause.calls.as_ref() == Some(calls));
+    let is_told =
+        |calls: &&Calls| step.causes.iter().take(CAUSES_TOLD).any(|cause| cause.calls.as_ref() == Some(calls));
     if let Some(Calls { name, count, median_count }) = step.repeated.as_ref().filter(|calls| !is_told(calls)) {
         write!(f, "made {} calls of {} against {}, and ", grouped(*count), quoted(name), grouped(*median_count))?;
     }

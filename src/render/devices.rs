@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::text::quoted;
 use super::table::TextTable;
 use super::text::or_unnamed;
+use super::text::quoted;
 use crate::base::text::{counted, grouped};
 use crate::stats::{DeviceShare, DeviceSummary, ModuleRuns};
 

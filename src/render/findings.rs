@@ -53,7 +53,13 @@ fn write_stuck(f: &mut fmt::Formatter, stuck: &Stuck) -> fmt::Result {
     if *count == 1 {
         write!(f, "Stuck: step {} never got past {}. It", quoted(first), quoted(op))?;
     } else {
-        write!(f, "Stuck: {} never got past {}. The first, {},", steps_of_kind(*count, kind), quoted(op), quoted(first))?;
+        write!(
+            f,
+            "Stuck: {} never got past {}. The first, {},",
+            steps_of_kind(*count, kind),
+            quoted(op),
+            quoted(first)
+        )?;
     }
     write!(f, " got there {since} into the trace, and was still there {duration} later.")
 }

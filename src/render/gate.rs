@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::text::quoted;
 use super::notes::listed;
+use super::text::quoted;
 use crate::base::text::{counted, printable};
 use crate::stats::diff::{Advice, Reason, Side};
 use crate::stats::{Change, Gate, GateVerdict, Measure};

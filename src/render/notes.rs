@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::text::steps_of_kind;
 use super::text::quoted;
+use super::text::steps_of_kind;
 use crate::base::text::counted;
 use crate::explain::compare::Analysis;
 use crate::stats::steps::outside::WorkOutsideSteps;

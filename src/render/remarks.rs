@@ -172,7 +172,9 @@ fn path_remarks(analysis: &Analysis) -> Vec<String> {
     let mut remarks = Vec::from_iter(top_ops(&ops, &by_state, whole_path));
     let outside_steps: Time = analysis.hosts.iter().filter_map(|host| host.summary.work_outside_steps).sum();
     remarks.extend(outside_steps.nonzero().map(|time| {
-        format!("Scopes outside steps worked for {time} meanwhile. A step that waited for them shows that time as its own.")
+        format!(
+            "Scopes outside steps worked for {time} meanwhile. A step that waited for them shows that time as its own."
+        )
     }));
     remarks.extend(imposed_states(&by_state, whole_path));
     let queued = ops.iter().map(|op| (op.queued, op.name.as_str()));
@@ -192,7 +194,8 @@ fn in_roots(analysis: &Analysis, whole_path: Time) -> impl Iterator<Item = Strin
         Author::TensorFlow => "`tf.profiler.experimental.Trace`",
         Author::Jax => "`jax.profiler.TraceAnnotation`",
     };
-    let waiting = share_of_path(of_kind(SegmentKind::Wait), whole_path, NOTABLE_PERCENT, "waiting with no recorded cause");
+    let waiting =
+        share_of_path(of_kind(SegmentKind::Wait), whole_path, NOTABLE_PERCENT, "waiting with no recorded cause");
     let waiting = waiting.map(|share| match author {
         Author::Traceme => format!("{share} To see what for, put `#[trace]` on what it awaits."),
         _ => format!("{share} To see what for, add {scope} scopes there."),
@@ -234,7 +237,8 @@ fn top_ops(ops: &[PathOp], by_state: &PartTimes, whole_path: Time) -> Option<Str
         shares.extend(times.filter(|(_, time)| *time > Time::ZERO).map(|(kind, time)| (time, op, kind)));
     }
     shares.sort_by_key(|(time, ..)| Reverse(*time));
-    let mut shares = shares.into_iter().map(|(time, op, kind)| (manner(op, kind, by_state), time.percent_of(whole_path)));
+    let mut shares =
+        shares.into_iter().map(|(time, op, kind)| (manner(op, kind, by_state), time.percent_of(whole_path)));
     let (first, percent) = shares.next()?;
     let mut text = format!("The op that sets step time most is {first}, with {percent:.0}% of the critical path");
     let runners_up = shares.take(MOST_RUNNERS_UP).filter(|(_, percent)| *percent >= RUNNER_UP_PERCENT);
@@ -252,7 +256,8 @@ fn manner(op: &PathOp, kind: SegmentKind, by_state: &PartTimes) -> String {
         let part = PathPart { state: Some(state), ..PathPart::plain(op.name.as_str(), SegmentKind::Run) };
         by_state.get(&part).copied().unwrap_or_default()
     };
-    let blocked_as = ThreadState::ALL.into_iter().find(|state| state.is_blocked() && time_in(*state).percent_of(op.run) > 50.0);
+    let blocked_as =
+        ThreadState::ALL.into_iter().find(|state| state.is_blocked() && time_in(*state).percent_of(op.run) > 50.0);
     let name = quoted(&op.name);
     match (kind, blocked_as) {
         (SegmentKind::Run, None) => name,

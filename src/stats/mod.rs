@@ -32,7 +32,8 @@ pub(crate) mod summary;
 
 pub use crate::base::time::Time;
 pub use crate::explain::compare::{
-    Analysis, Blamed, Calls, Cause, Finding, HostAnalysis, LargerInput, Load, LongPoll, PathOp, Reason, SlowGroup, SlowStep, Straggler, Warning,
+    Analysis, Blamed, Calls, Cause, Finding, HostAnalysis, LargerInput, Load, LongPoll, PathOp, Reason, SlowGroup,
+    SlowStep, Straggler, Warning,
 };
 pub use crate::explain::path::{CriticalPaths, Culprit, Evidence, Holder, Relation, Segment, SegmentKind, StepPath};
 pub use crate::explain::situation::{Dispatch, Overload, Situation, Stuck};

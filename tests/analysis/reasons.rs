@@ -46,7 +46,7 @@ fn equal_jobs_on_fewer_workers_are_owed_to_what_had_the_other() {
     assert_finds(
         &analysis,
         "A worker held by \"etl\" slowed 2 \"query\" steps. The worst, \"query 7\", went from 31.0 ms to 61.0 ms \
-         (holding up \"aggregate\").",
+         (holding up \"aggregate\", inferred).",
     );
 }
 
@@ -78,7 +78,7 @@ fn the_same_work_split_unevenly_is_skew_and_shows_the_slow_job_s_arguments() {
     assert_finds(
         &analysis,
         "An uneven split of \"aggregate\" among parallel jobs slowed 2 \"query\" steps. The worst, \"query 7\", went \
-         from 31.0 ms to 59.0 ms (the slow job has rows=58).",
+         from 31.0 ms to 59.0 ms (the slow job has rows=58, inferred).",
     );
 }
 
@@ -120,8 +120,12 @@ fn a_few_more_calls_that_are_far_slower_are_longer() {
 fn a_printed_path_folds_its_repeats() {
     let profile = with_calls(40, 1.0).profile();
     let table = CriticalPaths::of(&profile).steps().nth(7).unwrap().to_string();
-    let rows: Vec<_> = table.lines().skip(2).map(|row| row.split_whitespace().skip(2).take(6).collect::<Vec<_>>()).collect();
-    assert_eq!(rows, [["1.04", "ms", "2.5%", "41", "run", "request"], ["40.0", "ms", "97.5%", "40", "wait", "load_item"]]);
+    let rows: Vec<_> =
+        table.lines().skip(2).map(|row| row.split_whitespace().skip(2).take(6).collect::<Vec<_>>()).collect();
+    assert_eq!(
+        rows,
+        [["1.04", "ms", "2.5%", "41", "run", "request"], ["40.0", "ms", "97.5%", "40", "wait", "load_item"]]
+    );
 }
 
 #[test]
@@ -191,7 +195,13 @@ fn an_op_that_only_came_onto_the_path_is_no_cause() {
 }
 
 /// A step that holds a lock from `taken` until its end, in `op`. It wakes the `next` holder.
-fn holder(timeline: &mut Timeline, number: usize, (start, taken, end): (f64, f64, f64), op: &str, next: Option<usize>) -> usize {
+fn holder(
+    timeline: &mut Timeline,
+    number: usize,
+    (start, taken, end): (f64, f64, f64),
+    op: &str,
+    next: Option<usize>,
+) -> usize {
     let thread = 1 + number % 20;
     let task = timeline.task("request", start, end, &format!("_r=1,step_num={number}"));
     if taken > start {
@@ -247,6 +257,9 @@ fn draining(ready: f64) -> Vec<String> {
 #[test]
 fn a_long_poll_names_its_innermost_op_and_is_a_finding_only_where_it_delayed_something() {
     let [finding] = &draining(1.0)[..] else { panic!("{:?}", draining(1.0)) };
-    assert!(finding.starts_with("A poll of \"aggregate\" held its worker for 98.0 ms, mostly in \"filter\""), "{finding}");
+    assert!(
+        finding.starts_with("A poll of \"aggregate\" held its worker for 98.0 ms, mostly in \"filter\""),
+        "{finding}"
+    );
     assert_eq!(draining(200.0), [""; 0]);
 }

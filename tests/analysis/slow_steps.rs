@@ -32,7 +32,7 @@ fn an_outlier_s_excess_goes_to_the_ops_and_queues_that_grew() {
     assert_eq!((slow.step.as_str(), slow.median_step.as_str(), slow.excess.ns()), ("train 2", "train 4", 399));
     let causes: Vec<_> = slow.causes.iter().map(|cause| (cause.kind, cause.name.as_str(), cause.excess.ns())).collect();
     assert_eq!(causes, [(SegmentKind::Run, "load", 299), (SegmentKind::Queued, "compute", 100)]);
-    assert_eq!(slow.causes[1].to_string(), "100 ns more in the queue for \"compute\"");
+    assert_eq!(slow.causes[1].to_string(), "100 ns more in the queue for \"compute\" (inferred)");
 }
 
 #[test]

@@ -37,8 +37,10 @@ fn a_rare_cause_is_told_beside_a_common_one() {
         _ => USUAL,
     }));
     let groups = analysis.slow_groups();
-    let told: Vec<_> =
-        groups.iter().map(|group| (&*group.example.causes[0].name, group.count, group.excess.ns() as i64 / NS)).collect();
+    let told: Vec<_> = groups
+        .iter()
+        .map(|group| (&*group.example.causes[0].name, group.count, group.excess.ns() as i64 / NS))
+        .collect();
     assert_eq!(told, [("lock", 300, 2_700_000), ("call", 10, 30_000)]);
     assert_finds(
         &analysis,
@@ -73,7 +75,8 @@ fn steps_are_judged_against_others_of_their_size() {
         let tokens = if number % 10 == 0 { 512 } else { 16 << (number % 3) };
         Request { tokens, work: 10 * tokens, lock: if number == 33 { 210 } else { 10 }, ..USUAL }
     }));
-    let slow: Vec<_> = analysis.slow_steps().into_iter().map(|step| (step.step, step.excess.ns() as i64 / NS)).collect();
+    let slow: Vec<_> =
+        analysis.slow_steps().into_iter().map(|step| (step.step, step.excess.ns() as i64 / NS)).collect();
     assert_eq!(slow, [("request 33".into(), 200)], "it is faster than most steps, and the largest are not slow");
     assert_finds(
         &analysis,

@@ -172,7 +172,9 @@ impl Comparison<'_> {
         for state in ThreadState::ALL {
             let more = self.slow.imposed_times[state as usize] - self.usual.imposed_times[state as usize];
             let in_state = self.slow.imposed.iter().filter(|time| time.part.imposed() == Some(state));
-            let Some(largest) = in_state.max_by_key(|time| time.time).filter(|_| self.is_notable(more)) else { continue };
+            let Some(largest) = in_state.max_by_key(|time| time.time).filter(|_| self.is_notable(more)) else {
+                continue;
+            };
             let faults = self.slow.page_faults.filter(|_| state == ThreadState::PageFaults);
             let page_faults = faults.map(|faults| faults.saturating_sub(self.usual.page_faults.unwrap_or(0)).into());
             causes.push(Cause { page_faults, ..self.slow.cause(largest, more) });
@@ -288,7 +290,8 @@ impl Comparison<'_> {
         let StepView { host, step, .. } = *self.slow;
         let facts = &host.steps.facts[step];
         let threads = if std::ptr::eq(host, self.usual.host) { &self.usual.threads } else { &self.slow.threads };
-        let shifts = threads.iter().flat_map(|line| host.workers.during(*line, facts.start, facts.start + facts.duration));
+        let shifts =
+            threads.iter().flat_map(|line| host.workers.during(*line, facts.start, facts.start + facts.duration));
         let mut by_op = HashMap::<_, Time>::default();
         for (shift, busy) in shifts.take(MOST_SHIFTS).filter(|(shift, _)| shift.step != Some(step as u32)) {
             *by_op.entry((shift.op, shift.job, shift.step)).or_default() += busy;

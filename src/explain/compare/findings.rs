@@ -70,7 +70,8 @@ impl Analysis {
             _ => {}
         }
         for group in groups.into_iter().take(MOST_GROUPS) {
-            findings.push(Finding::Cause { group: Box::new(group.clone()), has_several_hosts: self.has_several_hosts() });
+            findings
+                .push(Finding::Cause { group: Box::new(group.clone()), has_several_hosts: self.has_several_hosts() });
         }
         let polls = LongPoll::longest_by_name(self.hosts.iter().flat_map(|host| host.paths.long_polls.iter().cloned()));
         findings.extend(polls.into_iter().take(MOST_LONG_POLLS).map(Finding::LongPoll));

@@ -12,8 +12,8 @@ use crate::base::time::Time;
 use crate::stats::states::Estimate;
 use crate::stats::steps::host::StepFacts;
 use crate::stats::steps::outside::StepTime;
-use crate::trace::model::{Group, Window};
 use crate::trace::model::states::{History, Stretch, ThreadState};
+use crate::trace::model::{Group, Window};
 
 /// Threads with less of the CPU time outside scopes than this are not named.
 const NAMED_PERCENT: f64 = 5.0;

@@ -57,8 +57,10 @@ impl PartTime<'_, u32> {
     #[inline]
     pub fn pack(&self, packer: &mut Packer) {
         let PathPart { name, kind, culprit, state, meanwhile } = self.part;
-        let is_plain =
-            self.holder.is_none() && state.is_none() && self.evidence == Evidence::Recorded && self.arguments.is_empty();
+        let is_plain = self.holder.is_none()
+            && state.is_none()
+            && self.evidence == Evidence::Recorded
+            && self.arguments.is_empty();
         packer.optional(Some(name));
         packer.number(2 * kind as u64 + u64::from(is_plain));
         packer.time(self.time);
@@ -82,7 +84,8 @@ impl<'a> PartTime<'a> {
         let name = |number: u32| names[number as usize].as_str();
         let (op, form, time) = (record.optional()?, record.number() as usize, record.time());
         let part = PathPart::plain(name(op), SegmentKind::ALL[form / 2]);
-        let mut all = Self { part, time, evidence: Evidence::Recorded, holder: None, holder_step: None, arguments: &[] };
+        let mut all =
+            Self { part, time, evidence: Evidence::Recorded, holder: None, holder_step: None, arguments: &[] };
         if form % 2 == 1 {
             return Some(all);
         }

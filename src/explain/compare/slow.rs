@@ -77,7 +77,11 @@ impl<'a> Explainer<'a> {
     }
 
     /// Explains some of the outliers on all cores, in their order.
-    pub(super) fn explain_all(run: Run<'a>, outliers: &'a Outliers, some: &[Outlier]) -> impl Iterator<Item = SlowStep> {
+    pub(super) fn explain_all(
+        run: Run<'a>,
+        outliers: &'a Outliers,
+        some: &[Outlier],
+    ) -> impl Iterator<Item = SlowStep> {
         let threads = parallel::threads_for(some.len() * EVENTS_PER_EXPLANATION);
         let explain_block = |explainer: &mut Self, block: &[Outlier]| -> Vec<_> {
             block.iter().map(|outlier| explainer.explain(*outlier)).collect()

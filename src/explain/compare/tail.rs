@@ -136,7 +136,8 @@ impl SlowGroup {
 /// to the head of the queue.
 fn excess_led_to(members: &[Member]) -> Vec<Time> {
     let positions: HashMap<_, _> = members.iter().enumerate().map(|(index, member)| (member.step, index)).collect();
-    let ahead = |(index, member): (usize, &Member)| *member.waited_for.and_then(|step| positions.get(&step)).unwrap_or(&index);
+    let ahead =
+        |(index, member): (usize, &Member)| *member.waited_for.and_then(|step| positions.get(&step)).unwrap_or(&index);
     let mut heads: Vec<usize> = members.iter().enumerate().map(ahead).collect();
     // Each round doubles how far ahead a step points. Steps that waited for each other end at any one of them.
     for _ in 0..=members.len().checked_ilog2().unwrap_or(0) {

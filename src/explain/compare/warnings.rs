@@ -54,7 +54,8 @@ impl Warnings {
     pub fn of_step(&self, step: usize) -> Vec<Warning> {
         let from_first = &self.logged[self.logged.partition_point(|(other, _)| *other < step)..];
         let own = &from_first[..from_first.partition_point(|(other, _)| *other == step)];
-        let counted = |alike: &[(usize, usize)]| Warning { count: alike.len() as u64, ..self.messages[alike[0].1].clone() };
+        let counted =
+            |alike: &[(usize, usize)]| Warning { count: alike.len() as u64, ..self.messages[alike[0].1].clone() };
         own.chunk_by(|a, b| a == b).take(MOST_TOLD).map(counted).collect()
     }
 }

@@ -102,7 +102,8 @@ impl StepWork {
     }
 
     fn stints_of_group(&self, group: usize) -> impl Iterator<Item = Stint<'_>> {
-        let indices = successors(self.latest[group].checked_sub(1), |stint| self.earlier[*stint as usize].checked_sub(1));
+        let indices =
+            successors(self.latest[group].checked_sub(1), |stint| self.earlier[*stint as usize].checked_sub(1));
         indices.map(|index| {
             let (first, share) = &self.shares[self.shares.partition_point(|(first, _)| *first <= index) - 1];
             let mut ops = share.record((index - first) as usize);

@@ -16,6 +16,6 @@ mod walk;
 pub use super::edges::Evidence;
 pub use finder::PathFinder;
 pub use paths::{CriticalPaths, StepPath};
-pub(crate) use piece::{Blame, PathPiece, job_name, queued_time};
+pub(crate) use piece::{PathPiece, job_name, queued_time};
 pub use segment::{Culprit, Holder, Relation, Segment, SegmentKind};
 pub(crate) use walk::Walker;
