@@ -23,9 +23,8 @@ pub enum Command {
         #[arg(long, default_value = TRACES)]
         save: PathBuf,
     },
-    /// Reads a case from each line of its input, and answers with its verdict.
-    #[command(hide = true)]
-    Worker,
+    /// Prints one seed's verdict on one line.
+    Verdict(Case),
 }
 
 pub const TRACES: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/judge");
@@ -72,18 +71,5 @@ pub fn word(value: impl ValueEnum) -> String {
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} {} {} {}", word(self.family), word(self.time), word(self.kind), self.seed)
-    }
-}
-
-impl Case {
-    /// Reads what `Display` writes.
-    pub fn parse(line: &str) -> Option<Self> {
-        let mut words = line.split(' ');
-        Some(Self {
-            family: Family::from_str(words.next()?, false).ok()?,
-            time: Time::from_str(words.next()?, false).ok()?,
-            kind: PlantKind::from_str(words.next()?, false).ok()?,
-            seed: words.next()?.parse().ok()?,
-        })
     }
 }

@@ -7,10 +7,10 @@ use std::thread;
 use clap::ValueEnum;
 
 use crate::args::{Case, Score, TRACES};
+use crate::child::{self, Outcome};
 use crate::program::{Family, PlantKind};
 use crate::score::Verdict;
 use crate::tally::{self, Tally};
-use crate::worker::{Outcome, Worker};
 use crate::{generate, report};
 
 /// If fewer seeds than one in so many can be scored, the machine is too busy to judge on.
@@ -44,13 +44,12 @@ fn draw(options: &Score, family: Family, kinds: &[PlantKind]) -> Vec<Outcome> {
     let seeds = Mutex::new(options.seed..last_seed);
     let outcomes = Mutex::new(Vec::new());
     let work = || {
-        let mut worker = Worker::start();
         while Tally::of(outcomes.lock().unwrap().iter()).scored() < options.count {
             let Some(seed) = seeds.lock().unwrap().next() else {
                 return;
             };
             let outcome =
-                worker.judge(Case { family, time: options.clock, kind: generate::plant_kind(seed, kinds), seed });
+                child::judge(Case { family, time: options.clock, kind: generate::plant_kind(seed, kinds), seed });
             outcomes.lock().unwrap().push(outcome);
         }
     };

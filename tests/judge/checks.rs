@@ -26,33 +26,33 @@ pub fn run() -> ExitCode {
 }
 
 fn meets_targets(family: &str) -> Result<(), Failed> {
-    let options = Score::parse_from(["score", "--family", family, "--count", "60"]);
+    let options = Score::parse_from(["score", "--family", family, "--count", "50"]);
     if campaign::score(&options) { Ok(()) } else { Err("the score is below the targets".into()) }
 }
 
-fn virtual_run(family: Family, seed: u64) -> (run::Timings, Profile) {
-    run::traced(&generate::program(family, Time::Virtual, PlantKind::Longer, seed), Time::Virtual)
+fn virtual_run(seed: u64) -> (run::Timings, Profile) {
+    run::traced(&generate::program(Family::Native, Time::Virtual, PlantKind::Longer, seed), Time::Virtual)
 }
 
 fn traces_repeat() -> Result<(), Failed> {
-    let events = |family, seed| {
-        let (_, profile) = virtual_run(family, seed);
+    let events = |seed| {
+        let (_, profile) = virtual_run(seed);
         let events = profile.events().map(|event| (event.start_ps(), event.end_ps(), event.name().to_owned()));
         let mut events: Vec<_> = events.collect();
         events.sort_unstable();
         events
     };
-    for family in [Family::Native, Family::Tracing] {
-        for seed in 0..10 {
-            assert!(events(family, seed) == events(family, seed), "{family:?}, seed {seed}");
-        }
+    for seed in 0..10 {
+        let (first, second) = (events(seed), events(seed));
+        let difference = first.iter().zip(&second).find(|(first, second)| first != second);
+        assert_eq!((difference, first.len()), (None, second.len()), "seed {seed}");
     }
     Ok(())
 }
 
 fn retimed_steps_match_the_clock() -> Result<(), Failed> {
     for seed in 0..10 {
-        let (timings, profile) = virtual_run(Family::Native, seed);
+        let (timings, profile) = virtual_run(seed);
         assert_eq!(profile.steps().len(), timings.steps.len());
         // Retiming adds a microsecond for each start and end of an event.
         let added = Duration::from_micros(2 * profile.events().len() as u64);

@@ -12,6 +12,7 @@
 mod args;
 mod campaign;
 mod checks;
+mod child;
 mod clock;
 mod generate;
 mod ops;
@@ -24,7 +25,6 @@ mod shrink;
 mod tally;
 mod trial;
 mod truth;
-mod worker;
 
 use std::process::ExitCode;
 
@@ -43,7 +43,7 @@ fn main() -> ExitCode {
             return ExitCode::FAILURE;
         }
         Command::Show { case, whole, save } => report::show(case, whole, &save),
-        Command::Worker => worker::serve(),
+        Command::Verdict(case) => child::print_verdict(case),
     }
     ExitCode::SUCCESS
 }

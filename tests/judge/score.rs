@@ -1,23 +1,6 @@
 //! Sets traceme's answer beside the plant.
 
-use traceme::stats::{Analysis, Cause, Relation, ThreadState};
-
-// These two stand in for those of `traceme::stats`, until it has them.
-#[allow(dead_code)]
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Situation {
-    Quiet,
-    SlowSteps,
-    Stuck,
-    Overloaded,
-}
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reason {
-    Longer,
-    MoreCalls,
-    Skew,
-    FewerWorkers,
-}
+use traceme::stats::{Analysis, Cause, Reason, Relation, Situation, ThreadState};
 
 use crate::program::{PlantKind, Program, ROOT};
 
@@ -65,19 +48,13 @@ pub fn expected(program: &Program) -> Answer {
 
 pub fn actual(kind: PlantKind, analysis: &Analysis) -> Answer {
     let answer = match kind {
-        PlantKind::Nothing | PlantKind::Stuck | PlantKind::Overloaded => {
-            Some(Answer::Situation(if analysis.slow_groups().is_empty() {
-                Situation::Quiet
-            } else {
-                Situation::SlowSteps
-            }))
-        }
+        PlantKind::Nothing | PlantKind::Stuck | PlantKind::Overloaded => Some(Answer::Situation(analysis.situation())),
         PlantKind::LongerAll => analysis.ops().first().map(|op| Answer::Op(op.name.clone(), None)),
         PlantKind::Longer | PlantKind::LongerMost => {
             first_cause(analysis).map(|cause| Answer::Op(blamed(&cause), None))
         }
         PlantKind::MoreCalls | PlantKind::Skew | PlantKind::FewerWorkers => {
-            first_cause(analysis).map(|cause| Answer::Op(blamed(&cause), Some(Reason::Longer)))
+            first_cause(analysis).map(|cause| Answer::Op(blamed(&cause), Some(cause.reason)))
         }
     };
     answer.unwrap_or(Answer::NoCause)

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use crate::args::word;
+use crate::child::Outcome;
 use crate::clock::Time;
 use crate::program::{Family, PlantKind};
 use crate::score::Verdict;
-use crate::worker::Outcome;
 
 const LEAST_RIGHT_PERCENT: f64 = 99.0;
 const MOST_WRONG_PERCENT: f64 = 0.5;
