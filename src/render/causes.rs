@@ -33,11 +33,12 @@ impl fmt::Display for ThreadState {
 /// Such as `30.0 ms more running "matmul"`.
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let text = match self.reason {
-            Reason::Longer => format!("more {}", doing(self)),
-            _ => format!("from {}", subject(self)),
+        let manner = match (self.reason, self.waited_for()) {
+            (Reason::Skew, _) => ", split unevenly",
+            (Reason::FewerWorkers, None) => ", on fewer workers",
+            _ => "",
         };
-        write!(f, "{} {}{}", self.excess, printable(&text), printable(&details(self)))
+        write!(f, "{} more {}{manner}{}", self.excess, printable(&doing(self)), printable(&details(self)))
     }
 }
 
@@ -65,7 +66,8 @@ fn blamed(culprit: &Blamed) -> String {
 fn doing(cause: &Cause) -> String {
     let name = quoted(&cause.name);
     if let Some(culprit) = cause.waited_for() {
-        return format!("waiting for {}", blamed(culprit));
+        let what = if culprit.relation == Relation::HeldBy { "a worker held by " } else { "" };
+        return format!("waiting for {what}{}", blamed(culprit));
     }
     match (cause.state, cause.meanwhile) {
         (Some(_), Some(theirs)) if theirs.is_imposed() => format!("blocked while threads without scopes were {theirs}"),
@@ -86,8 +88,7 @@ fn doing(cause: &Cause) -> String {
 fn details(cause: &Cause) -> String {
     let mut details = Vec::new();
     if let Some(Calls { count, median_count, .. }) = &cause.calls {
-        let noun = if cause.reason == Reason::MoreCalls { "" } else { " calls" };
-        details.push(format!("{}{noun} against {}", grouped(*count), grouped(*median_count)));
+        details.push(format!("{} calls against {}", grouped(*count), grouped(*median_count)));
     }
     if !cause.args.is_empty() {
         details.push(format!("the slow job has {}", arguments(&cause.args)));
@@ -166,7 +167,8 @@ fn write_other_causes(f: &mut fmt::Formatter, step: &SlowStep, others: &[Cause])
     if parts.is_empty() {
         return Ok(());
     }
-    write!(f, " That includes {}.", parts.join(", and "))
+    let also = if others.len() < step.causes.len() { "also " } else { "" };
+    write!(f, " It {also}spent {}.", parts.join(", and "))
 }
 
 fn write_warnings(f: &mut fmt::Formatter, step: &SlowStep) -> fmt::Result {

@@ -106,7 +106,7 @@ fn more_calls_that_are_as_quick_as_ever_are_counted() {
     assert_finds(
         &analysis,
         "More calls of \"load_item\" slowed 2 \"request\" steps. The worst, \"request 7\", went from 3.00 ms to 41.0 ms \
-         (40 against 2).",
+         (40 calls against 2).",
     );
 }
 

@@ -56,7 +56,7 @@ fn with_one(odd: Request) -> Analysis {
 fn one_larger_input_is_named_with_its_argument() {
     assert_finds(
         &with_one(Request { tokens: 128, work: 1280, ..USUAL }),
-        "A larger \"tokens\" (128 against 64) slowed step \"request 25\" from 70.0 ms to 134 ms. That includes 64.0 ms \
+        "A larger \"tokens\" (128 against 64) slowed step \"request 25\" from 70.0 ms to 134 ms. It spent 64.0 ms \
          more in \"work\".",
     );
 }
@@ -99,7 +99,7 @@ fn sizes_that_never_repeat_are_followed_too() {
 fn causes_that_exceed_the_excess_say_what_was_faster() {
     assert_finds(
         &with_one(Request { work: 340, lock: 810, ..USUAL }),
-        "More time waiting in \"lock\" slowed step \"request 25\" from 70.0 ms to 120 ms. That includes 30.0 ms less elsewhere.",
+        "More time waiting in \"lock\" slowed step \"request 25\" from 70.0 ms to 120 ms. It also spent 30.0 ms less elsewhere.",
     );
 }
 
