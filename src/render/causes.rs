@@ -1,5 +1,7 @@
 //! Slow steps and their causes as sentences.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use super::text::{arguments, quoted, steps_of_kind};
@@ -9,7 +11,7 @@ use crate::explain::compare::{Blamed, Calls, Cause, LargerInput, Reason, SlowGro
 use crate::explain::path::{Evidence, Relation, SegmentKind};
 use crate::trace::model::states::ThreadState;
 
-const CAUSES_TOLD: usize = 3;
+const KINDS_TOLD: usize = 3;
 
 /// As it follows "was" or "were".
 impl fmt::Display for ThreadState {
@@ -38,7 +40,8 @@ impl fmt::Display for Cause {
             (Reason::FewerWorkers, None) => ", on fewer workers",
             _ => "",
         };
-        write!(f, "{} more {}{manner}{}", self.excess, printable(&doing(self)), printable(&details(self)))
+        let text = format!("{}{manner}{}{}", doing(self), doubt(self), details(self));
+        write!(f, "{} more {}", self.excess, printable(&text))
     }
 }
 
@@ -53,6 +56,10 @@ fn subject(cause: &Cause) -> String {
         (None, Reason::Skew) => format!("an uneven split of {name} among parallel jobs"),
         (None, Reason::FewerWorkers) => format!("fewer workers for {name}"),
     }
+}
+
+fn doubt(cause: &Cause) -> &'static str {
+    if cause.evidence == Evidence::Inferred { " (inferred)" } else { "" }
 }
 
 fn blamed(culprit: &Blamed) -> String {
@@ -105,12 +112,9 @@ fn details(cause: &Cause) -> String {
                 step.map_or(String::new(), |step| format!(" with {step}"))
             ));
         } else {
-            details.extend(step.map(|step| format!("in {step}")));
-            details.extend((cause.name != culprit.name).then(|| format!("holding up {}", quoted(&cause.name))));
+            let other = step.map_or(String::new(), |step| format!(" for {step}"));
+            details.push(format!("{} waited{other}", quoted(&cause.name)));
         }
-    }
-    if cause.evidence == Evidence::Inferred {
-        details.push("inferred".into());
     }
     if details.is_empty() { String::new() } else { format!(" ({})", details.join(", ")) }
 }
@@ -119,13 +123,13 @@ fn details(cause: &Cause) -> String {
 pub fn reason(group: &SlowGroup) -> String {
     match (&group.example.larger_input, group.example.causes.first()) {
         (Some(input), _) => format!("a larger {}", quoted(&input.key)),
-        (None, Some(cause)) => subject(cause),
+        (None, Some(cause)) => subject(cause) + doubt(cause),
         (None, None) => "many small causes".into(),
     }
 }
 
 /// Leads with the cause, and gives the worst step's figures.
-pub(super) fn write_group(f: &mut fmt::Formatter, group: &SlowGroup, has_several_hosts: bool) -> fmt::Result {
+pub(super) fn write_group(f: &mut fmt::Formatter, group: &SlowGroup, others: &[SlowGroup], has_several_hosts: bool) -> fmt::Result {
     let step = &group.example;
     let mut lead = reason(group);
     lead[..1].make_ascii_uppercase();
@@ -149,7 +153,34 @@ pub(super) fn write_group(f: &mut fmt::Formatter, group: &SlowGroup, has_several
         )?;
     }
     write_other_causes(f, step, other_causes)?;
-    write_warnings(f, step)
+    write_warnings(f, step)?;
+    write_other_groups(f, others)
+}
+
+fn write_other_groups(f: &mut fmt::Formatter, groups: &[SlowGroup]) -> fmt::Result {
+    if groups.is_empty() {
+        return Ok(());
+    }
+    let mut counts = BTreeMap::<&str, u64>::new();
+    for group in groups {
+        *counts.entry(&group.example.kind).or_default() += group.count;
+    }
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|(_, count)| Reverse(*count));
+    let mut texts: Vec<_> = counts.iter().take(KINDS_TOLD).map(|(kind, count)| steps_of_kind(*count, kind)).collect();
+    let untold: u64 = counts.iter().skip(KINDS_TOLD).map(|(_, count)| count).sum();
+    if untold > 0 {
+        texts.push(format!("{} of other kinds", grouped(untold)));
+    }
+    write!(f, " The same cause held up another {}.", listed(&texts))
+}
+
+/// Such as `a, b and c`.
+fn listed(texts: &[String]) -> String {
+    match texts {
+        [earlier @ .., last] if !earlier.is_empty() => format!("{} and {last}", earlier.join(", ")),
+        _ => texts.concat(),
+    }
 }
 
 /// Those that the sentence did not lead with, and what none accounts for.
@@ -157,7 +188,7 @@ fn write_other_causes(f: &mut fmt::Formatter, step: &SlowStep, others: &[Cause])
     if step.causes.is_empty() {
         return write!(f, " No single op accounts for {}% of that.", Cause::LEAST_PERCENT);
     }
-    let told = &step.causes[..step.causes.len().min(CAUSES_TOLD)];
+    let told = &step.causes[..step.causes.len().min(Cause::MOST_TOLD)];
     let mut parts: Vec<_> = told[step.causes.len() - others.len()..].iter().map(Cause::to_string).collect();
     let rest = step.excess - told.iter().map(|cause| cause.excess).sum();
     if rest.abs().percent_of(step.excess) >= Cause::LEAST_PERCENT {
@@ -168,7 +199,7 @@ fn write_other_causes(f: &mut fmt::Formatter, step: &SlowStep, others: &[Cause])
         return Ok(());
     }
     let also = if others.len() < step.causes.len() { "also " } else { "" };
-    write!(f, " It {also}spent {}.", parts.join(", and "))
+    write!(f, " It {also}spent {}.", listed(&parts))
 }
 
 fn write_warnings(f: &mut fmt::Formatter, step: &SlowStep) -> fmt::Result {
@@ -177,7 +208,7 @@ fn write_warnings(f: &mut fmt::Formatter, step: &SlowStep) -> fmt::Result {
     }
     f.write_str(" It ")?;
     let is_told =
-        |calls: &&Calls| step.causes.iter().take(CAUSES_TOLD).any(|cause| cause.calls.as_ref() == Some(calls));
+        |calls: &&Calls| step.causes.iter().take(Cause::MOST_TOLD).any(|cause| cause.calls.as_ref() == Some(calls));
     if let Some(Calls { name, count, median_count }) = step.repeated.as_ref().filter(|calls| !is_told(calls)) {
         write!(f, "made {} calls of {} against {}, and ", grouped(*count), quoted(name), grouped(*median_count))?;
     }
@@ -185,5 +216,5 @@ fn write_warnings(f: &mut fmt::Formatter, step: &SlowStep) -> fmt::Result {
         1 => format!("{level} {}", quoted(message)),
         _ => format!("{level} {} {} times", quoted(message), grouped(*count)),
     };
-    write!(f, "logged {}.", step.warnings.iter().map(logged).collect::<Vec<_>>().join(", "))
+    write!(f, "logged {}.", listed(&Vec::from_iter(step.warnings.iter().map(logged))))
 }

@@ -38,7 +38,7 @@ impl fmt::Display for Finding {
             Self::Stuck(stuck) => write_stuck(f, stuck),
             Self::Overloaded(overload) => write_overload(f, overload),
             Self::OnlyDispatch(dispatch) => write_dispatch(f, dispatch),
-            Self::Cause { group, has_several_hosts } => write_group(f, group, *has_several_hosts),
+            Self::Cause { group, others, has_several_hosts } => write_group(f, group, others, *has_several_hosts),
             Self::LongPoll(poll) => write_long_poll(f, poll),
             Self::Straggler(Straggler { host, slowest_in, steps, lag }) => {
                 write!(f, "Host {} is a straggler: ", quoted(host))?;
@@ -86,9 +86,12 @@ fn write_dispatch(f: &mut fmt::Formatter, dispatch: &Dispatch) -> fmt::Result {
 }
 
 fn write_long_poll(f: &mut fmt::Formatter, poll: &LongPoll) -> fmt::Result {
-    write!(f, "A poll of {}", quoted(&poll.name))?;
-    if let Some(step) = &poll.step {
-        write!(f, " in step {}", quoted(step))?;
+    match &poll.step {
+        Some(step) if step.rsplit_once(' ').is_some_and(|(kind, _)| kind == poll.name) => {
+            write!(f, "A poll of step {}", quoted(step))?;
+        }
+        Some(step) => write!(f, "A poll of {} in step {}", quoted(&poll.name), quoted(step))?,
+        None => write!(f, "A poll of {}", quoted(&poll.name))?,
     }
     write!(f, " held its worker for {}", poll.duration)?;
     if let Some(op) = &poll.op {

@@ -45,8 +45,8 @@ fn equal_jobs_on_fewer_workers_are_owed_to_what_had_the_other() {
     assert_eq!((cause.reason, culprit.relation, &*culprit.name), (Reason::FewerWorkers, Relation::HeldBy, "etl"));
     assert_finds(
         &analysis,
-        "A worker held by \"etl\" slowed 2 \"query\" steps. The worst, \"query 7\", went from 31.0 ms to 61.0 ms \
-         (holding up \"aggregate\", inferred).",
+        "A worker held by \"etl\" (inferred) slowed 2 \"query\" steps. The worst, \"query 7\", went from 31.0 ms to 61.0 ms \
+         (\"aggregate\" waited).",
     );
 }
 
@@ -77,8 +77,8 @@ fn the_same_work_split_unevenly_is_skew_and_shows_the_slow_job_s_arguments() {
     assert_eq!(first_cause(&analysis).reason, Reason::Skew);
     assert_finds(
         &analysis,
-        "An uneven split of \"aggregate\" among parallel jobs slowed 2 \"query\" steps. The worst, \"query 7\", went \
-         from 31.0 ms to 59.0 ms (the slow job has rows=58, inferred).",
+        "An uneven split of \"aggregate\" among parallel jobs (inferred) slowed 2 \"query\" steps. The worst, \"query 7\", went \
+         from 31.0 ms to 59.0 ms (the slow job has rows=58).",
     );
 }
 
@@ -229,11 +229,17 @@ fn steps_that_waited_for_a_slow_op_do_not_outrank_the_step_that_it_was_in() {
     }
     holder(&mut timeline, 20, (1000.0, 1000.0, 1032.0), "flush", next);
 
-    let groups = timeline.analysis().slow_groups();
+    let analysis = timeline.analysis();
+    let groups = analysis.slow_groups();
     assert_eq!((&*groups[0].example.step, &*groups[0].example.causes[0].name), ("request 20", "flush"));
     let culprit = groups[1].example.causes[0].culprit.as_ref().unwrap();
     assert_eq!((groups[1].count, &*culprit.name, culprit.within.as_deref()), (5, "flush", Some("request")));
     assert!(groups[1].excess > groups[0].excess);
+    assert_finds(
+        &analysis,
+        "More time in \"flush\" slowed step \"request 20\" from 2.00 ms to 32.0 ms. It also spent 1.97 ms less elsewhere. \
+         The same cause held up another 5 \"request\" steps.",
+    );
 }
 
 /// One poll of `aggregate`, which drains eight items of `filter`, and a request that is ready at this time.

@@ -7,6 +7,8 @@ use traceme::export::Report;
 use crate::sites::with_sites;
 use crate::{Desk, literal};
 
+const MS: usize = 1_000_000;
+
 fn data(html: &str) -> Value {
     let (_, rest) = html.split_once(r#"id="data">"#).unwrap();
     let mut page: Value = serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap();
@@ -67,8 +69,12 @@ fn assert_says(sentences: &Value, part: &str) {
 
 /// In each step, `work` takes the time given, and the root 10 ns more.
 fn steps(lengths: impl IntoIterator<Item = usize>) -> String {
+    steps_every(1000, lengths)
+}
+
+fn steps_every(period: usize, lengths: impl IntoIterator<Item = usize>) -> String {
     let step = |(number, length): (usize, usize)| {
-        let start = 1000 * number;
+        let start = period * number;
         format!("train[{start},{}]{{_r=1,step_num={number}}} work[{start},{length}]{{rows=4}} ", length + 10)
     };
     lengths.into_iter().enumerate().map(step).collect()
@@ -76,8 +82,9 @@ fn steps(lengths: impl IntoIterator<Item = usize>) -> String {
 
 #[test]
 fn a_slow_step_is_told_marked_and_drawn_beside_the_median() {
+    let long_steps = page(&steps_every(100 * MS, [9, 9, 39, 9, 9].map(|length| length * MS)));
+    assert_says(&long_steps["findings"], r#"More time in "work" slowed step "train 2" from 9.00 ms to 39.0 ms."#);
     let page = page(&steps([91, 90, 390, 92, 89]));
-    assert_says(&page["findings"], r#"Step "train 2" took 400 ns, 299 ns over the median step: 299 ns more in "work""#);
     assert_eq!(slow_bars(&page), ["train 2"]);
     assert_eq!(column(&page["tabs"], "role"), json!(["Slowest", "Median"]));
     assert_eq!(column(&tab_steps(&page), "name"), json!(["train 2", "train 0"]));
@@ -121,7 +128,9 @@ fn ops_and_events_have_their_source_lines_and_threads_their_system_ids() {
 fn hosts_are_summed_and_a_step_is_drawn_on_each() {
     let desk = Desk::new();
     desk.trace("a.pb", &steps([50, 60, 300])).trace("b.pb", &steps([70, 80, 90]));
-    assert_says(&desk.run("report a.pb b.pb -o r.html --json").json()["findings"], r#"on host "a.pb""#);
+    desk.trace("c.pb", &steps_every(100 * MS, [5, 6, 30].map(|length| length * MS)));
+    assert_says(&desk.run("report b.pb c.pb -o r.html --json").json()["findings"], r#"on host "c.pb""#);
+    desk.run("report a.pb b.pb -o r.html");
     let page = data(&std::fs::read_to_string(desk.path("r.html")).unwrap());
     let on_hosts = &tab_steps(&page)[0]["hosts"];
     assert_eq!(column(on_hosts, "host"), json!(["a.pb", "b.pb"]));

@@ -87,6 +87,8 @@ pub struct Blamed {
 impl Cause {
     /// Causes of less than this share of the excess are left out.
     pub(crate) const LEAST_PERCENT: f64 = 5.0;
+    /// A sentence has room for this many.
+    pub(crate) const MOST_TOLD: usize = 3;
 
     /// The state, if it is one that befalls a step as a whole.
     pub(crate) fn imposed(&self) -> Option<ThreadState> {

@@ -26,9 +26,8 @@ use crate::trace::model::states::ThreadState;
 
 /// Calls are told from this many times as many: one more among dozens is chance.
 const MORE_CALLS: f64 = 1.5;
-/// A sentence has room for three causes. If they hold less than this of the excess, no single op is the cause.
+/// If the causes that are told hold less than this of the excess, no single op is the cause.
 const LEAST_TOLD_PERCENT: f64 = 60.0;
-const CAUSES_TOLD: usize = 3;
 /// Bounds the search for work that had a step's workers.
 const MOST_SHIFTS: usize = 4096;
 
@@ -151,7 +150,7 @@ impl Comparison<'_> {
         }
         causes.sort_by_key(|cause| Reverse(cause.excess));
 
-        let told: Time = causes.iter().take(CAUSES_TOLD).map(|cause| cause.excess).sum();
+        let told: Time = causes.iter().take(Cause::MOST_TOLD).map(|cause| cause.excess).sum();
         if told.percent_of(self.excess) < LEAST_TOLD_PERCENT
             && let Some(scope) = self.enclosing_scope(causes.first())
         {

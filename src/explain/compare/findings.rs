@@ -8,7 +8,7 @@ use crate::base::time::Time;
 use crate::explain::situation::{Dispatch, Overload, Situation, Stuck};
 
 /// Whoever was just paged reads only a few.
-const MOST_GROUPS: usize = 4;
+const MOST_CAUSES: usize = 4;
 const MOST_LONG_POLLS: usize = 2;
 
 /// One thing that stands out. It displays as a sentence.
@@ -40,8 +40,10 @@ pub enum Finding {
     /// The slow steps that have one cause.
     #[non_exhaustive]
     Cause {
-        /// Those steps.
+        /// Those that it slowed most directly.
         group: Box<SlowGroup>,
+        /// The rest, such as steps of other kinds that waited for it.
+        others: Vec<SlowGroup>,
         /// Whether the run has more than one host.
         has_several_hosts: bool,
     },
@@ -58,7 +60,7 @@ impl Analysis {
         let mut findings: Vec<_> = state.stuck.iter().cloned().map(Finding::Stuck).collect();
         findings.extend(state.overloads.iter().cloned().map(Finding::Overloaded));
         findings.extend(state.dispatch.clone().map(Finding::OnlyDispatch));
-        let groups: Vec<_> = self.groups().iter().filter(|group| state.is_incident(group)).collect();
+        let mut groups: Vec<_> = self.groups().iter().filter(|group| state.is_incident(group)).collect();
         let steps = self.kinds().iter().map(|kind| kind.steps.len() as u64).sum();
         match state.situation {
             Situation::Quiet if findings.is_empty() => findings.push(Finding::Quiet { steps }),
@@ -69,9 +71,11 @@ impl Analysis {
             }
             _ => {}
         }
-        for group in groups.into_iter().take(MOST_GROUPS) {
-            findings
-                .push(Finding::Cause { group: Box::new(group.clone()), has_several_hosts: self.has_several_hosts() });
+        for _ in 0..MOST_CAUSES {
+            let Some(first) = groups.first().copied() else { break };
+            let others = groups.extract_if(.., |group| group.has_origin_of(first)).skip(1).cloned().collect();
+            let has_several_hosts = self.has_several_hosts();
+            findings.push(Finding::Cause { group: Box::new(first.clone()), others, has_several_hosts });
         }
         let polls = LongPoll::longest_by_name(self.hosts.iter().flat_map(|host| host.paths.long_polls.iter().cloned()));
         findings.extend(polls.into_iter().take(MOST_LONG_POLLS).map(Finding::LongPoll));

@@ -121,6 +121,10 @@ impl SlowGroup {
         (groups, members)
     }
 
+    pub(super) fn has_origin_of(&self, other: &Self) -> bool {
+        origin_of(&self.example).0 == origin_of(&other.example).0
+    }
+
     fn exceeds_jitter(&self, kind_time: Time) -> bool {
         let worst = self.example.excess;
         let usual = self.example.duration - worst;

@@ -7,13 +7,12 @@ use serde::Serialize;
 
 use super::budget::{self, Budget, TextId};
 use crate::base::time::Time;
-use crate::explain::compare::{Analysis, Explainer, Outlier, SlowStep};
+use crate::explain::compare::{Analysis, Cause, Explainer, Outlier, SlowStep};
 use crate::stats::HostSummary;
 use crate::stats::steps::run::{RunStep, StepIndex};
 
 /// Of a step on more hosts, the slowest few and the fastest are listed.
 const HOSTS_PER_STEP: usize = 4;
-const CAUSES_TOLD: usize = 3;
 
 /// A step, or a host's whole trace.
 #[derive(Clone, Serialize)]
@@ -113,7 +112,7 @@ fn why_slow(step: &SlowStep) -> String {
     if let Some(input) = &step.larger_input {
         sentence += &format!(", with a larger \"{}\" ({} against {})", input.key, input.value, input.median_value);
     }
-    let causes: Vec<_> = step.causes.iter().take(CAUSES_TOLD).map(ToString::to_string).collect();
+    let causes: Vec<_> = step.causes.iter().take(Cause::MOST_TOLD).map(ToString::to_string).collect();
     if !causes.is_empty() {
         sentence += &format!(": {}", causes.join(", "));
     }
