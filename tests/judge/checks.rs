@@ -26,41 +26,39 @@ pub fn run() -> ExitCode {
 }
 
 fn meets_targets(family: &str) -> Result<(), Failed> {
-    let options = Score::parse_from(["score", "--family", family, "--count", "50"]);
+    let options = Score::parse_from(["score", "--family", family, "--clock", "ruled", "--count", "50"]);
     if campaign::score(&options) { Ok(()) } else { Err("the score is below the targets".into()) }
 }
 
-fn virtual_run(seed: u64) -> (run::Timings, Profile) {
-    run::traced(&generate::program(Family::Native, Time::Virtual, PlantKind::Longer, seed), Time::Virtual)
+fn virtual_run(family: Family, seed: u64) -> (run::Timings, Profile) {
+    run::traced(&generate::program(family, Time::Ruled, PlantKind::Longer, seed), Time::Ruled)
 }
 
 fn traces_repeat() -> Result<(), Failed> {
-    let events = |seed| {
-        let (_, profile) = virtual_run(seed);
+    let events = |family, seed| {
+        let (_, profile) = virtual_run(family, seed);
         let events = profile.events().map(|event| (event.start_ps(), event.end_ps(), event.name().to_owned()));
         let mut events: Vec<_> = events.collect();
         events.sort_unstable();
         events
     };
-    for seed in 0..10 {
-        let (first, second) = (events(seed), events(seed));
+    for (family, seed) in (0..8).flat_map(|seed| [(Family::Native, seed), (Family::Tracing, seed)]) {
+        let (first, second) = (events(family, seed), events(family, seed));
         let difference = first.iter().zip(&second).find(|(first, second)| first != second);
-        assert_eq!((difference, first.len()), (None, second.len()), "seed {seed}");
+        assert_eq!((difference, first.len()), (None, second.len()), "{family:?}, seed {seed}");
     }
     Ok(())
 }
 
 fn retimed_steps_match_the_clock() -> Result<(), Failed> {
     for seed in 0..10 {
-        let (timings, profile) = virtual_run(seed);
+        let (timings, profile) = virtual_run(Family::Native, seed);
         assert_eq!(profile.steps().len(), timings.steps.len());
         // Retiming adds a microsecond for each start and end of an event.
         let added = Duration::from_micros(2 * profile.events().len() as u64);
         for step in profile.steps() {
             let number = step.number().unwrap() as usize;
-            let first_poll = step.events().filter(|event| !event.is_async() && event.name() == step.kind());
-            let start_ps = first_poll.map(|event| event.start_ps()).min().unwrap();
-            let retimed = Duration::from_nanos((step.root().end_ps() - start_ps) as u64 / 1000);
+            let retimed = step.duration();
             let length = timings.length(number).unwrap();
             assert!((length..length + added).contains(&retimed), "seed {seed}, step {number}: {retimed:?}, {length:?}");
         }

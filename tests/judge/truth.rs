@@ -18,7 +18,7 @@ pub fn is_even(program: &Program) -> bool {
     if program.family == Family::Threads && !cfg!(target_os = "linux") {
         return true;
     }
-    let timings = run::untraced(program, Time::Virtual);
+    let timings = run::untraced(program, Time::Ruled);
     timings.longest() - timings.median() <= JITTER.max(timings.median() / 10)
 }
 
@@ -28,7 +28,7 @@ pub fn took_effect(program: &Program, time: Time, timings: &Timings) -> bool {
     if time == Time::Real || program.family == Family::Threads {
         healthy.steps = HEALTHY_STEPS;
     }
-    let healthy = run::untraced(&healthy, time);
+    let healthy = run::untraced(&healthy, if time == Time::Real { time } else { Time::Ruled });
     let plant = &program.plant;
     let long = healthy.longest() + plant.excess / 2;
     let is_long = |step: &usize| timings.length(*step).is_some_and(|length| length >= long);

@@ -19,7 +19,10 @@ use crate::program::Work;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Time {
+    /// The `tracing` layer still breaks ties by real time, so now and then its verdicts differ between runs.
     Virtual,
+    /// Virtual time, with rules that tell the `tracing` layer which spans are futures. Every run is the same.
+    Ruled,
     Real,
 }
 

@@ -14,8 +14,13 @@ use tokio::time::Instant;
 
 use super::Jumps;
 
+/// Long enough for the `tracing` layer to tell a pause or a piece of work from the drop of a future.
+const LINGER: Duration = Duration::from_micros(150);
+
 pub struct Paused {
     pub jumps: Jumps,
+    /// Whether each jump takes a little real time too.
+    lingers: bool,
     start: OnceLock<Instant>,
     /// The paused clock would stand still during a job of its own runtime, so jobs run in another.
     job_runtime: Handle,
@@ -44,12 +49,13 @@ impl Jobs {
 
 impl Paused {
     /// Returns the clock, and the runtime for its blocking jobs, which must outlive its use.
-    pub fn new(mut job_runtime: Builder) -> (Self, tokio::runtime::Runtime) {
+    pub fn new(mut job_runtime: Builder, lingers: bool) -> (Self, tokio::runtime::Runtime) {
         let (stopped, stopped_threads) = mpsc::channel();
         job_runtime.thread_keep_alive(Duration::ZERO).on_thread_stop(move || _ = stopped.send(()));
         let runtime = job_runtime.build().unwrap();
         let jobs = Arc::new(Mutex::new(Jobs { running: Vec::new(), stopped_threads }));
-        (Self { jumps: Jumps::default(), start: OnceLock::new(), job_runtime: runtime.handle().clone(), jobs }, runtime)
+        let job_runtime = runtime.handle().clone();
+        (Self { jumps: Jumps::default(), lingers, start: OnceLock::new(), job_runtime, jobs }, runtime)
     }
 
     /// The first call is the start of the run.
@@ -64,6 +70,13 @@ impl Paused {
     /// The timers' wakes were recorded during the park, and after its jump.
     pub fn after_park(&self) {
         self.jumps.correct_last(self.now());
+        self.linger();
+    }
+
+    fn linger(&self) {
+        if self.lingers {
+            std::thread::sleep(LINGER);
+        }
     }
 
     /// Moves the clock on within a poll. Blocking jobs end on time meanwhile, and timers do not, as in real time.
@@ -75,6 +88,7 @@ impl Paused {
             jobs.end_due();
         }
         self.jump_to(end);
+        self.linger();
     }
 
     fn jump_to(&self, time: Instant) {

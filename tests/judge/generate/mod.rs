@@ -38,7 +38,7 @@ pub fn plant_kind(seed: u64, kinds: &[PlantKind]) -> PlantKind {
     Random::new(&[seed]).weighted(&choices)
 }
 
-/// A seed gives the same program in both times, but for Tokio's workers.
+/// A seed gives the same program by every clock, but for Tokio's workers.
 pub fn program(family: Family, time: Time, kind: PlantKind, seed: u64) -> Program {
     let mut attempt = 0;
     loop {
@@ -51,9 +51,10 @@ pub fn program(family: Family, time: Time, kind: PlantKind, seed: u64) -> Progra
         if plants::plant(&mut parts, &mut program, kind).is_none() || parts.has_run_out_of_ops() {
             continue;
         }
-        if time == Time::Virtual && family != Family::Threads {
+        if time != Time::Real && family != Family::Threads {
             program.workers = 0;
         }
+        program.ops = parts.ops;
         return program;
     }
 }
@@ -79,6 +80,7 @@ fn healthy_program(parts: &mut Parts, kind: PlantKind) -> Program {
         locks: parts.locks.clone(),
         body,
         background: std::mem::take(&mut parts.background),
+        ops: Vec::new(),
         plant: Plant::nothing(),
     }
 }

@@ -11,24 +11,33 @@ pub struct Parts {
     pub random: Random,
     pub locks: Vec<Lock>,
     pub background: Vec<Background>,
+    pub ops: Vec<Op>,
     first_op: usize,
-    ops: usize,
     leaves: Vec<Leaf>,
 }
 
 impl Parts {
     pub fn new(family: Family, mut random: Random) -> Self {
         let first_op = random.number(0..=POOL.len() - 1);
-        Self { family, random, locks: Vec::new(), background: Vec::new(), first_op, ops: 0, leaves: Vec::new() }
+        Self {
+            family,
+            random,
+            locks: Vec::new(),
+            background: Vec::new(),
+            ops: Vec::new(),
+            first_op,
+            leaves: Vec::new(),
+        }
     }
 
     pub fn op(&mut self, form: Form) -> Op {
-        self.ops += 1;
-        Op { index: (self.first_op + self.ops) % POOL.len(), form }
+        let op = Op { index: (self.first_op + 1 + self.ops.len()) % POOL.len(), form };
+        self.ops.push(op);
+        op
     }
 
     pub fn has_run_out_of_ops(&self) -> bool {
-        self.ops > POOL.len()
+        self.ops.len() > POOL.len()
     }
 
     pub fn async_op(&mut self) -> Op {

@@ -38,6 +38,7 @@ pub struct Program {
     pub locks: Vec<Lock>,
     pub body: Node,
     pub background: Vec<Background>,
+    pub ops: Vec<Op>,
     pub plant: Plant,
 }
 

@@ -21,7 +21,7 @@ use self::locks::SharedLock;
 use super::script::{Script, Turn};
 use crate::clock::{Clock, Paused, Time};
 use crate::ops::Body;
-use crate::program::{Arrivals, Change, Family, Op, Program, ROOT, Work};
+use crate::program::{Arrivals, Change, Family, Form, Op, Program, ROOT, Work};
 
 /// What all tasks of one run share.
 struct World {
@@ -40,21 +40,20 @@ struct Context {
 }
 
 pub fn run<R>(program: &'static Program, time: Time, observe: impl FnOnce(&Script, &mut dyn FnMut()) -> R) -> R {
-    // Each program gets a new layer, which has learnt nothing about the call sites.
-    let dispatch = Dispatch::new(tracing_subscriber::registry().with(traceme::tracing::layer().step(ROOT)));
-    let dispatch = if program.family == Family::Tracing { dispatch } else { Dispatch::none() };
+    let dispatch = subscriber(program, time);
     let _subscribed = tracing::dispatcher::set_default(&dispatch);
 
     let (clock, _job_runtime) = match time {
         Time::Real => (Clock::Real(Instant::now()), None),
-        Time::Virtual => {
-            let (clock, job_runtime) = Paused::new(builder(0, &dispatch));
+        Time::Virtual | Time::Ruled => {
+            let lingers = (program.family, time) == (Family::Tracing, Time::Virtual);
+            let (clock, job_runtime) = Paused::new(builder(0, &dispatch), lingers);
             (Clock::Paused(clock), Some(job_runtime))
         }
     };
     let script = Arc::new(Script::new(program, clock));
     let mut builder = builder(if time == Time::Real { program.workers } else { 0 }, &dispatch);
-    if time == Time::Virtual {
+    if time != Time::Real {
         builder.start_paused(true);
         builder.on_thread_park(with_paused_clock(&script, Paused::before_park));
         builder.on_thread_unpark(with_paused_clock(&script, Paused::after_park));
@@ -63,6 +62,21 @@ pub fn run<R>(program: &'static Program, time: Time, observe: impl FnOnce(&Scrip
     let observed = observe(&script, &mut || runtime.block_on(main(script.clone())));
     with_paused_clock(&script, Paused::release_jobs)();
     observed
+}
+
+/// Each run gets a new layer, which has learnt nothing about the call sites.
+fn subscriber(program: &Program, time: Time) -> Dispatch {
+    if program.family != Family::Tracing {
+        return Dispatch::none();
+    }
+    let mut layer = traceme::tracing::layer().step(ROOT);
+    if time == Time::Ruled {
+        layer = layer.futures(ROOT);
+        for op in &program.ops {
+            layer = if op.is_async() { layer.futures(op.name()) } else { layer.calls(op.name()) };
+        }
+    }
+    Dispatch::new(tracing_subscriber::registry().with(layer))
 }
 
 fn builder(workers: usize, dispatch: &Dispatch) -> Builder {
@@ -112,8 +126,11 @@ impl Context {
     fn step(&self, step: usize) -> Body {
         let program = self.script().program;
         let context = self.with_turn(Turn::of(step));
+        // A step of `trace_task!` includes its wait for a worker. Any other begins with its first poll.
+        let begins_now = (self.family, program.root) == (Family::Native, Form::Wrapped);
+        let start = begins_now.then(|| self.script().begin_step(step));
         let body = async move {
-            let start = context.script().begin_step(step);
+            let start = start.unwrap_or_else(|| context.script().begin_step(step));
             context.run(&program.body).await;
             context.script().end_step(step, start);
         };
