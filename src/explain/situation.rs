@@ -17,12 +17,14 @@ const MOST_KINDS: usize = 2;
 const STUCK_STEPS: i128 = 10;
 /// A second, in picoseconds. It is the limit for a kind of which no step finished.
 const STUCK_ALONE: i64 = 1_000_000_000_000;
-/// Arrivals are judged in this many slices, so an overload lasts for an eighth of the steps or more.
+/// Arrivals are judged in this many slices, and an overload lasts for four or more: an eighth of the steps.
 const SLICES: usize = 32;
-const LEAST_SLICE: usize = 4;
-/// In an overload, each quarter of the arrivals waits this much longer than the last. A fixed number of clients
-/// fills a queue only once.
-const GROWTH_PERCENT: f64 = 115.0;
+const LEAST_SLICE: usize = 3;
+const QUARTERS: usize = 4;
+/// A slice is calm if its delay is under this share of the worst.
+const CALM_PERCENT: f64 = 5.0;
+/// In an overload, the backlog grows by this factor in each quarter. A fixed number of clients fills a queue once.
+const GROWTH: f64 = 1.1;
 /// Steps that wait this many times as long as they took to arrive came as one burst.
 const BURST: i128 = 20;
 /// A worker that is this busy has no time to spare.
@@ -39,7 +41,7 @@ pub enum Situation {
     SlowSteps,
     /// Some steps never finished, and had waited for far longer than any other took.
     Stuck,
-    /// Steps came faster than they were served, so each waited longer than the last.
+    /// Steps came faster than they were served, so a backlog grew.
     Overloaded,
 }
 
@@ -69,7 +71,7 @@ pub struct Overload {
     pub kind: String,
     /// When they began to fall behind, from the start of the trace.
     pub since: Time,
-    /// How long a step waited behind other work at the worst time.
+    /// How much longer than at first a step took at the worst time.
     pub delay: Time,
     /// How many workers had no time to spare meanwhile.
     pub saturated_workers: usize,
@@ -102,11 +104,19 @@ pub struct State {
 impl State {
     pub fn of(run: Run, groups: &[SlowGroup]) -> Self {
         let kinds = run.steps.kinds();
-        let mut overloads: Vec<_> = kinds.iter().filter_map(|kind| Overload::of(run, kind)).collect();
+        let mut unfinished = BTreeMap::<&str, Vec<usize>>::new();
+        if run.hosts.iter().any(|host| !host.paths.final_waits.is_empty()) {
+            for step in run.steps.all().filter(|step| !step.is_finished()) {
+                unfinished.entry(step.kind()).or_default().push(step.position);
+            }
+        }
+        let unfinished_of = |kind: &Kind| unfinished.get(kind.name.as_str()).map_or(&[][..], Vec::as_slice);
+        let mut overloads: Vec<_> = kinds.iter().filter_map(|kind| Overload::of(run, kind, unfinished_of(kind))).collect();
         overloads.sort_by_key(|overload| Reverse(overload.delay));
         overloads.truncate(MOST_KINDS);
         let dispatch = kinds.iter().find_map(|kind| Dispatch::of(run, kind));
-        let mut state = Self { situation: Situation::Quiet, stuck: Stuck::all(run), overloads, dispatch };
+        let stuck = Stuck::all(run, unfinished.into_values().flatten());
+        let mut state = Self { situation: Situation::Quiet, stuck, overloads, dispatch };
         if !state.stuck.is_empty() {
             state.situation = Situation::Stuck;
         } else if !state.overloads.is_empty() {
@@ -124,12 +134,9 @@ impl State {
 }
 
 impl Stuck {
-    fn all(run: Run) -> Vec<Self> {
-        if run.hosts.iter().all(|host| host.paths.final_waits.is_empty()) {
-            return Vec::new();
-        }
+    fn all(run: Run, unfinished: impl Iterator<Item = usize>) -> Vec<Self> {
         let mut by_place = BTreeMap::<(&str, &str), Self>::new();
-        for step in run.steps.all() {
+        for step in unfinished.map(|position| run.steps.get(position)) {
             for on_host in step.hosts() {
                 let host = &run.hosts[on_host.host_position()];
                 let waits = &host.paths.final_waits;
@@ -167,65 +174,66 @@ impl Stuck {
     }
 }
 
-/// Steps that arrived one after another, by their positions in the run.
-struct Arrivals<'a> {
-    steps: &'a [usize],
-    /// The medians of their time behind other work, and of the rest of their time.
-    behind: Time,
-    own: Time,
-}
-
-impl<'a> Arrivals<'a> {
-    fn new(run: Run, steps: &'a [usize]) -> Self {
-        let behind = |step: &usize| {
-            let (host, position) = run.locate(*step);
-            Time::from_ps(host.paths.behind.get(position).copied().unwrap_or(0))
-        };
-        let own = |step: &usize| run.steps.get(*step).duration() - behind(step);
-        // A few dozen tell a median well enough.
-        let sample = || steps.iter().step_by(steps.len().div_ceil(64));
-        let median = |times: Vec<Time>| Distribution::of(times).median;
-        Self { steps, behind: median(sample().map(behind).collect()), own: median(sample().map(own).collect()) }
-    }
-}
-
 impl Overload {
-    fn of(run: Run, kind: &Kind) -> Option<Self> {
-        if run.hosts.iter().all(|host| host.paths.behind.is_empty()) {
+    /// Steps are known by their positions in the run, which are in order of their start.
+    fn of(run: Run, kind: &Kind, unfinished: &[usize]) -> Option<Self> {
+        let usual = kind.percentile(10).duration();
+        let least_delay = Time::from_ps(JITTER).max(usual + usual);
+        let can_queue = run.hosts.iter().any(|host| !host.paths.behind.is_empty());
+        if !can_queue || kind.percentile(100).duration() < usual + least_delay {
             return None;
         }
         let mut by_start: Vec<usize> = kind.steps.iter().map(|step| step.position).collect();
+        by_start.extend(unfinished);
         by_start.sort_unstable();
+        let delay_of = |steps: &[usize]| median_of(steps, |step| run.steps.get(step).duration()) - usual;
         let slice_length = (by_start.len() / SLICES).max(LEAST_SLICE);
-        let slices: Vec<_> = by_start.chunks(slice_length).map(|steps| Arrivals::new(run, steps)).collect();
-        let peak = (0..slices.len()).max_by_key(|slice| slices[*slice].behind)?;
-        let worst = &slices[peak];
-        if worst.behind < Time::from_ps(JITTER).max(worst.own + worst.own) {
-            return None;
-        }
-        // The rise begins after the last slice that had waited for under a twentieth of the peak.
-        let first = slices[..peak]
-            .iter()
-            .rposition(|slice| slice.behind.percent_of(worst.behind) < 5.0)
-            .map_or(0, |calm| calm + 1);
-        let rise = &by_start[first * slice_length..peak * slice_length + worst.steps.len()];
-        let quarters: Vec<_> =
-            rise.chunks(rise.len().div_ceil(4)).map(|steps| Arrivals::new(run, steps).behind).collect();
-        let grows = quarters.windows(2).all(|pair| pair[1].percent_of(pair[0]) >= GROWTH_PERCENT);
+        let delays: Vec<_> = by_start.chunks_exact(slice_length).map(delay_of).collect();
+        // Behind one slow call, the first to arrive waits longest, so there is no long rise to the peak.
+        let (peak, &delay) = delays.iter().enumerate().max_by_key(|(_, delay)| **delay)?;
+        let calm = delays[..peak].iter().rposition(|earlier| earlier.percent_of(delay) < CALM_PERCENT);
+        let rise = &by_start[calm.map_or(0, |calm| calm + 1) * slice_length..(peak + 1) * slice_length];
         let arrival = |step: usize| run.steps.get(step).slowest().start();
-        let last = rise[rise.len() - 1];
-        let length = arrival(last) - arrival(rise[0]);
-        if peak - first < 3 || !grows || worst.behind.ps() > BURST * length.ps() {
+        let (first, last) = (rise[0], rise[rise.len() - 1]);
+        let length = arrival(last) - arrival(first);
+        let is_long = rise.len() >= QUARTERS * slice_length && delay.ps() <= BURST * length.ps();
+        if delay < least_delay || !is_long || !backlog_grows(run, rise) {
             return None;
         }
+
         let (host, position) = run.locate(last);
         let end = host.steps.facts[position].start;
         let (saturated_workers, op) = saturation(host, end.saturating_sub(length.ps() as i64), end);
+        let behind = median_of(&rise[rise.len() - slice_length..], |step| {
+            let (host, position) = run.locate(step);
+            Time::from_ps(host.paths.behind.get(position).copied().unwrap_or(0))
+        });
+        // Steps also pile up when what they call gets slower and slower.
+        if saturated_workers == 0 && behind + behind < delay {
+            return None;
+        }
         let parts = host.path_times(position).parts;
         let waited_for = parts.iter().filter_map(|time| Some((time.time, time.part.culprit?.1))).max();
         let op = op.or(waited_for.map(|(_, op)| op)).map(String::from);
-        Some(Self { kind: kind.name.clone(), since: arrival(rise[0]), delay: worst.behind, saturated_workers, op })
+        Some(Self { kind: kind.name.clone(), since: arrival(first), delay, saturated_workers, op })
     }
+}
+
+/// A few dozen steps tell it well enough.
+fn median_of(steps: &[usize], time: impl Fn(usize) -> Time) -> Time {
+    Distribution::of(steps.iter().step_by(steps.len().div_ceil(64)).map(|step| time(*step)).collect()).median
+}
+
+/// Whether more of these steps are under way at the end of each quarter of their arrivals than of the one before.
+fn backlog_grows(run: Run, steps: &[usize]) -> bool {
+    let on_host = |step: &usize| run.steps.get(*step).slowest();
+    let backlog = |quarter: usize| {
+        let arrived = &steps[..quarter * steps.len() / QUARTERS];
+        let now = on_host(&arrived[arrived.len() - 1]).start();
+        arrived.iter().map(on_host).filter(|step| step.start() + step.duration() > now).count() as f64
+    };
+    let backlogs: Vec<_> = (1..=QUARTERS).map(backlog).collect();
+    backlogs.windows(2).all(|pair| pair[1] >= GROWTH * pair[0])
 }
 
 /// How many workers had no time to spare between two times, and the op that took most of their time.

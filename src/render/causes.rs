@@ -50,6 +50,7 @@ fn subject(cause: &Cause) -> String {
     let name = quoted(&cause.name);
     match (cause.waited_for(), cause.reason) {
         (Some(culprit), _) if culprit.relation == Relation::HeldBy => format!("a worker held by {}", blamed(culprit)),
+        (Some(culprit), Reason::MoreCalls) => format!("more calls of {}", blamed(culprit)),
         (Some(culprit), _) => format!("waiting for {}", blamed(culprit)),
         (None, Reason::Longer) => format!("more time {}", doing(cause)),
         (None, Reason::MoreCalls) => format!("more calls of {name}"),
@@ -154,6 +155,9 @@ pub(super) fn write_group(f: &mut fmt::Formatter, group: &SlowGroup, others: &[S
     }
     write_other_causes(f, step, other_causes)?;
     write_warnings(f, step)?;
+    if step.causes.first().is_some_and(|cause| cause.is_in_root && cause.imposed().is_none()) {
+        f.write_str(" The trace does not say what that time was for: add scopes inside the step.")?;
+    }
     write_other_groups(f, others)
 }
 

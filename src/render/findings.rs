@@ -74,7 +74,7 @@ fn write_overload(f: &mut fmt::Formatter, overload: &Overload) -> fmt::Result {
         (None, _) => f.write_str("the trace does not say what keeps the workers. Add scopes to their jobs. ")?,
     }
     write!(f, "From {since} into the trace, {} steps came faster than they were served, ", quoted(kind))?;
-    write!(f, "until each waited for {delay}.")
+    write!(f, "until each took {delay} longer.")
 }
 
 fn write_dispatch(f: &mut fmt::Formatter, dispatch: &Dispatch) -> fmt::Result {

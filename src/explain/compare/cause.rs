@@ -22,9 +22,11 @@ pub struct Cause {
     pub reason: Reason,
     /// How most of its time is known to be on the path.
     pub evidence: Evidence,
+    /// Whether it is in the step's root and in no scope inside it, so that the trace does not say what it was for.
+    pub is_in_root: bool,
     /// Whether the excess is spread over many ops inside this one.
     pub is_spread: bool,
-    /// How often the op was called, if that was much more often than in the median step.
+    /// How often the op, or the one that it waited for, was called, if that was much more often than in the median step.
     pub calls: Option<Calls>,
     /// For [skew](Reason::Skew): the arguments of the slow job.
     pub args: Arguments,

@@ -35,6 +35,7 @@ const MOST_SHIFTS: usize = 4096;
 pub struct StepView<'a> {
     host: &'a HostAnalysis,
     step: usize,
+    root: &'a str,
     /// The parts that are their ops' own doing, op by op; and those in states that befall a step as a whole.
     own: Vec<PartTime<'a>>,
     imposed: Vec<PartTime<'a>>,
@@ -63,7 +64,7 @@ impl<'a> StepView<'a> {
                 work.entry(host.name(name)).or_default().add(more);
             }
         }
-        Self { host, step, own, imposed, imposed_times, page_faults: path.page_faults, work, threads }
+        Self { host, step, root: path.root, own, imposed, imposed_times, page_faults: path.page_faults, work, threads }
     }
 
     fn parts_of(&self, op: PathPart<&str>) -> &[PartTime<'a>] {
@@ -91,6 +92,7 @@ impl<'a> StepView<'a> {
             excess,
             reason: if is_held { Reason::FewerWorkers } else { Reason::Longer },
             evidence: time.evidence,
+            is_in_root: name == self.root && culprit.is_none() && kind != SegmentKind::Queued,
             is_spread: false,
             calls: None,
             args: Arguments::default(),
@@ -114,6 +116,11 @@ fn total<'a, 'b: 'a>(parts: impl IntoIterator<Item = &'a PartTime<'b>>) -> Time 
 /// Whether `part` is half of `whole` or more.
 fn is_most(part: Time, whole: Time) -> bool {
     part + part >= whole
+}
+
+fn more_calls(op: &str, slow: Work, usual: Work) -> Option<Calls> {
+    let is_more = slow.calls > 1 && slow.calls as f64 >= MORE_CALLS * usual.calls as f64;
+    is_more.then(|| Calls { name: op.into(), count: slow.calls, median_count: usual.calls })
 }
 
 /// An op that has more of the slow step's path.
@@ -239,17 +246,26 @@ impl Comparison<'_> {
             left = left - more.max(Time::ZERO);
             if self.is_notable(more) {
                 let mut cause = self.slow.cause(time, more);
-                if cause.culprit.is_none() {
-                    self.give_reason(&mut cause, growth);
-                }
+                self.give_reason(&mut cause, growth);
                 causes.push(cause);
             }
         }
     }
 
     fn give_reason(&self, cause: &mut Cause, growth: &Growth) {
-        let (slow, usual) = (self.slow.work_of(&cause.name), self.usual.work_of(&cause.name));
-        cause.calls = self.more_calls(&cause.name);
+        let part = &growth.parts[0];
+        let (op, slow, usual) = match (part.part.culprit, self.usual.parts_of(op_of(part))) {
+            (None, _) if part.holder.is_none() => {
+                (part.part.name, self.slow.work_of(part.part.name), self.usual.work_of(part.part.name))
+            }
+            // A task that is in no step may work for this one. Only the paths tell of its calls.
+            (Some((Relation::WokenBy, op)), [usual]) if part.holder_step.is_none() => {
+                let on_path = |time: &PartTime| Work { calls: time.calls.into(), total: time.time, ..Work::default() };
+                (op, on_path(part), on_path(usual))
+            }
+            _ => return,
+        };
+        cause.calls = more_calls(op, slow, usual);
         if cause.calls.is_some() {
             // The time is the count times the time of a call, and the factor that grew more is the reason.
             let count_factor = slow.calls as f64 / usual.calls as f64;
@@ -257,7 +273,7 @@ impl Comparison<'_> {
             cause.reason = if is_count { Reason::MoreCalls } else { Reason::Longer };
             return;
         }
-        if is_most(growth.in_work, growth.excess) || usual.calls < 2 {
+        if cause.culprit.is_some() || is_most(growth.in_work, growth.excess) || usual.calls < 2 {
             return;
         }
         if !is_most(growth.in_longest, growth.excess) {
@@ -271,15 +287,10 @@ impl Comparison<'_> {
         cause.args = Arguments::of_kept(arguments::unpack(Unpacker::new(growth.parts[0].arguments)));
     }
 
-    fn more_calls(&self, op: &str) -> Option<Calls> {
-        let (count, median_count) = (self.slow.work_of(op).calls, self.usual.work_of(op).calls);
-        let is_more = count > 1 && count as f64 >= MORE_CALLS * median_count as f64;
-        is_more.then(|| Calls { name: op.into(), count, median_count })
-    }
-
     /// The op of the usual step whose calls grew by the largest factor, as those of a retry do.
     pub fn most_repeated(&self) -> Option<Calls> {
-        let grown = self.slow.work.keys().filter_map(|op| self.more_calls(op)).filter(|calls| calls.median_count > 0);
+        let calls = |op: &&str| more_calls(op, self.slow.work_of(op), self.usual.work_of(op));
+        let grown = self.slow.work.keys().filter_map(calls).filter(|calls| calls.median_count > 0);
         grown.max_by(|a, b| (a.count * b.median_count, &a.name).cmp(&(b.count * a.median_count, &b.name)))
     }
 
@@ -305,9 +316,8 @@ impl Comparison<'_> {
     fn enclosing_scope(&self, largest: Option<&Cause>) -> Option<Cause> {
         let longest = |time: &PartTime| self.slow.work_of(time.part.name).longest;
         let growth = |time: &PartTime| longest(time) - self.usual.work_of(time.part.name).longest;
-        let whole = Time::from_ps(self.slow.host.steps.facts[self.slow.step].duration);
         let own = self.slow.own.iter().filter(|time| time.holder.is_none() && time.part.kind != SegmentKind::Queued);
-        let holding = own.filter(|time| is_most(growth(time), self.excess) && longest(time) < whole);
+        let holding = own.filter(|time| is_most(growth(time), self.excess) && time.part.name != self.slow.root);
         let scope = holding.min_by_key(|time| longest(time))?;
         let cause = Cause { is_spread: true, state: None, meanwhile: None, ..self.slow.cause(scope, growth(scope)) };
         largest.is_none_or(|largest| largest.excess < cause.excess).then_some(cause)

@@ -44,6 +44,8 @@ impl PathPart<u32> {
 pub struct PartTime<'a, Name = &'a str> {
     pub part: PathPart<Name>,
     pub time: Time,
+    /// How many calls of a waker's op it has. The step's own calls are counted in its work.
+    pub calls: u32,
     pub evidence: Evidence,
     /// The task, job or batch that the other work lies in, and the position of its step.
     pub holder: Option<Name>,
@@ -73,6 +75,7 @@ impl PartTime<'_, u32> {
         packer.optional(state.map(|state| state as u32));
         packer.optional(meanwhile.map(|state| state as u32));
         packer.number((self.evidence == Evidence::Inferred).into());
+        packer.number(self.calls.into());
         packer.optional(self.holder);
         packer.optional(self.holder_step);
         packer.bytes(self.arguments);
@@ -85,7 +88,7 @@ impl<'a> PartTime<'a> {
         let (op, form, time) = (record.optional()?, record.number() as usize, record.time());
         let part = PathPart::plain(name(op), SegmentKind::ALL[form / 2]);
         let mut all =
-            Self { part, time, evidence: Evidence::Recorded, holder: None, holder_step: None, arguments: &[] };
+            Self { part, time, calls: 0, evidence: Evidence::Recorded, holder: None, holder_step: None, arguments: &[] };
         if form % 2 == 1 {
             return Some(all);
         }
@@ -96,6 +99,7 @@ impl<'a> PartTime<'a> {
         if record.number() != 0 {
             all.evidence = Evidence::Inferred;
         }
+        all.calls = record.number() as u32;
         all.holder = record.optional().map(name);
         all.holder_step = record.optional();
         all.arguments = record.bytes();
@@ -105,15 +109,16 @@ impl<'a> PartTime<'a> {
 
 /// One step's critical path, summed up.
 pub struct PathTimes<'a> {
+    pub root: &'a str,
     /// Of its threads, and of those that they were blocked beside.
     pub page_faults: Option<u32>,
     pub parts: Vec<PartTime<'a>>,
 }
 
 impl<'a> PathTimes<'a> {
-    /// A step's record has its parts, a `None` in place of the next name, and its page faults.
+    /// A step's record has its parts, a `None` in place of the next name, its root's name and its page faults.
     pub fn unpack(mut record: Unpacker<'a>, names: &'a [String]) -> Self {
         let parts = std::iter::from_fn(|| PartTime::unpack(&mut record, names)).collect();
-        Self { parts, page_faults: record.optional() }
+        Self { parts, root: &names[record.number() as usize], page_faults: record.optional() }
     }
 }

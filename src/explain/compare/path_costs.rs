@@ -113,6 +113,9 @@ struct Pieces {
     inferred: i64,
     /// The longest's time, and its position in the path.
     longest: (i64, usize),
+    /// For work of a waker: how many calls they are in, and the latest.
+    calls: u32,
+    latest_call: Option<usize>,
 }
 
 /// A piece in which a thread did the step's work.
@@ -164,6 +167,7 @@ impl Summer {
         let root_name = (!root.flags.has(Flags::WAIT)).then(|| names.of(root));
         let mut waits = StepWaits { step, queued: 0, behind: 0 };
         let mut final_wait = None;
+        let step_end = trace.groups[step].end.min(window.end);
         let mut piece_end = trace.groups[step].start;
         for (position, piece) in self.path.iter().enumerate() {
             let start = piece_end.max(window.start);
@@ -193,6 +197,12 @@ impl Summer {
             let pieces = self.parts.entry(key);
             pieces.time += time;
             pieces.longest = pieces.longest.max((time, position));
+            if matches!(part.culprit, Some((Relation::WokenBy, _))) {
+                let task = profile.forest().producer(piece.event as usize).filter(|_| trace.is_poll(event));
+                let call = Some(task.unwrap_or(piece.event as usize));
+                pieces.calls += u32::from(call != pieces.latest_call);
+                pieces.latest_call = call;
+            }
             if piece.evidence == Evidence::Inferred {
                 pieces.inferred += time;
             }
@@ -203,7 +213,10 @@ impl Summer {
                 self.on_threads.push(OnThread { key, event: piece.event as usize, time: start..end });
             }
             self.block.delays.extend(Delay::of(profile, piece));
-            final_wait = Some(FinalWait { step, op: part.name, duration: Time::from_ps(time) });
+            // Threads are read one after another when a capture stops, so a path may end in a few short pieces.
+            if final_wait.is_none() && step_end - end <= time / 100 {
+                final_wait = Some(FinalWait { step, op: part.name, duration: Time::from_ps(time) });
+            }
         }
         self.block.final_waits.extend(final_wait.filter(|_| root.flags.has(Flags::UNFINISHED)));
         if waits.queued > 0 || waits.behind > 0 {
@@ -227,6 +240,7 @@ impl Summer {
             let whole = PartTime {
                 part,
                 time: Time::from_ps(pieces.time),
+                calls: pieces.calls,
                 evidence: if pieces.inferred > pieces.time / 2 { Evidence::Inferred } else { Evidence::Recorded },
                 holder: blame.map(|blame| names.of_job(holder(profile, blame.relation, blame.other as usize))),
                 holder_step: blame.and_then(|blame| profile.trace.events[blame.other as usize].group.checked_sub(1)),
@@ -244,6 +258,7 @@ impl Summer {
             });
         }
         self.block.packed.optional(None);
+        self.block.packed.number(names.of(&profile.trace.events[step.root]).into());
         self.block.packed.optional(is_known.then_some(faults.round() as u32));
         self.block.packed.end_record();
     }
