@@ -1,6 +1,7 @@
 //! The judge makes programs from seeds, plants one trouble in each, and scores what traceme says of it.
 //!
-//! With no arguments it is a small test in virtual time. It also has commands, each with a `--help`:
+//! With no arguments it is a small test in virtual time, which gives the same result under any load.
+//! It also has commands, each with a `--help`:
 //!
 //! ```sh
 //! cargo test --features rayon,stream,tokio,tracing --test judge -- score --family native --count 300 --show 3

@@ -130,9 +130,14 @@ fn fewer_workers(parts: &mut Parts, program: &mut Program) {
     program.plant.change = Change::Hog(parts.sync_op(), hog_length);
 }
 
+/// Even one worker then has time to spare, so that nothing queues before an incident.
+fn healthy_gap(program: &Program) -> Duration {
+    program.serial_work().mul_f64(1.5)
+}
+
 /// From some step on, steps arrive this far apart and are planted.
 fn begin_incident(program: &mut Program, steps: usize, planted_gap: Duration) {
-    program.arrivals = Arrivals::Timed { gap: program.serial_work(), planted_gap };
+    program.arrivals = Arrivals::Timed { gap: healthy_gap(program), planted_gap };
     program.steps = HEALTHY_STEPS + steps;
     program.plant.steps = (HEALTHY_STEPS..program.steps).collect();
     program.spawns_steps = true;
@@ -142,7 +147,7 @@ fn stuck(parts: &mut Parts, program: &mut Program) -> Option<()> {
     // A leaf that held a worker of Tokio for ever would stop the arrivals too.
     let is_threads = program.family == Family::Threads;
     choose_leaf(parts, program, |place| is_threads || place.leaf.work == Work::Sleep)?;
-    begin_incident(program, parts.random.number(5..=12), program.serial_work());
+    begin_incident(program, parts.random.number(5..=12), healthy_gap(program));
     program.plant.change = Change::Hang(8 * program.plant.excess);
     Some(())
 }

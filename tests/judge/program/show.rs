@@ -30,7 +30,11 @@ impl Program {
     fn heading(&self, kind: &Kind) -> String {
         match kind {
             Kind::Leaf(leaf) => {
-                let mark = if Some(leaf.id) == self.plant.leaf { "   <== planted" } else { "" };
+                let mark = match self.plant.change {
+                    _ if Some(leaf.id) != self.plant.leaf => "",
+                    Change::Hog(..) => "   <== short of a worker",
+                    _ => "   <== planted",
+                };
                 format!("{:?} {:?}{}{mark}", leaf.work, leaf.length, in_op(leaf.op))
             }
             Kind::Sequence => "sequence".into(),
