@@ -130,7 +130,12 @@ pub fn reason(group: &SlowGroup) -> String {
 }
 
 /// Leads with the cause, and gives the worst step's figures.
-pub(super) fn write_group(f: &mut fmt::Formatter, group: &SlowGroup, others: &[SlowGroup], has_several_hosts: bool) -> fmt::Result {
+pub(super) fn write_group(
+    f: &mut fmt::Formatter,
+    group: &SlowGroup,
+    others: &[SlowGroup],
+    has_several_hosts: bool,
+) -> fmt::Result {
     let step = &group.example;
     let mut lead = reason(group);
     lead[..1].make_ascii_uppercase();

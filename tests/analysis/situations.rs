@@ -117,7 +117,21 @@ fn requests_that_come_faster_than_the_workers_compute_are_an_overload() {
 }
 
 #[test]
-fn one_burst_or_a_fixed_number_of_clients_is_no_overload() {
+fn a_backlog_behind_one_long_call_is_no_overload() {
+    let mut timeline = Timeline::default();
+    let mut free_from = 0.0_f64;
+    for number in 0..100 {
+        let start = 5.0 * f64::from(number);
+        let begun = start.max(free_from);
+        free_from = begun + if number == 30 { 150.0 } else { 1.0 };
+        let request = timeline.task("request", start, free_from, &format!("_r=1,step_num={number}"));
+        timeline.poll(1, request, "request", begun, free_from);
+    }
+    assert_eq!(timeline.analysis().situation(), Situation::SlowSteps);
+}
+
+#[test]
+fn one_batch_or_a_fixed_number_of_clients_is_no_overload() {
     assert_ne!(rendering(|number| 0.01 * number as f64).situation(), Situation::Overloaded);
     let ten_clients = |number: usize| 5.0 * number.saturating_sub(10) as f64 + 0.01 * number.min(10) as f64;
     assert_ne!(rendering(ten_clients).situation(), Situation::Overloaded);

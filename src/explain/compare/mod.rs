@@ -24,7 +24,7 @@ mod sums;
 pub(super) mod tail;
 mod warnings;
 mod work;
-pub(super) mod workers;
+mod workers;
 
 pub use analysis::{Analysis, PathOp};
 pub use baseline::Outlier;

@@ -87,8 +87,15 @@ impl<'a> PartTime<'a> {
         let name = |number: u32| names[number as usize].as_str();
         let (op, form, time) = (record.optional()?, record.number() as usize, record.time());
         let part = PathPart::plain(name(op), SegmentKind::ALL[form / 2]);
-        let mut all =
-            Self { part, time, calls: 0, evidence: Evidence::Recorded, holder: None, holder_step: None, arguments: &[] };
+        let mut all = Self {
+            part,
+            time,
+            calls: 0,
+            evidence: Evidence::Recorded,
+            holder: None,
+            holder_step: None,
+            arguments: &[],
+        };
         if form % 2 == 1 {
             return Some(all);
         }

@@ -26,6 +26,12 @@ pub struct Shift {
     pub step: Option<u32>,
 }
 
+impl Shift {
+    pub fn length(self) -> Time {
+        Time::from_ps(self.end - self.start)
+    }
+}
+
 /// Each worker's shifts in order, by the index of its line.
 #[derive(Clone, Debug, Default)]
 pub struct Workers(HashMap<usize, Vec<Shift>>);
