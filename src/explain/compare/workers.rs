@@ -24,12 +24,8 @@ pub struct Shift {
     pub op: u32,
     pub job: u32,
     pub step: Option<u32>,
-}
-
-impl Shift {
-    pub fn length(self) -> Time {
-        Time::from_ps(self.end - self.start)
-    }
+    /// That step's self time in the job. A rayon worker runs other steps' jobs while its own waits.
+    pub step_time: i64,
 }
 
 /// Each worker's shifts in order, by the index of its line.
@@ -107,11 +103,13 @@ fn shifts(names: &NameNumbers, line: &Line, self_times: &mut Sums) -> Vec<Shift>
         let together = &rest[..count];
         rest = &rest[count..];
         let longest = *together.iter().max_by_key(|job| events[**job].duration).unwrap_or(first);
+        let (op, step_time) = largest_op(names, &events[longest..line.events.end], self_times);
         shifts.push(Shift {
             start,
             end: events[together[count - 1]].end(),
             busy: together.iter().map(|job| events[*job].duration).sum(),
-            op: largest_op(names, &events[longest..line.events.end], self_times),
+            op,
+            step_time,
             job: names.of_job(longest),
             step: events[longest].group.checked_sub(1),
         });
@@ -119,11 +117,18 @@ fn shifts(names: &NameNumbers, line: &Line, self_times: &mut Sums) -> Vec<Shift>
     shifts
 }
 
-/// Of the job that `events` start with.
-fn largest_op(names: &NameNumbers, events: &[Event], self_times: &mut Sums) -> u32 {
+/// Of the job that `events` start with: the op with the most self time, and the self time of its own step.
+fn largest_op(names: &NameNumbers, events: &[Event], self_times: &mut Sums) -> (u32, i64) {
     let trace = names.trace;
     let count = events.iter().take_while(|event| event.start < events[0].end()).count();
-    let add = |position: usize, time: i64| *self_times.entry(names.of(&events[position])) += Time::from_ps(time);
+    let mut step_time = 0_i64;
+    let add = |position: usize, time: i64| {
+        *self_times.entry(names.of(&events[position])) += Time::from_ps(time);
+        if events[position].group == events[0].group {
+            step_time = step_time.saturating_add(time);
+        }
+    };
     self_time::visit(&events[..count], trace.window(), |event| is_work(trace, event), add);
-    self_times.drain().max_by_key(|(_, time)| *time).map_or(names.of(&events[0]), |(name, _)| name)
+    let largest = self_times.drain().max_by_key(|(_, time)| *time);
+    (largest.map_or(names.of(&events[0]), |(name, _)| name), step_time)
 }

@@ -124,13 +124,13 @@ fn backlog_grows(run: Run, steps: &[usize], first: usize) -> bool {
 }
 
 /// How many workers had no time to spare for `length` from `start`, and the op that took most of their time. A worker
-/// does not count if one job of its own is half of the `delay`.
+/// does not count if one job had it for half of the `delay`.
 fn saturation(host: &HostAnalysis, start: i64, length: Time, delay: Time) -> (usize, Option<&str>) {
     let end = start.saturating_add(length.ps() as i64);
     let shifts = |line: &usize| host.workers.during(*line, start, end);
     let is_saturated = |line: &usize| {
         let is_busy = host.workers.busy(*line, start, end).percent_of(length) >= SATURATED_PERCENT;
-        is_busy && shifts(line).all(|(shift, _)| shift.length() + shift.length() < delay)
+        is_busy && shifts(line).all(|(shift, _)| 2 * i128::from(shift.step_time) < delay.ps())
     };
     let saturated: Vec<_> = host.workers.lines().filter(is_saturated).collect();
     let mut by_op = BTreeMap::<&str, Time>::new();
