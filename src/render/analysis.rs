@@ -35,10 +35,11 @@ fn write_ops(f: &mut fmt::Formatter, ops: &[PathOp]) -> fmt::Result {
     writeln!(f)?;
     let mut table = TextTable::new(&shown);
     table.text("op", |op| &op.name);
-    table.number("of path", |op| format!("{:.1}%", op.on_path().percent_of(whole_path)));
+    table.number("of path", |op| format!("{:.1}%", op.owed().percent_of(whole_path)));
     table.optional("run", |op| op.run.nonzero());
     table.optional("queued", |op| op.queued.nonzero());
     table.optional("wait", |op| op.wait.nonzero());
+    table.optional("holding", |op| op.holding.nonzero());
     table.optional("self time", |op| op.self_time.nonzero());
     table.write(f)?;
     if ops.len() > shown.len() {

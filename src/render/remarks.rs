@@ -168,7 +168,7 @@ fn path_remarks(analysis: &Analysis) -> Vec<String> {
         return vec!["Critical paths do not divide a TPU's steps. `traceme ops` has each op's time per step.".into()];
     }
     let whole_path: Time = ops.iter().map(PathOp::on_path).sum();
-    let by_state = part_times(analysis, |host| &host.paths.totals.by_state);
+    let by_state = part_times(analysis, |host| &host.paths.totals.detailed);
     let mut remarks = Vec::from_iter(top_ops(&ops, &by_state, whole_path));
     let outside_steps: Time = analysis.hosts.iter().filter_map(|host| host.summary.work_outside_steps).sum();
     remarks.extend(outside_steps.nonzero().map(|time| {
@@ -233,7 +233,9 @@ fn imposed_states(by_state: &PartTimes, whole_path: Time) -> Vec<String> {
 fn top_ops(ops: &[PathOp], by_state: &PartTimes, whole_path: Time) -> Option<String> {
     let mut shares = Vec::new();
     for op in ops {
-        let times = SegmentKind::ALL.into_iter().zip([op.run, op.queued, op.wait]);
+        let queued = (op.queued - op.behind).max(Time::ZERO);
+        let wait = op.queued + op.wait - op.behind - queued;
+        let times = SegmentKind::ALL.into_iter().zip([op.run + op.holding, queued, wait]);
         shares.extend(times.filter(|(_, time)| *time > Time::ZERO).map(|(kind, time)| (time, op, kind)));
     }
     shares.sort_by_key(|(time, ..)| Reverse(*time));
@@ -277,7 +279,7 @@ fn off_path(ops: &[PathOp], whole_path: Time) -> Option<String> {
     let large =
         ops.iter().filter(|op| !is_on_tpu(op)).filter(|op| op.self_time.percent_of(whole_path) >= NOTABLE_PERCENT);
     // The self time of a scope that waits without a mark is not work.
-    let off_path = large.filter(|op| op.wait == Time::ZERO && op.run.percent_of(op.self_time) < NOTABLE_PERCENT);
+    let off_path = large.filter(|op| op.wait == Time::ZERO && (op.run + op.holding).percent_of(op.self_time) < NOTABLE_PERCENT);
     let op = off_path.max_by_key(|op| op.self_time)?;
     let on_path = op.run.nonzero().map_or("none".into(), |time| format!("only {time}"));
     let has = format!("{} has {} of self time", quoted(&op.name), op.self_time);

@@ -269,3 +269,19 @@ fn a_long_poll_names_its_innermost_op_and_is_a_finding_only_where_it_delayed_som
     );
     assert_eq!(draining(200.0), [""; 0]);
 }
+
+#[test]
+fn where_every_step_is_slow_the_op_that_had_the_worker_leads_the_ranking() {
+    let mut timeline = Timeline::default();
+    let mut at = 0.0;
+    for number in 0..4 {
+        let request = timeline.task("request", 0.0, at + 10.0, &format!("_r=1,step_num={number}"));
+        timeline.poll(1, request, "request", at, at + 10.0);
+        timeline.scope(1, "render", at + 0.5, at + 9.5, "");
+        at += 10.0;
+    }
+    let ops = timeline.analysis().ops();
+    assert_eq!([&ops[0].name, &ops[1].name], ["render", "request"]);
+    assert!(ops[1].on_path() > ops[0].on_path() && ops[0].holding == ops[1].behind, "{ops:#?}");
+    assert_eq!((ops[0].owed() + ops[1].owed()).ns(), 100_000_000);
+}

@@ -40,6 +40,12 @@ pub struct PathOp {
     /// On the paths, waiting, and for no recorded work.
     #[cfg_attr(feature = "serde", serde(rename = "wait_ns"))]
     pub wait: Time,
+    /// Of its time queued or waiting, that in which another op had its worker, or the batch before its own.
+    #[cfg_attr(feature = "serde", serde(rename = "behind_ns"))]
+    pub behind: Time,
+    /// The time that other ops on the paths spent behind this one.
+    #[cfg_attr(feature = "serde", serde(rename = "holding_ns"))]
+    pub holding: Time,
     /// Its self time in all steps, on the paths or not.
     #[cfg_attr(feature = "serde", serde(rename = "self_ns"))]
     pub self_time: Time,
@@ -49,6 +55,11 @@ impl PathOp {
     /// All of its time on the paths.
     pub fn on_path(&self) -> Time {
         self.run + self.queued + self.wait
+    }
+
+    /// The time on the paths that is owed to it: its own, less that behind other ops, with theirs behind it.
+    pub fn owed(&self) -> Time {
+        self.on_path() - self.behind + self.holding
     }
 }
 
@@ -166,7 +177,7 @@ impl Analysis {
         kinds
     }
 
-    /// Ops by their time on the critical paths of every step of every host, the most first.
+    /// Ops by the time that they are [owed](PathOp::owed) on the paths of every step of every host, the most first.
     pub fn ops(&self) -> Vec<PathOp> {
         let mut by_name = HashMap::<&str, PathOp>::default();
         for host in &self.hosts {
@@ -178,13 +189,19 @@ impl Analysis {
                     SegmentKind::Wait => op.wait += *time,
                 }
             }
+            for (part, time) in &host.paths.totals.detailed {
+                if let Some(holder) = part.held_by() {
+                    by_name.entry(host.name(part.name)).or_default().behind += *time;
+                    by_name.entry(host.name(holder)).or_default().holding += *time;
+                }
+            }
             for (name, time) in host.work.totals.iter().filter(|(_, time)| *time > Time::ZERO) {
                 by_name.entry(host.name(*name)).or_default().self_time += *time;
             }
         }
         let mut ops: Vec<_> = by_name.into_iter().map(|(name, op)| PathOp { name: name.into(), ..op }).collect();
         ops.sort_by(|a, b| {
-            let by_time = b.on_path().cmp(&a.on_path()).then(b.self_time.cmp(&a.self_time));
+            let by_time = b.owed().cmp(&a.owed()).then(b.self_time.cmp(&a.self_time));
             by_time.then_with(|| a.name.cmp(&b.name))
         });
         ops

@@ -36,23 +36,30 @@ fn healthy_count(steps: &[RankedStep]) -> usize {
     let mut count = (steps.len() / 10).max(LEAST_STEPS);
     while 2 * count <= steps.len() {
         let usual = distribution(&steps[..count]);
-        let alike = steps.partition_point(|step| !is_slow(step.duration(), usual)).max(1);
+        let alike = steps.partition_point(|step| !is_slow(step.duration(), usual));
         if alike > count {
             count = alike;
             continue;
         }
-        let (healthy, others) = steps.split_at(alike);
-        let is_apart = others[0].duration().percent_of(healthy[alike - 1].duration()) >= INCIDENT_PERCENT;
-        let is_slower = distribution(others).median.percent_of(usual.median) >= INCIDENT_PERCENT;
-        // A few quick steps here and there are cache hits or refusals, and do not make the rest slow.
-        let is_healthy = (is_apart && 3 * alike >= steps.len()) || (is_slower && are_together(steps, alike));
-        if is_healthy && alike >= LEAST_STEPS {
-            return alike;
+        if let Some(healthy) = [alike, count].into_iter().find(|fastest| are_healthy(steps, *fastest)) {
+            return healthy;
         }
         // Healthy steps may come in several lengths, as a timer's ticks make them.
         count += count.div_ceil(4);
     }
     steps.len()
+}
+
+/// Whether the `count` fastest are the usual ones, though they are a minority. A few quick steps here and there are
+/// cache hits or refusals, and do not make the rest slow.
+fn are_healthy(steps: &[RankedStep], count: usize) -> bool {
+    if count < LEAST_STEPS {
+        return false;
+    }
+    let (healthy, others) = steps.split_at(count);
+    let is_apart = others[0].duration().percent_of(healthy[count - 1].duration()) >= INCIDENT_PERCENT;
+    let is_slower = distribution(others).median.percent_of(distribution(healthy).median) >= INCIDENT_PERCENT;
+    (is_apart && 3 * count >= steps.len()) || (is_slower && are_together(steps, count))
 }
 
 /// Whether the `count` fastest came one after another, in stretches of eight on average.

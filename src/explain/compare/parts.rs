@@ -20,9 +20,14 @@ pub struct PathPart<Name> {
     pub meanwhile: Option<ThreadState>,
 }
 
-impl<Name> PathPart<Name> {
+impl<Name: Copy> PathPart<Name> {
     pub fn plain(name: Name, kind: SegmentKind) -> Self {
         Self { name, kind, culprit: None, state: None, meanwhile: None }
+    }
+
+    /// The op that had the worker or the batch that it waited for.
+    pub fn held_by(&self) -> Option<Name> {
+        self.culprit.filter(|(relation, _)| *relation != Relation::WokenBy).map(|(_, op)| op)
     }
 
     /// The state, if it is one that befalls a step as a whole.

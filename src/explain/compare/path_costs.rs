@@ -46,8 +46,8 @@ pub struct Totals {
     pub by_op: Vec<(PathPart<u32>, Time)>,
     /// Of that, the time in steps' roots and in nothing inside them, which says nothing of what it was for.
     pub in_roots: Vec<(PathPart<u32>, Time)>,
-    /// The parts whose thread's state is known.
-    pub by_state: Vec<(PathPart<u32>, Time)>,
+    /// The parts whose thread's state is known, and those in which another op had the worker or the batch.
+    pub detailed: Vec<(PathPart<u32>, Time)>,
 }
 
 /// Where an unfinished step was at the end of the trace, and for how long it had been there.
@@ -76,7 +76,7 @@ impl PathCosts {
             packed.push(block.packed);
             totals.by_op.extend(block.totals.by_op);
             totals.in_roots.extend(block.totals.in_roots);
-            totals.by_state.extend(block.totals.by_state);
+            totals.detailed.extend(block.totals.detailed);
             final_waits.extend(block.final_waits);
             delays.extend(block.delays);
             for wait in block.waits {
@@ -138,7 +138,7 @@ struct Summer {
     block: BlockCosts,
     by_op: Sums,
     in_roots: Sums,
-    by_state: HashMap<PathPart<u32>, Time>,
+    detailed: HashMap<PathPart<u32>, Time>,
 }
 
 impl Summer {
@@ -153,7 +153,7 @@ impl Summer {
         let totals = Totals {
             by_op: self.by_op.drain().map(plain).collect(),
             in_roots: self.in_roots.drain().map(plain).collect(),
-            by_state: self.by_state.drain().collect(),
+            detailed: self.detailed.drain().collect(),
         };
         let block = std::mem::take(&mut self.block);
         BlockCosts { packed: block.packed.finish(), totals, ..block }
@@ -246,6 +246,9 @@ impl Summer {
                 holder_step: blame.and_then(|blame| profile.trace.events[blame.other as usize].group.checked_sub(1)),
                 arguments: self.arguments.as_bytes(),
             };
+            if part.held_by().is_some() {
+                *self.detailed.entry(part).or_default() += whole.time;
+            }
             let Some(states) = states.remove(&key) else {
                 whole.pack(&mut self.block.packed);
                 continue;
@@ -253,7 +256,7 @@ impl Summer {
             faults += states.divide(part, pieces.time, is_known, |part, time| {
                 if time > Time::ZERO {
                     PartTime { part, time, ..whole }.pack(&mut self.block.packed);
-                    *self.by_state.entry(part).or_default() += time;
+                    *self.detailed.entry(part).or_default() += time;
                 }
             });
         }
