@@ -10,9 +10,9 @@ const PLANTS: [(&str, &str); 8] = [
     ("lock", "blocked on a lock"),
     ("read", "blocked in a read"),
     ("page-faults", "in page faults"),
-    ("input", "larger input (\"tokens\" is 128"),
-    ("async-lock", "woken by \"refresh\""),
-    ("long-poll", "worker was in \"thumbnail\""),
+    ("input", "A larger \"tokens\" (128"),
+    ("async-lock", "Waiting for \"refresh\""),
+    ("long-poll", "worker held by \"thumbnail\""),
     ("batch", "waiting in \"batch\""),
 ];
 
@@ -49,10 +49,8 @@ fn findings(plant: &str) -> String {
 /// In the service, step 24 is as slow as step 25, and either may be the example of both.
 fn names_first(findings: &str, cause: &str) -> bool {
     let first = findings.lines().find(|line| line.contains(" 25\"") || line.contains("\"request 24\""));
-    let first_cause = first.and_then(|finding| finding.split_once("over the median step")).map(|(_, causes)| causes);
-    let is_named = first_cause.is_some_and(|causes| {
-        causes.trim_start_matches(',').split(", ").next().is_some_and(|first| first.contains(cause))
-    });
+    let lead = first.and_then(|finding| finding.split_once(" slowed ")).map(|(lead, _)| lead);
+    let is_named = lead.is_some_and(|lead| lead.contains(cause));
     if !is_named {
         eprintln!("{findings}");
     }

@@ -235,7 +235,10 @@ fn top_ops(ops: &[PathOp], by_state: &PartTimes, whole_path: Time) -> Option<Str
     for op in ops {
         let queued = (op.queued - op.behind).max(Time::ZERO);
         let wait = op.queued + op.wait - op.behind - queued;
-        let times = SegmentKind::ALL.into_iter().zip([op.run + op.holding, queued, wait]);
+        let mut times = [op.run, queued, wait];
+        // A batch may hold others up while it waits.
+        times[if wait > op.run { SegmentKind::Wait } else { SegmentKind::Run } as usize] += op.holding;
+        let times = SegmentKind::ALL.into_iter().zip(times);
         shares.extend(times.filter(|(_, time)| *time > Time::ZERO).map(|(kind, time)| (time, op, kind)));
     }
     shares.sort_by_key(|(time, ..)| Reverse(*time));
@@ -279,7 +282,8 @@ fn off_path(ops: &[PathOp], whole_path: Time) -> Option<String> {
     let large =
         ops.iter().filter(|op| !is_on_tpu(op)).filter(|op| op.self_time.percent_of(whole_path) >= NOTABLE_PERCENT);
     // The self time of a scope that waits without a mark is not work.
-    let off_path = large.filter(|op| op.wait == Time::ZERO && (op.run + op.holding).percent_of(op.self_time) < NOTABLE_PERCENT);
+    let off_path =
+        large.filter(|op| op.wait == Time::ZERO && (op.run + op.holding).percent_of(op.self_time) < NOTABLE_PERCENT);
     let op = off_path.max_by_key(|op| op.self_time)?;
     let on_path = op.run.nonzero().map_or("none".into(), |time| format!("only {time}"));
     let has = format!("{} has {} of self time", quoted(&op.name), op.self_time);

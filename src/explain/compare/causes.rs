@@ -28,6 +28,8 @@ use crate::trace::model::states::ThreadState;
 const MORE_CALLS: f64 = 1.5;
 /// If the causes that are told hold less than this of the excess, no single op is the cause.
 const LEAST_TOLD_PERCENT: f64 = 60.0;
+/// An op's calls run in parallel if no more than this of their time is on the path. With two even jobs, half is.
+const PARALLEL_PERCENT: f64 = 80.0;
 /// Bounds the search for work that had a step's workers.
 const MOST_SHIFTS: usize = 4096;
 
@@ -254,7 +256,8 @@ impl Comparison<'_> {
 
     fn give_reason(&self, cause: &mut Cause, growth: &Growth) {
         let part = &growth.parts[0];
-        let (op, slow, usual) = match (part.part.culprit, self.usual.parts_of(op_of(part))) {
+        let usual_parts = self.usual.parts_of(op_of(part));
+        let (op, slow, usual) = match (part.part.culprit, usual_parts) {
             (None, _) if part.holder.is_none() => {
                 (part.part.name, self.slow.work_of(part.part.name), self.usual.work_of(part.part.name))
             }
@@ -273,7 +276,9 @@ impl Comparison<'_> {
             cause.reason = if is_count { Reason::MoreCalls } else { Reason::Longer };
             return;
         }
-        if cause.culprit.is_some() || is_most(growth.in_work, growth.excess) || usual.calls < 2 {
+        let usual_work = if cause.kind == SegmentKind::Run { usual.self_time } else { usual.total };
+        let is_parallel = usual.calls > 1 && total(usual_parts).percent_of(usual_work) <= PARALLEL_PERCENT;
+        if cause.culprit.is_some() || is_most(growth.in_work, growth.excess) || !is_parallel {
             return;
         }
         if !is_most(growth.in_longest, growth.excess) {
