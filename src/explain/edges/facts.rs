@@ -72,6 +72,12 @@ impl<'a> Facts<'a> {
         self.polls.get(event).map_or(event, |poll| poll.task)
     }
 
+    /// The scope or poll before this event on its thread, apart from the drop of an instrumented future.
+    pub fn finished_before(&self, event: usize) -> Option<usize> {
+        let is_drop = |scope: &usize| self.polls.get(*scope).is_some_and(|poll| poll.outcome == Outcome::Dropped);
+        self.threads.before(event).take(2).find(|scope| !is_drop(scope))
+    }
+
     /// The innermost task or scope that the event is a part of, and that serves this step though it is in another.
     pub fn shared_batch_round(&self, event: usize, group: u32) -> Option<usize> {
         if !self.links.has_shared_batches() {

@@ -87,12 +87,7 @@ impl Polls {
         polls.by_start = starts.into_iter().map(|(_, position)| position).collect();
         polls.chain_by_task(trace);
         polls.add_wakes(trace);
-        // A step of the `tracing` layer has no mark of its own, and a ring may have overwritten a marker.
-        for together in polls.all.chunk_by_mut(|a, b| a.top == b.top) {
-            if together[0].previous.get().is_some() && together.iter().all(|poll| poll.wake.get().is_none()) {
-                together.iter_mut().for_each(|poll| poll.is_exact = false);
-            }
-        }
+        polls.find_unrecorded_wakes(trace);
         polls
     }
 
@@ -142,6 +137,17 @@ impl Polls {
         }
     }
 
+    /// A step of the `tracing` layer has no mark of its own. It is known by having no wake in any task of its op.
+    fn find_unrecorded_wakes(&mut self, trace: &Trace) {
+        let mut has_wakes = vec![false; trace.types.len()];
+        for poll in self.all.iter().filter(|poll| poll.wake.get().is_some()) {
+            has_wakes[trace.events[poll.top].ty as usize] = true;
+        }
+        for poll in self.all.iter_mut().filter(|poll| poll.top == poll.event) {
+            poll.is_exact &= has_wakes[trace.events[poll.event].ty as usize];
+        }
+    }
+
     /// Finds the polls that resumed a task, once all outcomes are known.
     pub fn find_resumptions(&mut self, trace: &Trace) {
         let mut last_result: Option<Poll> = None;
@@ -177,9 +183,10 @@ impl Polls {
         }
     }
 
-    /// Whether it was resumed with no wake of its own, and all that it did was to poll others that stayed pending.
+    /// Whether it was pending before and after with no wake of its own, and only polled others that were so too.
     pub fn is_idle(&self, threads: &Threads, poll: &Poll) -> bool {
-        let is_waiting = |poll: &Poll| poll.is_resumed && poll.outcome == Outcome::Pending;
+        let is_pending = |poll: usize| self[poll].outcome == Outcome::Pending;
+        let is_waiting = |poll: &Poll| is_pending(poll.event) && poll.previous.get().is_some_and(is_pending);
         let is_child_waiting = |child: usize| self.get(child).is_some_and(is_waiting);
         is_waiting(poll) && poll.wake.get().is_none() && threads.children(poll.event).all(is_child_waiting)
     }

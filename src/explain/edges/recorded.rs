@@ -80,10 +80,8 @@ pub fn waker(facts: &Facts, marker: usize, woken: &Poll, wait_start: i64) -> Opt
         return Some(Waker { time, event: marker, holder: Some(holder), evidence: Evidence::Recorded });
     }
     // A runtime wakes whoever holds a job's or task's handle as the next thing after it, on the same thread.
-    let is_drop = |scope: &usize| facts.polls.get(*scope).is_some_and(|poll| poll.outcome == Outcome::Dropped);
-    let last = facts.threads.previous(marker)?;
-    let finished = if is_drop(&last) { facts.threads.previous(last)? } else { last };
-    let is_next = is_prompt(time - facts.event(last).end(), time - wait_start);
+    let finished = facts.finished_before(marker)?;
+    let is_next = is_prompt(time - facts.event(facts.threads.previous(marker)?).end(), time - wait_start);
     if !is_next || !was_asked_for(facts, finished, woken) {
         return None;
     }

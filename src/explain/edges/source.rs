@@ -8,7 +8,7 @@ use super::edge::{Edge, Evidence, Resumption, Submission, Waker};
 use super::facts::Facts;
 use super::inferred::rivals::Rivals;
 use super::inferred::waits;
-use super::inferred::wakers::Wakers;
+use super::inferred::wakers::{Wakers, unlinked_task};
 use super::polls::{Outcome, Poll};
 use super::recorded;
 use crate::Profile;
@@ -100,7 +100,7 @@ impl<'a> Edges<'a> {
         };
         let delivery = marker.unwrap_or(poll.top);
         let waker = match marker {
-            Some(marker) => recorded::waker(facts, marker, poll, wait_start),
+            Some(marker) => recorded::waker(facts, marker, poll, wait_start).or_else(|| unlinked_task(facts, marker, poll)),
             None if poll.is_exact => None,
             None => self.wakers.get_or_init(|| Wakers::new(facts)).of(facts, poll, wait_start),
         };

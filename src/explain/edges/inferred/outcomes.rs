@@ -23,7 +23,7 @@ pub fn infer_endings(trace: &Trace, threads: &Threads, polls: &mut Polls) {
         if let Some(poll) = next.previous.get().filter(|_| !next.is_exact && next.outcome != Outcome::Dropped)
             && polls[poll].outcome == Outcome::Pending
         {
-            polls[poll].outcome = outcome_before(polls, &polls[poll], &next);
+            polls[poll].outcome = outcome_before(threads, polls, &polls[poll], &next);
         }
     }
 }
@@ -54,11 +54,19 @@ fn is_dropped_at_once(trace: &Trace, threads: &Threads, polls: &Polls, last: usi
 }
 
 /// A task that is pending is polled again in the next poll of the task round it. One that yielded an item is polled
-/// again whenever the next is wanted.
-fn outcome_before(polls: &Polls, poll: &Poll, next: &Poll) -> Outcome {
+/// again whenever the next is wanted. A loop round a `select!` also polls again at once, but after another's result.
+fn outcome_before(threads: &Threads, polls: &Polls, poll: &Poll, next: &Poll) -> Outcome {
     let Some(outer) = poll.outer.get() else { return Outcome::Pending };
-    let is_next_turn = next.outer.get().is_some_and(|later| polls[later].previous.get() == Some(outer));
-    if is_next_turn { Outcome::Pending } else { Outcome::MaybeItem }
+    let is_awaited_result = |other: &Poll| other.outcome == Outcome::Done && other.previous.get().is_some();
+    let was_pending = match next.outer.get() {
+        Some(same) if same == outer => {
+            let siblings = threads.before(next.event).take(MOST_CANDIDATES);
+            siblings.filter_map(|sibling| polls.get(sibling)).any(is_awaited_result)
+        }
+        Some(later) => polls[later].previous.get() == Some(outer),
+        None => false,
+    };
+    if was_pending { Outcome::Pending } else { Outcome::MaybeItem }
 }
 
 /// Without wakes, a poll that does nothing is taken for spurious only if another may have been the reason for it.

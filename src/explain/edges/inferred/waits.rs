@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::limits::{HOLDING_PS, IDLE_DIVISOR, MOST_CANDIDATES, NEGLIGIBLE, OVERSHOOT_DIVISOR, UNMARKED_WAIT_DIVISOR};
+use super::limits::{HOLDING_PS, IDLE_DIVISOR, IDLE_POLL_PS, MOST_CANDIDATES, NEGLIGIBLE, OVERSHOOT_DIVISOR, UNMARKED_WAIT_DIVISOR};
 use crate::explain::edges::edge::{Evidence, Waker};
 use crate::explain::edges::facts::Facts;
 use crate::explain::edges::links::Finish;
@@ -91,11 +91,11 @@ pub fn busy_since(facts: &Facts, delivery: usize, wait_start: i64) -> Option<i64
         }
         // The worker looked at its timers if it made a wake between two polls, or polled a task that has none again.
         let Some(poll) = facts.polls.get(scope) else { break };
-        let is_repeat = !poll.is_exact && poll.is_resumed && polled.contains(&poll.task);
-        if is_repeat || (next != delivery && has_wake_between(facts, scope, next)) {
+        let may_be_timed = !poll.is_exact && poll.is_resumed && event.duration >= IDLE_POLL_PS;
+        if (may_be_timed && polled.contains(&poll.task)) || (next != delivery && has_wake_between(facts, scope, next)) {
             break;
         }
-        if !poll.is_exact && poll.is_resumed {
+        if may_be_timed {
             polled.push(poll.task);
         }
         busy += event.duration;
@@ -107,7 +107,7 @@ pub fn busy_since(facts: &Facts, delivery: usize, wait_start: i64) -> Option<i64
     since
 }
 
-fn has_wake_between(facts: &Facts, scope: usize, next: usize) -> bool {
+pub fn has_wake_between(facts: &Facts, scope: usize, next: usize) -> bool {
     let is_between = |event: &usize| facts.forest.enclosing(*event) == facts.forest.enclosing(scope);
     let mut instants = (scope + 1..next).rev().take(MOST_CANDIDATES).take_while(is_between);
     instants.any(|instant| facts.trace.name_of(facts.event(instant)) == names::WAKE)

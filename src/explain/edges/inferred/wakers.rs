@@ -5,8 +5,8 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::limits::{HAND_OVER_PS, LEAST_REPEATS, MOST_CANDIDATES, TIMER_IDLE_DIVISOR, is_prompt};
-use super::waits::busy_since;
+use super::limits::{HAND_OVER_PS, IDLE_POLL_PS, LEAST_REPEATS, MOST_CANDIDATES, TIMER_IDLE_DIVISOR, is_prompt};
+use super::waits::{busy_since, has_wake_between};
 use crate::explain::edges::edge::{Evidence, Waker};
 use crate::explain::edges::facts::Facts;
 use crate::explain::edges::polls::{Outcome, Poll};
@@ -159,4 +159,16 @@ fn all_endings(facts: &Facts) -> Vec<Ending> {
         endings.push(Ending { previous_alike: last_by_op.insert(op, position), ..ending });
     }
     endings
+}
+
+/// For a wake that came from outside any scope: the task that had just completed on that thread, if it began while the
+/// waiter's was alive. A task from a runtime's own `spawn` has no link, and its handle is woken like this.
+pub fn unlinked_task(facts: &Facts, marker: usize, woken: &Poll) -> Option<Waker> {
+    let finished = facts.polls.get(facts.finished_before(marker)?).filter(|poll| poll.outcome == Outcome::Done)?;
+    let time = facts.event(finished.event).end();
+    let task = facts.event(finished.task);
+    let is_younger = task.start > facts.event(facts.polls[woken.top].task).start;
+    let is_next = facts.event(marker).start - time < IDLE_POLL_PS && !has_wake_between(facts, finished.event, marker);
+    let waker = Waker { time, event: finished.event, holder: None, evidence: Evidence::Inferred };
+    (is_younger && is_next && !task.flags.has(Flags::ROOT)).then_some(waker)
 }
