@@ -43,6 +43,8 @@ pub struct Submission {
 pub struct Resumption {
     /// The task that was waiting.
     pub task: usize,
+    /// A poll of that task, which is no earlier than the one that the wait began with.
+    pub since: usize,
     pub wait_start: i64,
     /// Since when it had needed only its thread.
     pub ready: i64,

@@ -67,28 +67,28 @@ impl<'a> Edges<'a> {
     #[inline]
     pub fn awaited(&self, waiter: usize, wait: Range<i64>, is_marked: bool) -> Option<Waker> {
         let facts = &self.facts;
-        // Tasks wait between their polls, and a program that marks some waits is taken to mark all.
-        let may_wait =
-            is_marked || (!facts.has_wait_marks && facts.links.has_finishes() && facts.poll_round(waiter).is_none());
+        // A program that marks some waits is taken to mark all. Tasks wait between their polls, and their jobs for nobody.
+        let is_on_threads = || {
+            let step = facts.event(waiter).group_index().map(|step| &facts.trace.groups[step]);
+            step.is_some_and(|step| facts.polls.last_of(step.root).is_none()) && facts.poll_round(waiter).is_none()
+        };
+        let may_wait = is_marked || (!facts.has_wait_marks && facts.links.has_finishes() && is_on_threads());
         if !may_wait || wait.is_empty() {
             return None;
         }
         waits::awaited(facts, waiter, wait, is_marked)
     }
 
-    /// For a wait that nobody ended: since when its thread had been too busy to deliver a timer or I/O.
-    pub fn overdue_since(&self, resumption: &Resumption) -> Option<i64> {
-        waits::busy_since(&self.facts, resumption.delivery, resumption.wait_start)
-    }
-
     /// The wait that this poll ended. There is none if the task had been ready before, and was polled only now because
     /// the task round it got to it.
     pub fn resumption(&self, poll: &Poll) -> Option<Resumption> {
-        if !poll.is_resumed {
+        let facts = &self.facts;
+        let has_wake = |outer: usize| facts.polls[outer].wake.get().is_some();
+        if !poll.is_resumed || (poll.outer.get().is_some_and(has_wake) && self.rivals.is_round(facts, poll)) {
             return None;
         }
-        let facts = &self.facts;
-        let wait_start = facts.event(poll.waits_since.get()?).end();
+        let since = self.rivals.start_of_wait(facts, poll)?;
+        let wait_start = facts.event(since).end();
         let last_turn = facts.polls[poll.top].previous.get().map(|previous| facts.event(previous).start);
         let marker = match poll.wake.get() {
             Some(marker) if poll.top == poll.event || facts.event(marker).start >= last_turn? => Some(marker),
@@ -110,11 +110,12 @@ impl<'a> Edges<'a> {
         };
         let evidence = if poll.wake.get().is_some() { Evidence::Recorded } else { Evidence::Inferred };
         let mut resumption =
-            Resumption { task: poll.task, wait_start, ready: ready.max(wait_start), delivery, waker, evidence };
+            Resumption { task: poll.task, since, wait_start, ready: ready.max(wait_start), delivery, waker, evidence };
         if waker.is_none()
             && let Some(rival) = self.rivals.given_up_for(facts, poll)
         {
             resumption.task = rival;
+            resumption.since = facts.polls.last_of(rival)?.event;
             resumption.evidence = Evidence::Inferred;
         }
         Some(resumption)

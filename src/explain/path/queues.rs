@@ -4,7 +4,7 @@ use super::leg::{Leg, OnThread, Place, Queue, Readiness};
 use super::piece::Blame;
 use super::segment::{Relation, SegmentKind};
 use super::walk::Walk;
-use crate::explain::edges::{Ahead, HOLDING_PS, Submission, ahead_of_job};
+use crate::explain::edges::{Ahead, HOLDING_PS, Submission, ahead_of_job, busy_since};
 
 /// How many other scopes are passed in a queue to find the step's own work ahead. It bounds the time that each of many
 /// steps in one long queue takes.
@@ -16,6 +16,10 @@ impl Walk<'_, '_> {
         let Submission { work, time, submitter, is_queued } = *submission;
         if let Some(submitter) = submitter {
             self.push(leg.at(self.enter(submitter)));
+        } else if let Some(busy) = busy_since(self.facts, turn, leg.floor) {
+            // A task with no link was spawned at some unknown time.
+            let queue = Queue { work, turn, before: Some(turn), reach: leg.floor, readiness: Readiness::Made };
+            self.push(leg.back_to(busy).inferred_back_to(busy).at(Place::Queue(queue)));
         }
         let mut queued = leg.back_to(time);
         let readiness = if is_queued { Readiness::Known } else { Readiness::Made };

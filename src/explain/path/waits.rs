@@ -3,9 +3,9 @@
 use super::leg::{Leg, Place, Queue, Readiness};
 use super::piece::Blame;
 use super::segment::{Relation, SegmentKind};
-use super::turns::Turns;
+use super::turns::{Turn, Turns};
 use super::walk::{Detour, Walk};
-use crate::explain::edges::{Evidence, Resumption, Waker};
+use crate::explain::edges::{Evidence, Resumption, Waker, busy_since};
 
 /// Any number of steps may wait for the same work, so each wait is followed through only this many of its events.
 const MOST_MOVES_OUTSIDE: usize = 128;
@@ -15,9 +15,10 @@ const MOVES_PER_TURN: usize = 32;
 
 impl Walk<'_, '_> {
     pub fn take_resumption(&mut self, leg: &Leg, poll: usize, resumption: &Resumption) {
-        let Resumption { task, wait_start, ready, delivery, waker, evidence } = *resumption;
+        let Resumption { task, since, wait_start, ready, delivery, waker, evidence } = *resumption;
         let waiting = if evidence == Evidence::Inferred { leg.inferred_back_to(wait_start) } else { *leg };
-        self.wait_in(&waiting, task, poll);
+        let wait = Place::Task { task, poll: Some(since) };
+        self.push(waiting.at(wait));
         let is_woken_there = waker.is_some_and(|waker| self.facts.are_on_one_line(waker.event, poll));
         let reach = if is_woken_there { ready } else { wait_start }.max(leg.floor);
         let work = self.facts.work_of(poll);
@@ -25,14 +26,14 @@ impl Walk<'_, '_> {
         if ready > wait_start.max(leg.floor) {
             if let Some(waker) = waker {
                 self.follow(&waiting, task, wait_start, waker, Some(poll));
-            } else if let Some(since) = self.walker.edges.overdue_since(resumption) {
+            } else if let Some(busy) = busy_since(self.facts, delivery, wait_start) {
                 let overdue =
                     Queue { work: task, turn: delivery, before: Some(delivery), reach, readiness: Readiness::Overdue };
-                self.push(leg.back_to(since).inferred_back_to(since).at(Place::Queue(overdue)));
+                self.push(leg.back_to(busy).inferred_back_to(busy).at(Place::Queue(overdue)));
             }
             // A job ends a little before its handle's wake.
             if let Some(waker) = waker.filter(|waker| waker.time < ready) {
-                self.wait_in(&waiting.back_to(waker.time), task, poll);
+                self.push(waiting.back_to(waker.time).at(wait));
             }
         }
         self.push(leg.back_to(ready).at(Place::Queue(queue)));
@@ -58,13 +59,10 @@ impl Walk<'_, '_> {
         let holder = holder.unwrap_or(self.facts.work_of(waker.event));
         next.blame = Some(Blame::new(Relation::WokenBy, own_waiter, holder));
         let depth = self.walker.legs.len();
-        let detour = self.detour.get_or_insert(Detour { depth, moves_left: MOST_MOVES_OUTSIDE, rest: None });
-        if let Some(poll) = poll.filter(|_| waker.holder.is_some()) {
-            let (rest, turns_left) = match detour.rest {
-                Some(rest @ Leg { place: Place::Convoy { turns_left, .. }, .. }) => (rest, turns_left),
-                _ => (Leg { blame: None, ..next.back_to(wait_start) }, MOST_TURNS),
-            };
-            detour.rest = Some(rest.at(Place::Convoy { poll, waiter: own_waiter, turns_left }));
+        let detour = self.detour.get_or_insert(Detour { depth, moves_left: MOST_MOVES_OUTSIDE, is_first: true, rest: None });
+        if let Some(poll) = poll.filter(|_| waker.holder.is_some() && detour.is_first) {
+            let rest = detour.rest.unwrap_or(Leg { blame: None, ..next.back_to(wait_start) });
+            detour.rest = Some(rest.at(Place::Convoy { poll, waiter: own_waiter, turns_left: MOST_TURNS }));
         }
         self.push(next.back_to(wait_start));
     }
@@ -96,20 +94,23 @@ impl Walk<'_, '_> {
         }
     }
 
-    /// Sums up the turn that a detour ran out of moves in, and goes on to the longest before it.
+    /// Goes on after a detour has run out of moves, in the longest turn that is left. `poll` ended the turn that it was in.
     pub fn go_back_in_convoy(&mut self, leg: &Leg, poll: usize, waiter: usize, turns_left: usize) {
         let turns = self.walker.turns.get_or_init(|| Turns::new(self.walker.edges));
-        let Some(turn) = turns.before(poll) else { return };
+        let Some(current) = turns.before(poll) else { return };
         let blame_for = |holder| Some(Blame::new(Relation::WokenBy, waiter, holder));
-        self.spend_as(leg, turn.start, SegmentKind::Wait, turn.holder, blame_for(turn.holder));
-        let Some(longest) = turns.longest_before(turn, leg.floor).filter(|_| turns_left > 0) else { return };
+        let rest_of = |turn: &Turn| turn.waker.time.min(self.trail.now) - turn.start.max(leg.floor);
+        let mut longest = turns.longest_before(current, leg.floor).filter(|_| turns_left > 0);
+        if turns_left == MOST_TURNS && longest.is_none_or(|earlier| rest_of(earlier) < rest_of(current)) {
+            longest = Some(current);
+        } else {
+            self.spend_as(leg, current.start, SegmentKind::Wait, current.holder, blame_for(current.holder));
+        }
+        let Some(longest) = longest else { return };
         self.spend(leg, longest.waker.time, SegmentKind::Wait, waiter);
-        let rest = leg.at(Place::Convoy { poll: longest.poll, waiter, turns_left: turns_left - 1 });
-        self.push(rest);
-        self.detour = Some(Detour { depth: self.walker.legs.len(), moves_left: MOVES_PER_TURN, rest: None });
-        self.push(Leg {
-            blame: blame_for(longest.holder),
-            ..leg.back_to(longest.start).at(self.enter(longest.waker.event))
-        });
+        self.push(leg.at(Place::Convoy { poll: longest.poll, waiter, turns_left: turns_left - 1 }));
+        self.detour = Some(Detour { depth: self.walker.legs.len(), moves_left: MOVES_PER_TURN, is_first: false, rest: None });
+        let turn = leg.back_to(longest.start).at(self.enter(longest.waker.event));
+        self.push(Leg { blame: blame_for(longest.holder), ..turn });
     }
 }

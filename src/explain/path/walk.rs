@@ -53,7 +53,9 @@ pub struct Detour {
     /// How many legs lie under it.
     pub depth: usize,
     pub moves_left: usize,
-    /// The leg that takes over when there are none left.
+    /// False for one through an earlier holder's turn, whose sequel is on the stack already.
+    pub is_first: bool,
+    /// The leg that takes over when there are no moves left.
     pub rest: Option<Leg>,
 }
 

@@ -28,6 +28,8 @@ pub const OVERDUE_RATIO: f64 = 1.5;
 /// How many events near the end of a wait are candidates for having ended it. A runtime's queue may hold more, but it
 /// bounds the time that a wait takes to explain.
 pub const MOST_CANDIDATES: usize = 64;
+/// The same, for the rounds of a loop that one wait lasts through.
+pub const MOST_ROUNDS: usize = 1024;
 
 /// Whether something followed so soon after an event, at the end of this long a wait, that the event may have caused it.
 pub fn is_prompt(gap: i64, wait: i64) -> bool {

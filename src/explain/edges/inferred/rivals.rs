@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 
-use super::limits::{LEAST_REPEATS, MOST_CANDIDATES, OVERDUE_RATIO};
+use super::limits::{LEAST_REPEATS, MOST_CANDIDATES, MOST_ROUNDS, OVERDUE_RATIO};
 use crate::explain::edges::facts::Facts;
 use crate::explain::edges::polls::{Outcome, Poll};
 use crate::trace::model::{Flags, Str};
@@ -104,6 +104,33 @@ impl Rivals {
             task = inner;
         }
         task
+    }
+
+    /// Whether this is a branch of a `select!` in a loop, such as a ticker, that won and was made anew in the same poll
+    /// of its task, which drops one like it in the end.
+    pub fn is_round(&self, facts: &Facts, branch: &Poll) -> bool {
+        let Some(outer) = branch.outer.get().filter(|_| branch.is_resumed && branch.outcome == Outcome::Done) else {
+            return false;
+        };
+        let is_alike = |other: &usize| facts.trace.op_of(facts.event(*other)) == facts.trace.op_of(facts.event(branch.event));
+        let mut losers = self.dropped_by(facts.polls[outer].task, facts.event(outer).end()..=i64::MAX);
+        let later = facts.threads.children(outer).take(MOST_CANDIDATES).take_while(|child| *child > branch.event);
+        let is_pending = |child: usize| facts.polls.get(child).is_some_and(|poll| poll.outcome == Outcome::Pending);
+        losers.any(|loser| is_alike(&loser)) && later.filter(is_alike).any(is_pending)
+    }
+
+    /// The poll with which the wait began that this one ends. It goes on through the rounds of such a loop.
+    pub fn start_of_wait(&self, facts: &Facts, poll: &Poll) -> Option<usize> {
+        let mut since = &facts.polls[poll.waits_since.get()?];
+        for _ in 0..MOST_ROUNDS {
+            let mut children = facts.threads.children(since.event).take(MOST_CANDIDATES);
+            let is_round = since.has_resumed_result
+                && since.wake.get().is_none()
+                && children.any(|child| facts.polls.get(child).is_some_and(|branch| self.is_round(facts, branch)));
+            let Some(earlier) = since.waits_since.get().filter(|_| is_round) else { break };
+            since = &facts.polls[earlier];
+        }
+        Some(since.event)
     }
 
     /// For a poll that a timer or I/O resumed: the task that was given up because of it, as under a timeout.

@@ -6,16 +6,22 @@ use super::limits::{HOLDING_PS, IDLE_DIVISOR, IDLE_POLL_PS, MOST_CANDIDATES, NEG
 use crate::explain::edges::edge::{Evidence, Waker};
 use crate::explain::edges::facts::Facts;
 use crate::explain::edges::links::Finish;
+use crate::explain::edges::polls::Outcome;
 use crate::explain::edges::threads::{last_started, outwards};
 use crate::trace::model::{Flags, names};
 
 /// The linked work that ended a stretch of a scope's or span's self time. `is_marked` says that it is known to be a wait.
 pub fn awaited(facts: &Facts, waiter: usize, wait: Range<i64>, is_marked: bool) -> Option<Waker> {
     let (earlier, later) = facts.links.finishes_round(facts.event(waiter).group, wait.end);
+    // Outside steps, only the link itself relates work to its waiter.
+    let is_related = |work: usize| {
+        let submitter = facts.forest.producer(work);
+        facts.event(waiter).group != 0 || submitter.is_some_and(|submitter| facts.are_on_one_line(submitter, waiter))
+    };
     let is_elsewhere = |finish: &&Finish| {
         let work = finish.work as usize;
         let is_async = facts.event(work).flags.has(Flags::ASYNC);
-        work != waiter && facts.event(work).start < wait.end && (is_async || !facts.are_on_one_line(work, waiter))
+        work != waiter && is_related(work) && facts.event(work).start < wait.end && (is_async || !facts.are_on_one_line(work, waiter))
     };
     let within = earlier.iter().rev().take(MOST_CANDIDATES).take_while(|finish| finish.time > wait.start);
     let last_within = within.clone().find(is_elsewhere);
@@ -89,10 +95,13 @@ pub fn busy_since(facts: &Facts, delivery: usize, wait_start: i64) -> Option<i64
         if event.end() <= wait_start || gap > (time - wait_start) / NEGLIGIBLE {
             break;
         }
-        // The worker looked at its timers if it made a wake between two polls, or polled a task that has none again.
+        // The worker looked at its timers if it made a wake between two polls, other than of a finished task's handle,
+        // or if it polled again a task whose wakes are not recorded.
         let Some(poll) = facts.polls.get(scope) else { break };
+        let handles = usize::from(matches!(poll.outcome, Outcome::Done | Outcome::Dropped));
+        let has_delivered = next != delivery && wakes_between(facts, scope, next) > handles;
         let may_be_timed = !poll.is_exact && poll.is_resumed && event.duration >= IDLE_POLL_PS;
-        if (may_be_timed && polled.contains(&poll.task)) || (next != delivery && has_wake_between(facts, scope, next)) {
+        if has_delivered || (may_be_timed && polled.contains(&poll.task)) {
             break;
         }
         if may_be_timed {
@@ -107,8 +116,9 @@ pub fn busy_since(facts: &Facts, delivery: usize, wait_start: i64) -> Option<i64
     since
 }
 
-pub fn has_wake_between(facts: &Facts, scope: usize, next: usize) -> bool {
+/// How many wakes the thread made between this scope and a later event beside it.
+pub fn wakes_between(facts: &Facts, scope: usize, next: usize) -> usize {
     let is_between = |event: &usize| facts.forest.enclosing(*event) == facts.forest.enclosing(scope);
-    let mut instants = (scope + 1..next).rev().take(MOST_CANDIDATES).take_while(is_between);
-    instants.any(|instant| facts.trace.name_of(facts.event(instant)) == names::WAKE)
+    let instants = (scope + 1..next).rev().take(MOST_CANDIDATES).take_while(is_between);
+    instants.filter(|instant| facts.trace.name_of(facts.event(*instant)) == names::WAKE).count()
 }

@@ -6,7 +6,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::limits::{HAND_OVER_PS, IDLE_POLL_PS, LEAST_REPEATS, MOST_CANDIDATES, TIMER_IDLE_DIVISOR, is_prompt};
-use super::waits::{busy_since, has_wake_between};
+use super::waits::{busy_since, wakes_between};
 use crate::explain::edges::edge::{Evidence, Waker};
 use crate::explain::edges::facts::Facts;
 use crate::explain::edges::polls::{Outcome, Poll};
@@ -168,7 +168,7 @@ pub fn unlinked_task(facts: &Facts, marker: usize, woken: &Poll) -> Option<Waker
     let time = facts.event(finished.event).end();
     let task = facts.event(finished.task);
     let is_younger = task.start > facts.event(facts.polls[woken.top].task).start;
-    let is_next = facts.event(marker).start - time < IDLE_POLL_PS && !has_wake_between(facts, finished.event, marker);
+    let is_next = facts.event(marker).start - time < IDLE_POLL_PS && wakes_between(facts, finished.event, marker) == 0;
     let waker = Waker { time, event: finished.event, holder: None, evidence: Evidence::Inferred };
     (is_younger && is_next && !task.flags.has(Flags::ROOT)).then_some(waker)
 }
