@@ -24,7 +24,7 @@ pub struct Links {
     finishes: Vec<Finish>,
     /// By a step's group, and a batch of another step that consumes a link from it: that link's producer.
     requests: HashMap<(u32, usize), usize>,
-    /// By op, and each op's by start. An op is here if it ever consumed several links, and never ran beside itself.
+    /// By op, and each op's by start. An op is here if it serves requests by links, and never ran beside itself.
     serial_batches: HashMap<Str, Vec<usize>>,
 }
 
@@ -43,6 +43,12 @@ impl Links {
             let is_shared = batch.duration > 0 && group != 0 && batch.group != group;
             if is_shared && links.requests.insert((group, consumer), producer).is_none() {
                 links.finishes.push(Finish { group, time: batch.end(), work: consumer as u32 });
+            }
+        }
+        for task in polls.tasks.iter().copied() {
+            let is_request = |producer: usize| !names::is_marker(trace.name_of(&trace.events[producer]));
+            if profile.forest().producer(task).is_some_and(is_request) {
+                links.serial_batches.entry(trace.op_of(&trace.events[task])).or_default();
             }
         }
         links.finishes.sort();

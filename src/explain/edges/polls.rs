@@ -51,8 +51,8 @@ pub struct Poll {
     pub is_spurious: bool,
     pub has_resumed_child: bool,
     pub has_resumed_result: bool,
-    /// Whether another resumed poll had a result before it, in the same outermost poll.
-    pub follows_result: bool,
+    /// Another resumed poll that had a result before it, in the same outermost poll.
+    pub earlier_result: Slot,
 }
 
 #[derive(Default)]
@@ -160,10 +160,11 @@ impl Polls {
                 continue;
             }
             let start = trace.events[poll.event].start;
-            let is_over = |other: Poll| other.top == poll.top && trace.events[other.event].end() <= start;
+            let is_over = |other: &Poll| other.top == poll.top && trace.events[other.event].end() <= start;
             self.all[position].is_resumed = true;
-            self.all[position].follows_result = last_result.is_some_and(is_over);
-            if poll.outcome.is_result() && !self.all[position].follows_result {
+            let earlier_result = last_result.filter(is_over);
+            self.all[position].earlier_result = Slot::of(earlier_result.map(|earlier| earlier.event));
+            if poll.outcome.is_result() && earlier_result.is_none() {
                 last_result = Some(poll);
             }
             if let Some(outer) = poll.outer.get() {
@@ -265,7 +266,7 @@ fn polls_in(profile: &Profile, share: Range<usize>) -> Vec<Poll> {
             is_spurious: false,
             has_resumed_child: false,
             has_resumed_result: false,
-            follows_result: false,
+            earlier_result: Slot::default(),
         });
     }
     polls

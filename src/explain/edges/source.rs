@@ -124,13 +124,15 @@ impl<'a> Edges<'a> {
     /// For a nested poll with no wake of its own. `last_turn` is when the outermost task's poll before began.
     fn may_have_been_woken(&self, poll: &Poll, last_turn: i64) -> bool {
         let facts = &self.facts;
+        let earlier_result = poll.earlier_result.get().map(|earlier| &facts.polls[earlier]);
+        let follows_result = earlier_result.is_some_and(|earlier| !self.rivals.is_round(facts, earlier));
         if poll.is_exact {
             // Its result may have come by the wake of a task that is over, which is then put down to the one round it.
-            return !facts.polls.outwards(poll).any(|outer| outer.wake.get().is_some()) && !poll.follows_result;
+            return !facts.polls.outwards(poll).any(|outer| outer.wake.get().is_some()) && !follows_result;
         }
         let previous = poll.previous.get().map(|previous| &facts.polls[previous]);
         let was_awaited =
             |previous: &Poll| previous.outcome == Outcome::Pending && facts.event(previous.event).start >= last_turn;
-        !poll.follows_result || previous.is_some_and(was_awaited)
+        !follows_result || previous.is_some_and(was_awaited)
     }
 }

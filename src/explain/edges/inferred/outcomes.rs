@@ -85,4 +85,13 @@ pub fn find_spurious(trace: &Trace, threads: &Threads, polls: &mut Polls) {
         }
         first += count;
     }
+    // Outermost tasks may share a waker too. Then one that is polled just before the one that it waits for is polled again.
+    for position in 0..polls.all.len() {
+        let next = polls.all[position];
+        let Some(poll) = next.previous.get().filter(|_| !next.is_exact).map(|poll| polls[poll]) else { continue };
+        let since_start = trace.events[next.event].start - trace.events[poll.event].start;
+        if since_start < IDLE_POLL_PS && poll.top != next.top && threads.previous(next.top) != Some(poll.top) && poll.outer.get().is_some() {
+            polls[poll.event].is_spurious |= polls.is_idle(threads, &poll);
+        }
+    }
 }

@@ -3,6 +3,9 @@
 //! A task that another woke resumes straight after that one's poll. So may one that a timer woke, by chance. All the
 //! waits of its op tell which it is: only timers and I/O resume a task while the whole runtime is idle.
 
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashSet};
 
 use super::limits::{HAND_OVER_PS, IDLE_POLL_PS, LEAST_REPEATS, MOST_CANDIDATES, TIMER_IDLE_DIVISOR, is_prompt};
@@ -23,7 +26,9 @@ struct Ending {
     event: usize,
     /// The innermost poll in it that went on and did not complete, or else the event itself.
     focus: usize,
-    /// The position of the last ending before it in which the same op went on.
+    /// A hash of the ops that went on in it, and of which of them stayed pending.
+    shape: u64,
+    /// The position of the last ending before it with that shape.
     previous_alike: Option<usize>,
 }
 
@@ -56,9 +61,12 @@ impl Wakers {
         for poll in facts.polls.all.iter().filter(is_wait) {
             let sort = Sort::of(facts, poll);
             let run: Vec<usize> = wakers.run_before(facts, poll).collect();
-            let habit = wakers.habits.entry(sort).or_default();
-            habit.waits += 1;
-            habit.ended_while_idle += u32::from(run.is_empty());
+            // A brief wait is a yield, or ends with whatever began it.
+            if facts.event(poll.top).start - last_turn_end(facts, poll) >= HAND_OVER_PS {
+                let habit = wakers.habits.entry(sort).or_default();
+                habit.waits += 1;
+                habit.ended_while_idle += u32::from(run.is_empty());
+            }
             wakers.followers.extend(run.into_iter().map(|ending| (ending, sort.op)));
         }
         wakers
@@ -67,7 +75,7 @@ impl Wakers {
     /// The positions of the endings during this poll's wait, the latest first.
     fn endings_in_wait(&self, facts: &Facts, poll: &Poll) -> impl Iterator<Item = usize> {
         let start = facts.event(poll.top).start;
-        let since = poll.waits_since.get().map_or(start, |since| facts.event(facts.polls[since].top).end());
+        let since = last_turn_end(facts, poll);
         let count = self.endings.partition_point(|ending| ending.time <= start);
         (0..count).rev().take_while(move |position| self.endings[*position].time > since)
     }
@@ -95,6 +103,8 @@ impl Wakers {
         let near = self.endings_in_wait(facts, poll).take(MOST_CANDIDATES).take_while(is_near);
         let mut recent = near.chain(self.run_before(facts, poll)).map(|position| self.endings[position]);
         let is_awaited = |ending: &Ending| match has_timers {
+            // A job that is run in the waiter's span shows as one more poll of it.
+            _ if facts.work_of(ending.event) == poll.task && !facts.are_on_one_line(ending.event, poll.event) => true,
             true => was_spawned_by(facts, ending.event, poll),
             false => was_asked_for(facts, ending.event, poll),
         };
@@ -114,7 +124,7 @@ impl Wakers {
         Some(Waker { time: facts.event(focus).end(), event: focus, holder, evidence: Evidence::Inferred })
     }
 
-    /// Whether the same op went on again and again during the wait, as a ticker does, with no waiter resuming after it.
+    /// Whether the same thing happened again and again during the wait, as a ticker does, with no waiter resuming after it.
     fn is_routine(&self, ending: usize, waiter: Str, wait_start: i64) -> bool {
         let earlier = std::iter::successors(Some(ending), |later| self.endings[*later].previous_alike).skip(1);
         let in_wait = earlier.take(LEAST_REPEATS).take_while(|other| self.endings[*other].time > wait_start);
@@ -128,35 +138,43 @@ impl Sort {
     }
 }
 
+/// The end of the outermost poll in which this poll's wait began.
+fn last_turn_end(facts: &Facts, poll: &Poll) -> i64 {
+    facts.event(poll.waits_since.get().map_or(poll.top, |since| facts.polls[since].top)).end()
+}
+
 fn was_spawned_by(facts: &Facts, finished: usize, waiter: &Poll) -> bool {
     let spawner = facts.forest.producer(facts.work_of(finished)).and_then(|marker| facts.poll_round(marker));
     spawner.is_some_and(|spawner| spawner.task == waiter.task) && was_asked_for(facts, finished, waiter)
 }
 
 fn all_endings(facts: &Facts) -> Vec<Ending> {
-    let ending =
-        |event: usize, focus: usize| Ending { time: facts.event(event).end(), event, focus, previous_alike: None };
+    let ending = |event, focus, shape| Ending { time: facts.event(event).end(), event, focus, shape, previous_alike: None };
     let op = |event: usize| facts.trace.op_of(facts.event(event));
-    let mut with_ops = Vec::new();
-    for together in facts.polls.all.chunk_by(|a, b| a.top == b.top).filter(|polls| polls[0].outcome != Outcome::Dropped)
-    {
-        let top = &together[0];
-        let mut moved = together.iter().filter(|poll| poll.is_resumed && !poll.is_spurious);
-        let focus = moved.clone().rfind(|poll| poll.outcome == Outcome::Pending).unwrap_or(top);
-        with_ops.push((ending(top.event, focus.event), op(moved.next_back().unwrap_or(top).event)));
-    }
-    for (position, event) in facts.trace.events.iter().enumerate() {
-        let is_linked =
-            event.duration > 0 && !event.flags.has(Flags::ASYNC) && facts.forest.producer(position).is_some();
-        if is_linked && facts.poll_round(position).is_none() {
-            with_ops.push((ending(position, position), op(position)));
+    let mut endings = Vec::new();
+    for together in facts.polls.all.chunk_by(|a, b| a.top == b.top) {
+        let mut shape = FixedState::default().build_hasher();
+        let mut focus = together[0].event;
+        for poll in together.iter().filter(|poll| !poll.is_spurious) {
+            (op(poll.event), poll.outcome == Outcome::Pending).hash(&mut shape);
+            if poll.is_resumed && poll.outcome == Outcome::Pending {
+                focus = poll.event;
+            }
+        }
+        if together[0].outcome != Outcome::Dropped {
+            endings.push(ending(together[0].event, focus, shape.finish()));
         }
     }
-    with_ops.sort_by_key(|(ending, _)| ending.time);
-    let mut last_by_op = HashMap::default();
-    let mut endings = Vec::with_capacity(with_ops.len());
-    for (position, (ending, op)) in with_ops.into_iter().enumerate() {
-        endings.push(Ending { previous_alike: last_by_op.insert(op, position), ..ending });
+    for (position, event) in facts.trace.events.iter().enumerate() {
+        let is_linked = event.duration > 0 && !event.flags.has(Flags::ASYNC) && facts.forest.producer(position).is_some();
+        if is_linked && facts.poll_round(position).is_none() {
+            endings.push(ending(position, position, op(position).index() as u64));
+        }
+    }
+    endings.sort_by_key(|ending| ending.time);
+    let mut last_by_shape = HashMap::default();
+    for (position, ending) in endings.iter_mut().enumerate() {
+        ending.previous_alike = last_by_shape.insert(ending.shape, position);
     }
     endings
 }
