@@ -46,6 +46,8 @@ pub struct Resumption {
     /// A poll of that task, which is no earlier than the one that the wait began with.
     pub since: usize,
     pub wait_start: i64,
+    /// How far back its waker is followed. That is before `wait_start` if polls since may have been spurious.
+    pub reach: i64,
     /// Since when it had needed only its thread.
     pub ready: i64,
     /// The wake's marker, or the outermost poll if the trace has no marker.

@@ -66,6 +66,11 @@ impl<'a> Facts<'a> {
         outwards(self.forest, event).find_map(|scope| self.polls.get(scope))
     }
 
+    /// When the wait began that this poll ends.
+    pub fn wait_start(&self, poll: &Poll) -> i64 {
+        poll.waits_since.get().map_or(self.event(poll.event).start, |since| self.event(since).end())
+    }
+
     /// For a poll, its task. For any other event, itself.
     #[inline]
     pub fn work_of(&self, event: usize) -> usize {

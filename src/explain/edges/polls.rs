@@ -49,6 +49,8 @@ pub struct Poll {
     pub is_resumed: bool,
     /// Whether it did nothing, as when a join polls all of its parts because one was woken.
     pub is_spurious: bool,
+    /// Whether it did nothing that the trace shows, next to the poll of a task whose waker it may share.
+    pub may_be_spurious: bool,
     pub has_resumed_child: bool,
     pub has_resumed_result: bool,
     /// Another resumed poll that had a result before it, in the same outermost poll.
@@ -264,6 +266,7 @@ fn polls_in(profile: &Profile, share: Range<usize>) -> Vec<Poll> {
             is_exact: false,
             is_resumed: false,
             is_spurious: false,
+            may_be_spurious: false,
             has_resumed_child: false,
             has_resumed_result: false,
             earlier_result: Slot::default(),

@@ -90,10 +90,11 @@ impl<'a> Edges<'a> {
         let since = self.rivals.start_of_wait(facts, poll)?;
         let wait_start = facts.event(since).end();
         let last_turn = facts.polls[poll.top].previous.get().map(|previous| facts.event(previous).start);
+        let earlier_result = poll.earlier_result.get().filter(|earlier| !self.rivals.is_round(facts, &facts.polls[*earlier]));
         let marker = match poll.wake.get() {
             Some(marker) if poll.top == poll.event || facts.event(marker).start >= last_turn? => Some(marker),
             Some(_) => return None,
-            None if poll.top != poll.event && !self.may_have_been_woken(poll, last_turn?) => return None,
+            None if poll.top != poll.event && !self.may_have_been_woken(poll, last_turn?, earlier_result.is_some()) => return None,
             // It shares the waker of the task round it.
             None if !poll.is_exact => facts.polls.outwards(poll).find_map(|outer| outer.wake.get()),
             None => None,
@@ -102,15 +103,16 @@ impl<'a> Edges<'a> {
         let waker = match marker {
             Some(marker) => recorded::waker(facts, marker, poll, wait_start).or_else(|| unlinked_task(facts, marker, poll)),
             None if poll.is_exact => None,
-            None => self.wakers.get_or_init(|| Wakers::new(facts)).of(facts, poll, wait_start),
+            None => self.wakers.get_or_init(|| Wakers::new(facts)).of(facts, poll, earlier_result),
         };
         let ready = match waker {
             Some(waker) if marker.is_none() && waker.holder.is_some() => waker.time,
             _ => facts.event(delivery).start,
         };
+        let reach = if facts.polls[since].may_be_spurious { facts.wait_start(&facts.polls[since]) } else { wait_start };
         let evidence = if poll.wake.get().is_some() { Evidence::Recorded } else { Evidence::Inferred };
         let mut resumption =
-            Resumption { task: poll.task, since, wait_start, ready: ready.max(wait_start), delivery, waker, evidence };
+            Resumption { task: poll.task, since, wait_start, reach, ready: ready.max(wait_start), delivery, waker, evidence };
         if waker.is_none()
             && let Some(rival) = self.rivals.given_up_for(facts, poll)
         {
@@ -122,10 +124,8 @@ impl<'a> Edges<'a> {
     }
 
     /// For a nested poll with no wake of its own. `last_turn` is when the outermost task's poll before began.
-    fn may_have_been_woken(&self, poll: &Poll, last_turn: i64) -> bool {
+    fn may_have_been_woken(&self, poll: &Poll, last_turn: i64, follows_result: bool) -> bool {
         let facts = &self.facts;
-        let earlier_result = poll.earlier_result.get().map(|earlier| &facts.polls[earlier]);
-        let follows_result = earlier_result.is_some_and(|earlier| !self.rivals.is_round(facts, earlier));
         if poll.is_exact {
             // Its result may have come by the wake of a task that is over, which is then put down to the one round it.
             return !facts.polls.outwards(poll).any(|outer| outer.wake.get().is_some()) && !follows_result;

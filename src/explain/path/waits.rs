@@ -15,7 +15,7 @@ const MOVES_PER_TURN: usize = 32;
 
 impl Walk<'_, '_> {
     pub fn take_resumption(&mut self, leg: &Leg, poll: usize, resumption: &Resumption) {
-        let Resumption { task, since, wait_start, ready, delivery, waker, evidence } = *resumption;
+        let Resumption { task, since, wait_start, ready, delivery, waker, evidence, .. } = *resumption;
         let waiting = if evidence == Evidence::Inferred { leg.inferred_back_to(wait_start) } else { *leg };
         let wait = Place::Task { task, poll: Some(since) };
         self.push(waiting.at(wait));
@@ -25,7 +25,7 @@ impl Walk<'_, '_> {
         let queue = Queue { work, turn: poll, before: Some(poll), reach, readiness: Readiness::Known };
         if ready > wait_start.max(leg.floor) {
             if let Some(waker) = waker {
-                self.follow(&waiting, task, wait_start, waker, Some(poll));
+                self.follow(&waiting, task, resumption.reach, waker, Some(poll));
             } else if let Some(busy) = busy_since(self.facts, delivery, wait_start) {
                 let overdue =
                     Queue { work: task, turn: delivery, before: Some(delivery), reach, readiness: Readiness::Overdue };

@@ -74,7 +74,7 @@ pub enum Work {
     Block,
     /// Awaits a timer.
     Sleep,
-    /// Awaits what never comes, until a timeout around its op expires.
+    /// Awaits a timer under a timeout. Where it is made longer, it hangs until that expires.
     TimeOut,
     /// Awaits a job of `spawn_blocking`.
     BlockingJob,

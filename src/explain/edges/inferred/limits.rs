@@ -19,7 +19,9 @@ pub const OVERSHOOT_DIVISOR: i64 = 4;
 pub const IDLE_DIVISOR: i64 = 4;
 
 /// A task that is woken by another never resumes on an idle runtime. One in five leaves room for slow hand-overs.
-pub const TIMER_IDLE_DIVISOR: u32 = 5;
+pub const TIMER_IDLE_DIVISOR: usize = 5;
+/// Timers differ less than this from the usual one at their place, unless something is wrong.
+pub const UNUSUAL_RATIO: f64 = 3.0;
 /// One event may be chance, so a pattern takes three.
 pub const LEAST_REPEATS: usize = 3;
 /// A task is overdue once it has taken half as long again as those of its op that completed.
@@ -28,6 +30,8 @@ pub const OVERDUE_RATIO: f64 = 1.5;
 /// How many events near the end of a wait are candidates for having ended it. A runtime's queue may hold more, but it
 /// bounds the time that a wait takes to explain.
 pub const MOST_CANDIDATES: usize = 64;
+/// The same, for the polls between a wake and the poll that it leads to.
+pub const MOST_POLLS_BETWEEN: usize = 16;
 /// The same, for the rounds of a loop that one wait lasts through.
 pub const MOST_ROUNDS: usize = 1024;
 

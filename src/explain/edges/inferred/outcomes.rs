@@ -1,6 +1,6 @@
 //! How a poll ended, where the trace does not say: for instrumented futures, and in traces of earlier releases.
 
-use super::limits::{HOLDING_PS, IDLE_POLL_PS, MOST_CANDIDATES};
+use super::limits::{HAND_OVER_PS, HOLDING_PS, IDLE_POLL_PS, MOST_CANDIDATES};
 use crate::explain::edges::polls::{Outcome, Poll, Polls};
 use crate::explain::edges::threads::Threads;
 use crate::trace::model::{Trace, names};
@@ -73,25 +73,30 @@ fn outcome_before(threads: &Threads, polls: &Polls, poll: &Poll, next: &Poll) ->
 pub fn find_spurious(trace: &Trace, threads: &Threads, polls: &mut Polls) {
     let mut first = 0;
     while let Some(top) = polls.all.get(first).map(|poll| poll.top) {
-        let count = polls.all[first..].iter().take_while(|poll| poll.top == top).count();
-        let together = first..first + count;
+        let end = first + polls.all[first..].iter().take_while(|poll| poll.top == top).count();
         let is_leaf = |poll: &&Poll| poll.is_resumed && !poll.has_resumed_child;
-        let has_several_leaves = polls.all[together.clone()].iter().filter(is_leaf).count() > 1;
-        for position in together {
-            let poll = &polls.all[position];
-            let is_brief = || trace.events[poll.event].duration < IDLE_POLL_PS;
-            let has_other_reason = poll.is_exact || poll.has_resumed_child || (has_several_leaves && is_brief());
-            polls.all[position].is_spurious = has_other_reason && polls.is_idle(threads, poll);
+        let has_several_leaves = polls.all[first..end].iter().filter(is_leaf).count() > 1;
+        // Outermost tasks share a waker under a `join_all` that is not traced itself.
+        let is_close = |earlier: usize, later: usize| (0..HAND_OVER_PS).contains(&(trace.events[later].start - trace.events[earlier].end()));
+        let next = polls.all.get(end).map(|next| next.event);
+        let has_neighbour = || threads.previous(top).is_some_and(|previous| is_close(previous, top)) || next.is_some_and(|next| is_close(top, next));
+        for position in first..end {
+            let poll = polls.all[position];
+            if !polls.is_idle(threads, &poll) {
+                continue;
+            }
+            let is_brief = trace.events[poll.event].duration < IDLE_POLL_PS;
+            polls.all[position].is_spurious = poll.is_exact || poll.has_resumed_child || (is_brief && has_several_leaves);
+            polls.all[position].may_be_spurious = !poll.is_exact && is_brief && has_neighbour();
         }
-        first += count;
+        first = end;
     }
-    // Outermost tasks may share a waker too. Then one that is polled just before the one that it waits for is polled again.
+    // One such poll may have taken a lock, and gone on to a timer. Several in a row were for the neighbours.
     for position in 0..polls.all.len() {
-        let next = polls.all[position];
-        let Some(poll) = next.previous.get().filter(|_| !next.is_exact).map(|poll| polls[poll]) else { continue };
-        let since_start = trace.events[next.event].start - trace.events[poll.event].start;
-        if since_start < IDLE_POLL_PS && poll.top != next.top && threads.previous(next.top) != Some(poll.top) && poll.outer.get().is_some() {
-            polls[poll.event].is_spurious |= polls.is_idle(threads, &poll);
+        let poll = polls.all[position];
+        if let Some(previous) = poll.previous.get().filter(|previous| poll.may_be_spurious && polls[*previous].may_be_spurious) {
+            polls[previous].is_spurious = true;
+            polls.all[position].is_spurious = true;
         }
     }
 }

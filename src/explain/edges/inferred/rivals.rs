@@ -113,7 +113,7 @@ impl Rivals {
             return false;
         };
         let is_alike = |other: &usize| facts.trace.op_of(facts.event(*other)) == facts.trace.op_of(facts.event(branch.event));
-        let mut losers = self.dropped_by(facts.polls[outer].task, facts.event(outer).end()..=i64::MAX);
+        let mut losers = self.dropped_by(facts.polls[outer].task, facts.event(branch.event).end()..=i64::MAX);
         let later = facts.threads.children(outer).take(MOST_CANDIDATES).take_while(|child| *child > branch.event);
         let is_pending = |child: usize| facts.polls.get(child).is_some_and(|poll| poll.outcome == Outcome::Pending);
         losers.any(|loser| is_alike(&loser)) && later.filter(is_alike).any(is_pending)

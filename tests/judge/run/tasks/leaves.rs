@@ -25,7 +25,12 @@ impl Context {
         let family = self.family;
         match leaf.work {
             Work::Sleep => family.call_async(leaf.op, rows, Box::pin(async move { sleep(length).await })).await,
-            Work::TimeOut => _ = timeout(length, family.call_async(leaf.op, rows, Box::pin(pending()))).await,
+            Work::TimeOut => {
+                let hangs = length > leaf.length;
+                let call = async move { if hangs { pending().await } else { sleep(length).await } };
+                let limit = if hangs { length } else { 100 * length };
+                _ = timeout(limit, family.call_async(leaf.op, rows, Box::pin(call))).await;
+            }
             Work::BlockingJob => self.blocking_job(leaf.op, length, rows).await,
             Work::Compute | Work::Block => {
                 let script = self.world.script.clone();

@@ -1,0 +1,91 @@
+//! The ends of outermost polls and of jobs, in the order of time. Any of them may have woken a task.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
+
+use super::limits::{HAND_OVER_PS, MOST_POLLS_BETWEEN};
+use crate::explain::edges::facts::Facts;
+use crate::explain::edges::polls::{Outcome, Poll};
+use crate::trace::model::Flags;
+
+#[derive(Clone, Copy)]
+pub struct Ending {
+    pub time: i64,
+    pub event: usize,
+    /// The innermost poll in it that went on and stayed pending, or else the event itself.
+    pub focus: usize,
+    /// When the work began that it brought to an end: its longest wait, or else itself.
+    pub since: i64,
+    /// A hash of the ops that went on in it, and of which of them stayed pending.
+    pub shape: u64,
+    /// The position of the last ending before it with that shape.
+    pub previous_alike: Option<usize>,
+}
+
+pub struct Endings(pub Vec<Ending>);
+
+impl Endings {
+    pub fn new(facts: &Facts) -> Self {
+        let mut endings = Vec::new();
+        for together in facts.polls.all.chunk_by(|a, b| a.top == b.top) {
+            if together[0].outcome != Outcome::Dropped {
+                endings.push(Ending::new(facts, together[0].event, together));
+            }
+        }
+        for (position, event) in facts.trace.events.iter().enumerate() {
+            let is_scope = event.duration > 0 && !event.flags.has(Flags::ASYNC);
+            if is_scope && facts.forest.producer(position).is_some() && facts.poll_round(position).is_none() {
+                endings.push(Ending::new(facts, position, &[]));
+            }
+        }
+        endings.sort_by_key(|ending| ending.time);
+        let mut last_by_shape = HashMap::default();
+        for (position, ending) in endings.iter_mut().enumerate() {
+            ending.previous_alike = last_by_shape.insert(ending.shape, position);
+        }
+        Self(endings)
+    }
+
+    /// The positions of those since the outermost poll in which this poll's wait began, the latest first.
+    pub fn during_wait(&self, facts: &Facts, poll: &Poll) -> impl Iterator<Item = usize> {
+        let since = facts.event(poll.waits_since.get().map_or(poll.top, |since| facts.polls[since].top)).end();
+        let count = self.0.partition_point(|ending| ending.time <= facts.event(poll.top).start);
+        (0..count).rev().take_while(move |position| self.0[*position].time > since)
+    }
+
+    /// Those of them that led up to it with no idle time between.
+    pub fn run_before(&self, facts: &Facts, poll: &Poll) -> impl Iterator<Item = usize> {
+        let mut busy_since = facts.event(poll.top).start;
+        self.during_wait(facts, poll).take(MOST_POLLS_BETWEEN).take_while(move |position| {
+            let ending = &self.0[*position];
+            let is_near = busy_since - ending.time < HAND_OVER_PS;
+            if facts.are_on_one_line(ending.event, poll.top) {
+                busy_since = facts.event(ending.event).start;
+            }
+            is_near
+        })
+    }
+}
+
+impl Ending {
+    /// `polls` are those that the event is or holds.
+    fn new(facts: &Facts, event: usize, polls: &[Poll]) -> Self {
+        let op = |event: usize| facts.trace.op_of(facts.event(event));
+        let mut shape = FixedState::default().build_hasher();
+        op(event).hash(&mut shape);
+        let mut focus = event;
+        let mut since = facts.event(event).start;
+        for poll in polls.iter().filter(|poll| !poll.is_spurious) {
+            (op(poll.event), poll.outcome == Outcome::Pending).hash(&mut shape);
+            if poll.is_resumed {
+                since = since.min(facts.wait_start(poll));
+            }
+            if poll.is_resumed && poll.outcome == Outcome::Pending {
+                focus = poll.event;
+            }
+        }
+        Self { time: facts.event(event).end(), event, focus, since, shape: shape.finish(), previous_alike: None }
+    }
+}
