@@ -7,7 +7,7 @@ use once_cell::sync::OnceCell;
 use super::edge::{Edge, Evidence, Resumption, Submission, Waker};
 use super::facts::Facts;
 use super::inferred::rivals::Rivals;
-use super::inferred::waits;
+use super::inferred::{outcomes, waits};
 use super::inferred::wakers::{Wakers, unlinked_task};
 use super::polls::{Outcome, Poll};
 use super::recorded;
@@ -106,10 +106,10 @@ impl<'a> Edges<'a> {
             None => self.wakers.get_or_init(|| Wakers::new(facts)).of(facts, poll, earlier_result),
         };
         let ready = match waker {
-            Some(waker) if marker.is_none() && waker.holder.is_some() => waker.time,
+            Some(waker) if marker.is_none() => waker.time,
             _ => facts.event(delivery).start,
         };
-        let reach = if facts.polls[since].may_be_spurious { facts.wait_start(&facts.polls[since]) } else { wait_start };
+        let reach = outcomes::earliest_wait_start(facts.trace, &facts.polls, since);
         let evidence = if poll.wake.get().is_some() { Evidence::Recorded } else { Evidence::Inferred };
         let mut resumption =
             Resumption { task: poll.task, since, wait_start, reach, ready: ready.max(wait_start), delivery, waker, evidence };

@@ -60,8 +60,8 @@ pub struct Queue {
 pub enum Readiness {
     /// It had been submitted or woken.
     Known,
-    /// It had been made, and counts as queued only where its thread was busy.
-    Made,
+    /// No submission or wake of it is recorded, so it counts as queued only where its thread was busy.
+    Likely,
     /// Its timer or I/O came due at some unknown time.
     Overdue,
 }
@@ -70,8 +70,8 @@ impl Readiness {
     pub fn kind(self, is_held: bool) -> SegmentKind {
         match self {
             Self::Known => SegmentKind::Queued,
-            Self::Made if is_held => SegmentKind::Queued,
-            Self::Made | Self::Overdue => SegmentKind::Wait,
+            Self::Likely if is_held => SegmentKind::Queued,
+            Self::Likely | Self::Overdue => SegmentKind::Wait,
         }
     }
 }

@@ -18,11 +18,11 @@ impl Walk<'_, '_> {
             self.push(leg.at(self.enter(submitter)));
         } else if let Some(busy) = busy_since(self.facts, turn, leg.floor) {
             // A task with no link was spawned at some unknown time.
-            let queue = Queue { work, turn, before: Some(turn), reach: leg.floor, readiness: Readiness::Made };
+            let queue = Queue { work, turn, before: Some(turn), reach: leg.floor, readiness: Readiness::Likely };
             self.push(leg.back_to(busy).inferred_back_to(busy).at(Place::Queue(queue)));
         }
         let mut queued = leg.back_to(time);
-        let readiness = if is_queued { Readiness::Known } else { Readiness::Made };
+        let readiness = if is_queued { Readiness::Known } else { Readiness::Likely };
         let ahead = if work == turn { ahead_of_job(self.facts, turn, time) } else { Ahead::BusyThread };
         let before = matches!(ahead, Ahead::BusyThread).then_some(turn);
         let queue = Queue { work, turn, before, reach: queued.floor, readiness };

@@ -8,10 +8,12 @@ use super::walk::{Detour, Walk};
 use crate::explain::edges::{Evidence, Resumption, Waker, busy_since};
 
 /// Any number of steps may wait for the same work, so each wait is followed through only this many of its events.
-const MOST_MOVES_OUTSIDE: usize = 128;
+const MOST_MOVES_OUTSIDE: usize = 1024;
+/// Going on to yet another step costs this many, as each step in a queue for a lock would list all those before it.
+const MOVES_PER_STEP: usize = 64;
 /// After that, this many long turns of earlier holders are followed, each through fewer events.
 const MOST_TURNS: usize = 4;
-const MOVES_PER_TURN: usize = 32;
+const MOVES_PER_TURN: usize = 128;
 
 impl Walk<'_, '_> {
     pub fn take_resumption(&mut self, leg: &Leg, poll: usize, resumption: &Resumption) {
@@ -22,7 +24,8 @@ impl Walk<'_, '_> {
         let is_woken_there = waker.is_some_and(|waker| self.facts.are_on_one_line(waker.event, poll));
         let reach = if is_woken_there { ready } else { wait_start }.max(leg.floor);
         let work = self.facts.work_of(poll);
-        let queue = Queue { work, turn: poll, before: Some(poll), reach, readiness: Readiness::Known };
+        let readiness = if self.facts.polls.get(delivery).is_some() { Readiness::Likely } else { Readiness::Known };
+        let queue = Queue { work, turn: poll, before: Some(poll), reach, readiness };
         if ready > wait_start.max(leg.floor) {
             if let Some(waker) = waker {
                 self.follow(&waiting, task, resumption.reach, waker, Some(poll));
@@ -36,7 +39,8 @@ impl Walk<'_, '_> {
                 self.push(waiting.back_to(waker.time).at(wait));
             }
         }
-        self.push(leg.back_to(ready).at(Place::Queue(queue)));
+        let queued = if readiness == Readiness::Likely { waiting } else { *leg };
+        self.push(queued.back_to(ready).at(Place::Queue(queue)));
     }
 
     /// Adds a leg for a task that was pending until this poll, which may be its own.
@@ -60,6 +64,9 @@ impl Walk<'_, '_> {
         next.blame = Some(Blame::new(Relation::WokenBy, own_waiter, holder));
         let depth = self.walker.legs.len();
         let detour = self.detour.get_or_insert(Detour { depth, moves_left: MOST_MOVES_OUTSIDE, is_first: true, rest: None });
+        if self.facts.event(holder).group != self.facts.event(waiter).group && self.facts.event(holder).group != 0 {
+            detour.moves_left = detour.moves_left.saturating_sub(MOVES_PER_STEP);
+        }
         if let Some(poll) = poll.filter(|_| waker.holder.is_some() && detour.is_first) {
             let rest = detour.rest.unwrap_or(Leg { blame: None, ..next.back_to(wait_start) });
             detour.rest = Some(rest.at(Place::Convoy { poll, waiter: own_waiter, turns_left: MOST_TURNS }));

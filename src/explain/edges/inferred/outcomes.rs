@@ -1,6 +1,6 @@
 //! How a poll ended, where the trace does not say: for instrumented futures, and in traces of earlier releases.
 
-use super::limits::{HAND_OVER_PS, HOLDING_PS, IDLE_POLL_PS, MOST_CANDIDATES};
+use super::limits::{HAND_OVER_PS, HOLDING_PS, IDLE_POLL_PS, LEAST_REPEATS, MOST_CANDIDATES};
 use crate::explain::edges::polls::{Outcome, Poll, Polls};
 use crate::explain::edges::threads::Threads;
 use crate::trace::model::{Trace, names};
@@ -91,12 +91,20 @@ pub fn find_spurious(trace: &Trace, threads: &Threads, polls: &mut Polls) {
         }
         first = end;
     }
-    // One such poll may have taken a lock, and gone on to a timer. Several in a row were for the neighbours.
+    // One or two such polls may have taken a lock or spawned a task. More in a row were for the neighbours.
     for position in 0..polls.all.len() {
-        let poll = polls.all[position];
-        if let Some(previous) = poll.previous.get().filter(|previous| poll.may_be_spurious && polls[*previous].may_be_spurious) {
-            polls[previous].is_spurious = true;
-            polls.all[position].is_spurious = true;
+        let earlier = std::iter::successors(Some(&polls.all[position]), |poll| polls.get(poll.previous.get()?));
+        let row = earlier.take(LEAST_REPEATS).take_while(|poll| poll.may_be_spurious);
+        if row.clone().count() == LEAST_REPEATS {
+            for poll in Vec::from_iter(row.map(|poll| poll.event)) {
+                polls[poll].is_spurious = true;
+            }
         }
     }
+}
+
+/// How far back the wait may reach that began with this poll at the latest.
+pub fn earliest_wait_start(trace: &Trace, polls: &Polls, since: usize) -> i64 {
+    let earlier = |poll: &usize| polls[*poll].waits_since.get().filter(|_| polls[*poll].may_be_spurious);
+    trace.events[std::iter::successors(Some(since), earlier).take(LEAST_REPEATS).last().unwrap_or(since)].end()
 }

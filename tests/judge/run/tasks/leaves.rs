@@ -26,7 +26,7 @@ impl Context {
         match leaf.work {
             Work::Sleep => family.call_async(leaf.op, rows, Box::pin(async move { sleep(length).await })).await,
             Work::TimeOut => {
-                let hangs = length > leaf.length;
+                let hangs = length > 2 * leaf.length;
                 let call = async move { if hangs { pending().await } else { sleep(length).await } };
                 let limit = if hangs { length } else { 100 * length };
                 _ = timeout(limit, family.call_async(leaf.op, rows, Box::pin(call))).await;
