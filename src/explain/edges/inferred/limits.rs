@@ -32,7 +32,7 @@ pub const OVERDUE_RATIO: f64 = 1.5;
 pub const MOST_CANDIDATES: usize = 64;
 /// The same, for the polls between a wake and the poll that it leads to.
 pub const MOST_POLLS_BETWEEN: usize = 16;
-/// The same, for the rounds of a loop that one wait lasts through.
+/// The same, for the rounds of a loop that one wait lasts through, and for the jobs that led to another.
 pub const MOST_ROUNDS: usize = 1024;
 
 /// Whether something followed so soon after an event, at the end of this long a wait, that the event may have caused it.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::limits::{HOLDING_PS, IDLE_DIVISOR, IDLE_POLL_PS, MOST_CANDIDATES, NEGLIGIBLE, OVERSHOOT_DIVISOR, UNMARKED_WAIT_DIVISOR};
+use super::limits::{HOLDING_PS, IDLE_DIVISOR, IDLE_POLL_PS, MOST_CANDIDATES, MOST_ROUNDS, NEGLIGIBLE, OVERSHOOT_DIVISOR, UNMARKED_WAIT_DIVISOR};
 use crate::explain::edges::edge::{Evidence, Waker};
 use crate::explain::edges::facts::Facts;
 use crate::explain::edges::links::Finish;
@@ -29,11 +29,17 @@ pub fn awaited(facts: &Facts, waiter: usize, wait: Range<i64>, is_marked: bool) 
     let finish = if is_marked {
         // Work that signals as its last act may end just after the wait does.
         let is_near = |finish: &&Finish| finish.time - wait.end < unexplained / OVERSHOOT_DIVISOR;
-        later.iter().take(MOST_CANDIDATES).take_while(is_near).find(is_elsewhere).or(last_within)?
+        later.iter().take(MOST_CANDIDATES).take_while(is_near).filter(is_elsewhere).find(|finish| !led_to(facts, finish.work as usize, waiter)).or(last_within)?
     } else {
         last_within.filter(|_| unexplained <= (wait.end - wait.start) / UNMARKED_WAIT_DIVISOR)?
     };
     Some(Waker { time: finish.time, event: finish.work as usize, holder: None, evidence: Evidence::Inferred })
+}
+
+/// Whether the event lies in this work, or in work that this submitted. Then the work is waiting for the event.
+fn led_to(facts: &Facts, work: usize, event: usize) -> bool {
+    let cause = |event: &usize| facts.forest.producer(*event).or(facts.forest.enclosing(*event));
+    std::iter::successors(Some(event), cause).take(MOST_ROUNDS).any(|earlier| earlier == work)
 }
 
 /// What let a job start, long after it was linked.
