@@ -47,15 +47,14 @@ impl fmt::Display for Cause {
 
 /// The cause in words that hold for any step with it, such as `more calls of "query"`.
 fn subject(cause: &Cause) -> String {
-    let name = quoted(&cause.name);
+    let name = cause.waited_for().map_or(quoted(&cause.name), blamed);
     match (cause.waited_for(), cause.reason) {
-        (Some(culprit), _) if culprit.relation == Relation::HeldBy => format!("a worker held by {}", blamed(culprit)),
-        (Some(culprit), Reason::MoreCalls) => format!("more calls of {}", blamed(culprit)),
-        (Some(culprit), _) => format!("waiting for {}", blamed(culprit)),
+        (Some(culprit), _) if culprit.relation == Relation::HeldBy => format!("a worker held by {name}"),
+        (Some(_), Reason::Longer) => format!("waiting for {name}"),
         (None, Reason::Longer) => format!("more time {}", doing(cause)),
-        (None, Reason::MoreCalls) => format!("more calls of {name}"),
-        (None, Reason::Skew) => format!("an uneven split of {name} among parallel jobs"),
-        (None, Reason::FewerWorkers) => format!("fewer workers for {name}"),
+        (_, Reason::MoreCalls) => format!("more calls of {name}"),
+        (_, Reason::Skew) => format!("an uneven split of {name} among parallel jobs"),
+        (_, Reason::FewerWorkers) => format!("fewer workers for {name}"),
     }
 }
 

@@ -242,6 +242,38 @@ fn steps_that_waited_for_a_slow_op_do_not_outrank_the_step_that_it_was_in() {
     );
 }
 
+/// Requests that wait for tasks which are in no step. Each is on a thread of its own, and runs `scan` for so long.
+fn with_spawned(usual: &[&[f64]], odd: &[&[f64]]) -> Cause {
+    let mut timeline = Timeline::default();
+    for number in 0..20 {
+        let start = 1000.0 * f64::from(number);
+        let tasks = if number == 7 { odd } else { usual };
+        let last_end = start + 1.0 + tasks[tasks.len() - 1].iter().sum::<f64>();
+        let request = timeline.task("request", start, last_end + 0.2, &format!("_r=1,step_num={number}"));
+        timeline.poll(MAIN, request, "request", start, start + 0.1);
+        for (thread, calls) in (1..).zip(tasks) {
+            let mut at = start + 1.0;
+            for length in *calls {
+                timeline.scope(thread, "scan", at, at + length - 0.01, &format!("rows={length}"));
+                at += length;
+            }
+            let spawned = timeline.task("spawned", start + 0.9, at + 0.05, "");
+            timeline.poll(thread, spawned, "spawned", start + 0.9, at + 0.05);
+            timeline.wake(thread, request, at);
+            timeline.poll(MAIN, request, "request", at + 0.1, at + 0.2);
+        }
+    }
+    first_cause(&timeline.analysis())
+}
+
+#[test]
+fn the_calls_of_a_task_in_no_step_are_counted_on_the_path() {
+    let more = with_spawned(&[&[1.0; 2]], &[&[1.0; 40]]);
+    assert_eq!((more.reason, more.calls.unwrap().count, &*more.culprit.unwrap().name), (Reason::MoreCalls, 40, "scan"));
+    assert_eq!(with_spawned(&[&[29.0], &[31.0]], &[&[2.0], &[58.0]]).reason, Reason::Skew);
+    assert_eq!(with_spawned(&[&[29.0], &[31.0]], &[&[29.0], &[58.0]]).reason, Reason::Longer);
+}
+
 /// One poll of `aggregate`, which drains eight items of `filter`, and a request that is ready at this time.
 fn draining(ready: f64) -> Vec<String> {
     let mut timeline = Timeline::default();

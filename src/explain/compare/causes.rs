@@ -262,10 +262,7 @@ impl Comparison<'_> {
                 (part.part.name, self.slow.work_of(part.part.name), self.usual.work_of(part.part.name))
             }
             // A task that is in no step may work for this one. Only the paths tell of its calls.
-            (Some((Relation::WokenBy, op)), [usual]) if part.holder_step.is_none() => {
-                let on_path = |time: &PartTime| Work { calls: time.calls.into(), total: time.time, ..Work::default() };
-                (op, on_path(part), on_path(usual))
-            }
+            (Some((Relation::WokenBy, op)), [usual]) if part.holder_step.is_none() => (op, part.calls, usual.calls),
             _ => return,
         };
         cause.calls = more_calls(op, slow, usual);
@@ -276,12 +273,16 @@ impl Comparison<'_> {
             cause.reason = if is_count { Reason::MoreCalls } else { Reason::Longer };
             return;
         }
-        let usual_work = if cause.kind == SegmentKind::Run { usual.self_time } else { usual.total };
+        let is_running = cause.kind == SegmentKind::Run;
+        let [slow_work, usual_work] = [slow, usual].map(|work| if is_running { work.self_time } else { work.total });
         let is_parallel = usual.calls > 1 && total(usual_parts).percent_of(usual_work) <= PARALLEL_PERCENT;
-        if cause.culprit.is_some() || is_most(growth.in_work, growth.excess) || !is_parallel {
+        if is_most(slow_work - usual_work, growth.excess) || !is_parallel {
             return;
         }
-        if !is_most(growth.in_longest, growth.excess) {
+        if !is_most(slow.longest - usual.longest, growth.excess) {
+            if cause.culprit.is_some() {
+                return;
+            }
             cause.culprit = self.worker_holder(growth.excess);
             if cause.culprit.is_some() || self.slow.threads.len() < self.usual.threads.len() {
                 cause.reason = Reason::FewerWorkers;

@@ -1,5 +1,6 @@
 //! The parts of a step's critical path, and the few bytes that each is kept in.
 
+use super::work::Work;
 use crate::base::time::Time;
 use crate::explain::path::{Evidence, Relation, SegmentKind};
 use crate::stats::steps::packed::{Packer, Unpacker};
@@ -49,8 +50,8 @@ impl PathPart<u32> {
 pub struct PartTime<'a, Name = &'a str> {
     pub part: PathPart<Name>,
     pub time: Time,
-    /// How many calls of a waker's op it has. The step's own calls are counted in its work.
-    pub calls: u32,
+    /// The calls of a waker's op that it runs through. The step's own calls are counted in its work.
+    pub calls: Work,
     pub evidence: Evidence,
     /// The task, job or batch that the other work lies in, and the position of its step.
     pub holder: Option<Name>,
@@ -80,7 +81,7 @@ impl PartTime<'_, u32> {
         packer.optional(state.map(|state| state as u32));
         packer.optional(meanwhile.map(|state| state as u32));
         packer.number((self.evidence == Evidence::Inferred).into());
-        packer.number(self.calls.into());
+        self.calls.pack(packer);
         packer.optional(self.holder);
         packer.optional(self.holder_step);
         packer.bytes(self.arguments);
@@ -95,7 +96,7 @@ impl<'a> PartTime<'a> {
         let mut all = Self {
             part,
             time,
-            calls: 0,
+            calls: Work::default(),
             evidence: Evidence::Recorded,
             holder: None,
             holder_step: None,
@@ -111,7 +112,7 @@ impl<'a> PartTime<'a> {
         if record.number() != 0 {
             all.evidence = Evidence::Inferred;
         }
-        all.calls = record.number() as u32;
+        all.calls = Work::unpack(record);
         all.holder = record.optional().map(name);
         all.holder_step = record.optional();
         all.arguments = record.bytes();

@@ -10,6 +10,7 @@ use super::names::NameNumbers;
 use super::parts::{PartTime, PathPart};
 use super::states::OpStates;
 use super::sums::Sums;
+use super::work::Work;
 use crate::base::time::Time;
 use crate::explain::path::{Evidence, PathFinder, PathPiece, Relation, SegmentKind, Walker};
 use crate::stats::ops::paths::parent_of;
@@ -113,8 +114,8 @@ struct Pieces {
     inferred: i64,
     /// The longest's time, and its position in the path.
     longest: (i64, usize),
-    /// For work of a waker: how many calls they are in, and the latest.
-    calls: u32,
+    /// For work of a waker: the calls that they are in, and the latest of those.
+    calls: Work,
     latest_call: Option<usize>,
 }
 
@@ -199,9 +200,10 @@ impl Summer {
             pieces.longest = pieces.longest.max((time, position));
             if matches!(part.culprit, Some((Relation::WokenBy, _))) {
                 let task = profile.forest().producer(piece.event as usize).filter(|_| trace.is_poll(event));
-                let call = Some(task.unwrap_or(piece.event as usize));
-                pieces.calls += u32::from(call != pieces.latest_call);
-                pieces.latest_call = call;
+                let call = task.unwrap_or(piece.event as usize);
+                if pieces.latest_call.replace(call) != Some(call) {
+                    pieces.calls.add(Work::of_call(&trace.events[call]));
+                }
             }
             if piece.evidence == Evidence::Inferred {
                 pieces.inferred += time;
@@ -234,7 +236,8 @@ impl Summer {
             let blame = piece.blame.filter(|blame| part.culprit.is_some() || blame.relation == Relation::ServedBy);
             let length = step.end - step.start;
             self.arguments.clear();
-            if blame.is_none() && length >= SHORTEST_STEP && pieces.time >= length / LEAST_SHARE_FOR_ARGUMENTS {
+            if part.held_by().is_none() && length >= SHORTEST_STEP && pieces.time >= length / LEAST_SHARE_FOR_ARGUMENTS
+            {
                 pack_arguments(profile, piece, step, &mut self.arguments);
             }
             let whole = PartTime {

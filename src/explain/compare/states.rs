@@ -10,6 +10,8 @@ use crate::trace::model::states::{Amounts, History, ThreadState};
 const WAITS_FOR_THREADS: [ThreadState; 2] = [ThreadState::Lock, ThreadState::Blocked];
 const ACTIVE: [ThreadState; 4] =
     [ThreadState::OnCpu, ThreadState::PageFaults, ThreadState::Ready, ThreadState::Throttled];
+/// Ten microseconds, in picoseconds. No thread blocks and is woken sooner, and most pieces of async work are shorter.
+const SHORTEST_BLOCK: i64 = 10_000_000;
 
 /// The states of the threads in one op's pieces.
 #[derive(Default)]
@@ -23,6 +25,9 @@ impl<'a> OpStates<'a> {
     /// `others` is the history of the threads without scopes.
     pub fn add(&mut self, own: Option<&'a History>, others: &History, start: i64, end: i64) {
         self.own.add(own, start, end);
+        if end - start < SHORTEST_BLOCK {
+            return;
+        }
         let theirs = others.amounts(start, end);
         let active = theirs.cpu() + theirs.ready();
         let Some(own) = own.filter(|_| active > 0.0) else { return };

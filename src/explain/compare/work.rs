@@ -23,6 +23,12 @@ pub struct Work {
 
 impl Work {
     #[inline(always)]
+    pub fn of_call(event: &Event) -> Self {
+        let duration = Time::from_ps(event.duration);
+        Self { self_time: Time::ZERO, calls: 1, total: duration, longest: duration }
+    }
+
+    #[inline(always)]
     pub fn add(&mut self, other: Self) {
         self.self_time += other.self_time;
         self.calls += other.calls;
@@ -31,14 +37,14 @@ impl Work {
     }
 
     #[inline(always)]
-    fn pack(self, packer: &mut Packer) {
+    pub fn pack(self, packer: &mut Packer) {
         packer.time(self.self_time);
         packer.number(self.calls);
         packer.time(self.longest);
         packer.time(self.total - self.longest);
     }
 
-    fn unpack(record: &mut Unpacker) -> Self {
+    pub fn unpack(record: &mut Unpacker) -> Self {
         let (self_time, calls, longest) = (record.time(), record.number(), record.time());
         Self { self_time, calls, longest, total: longest + record.time() }
     }
@@ -171,8 +177,7 @@ impl ShareWork {
             self.last_end = self.last_end.max(Some(event.end()));
         }
         if !trace.is_poll(event) {
-            let duration = Time::from_ps(event.duration);
-            work.add(Work { self_time: Time::ZERO, calls: 1, total: duration, longest: duration });
+            work.add(Work::of_call(event));
         }
     }
 
