@@ -64,7 +64,7 @@ def test_slow_steps_are_grouped_by_cause(page: Page, tmp_path: Path) -> None:
     work[6] = 490_000
     open_report(page, tmp_path, write_xspace(tmp_path / "t.xplane.pb", {"main": train_steps(work)}))
     expect(page.locator("#causes tbody td")).to_have_text(
-        ['time in "work"', "train 6, 500 µs", "2", "600 µs", "100.0%"]
+        ['more time in "work"', "train 6, 500 µs", "2", "600 µs", "100.0%"]
     )
     page.locator(".step").nth(2).click()
     expect(page.locator("#step-cause")).to_have_text('Slow: 200 µs over the median step: 200 µs more in "work".')

@@ -205,3 +205,25 @@ fn a_slow_request_s_status_is_not_taken_for_its_size() {
         assert!(timed_out.larger_input.is_none(), "{timed_out:?}");
     });
 }
+
+#[test]
+fn a_slow_step_has_the_warnings_that_it_logged() {
+    alone(|| {
+        tracing_subscriber::registry().with(traceme::tracing::layer()).init();
+        let profile = capture(|| {
+            for number in 0..31 {
+                trace_step!("request", number);
+                tracing::info!("begun");
+                if number == 30 {
+                    tracing::warn!("no price after {} ms", 50);
+                    std::thread::sleep(std::time::Duration::from_millis(50));
+                }
+            }
+        });
+        let slow_steps = Analysis::new(vec![HostAnalysis::of("host", &profile)]).slow_steps();
+        let [warning] = &slow_steps.iter().find(|step| step.step == "request 30").unwrap().warnings[..] else {
+            panic!("{slow_steps:#?}")
+        };
+        assert_eq!((&*warning.level, &*warning.message, warning.count), ("WARN", "no price after 50 ms", 1));
+    });
+}

@@ -7,8 +7,8 @@ use once_cell::sync::OnceCell;
 use super::edge::{Edge, Evidence, Resumption, Submission, Waker};
 use super::facts::Facts;
 use super::inferred::rivals::Rivals;
-use super::inferred::{outcomes, waits};
 use super::inferred::wakers::{Wakers, unlinked_task};
+use super::inferred::{outcomes, waits};
 use super::polls::{Outcome, Poll};
 use super::recorded;
 use crate::Profile;
@@ -90,18 +90,23 @@ impl<'a> Edges<'a> {
         let since = self.rivals.start_of_wait(facts, poll)?;
         let wait_start = facts.event(since).end();
         let last_turn = facts.polls[poll.top].previous.get().map(|previous| facts.event(previous).start);
-        let earlier_result = poll.earlier_result.get().filter(|earlier| !self.rivals.is_round(facts, &facts.polls[*earlier]));
+        let earlier_result =
+            poll.earlier_result.get().filter(|earlier| !self.rivals.is_round(facts, &facts.polls[*earlier]));
         let marker = match poll.wake.get() {
             Some(marker) if poll.top == poll.event || facts.event(marker).start >= last_turn? => Some(marker),
             Some(_) => return None,
-            None if poll.top != poll.event && !self.may_have_been_woken(poll, last_turn?, earlier_result.is_some()) => return None,
+            None if poll.top != poll.event && !self.may_have_been_woken(poll, last_turn?, earlier_result.is_some()) => {
+                return None;
+            }
             // It shares the waker of the task round it.
             None if !poll.is_exact => facts.polls.outwards(poll).find_map(|outer| outer.wake.get()),
             None => None,
         };
         let delivery = marker.unwrap_or(poll.top);
         let waker = match marker {
-            Some(marker) => recorded::waker(facts, marker, poll, wait_start).or_else(|| unlinked_task(facts, marker, poll)),
+            Some(marker) => {
+                recorded::waker(facts, marker, poll, wait_start).or_else(|| unlinked_task(facts, marker, poll))
+            }
             None if poll.is_exact => None,
             None => self.wakers.get_or_init(|| Wakers::new(facts)).of(facts, poll, earlier_result),
         };
@@ -111,8 +116,16 @@ impl<'a> Edges<'a> {
         };
         let reach = outcomes::earliest_wait_start(facts.trace, &facts.polls, since);
         let evidence = if poll.wake.get().is_some() { Evidence::Recorded } else { Evidence::Inferred };
-        let mut resumption =
-            Resumption { task: poll.task, since, wait_start, reach, ready: ready.max(wait_start), delivery, waker, evidence };
+        let mut resumption = Resumption {
+            task: poll.task,
+            since,
+            wait_start,
+            reach,
+            ready: ready.max(wait_start),
+            delivery,
+            waker,
+            evidence,
+        };
         if waker.is_none()
             && let Some(rival) = self.rivals.given_up_for(facts, poll)
         {

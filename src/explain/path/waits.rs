@@ -63,7 +63,8 @@ impl Walk<'_, '_> {
         let holder = holder.unwrap_or(self.facts.work_of(waker.event));
         next.blame = Some(Blame::new(Relation::WokenBy, own_waiter, holder));
         let depth = self.walker.legs.len();
-        let detour = self.detour.get_or_insert(Detour { depth, moves_left: MOST_MOVES_OUTSIDE, is_first: true, rest: None });
+        let detour =
+            self.detour.get_or_insert(Detour { depth, moves_left: MOST_MOVES_OUTSIDE, is_first: true, rest: None });
         if self.facts.event(holder).group != self.facts.event(waiter).group && self.facts.event(holder).group != 0 {
             detour.moves_left = detour.moves_left.saturating_sub(MOVES_PER_STEP);
         }
@@ -116,7 +117,8 @@ impl Walk<'_, '_> {
         let Some(longest) = longest else { return };
         self.spend(leg, longest.waker.time, SegmentKind::Wait, waiter);
         self.push(leg.at(Place::Convoy { poll: longest.poll, waiter, turns_left: turns_left - 1 }));
-        self.detour = Some(Detour { depth: self.walker.legs.len(), moves_left: MOVES_PER_TURN, is_first: false, rest: None });
+        self.detour =
+            Some(Detour { depth: self.walker.legs.len(), moves_left: MOVES_PER_TURN, is_first: false, rest: None });
         let turn = leg.back_to(longest.start).at(self.enter(longest.waker.event));
         self.push(Leg { blame: blame_for(longest.holder), ..turn });
     }

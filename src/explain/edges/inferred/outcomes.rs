@@ -77,16 +77,22 @@ pub fn find_spurious(trace: &Trace, threads: &Threads, polls: &mut Polls) {
         let is_leaf = |poll: &&Poll| poll.is_resumed && !poll.has_resumed_child;
         let has_several_leaves = polls.all[first..end].iter().filter(is_leaf).count() > 1;
         // Outermost tasks share a waker under a `join_all` that is not traced itself.
-        let is_close = |earlier: usize, later: usize| (0..HAND_OVER_PS).contains(&(trace.events[later].start - trace.events[earlier].end()));
+        let is_close = |earlier: usize, later: usize| {
+            (0..HAND_OVER_PS).contains(&(trace.events[later].start - trace.events[earlier].end()))
+        };
         let next = polls.all.get(end).map(|next| next.event);
-        let has_neighbour = || threads.previous(top).is_some_and(|previous| is_close(previous, top)) || next.is_some_and(|next| is_close(top, next));
+        let has_neighbour = || {
+            threads.previous(top).is_some_and(|previous| is_close(previous, top))
+                || next.is_some_and(|next| is_close(top, next))
+        };
         for position in first..end {
             let poll = polls.all[position];
             if !polls.is_idle(threads, &poll) {
                 continue;
             }
             let is_brief = trace.events[poll.event].duration < IDLE_POLL_PS;
-            polls.all[position].is_spurious = poll.is_exact || poll.has_resumed_child || (is_brief && has_several_leaves);
+            polls.all[position].is_spurious =
+                poll.is_exact || poll.has_resumed_child || (is_brief && has_several_leaves);
             polls.all[position].may_be_spurious = !poll.is_exact && is_brief && has_neighbour();
         }
         first = end;

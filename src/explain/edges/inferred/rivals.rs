@@ -112,7 +112,8 @@ impl Rivals {
         let Some(outer) = branch.outer.get().filter(|_| branch.is_resumed && branch.outcome == Outcome::Done) else {
             return false;
         };
-        let is_alike = |other: &usize| facts.trace.op_of(facts.event(*other)) == facts.trace.op_of(facts.event(branch.event));
+        let is_alike =
+            |other: &usize| facts.trace.op_of(facts.event(*other)) == facts.trace.op_of(facts.event(branch.event));
         let mut losers = self.dropped_by(facts.polls[outer].task, facts.event(branch.event).end()..=i64::MAX);
         let later = facts.threads.children(outer).take(MOST_CANDIDATES).take_while(|child| *child > branch.event);
         let is_pending = |child: usize| facts.polls.get(child).is_some_and(|poll| poll.outcome == Outcome::Pending);

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use super::limits::{HOLDING_PS, IDLE_DIVISOR, IDLE_POLL_PS, MOST_CANDIDATES, MOST_ROUNDS, NEGLIGIBLE, OVERSHOOT_DIVISOR, UNMARKED_WAIT_DIVISOR};
+use super::limits::{
+    HOLDING_PS, IDLE_DIVISOR, IDLE_POLL_PS, MOST_CANDIDATES, MOST_ROUNDS, NEGLIGIBLE, OVERSHOOT_DIVISOR,
+    UNMARKED_WAIT_DIVISOR,
+};
 use crate::explain::edges::edge::{Evidence, Waker};
 use crate::explain::edges::facts::Facts;
 use crate::explain::edges::links::Finish;
@@ -21,7 +24,10 @@ pub fn awaited(facts: &Facts, waiter: usize, wait: Range<i64>, is_marked: bool) 
     let is_elsewhere = |finish: &&Finish| {
         let work = finish.work as usize;
         let is_async = facts.event(work).flags.has(Flags::ASYNC);
-        work != waiter && is_related(work) && facts.event(work).start < wait.end && (is_async || !facts.are_on_one_line(work, waiter))
+        work != waiter
+            && is_related(work)
+            && facts.event(work).start < wait.end
+            && (is_async || !facts.are_on_one_line(work, waiter))
     };
     let within = earlier.iter().rev().take(MOST_CANDIDATES).take_while(|finish| finish.time > wait.start);
     let last_within = within.clone().find(is_elsewhere);
@@ -29,7 +35,13 @@ pub fn awaited(facts: &Facts, waiter: usize, wait: Range<i64>, is_marked: bool) 
     let finish = if is_marked {
         // Work that signals as its last act may end just after the wait does.
         let is_near = |finish: &&Finish| finish.time - wait.end < unexplained / OVERSHOOT_DIVISOR;
-        later.iter().take(MOST_CANDIDATES).take_while(is_near).filter(is_elsewhere).find(|finish| !led_to(facts, finish.work as usize, waiter)).or(last_within)?
+        later
+            .iter()
+            .take(MOST_CANDIDATES)
+            .take_while(is_near)
+            .filter(is_elsewhere)
+            .find(|finish| !led_to(facts, finish.work as usize, waiter))
+            .or(last_within)?
     } else {
         last_within.filter(|_| unexplained <= (wait.end - wait.start) / UNMARKED_WAIT_DIVISOR)?
     };

@@ -8,7 +8,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::endings::Endings;
 use super::limits::{
-    HAND_OVER_PS, IDLE_DIVISOR, IDLE_POLL_PS, LEAST_REPEATS, MOST_CANDIDATES, TIMER_IDLE_DIVISOR, UNUSUAL_RATIO, is_prompt,
+    HAND_OVER_PS, IDLE_DIVISOR, IDLE_POLL_PS, LEAST_REPEATS, MOST_CANDIDATES, TIMER_IDLE_DIVISOR, UNUSUAL_RATIO,
+    is_prompt,
 };
 use super::waits::{busy_since, wakes_between};
 use crate::explain::edges::edge::{Evidence, Waker};
@@ -109,7 +110,8 @@ impl Wakers {
         let start = facts.event(poll.top).start;
         let wait_start = facts.wait_start(poll);
         // A wait that timers mostly end has a waker only if it is unusually long, and that waker's work about as long.
-        let is_unusual = || (start - wait_start) as f64 > UNUSUAL_RATIO * (habit.timed_log_sum / habit.timed as f64).exp();
+        let is_unusual =
+            || (start - wait_start) as f64 > UNUSUAL_RATIO * (habit.timed_log_sum / habit.timed as f64).exp();
         let is_likely = |position: &usize| {
             let is_as_long = self.endings.0[*position].since < wait_start.midpoint(start);
             (!habit.has_timers() || (is_as_long && is_unusual())) && !self.is_routine(*position, sort.op, wait_start)
@@ -139,7 +141,12 @@ impl Wakers {
     /// `sibling` is a poll that had a result before this one, in the same outermost poll.
     pub fn of(&self, facts: &Facts, poll: &Poll, sibling: Option<usize>) -> Option<Waker> {
         let habit = self.habit(Sort::of(facts, poll));
-        let waker = |event: usize, holder| Waker { time: facts.event(event).end(), event, holder, evidence: Evidence::Inferred };
+        let waker = |event: usize, holder| Waker {
+            time: facts.event(event).end(),
+            event,
+            holder,
+            evidence: Evidence::Inferred,
+        };
         if let Some(work) = self.work_asked_for(facts, poll, habit.has_timers()) {
             return Some(waker(work, None));
         }
@@ -155,9 +162,11 @@ impl Wakers {
     /// Linked work that ended just before the poll. A task that waits for timers too must have spawned it itself.
     fn work_asked_for(&self, facts: &Facts, poll: &Poll, has_timers: bool) -> Option<usize> {
         let start = facts.event(poll.top).start;
-        let is_near = |position: &usize| is_prompt(start - self.endings.0[*position].time, start - facts.wait_start(poll));
+        let is_near =
+            |position: &usize| is_prompt(start - self.endings.0[*position].time, start - facts.wait_start(poll));
         let near = self.endings.during_wait(facts, poll).take(MOST_CANDIDATES).take_while(is_near);
-        let mut recent = near.chain(self.endings.run_before(facts, poll)).map(|position| self.endings.0[position].event);
+        let mut recent =
+            near.chain(self.endings.run_before(facts, poll)).map(|position| self.endings.0[position].event);
         recent.find(|finished| {
             let work = facts.work_of(*finished);
             let spawner = facts.forest.producer(work).and_then(|marker| facts.poll_round(marker));
