@@ -148,7 +148,10 @@ pub(super) fn write_group(
         worst += &format!(" on host {}", quoted(&step.host));
     }
     let times = format!("from {} to {}", step.duration - step.excess, step.duration);
-    if group.count == 1 {
+    let has_culprit = step.larger_input.is_none() && step.causes.first().is_some_and(|cause| cause.culprit.is_some());
+    if group.count == 1 && has_culprit {
+        write!(f, "{lead} slowed step {worst} {times}{detail}.")?;
+    } else if group.count == 1 {
         write!(f, "{lead}{detail} slowed step {worst} {times}.")?;
     } else {
         write!(
@@ -191,13 +194,21 @@ fn listed(texts: &[String]) -> String {
     }
 }
 
+/// Which step a lesser cause waited for would only lengthen the sentence.
+fn in_brief(cause: &Cause) -> String {
+    match cause.waited_for() {
+        Some(_) => format!("{} more {}{}", cause.excess, doing(cause), doubt(cause)),
+        None => cause.to_string(),
+    }
+}
+
 /// Those that the sentence did not lead with, and what none accounts for.
 fn write_other_causes(f: &mut fmt::Formatter, step: &SlowStep, others: &[Cause]) -> fmt::Result {
     if step.causes.is_empty() {
         return write!(f, " No single op accounts for {}% of that.", Cause::LEAST_PERCENT);
     }
     let told = &step.causes[..step.causes.len().min(Cause::MOST_TOLD)];
-    let mut parts: Vec<_> = told[step.causes.len() - others.len()..].iter().map(Cause::to_string).collect();
+    let mut parts: Vec<_> = told[step.causes.len() - others.len()..].iter().map(in_brief).collect();
     let rest = step.excess - told.iter().map(|cause| cause.excess).sum();
     if rest.abs().percent_of(step.excess) >= Cause::LEAST_PERCENT {
         let direction = if rest > Time::ZERO { "more" } else { "less" };

@@ -10,16 +10,18 @@ use crate::base::time::Time;
 use crate::explain::compare::HostAnalysis;
 use crate::explain::compare::run::Run;
 use crate::explain::compare::tail::JITTER;
-use crate::stats::percentile::Distribution;
+use crate::stats::percentile::{self, Distribution};
 use crate::stats::steps::comparable::Kind;
 
+/// Most steps may be in the overload, so what is usual is taken well below the median.
+const USUAL_PERCENTILE: u64 = 10;
 /// Arrivals are judged in this many slices, and an overload lasts for four or more: an eighth of the steps.
 const SLICES: usize = 32;
 const LEAST_SLICE: usize = 3;
 const LONG_SLICES: usize = 4;
 /// A slice is calm if its delay is under this share of the worst.
 const CALM_PERCENT: f64 = 5.0;
-/// The backlog reaches this many steps, and this many times what it was. A fixed number of clients keeps it level.
+/// The backlog reaches this many steps, and this many times the usual one. A fixed number of clients keeps it level.
 const LEAST_BACKLOG: usize = 8;
 const BACKLOG_GROWTH: usize = 3;
 /// Steps that wait this many times as long as all took to arrive are one batch.
@@ -46,7 +48,7 @@ pub struct Overload {
 impl Overload {
     /// Steps are known by their positions in the run, which are in order of their start.
     pub(super) fn of(run: Run, kind: &Kind, unfinished: &[usize]) -> Option<Self> {
-        let usual = kind.percentile(10).duration();
+        let usual = kind.percentile(USUAL_PERCENTILE).duration();
         let least_delay = Time::from_ps(JITTER).max(usual + usual);
         if kind.percentile(100).duration() < usual + least_delay {
             return None;
@@ -112,15 +114,16 @@ fn median_of(steps: &[usize], time: impl Fn(usize) -> Time) -> Time {
     Distribution::of(steps.iter().step_by(steps.len().div_ceil(64)).map(|step| time(*step)).collect()).median
 }
 
-/// Whether far more of these steps came to be under way at once than when the one at `first` arrived.
+/// Whether far more of these steps than usual were under way at once, from the one at `first` on.
 fn backlog_grows(run: Run, steps: &[usize], first: usize) -> bool {
     let on_hosts = || steps.iter().map(|step| run.steps.get(*step).slowest());
     let mut ends: Vec<_> = on_hosts().map(|step| step.start() + step.duration()).collect();
     ends.sort_unstable();
     let backlog = |(index, start): (usize, Time)| (index + 1).saturating_sub(ends.partition_point(|end| *end <= start));
-    let mut backlogs = on_hosts().map(|step| step.start()).enumerate().skip(first).map(backlog);
-    let before = backlogs.next().unwrap_or(0);
-    backlogs.any(|later| later >= LEAST_BACKLOG.max(BACKLOG_GROWTH * before))
+    let mut backlogs: Vec<_> = on_hosts().map(|step| step.start()).enumerate().map(backlog).collect();
+    let largest = backlogs[first..].iter().copied().max().unwrap_or(0);
+    let (_, usual, _) = backlogs.select_nth_unstable(percentile::index(steps.len() as u64, USUAL_PERCENTILE) as usize);
+    largest >= LEAST_BACKLOG.max(BACKLOG_GROWTH * *usual)
 }
 
 /// How many workers had no time to spare for `length` from `start`, and the op that took most of their time. A worker
