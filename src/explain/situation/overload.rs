@@ -130,9 +130,12 @@ fn backlog_grows(run: Run, steps: &[usize], first: usize) -> bool {
 /// does not count if one job had it for half of the `delay`.
 fn saturation(host: &HostAnalysis, start: i64, length: Time, delay: Time) -> (usize, Option<&str>) {
     let end = start.saturating_add(length.ps() as i64);
+    let middle = start.midpoint(end);
     let shifts = |line: &usize| host.workers.during(*line, start, end);
     let is_saturated = |line: &usize| {
-        let is_busy = host.workers.busy(*line, start, end).percent_of(length) >= SATURATED_PERCENT;
+        // A backlog may move from one pool to the next, so either half of the time will do.
+        let busiest = host.workers.busy(*line, start, middle).max(host.workers.busy(*line, middle, end));
+        let is_busy = (busiest + busiest).percent_of(length) >= SATURATED_PERCENT;
         is_busy && shifts(line).all(|(shift, _)| 2 * i128::from(shift.step_time) < delay.ps())
     };
     let saturated: Vec<_> = host.workers.lines().filter(is_saturated).collect();
