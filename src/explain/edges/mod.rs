@@ -12,6 +12,6 @@ mod threads;
 pub use edge::{Edge, Evidence, Resumption, Submission, Waker};
 pub use facts::Facts;
 pub use inferred::limits::HOLDING_PS;
-pub use inferred::waits::{Ahead, ahead_of_job, busy_since, is_straight_after};
+pub use inferred::waits::{Ahead, ahead_of_job, at_work_behind, busy_since, is_straight_after};
 pub use source::Edges;
 pub use threads::{outwards, overlap};

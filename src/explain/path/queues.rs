@@ -4,7 +4,7 @@ use super::leg::{Leg, OnThread, Place, Queue, Readiness};
 use super::piece::Blame;
 use super::segment::{Relation, SegmentKind};
 use super::walk::Walk;
-use crate::explain::edges::{Ahead, HOLDING_PS, Submission, ahead_of_job, busy_since};
+use crate::explain::edges::{Ahead, HOLDING_PS, Submission, ahead_of_job, at_work_behind, busy_since};
 
 /// How many other scopes are passed in a queue to find the step's own work ahead. It bounds the time that each of many
 /// steps in one long queue takes.
@@ -87,7 +87,7 @@ impl Walk<'_, '_> {
         } else if (blame.is_none() || window.end - window.start >= HOLDING_PS)
             && let Some(holder) = facts.holder(queue.turn, &window)
         {
-            blame = Some(Blame::new(Relation::HeldBy, waiter, holder));
+            blame = Some(Blame::new(Relation::HeldBy, waiter, at_work_behind(facts, holder, &window)));
             is_held = true;
         }
         match queue.readiness.kind(is_held) {

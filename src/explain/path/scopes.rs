@@ -4,7 +4,7 @@ use super::leg::{Leg, OnThread, Place};
 use super::piece::Blame;
 use super::segment::{Relation, SegmentKind};
 use super::walk::Walk;
-use crate::explain::edges::{Edge, is_straight_after};
+use crate::explain::edges::{Edge, at_work_behind, is_straight_after};
 use crate::trace::model::Flags;
 
 impl Walk<'_, '_> {
@@ -68,7 +68,8 @@ impl Walk<'_, '_> {
         let since = finish.map_or(event.start, |waker| waker.time);
         let mut held = *leg;
         if is_straight_after(gap, self.trail.now - since) {
-            let holder = self.facts.busiest_in(other, &(since..self.trail.now));
+            let window = since..self.trail.now;
+            let holder = at_work_behind(self.facts, self.facts.busiest_in(other, &window), &window);
             held = Leg { blame: Some(Blame::new(Relation::HeldBy, scope, holder)), ..leg.inferred_back_to(since) };
         }
         self.spend_as(&held, since, SegmentKind::Wait, scope, held.blame);

@@ -10,7 +10,7 @@ use crate::explain::edges::edge::{Evidence, Waker};
 use crate::explain::edges::facts::Facts;
 use crate::explain::edges::links::Finish;
 use crate::explain::edges::polls::Outcome;
-use crate::explain::edges::threads::{last_started, outwards};
+use crate::explain::edges::threads::{covers_most, last_started, outwards};
 use crate::trace::model::{Flags, names};
 
 /// The linked work that ended a stretch of a scope's or span's self time. `is_marked` says that it is known to be a wait.
@@ -52,6 +52,22 @@ pub fn awaited(facts: &Facts, waiter: usize, wait: Range<i64>, is_marked: bool) 
 fn led_to(facts: &Facts, work: usize, event: usize) -> bool {
     let cause = |event: &usize| facts.forest.producer(*event).or(facts.forest.enclosing(*event));
     std::iter::successors(Some(event), cause).take(MOST_ROUNDS).any(|earlier| earlier == work)
+}
+
+/// A scope that holds a worker may itself be waiting for a job. This is what was at work behind it for most of the window.
+pub fn at_work_behind(facts: &Facts, mut holder: usize, window: &Range<i64>) -> usize {
+    for _ in 0..MOST_CANDIDATES {
+        let event = facts.event(holder);
+        let wait = event.start..event.end();
+        let job = event.flags.has(Flags::WAIT).then(|| awaited(facts, holder, wait, true)).flatten();
+        let Some(job) = job else { break };
+        // The job may have been queued behind others for most of that time.
+        holder = match facts.holder(job.event, window) {
+            Some(ahead) if !covers_most(facts.event(job.event), window) => ahead,
+            _ => facts.busiest_in(job.event, window),
+        };
+    }
+    holder
 }
 
 /// What let a job start, long after it was linked.
