@@ -54,7 +54,8 @@ fn a_trace_whose_wakes_name_only_the_outermost_task_is_explained_as_inferred() {
 }
 
 /// Each request polls `rival`, and is woken after `wait` by a timer of its own. Those with `is_won` complete the rival.
-fn races(requests: &[(i64, bool)]) -> Profile {
+/// A timeout polls it once more before dropping it, and a `select!` need not.
+fn races(requests: &[(i64, bool)], is_timeout: bool) -> Profile {
     let mut tasks = String::new();
     let mut thread = String::new();
     for (number, (wait, is_won)) in requests.iter().copied().enumerate() {
@@ -67,16 +68,21 @@ fn races(requests: &[(i64, bool)]) -> Profile {
         thread += &(poll(root, "request", start, start + 50) + &begin(rival, start + 5));
         thread += &poll(rival, "rival", start + 10, start + 20);
         thread += &wake(if is_won { rival } else { root }, end - 10);
-        thread += &(poll(root, "request", end, end + 50) + &poll(rival, "rival", end + 10, end + 20));
+        thread += &poll(root, "request", end, end + 50);
+        if is_won || is_timeout {
+            thread += &poll(rival, "rival", end + 10, end + 20);
+        }
     }
     grouped(&format!("{TASK_WAKERS}{tasks} {thread}"))
 }
 
 #[test]
 fn a_call_that_timed_out_is_waited_for_and_a_signal_that_never_comes_is_not() {
-    let timeouts = races(&[(2 * MS, true), (2 * MS, true), (30 * MS, false)]);
+    let timeouts = races(&[(2 * MS, true), (2 * MS, true), (30 * MS, false)], true);
     assert_eq!(longest(&timeouts, "request 2"), "wait rival 30 Inferred");
-    let shutdown = races(&[(2 * MS, false), (2 * MS, false), (30 * MS, false)]);
+    let outage = races(&[(30 * MS, false); 3], true);
+    assert_eq!(longest(&outage, "request 2"), "wait rival 30 Inferred");
+    let shutdown = races(&[(2 * MS, false), (2 * MS, false), (30 * MS, false)], false);
     assert_eq!(longest(&shutdown, "request 2"), "wait request 30 Recorded");
 }
 

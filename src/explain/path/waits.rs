@@ -72,7 +72,8 @@ impl Walk<'_, '_> {
             let rest = detour.rest.unwrap_or(Leg { blame: None, ..next.back_to(wait_start) });
             detour.rest = Some(rest.at(Place::Convoy { poll, waiter: own_waiter, turns_left: MOST_TURNS }));
         }
-        self.push(next.back_to(wait_start));
+        // Work that the waiter had asked for is a part of its own, whenever it began to wait for it.
+        self.push(if waker.holder.is_some() { next.back_to(wait_start) } else { next });
     }
 
     /// Goes back through the time since the task's last poll, and into that poll.

@@ -3,7 +3,7 @@
 use super::limits::{HAND_OVER_PS, HOLDING_PS, IDLE_POLL_PS, LEAST_REPEATS, MOST_CANDIDATES};
 use crate::explain::edges::polls::{Outcome, Poll, Polls};
 use crate::explain::edges::threads::Threads;
-use crate::trace::model::{Trace, names};
+use crate::trace::model::{Flags, Trace, names};
 
 pub fn infer_endings(trace: &Trace, threads: &Threads, polls: &mut Polls) {
     if polls.all.iter().all(|poll| poll.is_exact) {
@@ -76,15 +76,8 @@ pub fn find_spurious(trace: &Trace, threads: &Threads, polls: &mut Polls) {
         let end = first + polls.all[first..].iter().take_while(|poll| poll.top == top).count();
         let is_leaf = |poll: &&Poll| poll.is_resumed && !poll.has_resumed_child;
         let has_several_leaves = polls.all[first..end].iter().filter(is_leaf).count() > 1;
-        // Outermost tasks share a waker under a `join_all` that is not traced itself.
-        let is_close = |earlier: usize, later: usize| {
-            (0..HAND_OVER_PS).contains(&(trace.events[later].start - trace.events[earlier].end()))
-        };
         let next = polls.all.get(end).map(|next| next.event);
-        let has_neighbour = || {
-            threads.previous(top).is_some_and(|previous| is_close(previous, top))
-                || next.is_some_and(|next| is_close(top, next))
-        };
+        let has_neighbour = may_share_waker(trace, threads, polls, top, next);
         for position in first..end {
             let poll = polls.all[position];
             if !polls.is_idle(threads, &poll) {
@@ -93,7 +86,7 @@ pub fn find_spurious(trace: &Trace, threads: &Threads, polls: &mut Polls) {
             let is_brief = trace.events[poll.event].duration < IDLE_POLL_PS;
             polls.all[position].is_spurious =
                 poll.is_exact || poll.has_resumed_child || (is_brief && has_several_leaves);
-            polls.all[position].may_be_spurious = !poll.is_exact && is_brief && has_neighbour();
+            polls.all[position].may_be_spurious = !poll.is_exact && is_brief && has_neighbour;
         }
         first = end;
     }
@@ -107,6 +100,19 @@ pub fn find_spurious(trace: &Trace, threads: &Threads, polls: &mut Polls) {
             }
         }
     }
+}
+
+/// Outermost tasks share a waker under a `join_all` that is not traced itself, and are then polled one after another. A
+/// poll that comes straight after the end of a spawned task is more likely to be for its handle.
+fn may_share_waker(trace: &Trace, threads: &Threads, polls: &Polls, top: usize, next: Option<usize>) -> bool {
+    let is_close = |earlier: usize, later: usize| {
+        (0..HAND_OVER_PS).contains(&(trace.events[later].start - trace.events[earlier].end()))
+    };
+    let Some(previous) = threads.previous(top).filter(|previous| is_close(*previous, top)) else {
+        return next.is_some_and(|next| is_close(top, next));
+    };
+    let has_ended = |poll: &Poll| matches!(poll.outcome, Outcome::Done | Outcome::Dropped);
+    !polls.get(previous).is_some_and(|poll| has_ended(poll) && !trace.events[poll.task].flags.has(Flags::ROOT))
 }
 
 /// How far back the wait may reach that began with this poll at the latest.

@@ -26,6 +26,8 @@ struct OpRecord {
     completed_ps: f64,
     /// How many were dropped by a task that went on without them.
     lost: usize,
+    /// How many of those no timeout ended. A timeout polls its call one last time, and nothing else has a result then.
+    outraced: usize,
 }
 
 #[derive(Default)]
@@ -50,13 +52,15 @@ impl Rivals {
         let mut rivals = Self::default();
         for task in facts.polls.tasks.iter().copied() {
             let pending = last_poll(facts, task).filter(|poll| poll.outcome == Outcome::Pending);
-            let Some(outer) = pending.and_then(|poll| poll.outer.get()) else { continue };
-            let outer = facts.polls[outer].task;
+            let Some(turn) = pending.and_then(|poll| facts.polls.get(poll.outer.get()?)) else { continue };
+            let outer = turn.task;
             let event = facts.event(task);
             rivals.abandoned.push(Abandoned { outer, end: event.end(), task });
             let has_gone_on = is_complete(facts, outer) || facts.event(outer).flags.has(Flags::UNFINISHED);
             if has_gone_on && !event.flags.has(Flags::UNFINISHED) {
-                rivals.by_op.entry(facts.trace.op_of(event)).or_default().lost += 1;
+                let record = rivals.by_op.entry(facts.trace.op_of(event)).or_default();
+                record.lost += 1;
+                record.outraced += usize::from(turn.has_resumed_result || facts.event(turn.event).end() < event.end());
             }
         }
         if rivals.abandoned.is_empty() {
@@ -77,14 +81,14 @@ impl Rivals {
 
     /// `None` unless tasks of its op mostly complete.
     fn is_overdue(&self, facts: &Facts, task: usize) -> Option<bool> {
-        let OpRecord { completed, completed_ps, lost } = self.record(facts, task);
+        let OpRecord { completed, completed_ps, lost, .. } = self.record(facts, task);
         (completed > lost).then(|| facts.event(task).duration as f64 > OVERDUE_RATIO * completed_ps / completed as f64)
     }
 
     /// Whether tasks of its op are there to be dropped, as a shutdown signal is.
     fn always_loses(&self, facts: &Facts, task: usize) -> bool {
         let record = self.record(facts, task);
-        record.completed == 0 && record.lost >= LEAST_REPEATS
+        record.completed == 0 && record.outraced >= LEAST_REPEATS
     }
 
     /// The tasks that `outer` polled and that ended unfinished at these times, the latest first.
@@ -146,7 +150,7 @@ impl Rivals {
             let was_awaited = |rival: &usize| match self.is_overdue(facts, *rival) {
                 _ if facts.event(*rival).start >= turn_start => false,
                 Some(is_overdue) => is_overdue && (is_own_timer || self.is_overdue(facts, winner.task) != Some(true)),
-                None => is_own_timer && self.record(facts, *rival).lost < LEAST_REPEATS,
+                None => is_own_timer && self.record(facts, *rival).outraced < LEAST_REPEATS,
             };
             if let Some(rival) = self.dropped_by(poll.task, times).find(was_awaited) {
                 return Some(self.innermost(facts, rival, turn_start));
