@@ -223,7 +223,7 @@ fn under_tracing_alone_a_select_waits_in_the_branch_that_won_in_whichever_order_
 fn a_deferred_wake_after_a_yield_is_held_by_the_polls_that_had_the_worker() {
     let mut trace = TASK_WAKERS.to_string()
         + &task(1, "request", Some(1), 0, 31 * MS)
-        + &task(2, "crunch", None, 200, 30 * MS + 300);
+        + &cancelled(task(2, "crunch", None, 200, 40 * MS));
     trace += &poll(1, "request", 0, 100);
     for turn in 0..10 {
         let start = 200 + turn * (3 * MS + 10);

@@ -8,8 +8,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::endings::Endings;
 use super::limits::{
-    HAND_OVER_PS, IDLE_DIVISOR, IDLE_POLL_PS, LEAST_REPEATS, MOST_CANDIDATES, TIMER_IDLE_DIVISOR, UNUSUAL_RATIO,
-    is_prompt,
+    HAND_OVER_PS, HOLDING_PS, IDLE_DIVISOR, IDLE_POLL_PS, LEAST_REPEATS, MOST_CANDIDATES, TIMER_IDLE_DIVISOR,
+    UNUSUAL_RATIO, is_prompt,
 };
 use super::waits::{busy_since, wakes_between};
 use crate::explain::edges::edge::{Evidence, Waker};
@@ -202,5 +202,7 @@ pub fn unlinked_task(facts: &Facts, marker: usize, woken: &Poll) -> Option<Waker
     let is_younger = task.start > facts.event(facts.polls[woken.top].task).start;
     let is_next = facts.event(marker).start - time < IDLE_POLL_PS && wakes_between(facts, finished.event, marker) == 0;
     let waker = Waker { time, event: finished.event, holder: None, evidence: Evidence::Inferred };
-    (is_younger && is_next && !task.flags.has(Flags::ROOT)).then_some(waker)
+    // After a task's one long poll, a timer that was held up looks the same, and names the same cause.
+    let may_be_late = finished.previous.get().is_none() && facts.event(finished.event).duration >= HOLDING_PS;
+    (is_younger && is_next && !may_be_late && !task.flags.has(Flags::ROOT)).then_some(waker)
 }
