@@ -259,7 +259,7 @@ fn a_batch_is_on_the_path_of_each_request_and_counted_once() {
     let profile = grouped(&format!("{REQUESTS} / batch[40,50]{{C(0,1),_more_c=2}} matmul[50,30]"));
     let first = ["queued batch 35", "run batch 10", "run matmul 30", "run batch 10", "wait reply 5"];
     assert_eq!(path(&profile, "request 1")[1..6], first);
-    let served = ["queued batch 10", "run batch 10", "run matmul 30", "run batch 10"];
+    let served = ["queued batch 15", "run batch 10", "run matmul 30", "run batch 10"];
     assert_eq!(path(&profile, "request 2")[1..5], served.map(|text| format!("{text} <ServedBy batch, request 1>")));
 
     let ops = Analysis::new(vec![HostAnalysis::of("host", &profile)]).ops();
@@ -326,11 +326,11 @@ fn an_instrumented_future_with_no_wakes_is_held_by_a_long_poll_that_it_comes_str
 fn a_batch_is_queued_behind_the_one_before_only_if_batches_never_overlap() {
     let queued = |batches: &str, step: &str| {
         let path = path(&grouped(&format!("{REQUESTS} / {batches}")), step);
-        path.into_iter().find(|segment| segment.starts_with("queued batch")).unwrap()
+        path.into_iter().find(|segment| segment.starts_with("queued batch") && segment.contains("load")).unwrap()
     };
     let serial = "batch[1,68] load[2,65] batch[70,20]{C(0,1),_more_c=2}";
-    assert_eq!(queued(serial, "request 1"), "queued batch 65 (batch 64) <QueuedBehind load, no step>");
-    assert_eq!(queued(serial, "request 2"), "queued batch 40 (batch 39) <QueuedBehind load, no step>");
+    assert_eq!(queued(serial, "request 1"), "queued batch 62 (batch 62) <QueuedBehind load, no step>");
+    assert_eq!(queued(serial, "request 2"), "queued batch 42 (batch 42) <QueuedBehind load, no step>");
     assert_eq!(
         queued(&format!("{serial} / batch[60,20]"), "request 1"),
         "queued batch 65 (load 64) <HeldBy load, no step>"

@@ -132,33 +132,20 @@ impl<'a> Facts<'a> {
         longest.or(is_mostly_busy.then_some(commonest))
     }
 
-    /// The innermost task or scope of a batch that took most of the window.
-    pub fn busiest_in(&self, batch: usize, window: &Range<i64>) -> usize {
-        let middle = window.start.midpoint(window.end);
-        let mut on_thread = batch;
-        if self.event(batch).flags.has(Flags::ASYNC) {
-            let Some(poll) = self.poll_before(self.polls.last_of(batch), middle) else { return batch };
-            if self.event(poll.event).end() <= middle {
-                return self.innermost_pending(poll).task;
-            }
-            on_thread = poll.event;
-        }
-        let line = &self.trace.lines[self.trace.line_index(on_thread)];
-        self.busiest(on_thread..line.events.end, window).unwrap_or(on_thread)
+    /// The innermost scope of a job that took most of the window.
+    pub fn busiest_in(&self, job: usize, window: &Range<i64>) -> usize {
+        let line = &self.trace.lines[self.trace.line_index(job)];
+        self.busiest(job..line.events.end, window).unwrap_or(job)
     }
 
-    /// Goes back from this poll to its task's last that started before `time`.
+    /// Goes back from this poll to its task's last that started before `time`, and was not spurious.
     pub fn poll_before<'p>(&'p self, mut poll: Option<&'p Poll>, time: i64) -> Option<&'p Poll> {
-        while let Some(later) = poll.filter(|poll| self.event(poll.event).start >= time) {
+        let is_passed = |poll: &&Poll| {
+            let event = self.event(poll.event);
+            event.start >= time || (poll.is_spurious && event.end() < time)
+        };
+        while let Some(later) = poll.filter(is_passed) {
             poll = later.waits_since.get().map(|earlier| &self.polls[earlier]);
-        }
-        poll
-    }
-
-    fn innermost_pending<'p>(&'p self, mut poll: &'p Poll) -> &'p Poll {
-        let last_inside = |poll: &Poll| self.polls.get(self.threads.last_child(poll.event)?);
-        while let Some(inner) = last_inside(poll).filter(|inner| inner.outcome == Outcome::Pending) {
-            poll = inner;
         }
         poll
     }

@@ -4,7 +4,7 @@ use super::leg::{Leg, OnThread, Place, Queue, Readiness};
 use super::piece::Blame;
 use super::segment::{Relation, SegmentKind};
 use super::walk::Walk;
-use crate::explain::edges::{Ahead, HOLDING_PS, Submission, ahead_of_job, at_work_behind, busy_since};
+use crate::explain::edges::{Ahead, Evidence, HOLDING_PS, Submission, Waker, ahead_of_job, at_work_behind, busy_since};
 
 /// How many other scopes are passed in a queue to find the step's own work ahead. It bounds the time that each of many
 /// steps in one long queue takes.
@@ -31,6 +31,13 @@ impl Walk<'_, '_> {
             queued = queued.back_to(self.facts.event(op).end());
         }
         self.push(queued.at(Place::Queue(queue)));
+        if let Some(batch) = self.facts.links.batch_ahead(self.facts.trace, work, &(queued.floor..self.trail.now)) {
+            let event = self.facts.event(batch);
+            self.spend_queued(&queued, &queue, event.end());
+            let behind = Leg { blame: Some(Blame::new(Relation::QueuedBehind, turn, batch)), ..queued };
+            let waker = Waker { time: event.end(), event: batch, holder: Some(batch), evidence: Evidence::Recorded };
+            return self.follow(&behind, turn, event.start, waker, None);
+        }
         // The order of a pool's jobs is as much a cause as their links, so the path goes on from its own job ahead.
         if let Some(job) = before.filter(|_| work == turn)
             && let Some(ahead) = self.own_work_ahead(job, queued.floor).filter(|ahead| self.is_linked(*ahead))
@@ -71,7 +78,7 @@ impl Walk<'_, '_> {
         earlier.take_while(|scope| facts.event(*scope).end() > since).find(|scope| self.is_own(*scope))
     }
 
-    /// Goes back to `time`, and names what had the thread, or the batch that came first.
+    /// Goes back to `time`, and names what had the thread.
     fn spend_queued(&mut self, leg: &Leg, queue: &Queue, time: i64) {
         let facts = self.facts;
         let window = time.max(leg.floor)..self.trail.now;
@@ -81,10 +88,8 @@ impl Walk<'_, '_> {
         let mut blame = self.blame_for(leg, queue.turn);
         let waiter = leg.blame.map_or(queue.work, |blame| blame.waiter as usize);
         let mut is_held = false;
-        if let Some(ahead) = facts.links.batch_ahead(facts.trace, queue.work, &window) {
-            blame = Some(Blame::new(Relation::QueuedBehind, queue.work, facts.busiest_in(ahead, &window)));
         // Brief queues are a part of any holder's turn.
-        } else if (blame.is_none() || window.end - window.start >= HOLDING_PS)
+        if (blame.is_none() || window.end - window.start >= HOLDING_PS)
             && let Some(holder) = facts.holder(queue.turn, &window)
         {
             blame = Some(Blame::new(Relation::HeldBy, waiter, at_work_behind(facts, holder, &window)));

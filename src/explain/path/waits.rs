@@ -61,7 +61,7 @@ impl Walk<'_, '_> {
         let own_waiter = leg.blame.map_or(waiter, |blame| blame.waiter as usize);
         let holder = waker.holder.or(leg.blame.map(|blame| blame.other as usize));
         let holder = holder.unwrap_or(self.facts.work_of(waker.event));
-        next.blame = Some(Blame::new(Relation::WokenBy, own_waiter, holder));
+        next.blame = Some(Blame::new(leg.blame.map_or(Relation::WokenBy, |blame| blame.relation), own_waiter, holder));
         let depth = self.walker.legs.len();
         let detour =
             self.detour.get_or_insert(Detour { depth, moves_left: MOST_MOVES_OUTSIDE, is_first: true, rest: None });

@@ -170,6 +170,15 @@ impl Walk<'_, '_> {
         if time >= self.trail.now {
             return;
         }
+        // Whatever the batch ahead was doing, this step's own was in the queue.
+        let (kind, event, blame) = match leg.blame.filter(|blame| blame.relation == Relation::QueuedBehind) {
+            Some(behind) => {
+                let held_by = blame.filter(|blame| blame.relation == Relation::HeldBy);
+                let other = held_by.map_or(event as u32, |blame| blame.other);
+                (SegmentKind::Queued, behind.waiter as usize, Some(Blame { other, ..behind }))
+            }
+            None => (kind, event, blame),
+        };
         let trace = self.facts.trace;
         let name = if kind == SegmentKind::Queued { job_name(trace, event) } else { trace.op_of(&trace.events[event]) };
         let evidence = if self.trail.now > leg.inferred_after { Evidence::Inferred } else { Evidence::Recorded };

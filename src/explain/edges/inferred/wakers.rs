@@ -156,7 +156,10 @@ impl Wakers {
         }
         let other = self.likeliest.get(&poll.event).map(|ending| self.endings.0[*ending].focus);
         let focus = sibling.filter(|_| !habit.has_timers()).or(other)?;
-        Some(waker(focus, Some(facts.work_of(focus))))
+        // The parts of a join often end together, so one wakes another only if it always does.
+        let outermost_task = |event: usize| facts.polls.get(event).map(|poll| facts.polls[poll.top].task);
+        let is_chance = habit.waits < LEAST_REPEATS && outermost_task(focus) == outermost_task(poll.event);
+        (!is_chance).then(|| waker(focus, Some(facts.work_of(focus))))
     }
 
     /// Linked work that ended just before the poll. A task that waits for timers too must have spawned it itself.
