@@ -46,7 +46,12 @@ impl Trial {
     }
 
     pub fn summary(&self) -> String {
-        format!("expected {}, got {}", words(&self.expected), words(&self.actual))
+        let summary = format!("expected {}, got {}", words(&self.expected), words(&self.actual));
+        // A false alarm in real time seldom comes again, so this is the only chance to see it.
+        match self.analysis.findings().get(1).filter(|_| matches!(self.expected, Answer::Situation(_))) {
+            Some(finding) => format!("{summary}: {finding}"),
+            None => summary,
+        }
     }
 }
 

@@ -189,9 +189,11 @@ impl Analysis {
                     SegmentKind::Wait => op.wait += *time,
                 }
             }
+            for (name, time) in &host.paths.totals.behind {
+                by_name.entry(host.name(*name)).or_default().behind += *time;
+            }
             for (part, time) in &host.paths.totals.detailed {
                 if let Some(holder) = part.held_by() {
-                    by_name.entry(host.name(part.name)).or_default().behind += *time;
                     by_name.entry(host.name(holder)).or_default().holding += *time;
                 }
             }

@@ -5,6 +5,9 @@ use crate::explain::path::{Evidence, Relation, SegmentKind};
 use crate::stats::steps::arguments::Arguments;
 use crate::trace::model::states::ThreadState;
 
+/// In picoseconds. A scheduler or a timer costs any step a few milliseconds now and then.
+pub const JITTER: i64 = 4_000_000_000;
+
 /// Something that took more of a slow step's critical path than of the median step's.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]

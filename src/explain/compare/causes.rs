@@ -14,10 +14,11 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use super::cause::{Blamed, Calls, Cause, Reason};
+use super::cause::{Blamed, Calls, Cause, JITTER, Reason};
 use super::host::HostAnalysis;
 use super::parts::{PartTime, PathPart};
 use super::work::Work;
+use super::workers::Shift;
 use crate::base::time::Time;
 use crate::explain::path::{Relation, SegmentKind};
 use crate::stats::steps::arguments::{self, Arguments};
@@ -134,6 +135,16 @@ struct Growth<'a> {
     in_longest: Time,
     /// What it is charged with.
     excess: Time,
+}
+
+/// What one op did in the slow step and in the usual one.
+struct OpWork<'a> {
+    op: &'a str,
+    slow: Work,
+    usual: Work,
+    on_usual_path: Time,
+    /// The lines that it usually has.
+    threads: Vec<usize>,
 }
 
 pub struct Comparison<'a> {
@@ -256,16 +267,11 @@ impl Comparison<'_> {
 
     fn give_reason(&self, cause: &mut Cause, growth: &Growth) {
         let part = &growth.parts[0];
-        let usual_parts = self.usual.parts_of(op_of(part));
-        let (op, slow, usual) = match (part.part.culprit, usual_parts) {
-            (None, _) if part.holder.is_none() => {
-                (part.part.name, self.slow.work_of(part.part.name), self.usual.work_of(part.part.name))
-            }
-            // A task that is in no step may work for this one. Only the paths tell of its calls.
-            (Some((Relation::WokenBy, op)), [usual]) if part.holder_step.is_none() => (op, part.calls, usual.calls),
-            _ => return,
-        };
-        cause.calls = more_calls(op, slow, usual);
+        let Some(OpWork { op, slow, usual, on_usual_path, threads }) = self.work_behind(part) else { return };
+        let is_outside = part.part.culprit.is_some();
+        // Other steps' calls count too for work in no step, so there a long call outweighs any number of them.
+        let has_long_call = slow.longest > (usual.longest + usual.longest).max(Time::from_ps(JITTER));
+        cause.calls = more_calls(op, slow, usual).filter(|_| !(is_outside && has_long_call));
         if cause.calls.is_some() {
             // The time is the count times the time of a call, and the factor that grew more is the reason.
             let count_factor = slow.calls as f64 / usual.calls as f64;
@@ -275,22 +281,43 @@ impl Comparison<'_> {
         }
         let is_running = cause.kind == SegmentKind::Run;
         let [slow_work, usual_work] = [slow, usual].map(|work| if is_running { work.self_time } else { work.total });
-        let is_parallel = usual.calls > 1 && total(usual_parts).percent_of(usual_work) <= PARALLEL_PERCENT;
+        let is_parallel = usual.calls > 1 && on_usual_path.percent_of(usual_work) <= PARALLEL_PERCENT;
         if is_most(slow_work - usual_work, growth.excess) || !is_parallel {
             return;
         }
         if !is_most(slow.longest - usual.longest, growth.excess) {
-            if cause.culprit.is_some() {
+            let holder = self.worker_holder(op, &threads, growth.excess);
+            if holder.is_some() || (!is_outside && self.slow.threads.len() < self.usual.threads.len()) {
+                cause.name = op.into();
+                cause.culprit = holder;
+                cause.reason = Reason::FewerWorkers;
                 return;
             }
-            cause.culprit = self.worker_holder(growth.excess);
-            if cause.culprit.is_some() || self.slow.threads.len() < self.usual.threads.len() {
-                cause.reason = Reason::FewerWorkers;
+            if is_outside {
                 return;
             }
         }
         cause.reason = Reason::Skew;
-        cause.args = Arguments::of_kept(arguments::unpack(Unpacker::new(growth.parts[0].arguments)));
+        cause.args = Arguments::of_kept(arguments::unpack(Unpacker::new(part.arguments)));
+    }
+
+    /// `None` for work of another step, and for work in no step that usual steps do not have.
+    fn work_behind<'p>(&self, part: &PartTime<'p>) -> Option<OpWork<'p>> {
+        let Some((_, op)) = part.part.culprit else {
+            let op = part.part.name;
+            let on_usual_path = total(self.usual.parts_of(op_of(part)));
+            let is_same_host = std::ptr::eq(self.slow.host, self.usual.host);
+            let threads = if is_same_host { &self.usual.threads } else { &self.slow.threads }.clone();
+            let work =
+                OpWork { op, slow: self.slow.work_of(op), usual: self.usual.work_of(op), on_usual_path, threads };
+            return part.holder.is_none().then_some(work);
+        };
+        let during = |view: &StepView| view.host.paths.outside_calls.during(op, &view.host.steps.facts[view.step]);
+        let (slow, _) = during(self.slow);
+        let (usual, threads) = during(self.usual);
+        let is_for_op = |time: &&PartTime| time.part.culprit.is_some_and(|(_, other)| other == op);
+        let on_usual_path = total(self.usual.own.iter().filter(is_for_op));
+        (part.holder_step.is_none() && usual.calls > 0).then_some(OpWork { op, slow, usual, on_usual_path, threads })
     }
 
     /// The op of the usual step whose calls grew by the largest factor, as those of a retry do.
@@ -300,16 +327,17 @@ impl Comparison<'_> {
         grown.max_by(|a, b| (a.count * b.median_count, &a.name).cmp(&(b.count * a.median_count, &b.name)))
     }
 
-    /// The other work that had the usual step's workers for longest during the slow step, if all of it together had
-    /// them for most of `excess`.
-    fn worker_holder(&self, excess: Time) -> Option<Blamed> {
+    /// The other work that had an op's usual `threads` for longest during the slow step, if all of it together had them
+    /// for most of `excess`.
+    fn worker_holder(&self, op: &str, threads: &[usize], excess: Time) -> Option<Blamed> {
         let StepView { host, step, .. } = *self.slow;
         let facts = &host.steps.facts[step];
-        let threads = if std::ptr::eq(host, self.usual.host) { &self.usual.threads } else { &self.slow.threads };
         let shifts =
             threads.iter().flat_map(|line| host.workers.during(*line, facts.start, facts.start + facts.duration));
+        let is_other =
+            |shift: &Shift| shift.step != Some(step as u32) && (shift.step.is_some() || host.name(shift.op) != op);
         let mut by_op = HashMap::<_, Time>::default();
-        for (shift, busy) in shifts.take(MOST_SHIFTS).filter(|(shift, _)| shift.step != Some(step as u32)) {
+        for (shift, busy) in shifts.take(MOST_SHIFTS).filter(|(shift, _)| is_other(shift)) {
             *by_op.entry((shift.op, shift.job, shift.step)).or_default() += busy;
         }
         let ((op, job, other_step), _) = by_op.iter().max_by_key(|(key, time)| (**time, **key))?;

@@ -6,13 +6,14 @@
 
 mod analysis;
 mod baseline;
-mod cause;
+pub(super) mod cause;
 mod causes;
 mod findings;
 mod host;
 mod load;
 mod long_polls;
 mod names;
+mod outside;
 mod parts;
 mod path_costs;
 pub(super) mod run;
@@ -21,7 +22,7 @@ mod slow;
 mod states;
 mod straggler;
 mod sums;
-pub(super) mod tail;
+mod tail;
 mod warnings;
 mod work;
 mod workers;

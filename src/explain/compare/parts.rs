@@ -1,6 +1,5 @@
 //! The parts of a step's critical path, and the few bytes that each is kept in.
 
-use super::work::Work;
 use crate::base::time::Time;
 use crate::explain::path::{Evidence, Relation, SegmentKind};
 use crate::stats::steps::packed::{Packer, Unpacker};
@@ -50,8 +49,6 @@ impl PathPart<u32> {
 pub struct PartTime<'a, Name = &'a str> {
     pub part: PathPart<Name>,
     pub time: Time,
-    /// The calls of a waker's op that it runs through. The step's own calls are counted in its work.
-    pub calls: Work,
     pub evidence: Evidence,
     /// The task, job or batch that the other work lies in, and the position of its step.
     pub holder: Option<Name>,
@@ -81,7 +78,6 @@ impl PartTime<'_, u32> {
         packer.optional(state.map(|state| state as u32));
         packer.optional(meanwhile.map(|state| state as u32));
         packer.number((self.evidence == Evidence::Inferred).into());
-        self.calls.pack(packer);
         packer.optional(self.holder);
         packer.optional(self.holder_step);
         packer.bytes(self.arguments);
@@ -93,15 +89,8 @@ impl<'a> PartTime<'a> {
         let name = |number: u32| names[number as usize].as_str();
         let (op, form, time) = (record.optional()?, record.number() as usize, record.time());
         let part = PathPart::plain(name(op), SegmentKind::ALL[form / 2]);
-        let mut all = Self {
-            part,
-            time,
-            calls: Work::default(),
-            evidence: Evidence::Recorded,
-            holder: None,
-            holder_step: None,
-            arguments: &[],
-        };
+        let mut all =
+            Self { part, time, evidence: Evidence::Recorded, holder: None, holder_step: None, arguments: &[] };
         if form % 2 == 1 {
             return Some(all);
         }
@@ -112,7 +101,6 @@ impl<'a> PartTime<'a> {
         if record.number() != 0 {
             all.evidence = Evidence::Inferred;
         }
-        all.calls = Work::unpack(record);
         all.holder = record.optional().map(name);
         all.holder_step = record.optional();
         all.arguments = record.bytes();

@@ -3,14 +3,14 @@
 use std::iter::successors;
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::long_polls::{Delay, LongPoll};
 use super::names::NameNumbers;
+use super::outside::OutsideCalls;
 use super::parts::{PartTime, PathPart};
 use super::states::OpStates;
 use super::sums::Sums;
-use super::work::Work;
 use crate::base::time::Time;
 use crate::explain::path::{Evidence, PathFinder, PathPiece, Relation, SegmentKind, Walker};
 use crate::stats::ops::paths::parent_of;
@@ -37,6 +37,7 @@ pub struct PathCosts {
     pub behind: Vec<i64>,
     pub final_waits: Vec<FinalWait>,
     pub long_polls: Vec<LongPoll>,
+    pub outside_calls: OutsideCalls,
     pub infers_waits: bool,
 }
 
@@ -47,6 +48,8 @@ pub struct Totals {
     pub by_op: Vec<(PathPart<u32>, Time)>,
     /// Of that, the time in steps' roots and in nothing inside them, which says nothing of what it was for.
     pub in_roots: Vec<(PathPart<u32>, Time)>,
+    /// Of that too, the time in which another op had the worker or the batch.
+    pub behind: Vec<(u32, Time)>,
     /// The parts whose thread's state is known, and those in which another op had the worker or the batch.
     pub detailed: Vec<(PathPart<u32>, Time)>,
 }
@@ -72,11 +75,14 @@ impl PathCosts {
 
         let mut packed = Vec::new();
         let mut totals = Totals::default();
+        let mut outside_ops = HashSet::default();
         let (mut queued, mut behind, mut final_waits, mut delays) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for block in walked.blocks {
             packed.push(block.packed);
             totals.by_op.extend(block.totals.by_op);
             totals.in_roots.extend(block.totals.in_roots);
+            totals.behind.extend(block.totals.behind);
+            outside_ops.extend(block.outside_ops);
             totals.detailed.extend(block.totals.detailed);
             final_waits.extend(block.final_waits);
             delays.extend(block.delays);
@@ -87,8 +93,12 @@ impl PathCosts {
             }
         }
         let by_step = PackedSteps::new(layout, packed);
+        let outside_calls = OutsideCalls::of(names, &outside_ops);
         let long_polls = LongPoll::all(profile, delays);
-        (Self { by_step, totals, behind, final_waits, long_polls, infers_waits: walked.infers_waits }, queued)
+        (
+            Self { by_step, totals, behind, final_waits, long_polls, outside_calls, infers_waits: walked.infers_waits },
+            queued,
+        )
     }
 }
 
@@ -99,6 +109,8 @@ struct BlockCosts {
     waits: Vec<StepWaits>,
     final_waits: Vec<FinalWait>,
     delays: Vec<Delay>,
+    /// The culprits that were in no step.
+    outside_ops: HashSet<u32>,
 }
 
 struct StepWaits {
@@ -114,9 +126,6 @@ struct Pieces {
     inferred: i64,
     /// The longest's time, and its position in the path.
     longest: (i64, usize),
-    /// For work of a waker: the calls that they are in, and the latest of those.
-    calls: Work,
-    latest_call: Option<usize>,
 }
 
 /// A piece in which a thread did the step's work.
@@ -139,6 +148,7 @@ struct Summer {
     block: BlockCosts,
     by_op: Sums,
     in_roots: Sums,
+    behind: Sums,
     detailed: HashMap<PathPart<u32>, Time>,
 }
 
@@ -154,6 +164,7 @@ impl Summer {
         let totals = Totals {
             by_op: self.by_op.drain().map(plain).collect(),
             in_roots: self.in_roots.drain().map(plain).collect(),
+            behind: self.behind.drain().collect(),
             detailed: self.detailed.drain().collect(),
         };
         let block = std::mem::take(&mut self.block);
@@ -198,12 +209,8 @@ impl Summer {
             let pieces = self.parts.entry(key);
             pieces.time += time;
             pieces.longest = pieces.longest.max((time, position));
-            if matches!(part.culprit, Some((Relation::WokenBy, _))) {
-                let task = profile.forest().producer(piece.event as usize).filter(|_| trace.is_poll(event));
-                let call = task.unwrap_or(piece.event as usize);
-                if pieces.latest_call.replace(call) != Some(call) {
-                    pieces.calls.add(Work::of_call(&trace.events[call]));
-                }
+            if part.held_by().is_some() {
+                *self.behind.entry(op) += Time::from_ps(time);
             }
             if piece.evidence == Evidence::Inferred {
                 pieces.inferred += time;
@@ -243,12 +250,14 @@ impl Summer {
             let whole = PartTime {
                 part,
                 time: Time::from_ps(pieces.time),
-                calls: pieces.calls,
                 evidence: if pieces.inferred > pieces.time / 2 { Evidence::Inferred } else { Evidence::Recorded },
                 holder: blame.map(|blame| names.of_job(holder(profile, blame.relation, blame.other as usize))),
                 holder_step: blame.and_then(|blame| profile.trace.events[blame.other as usize].group.checked_sub(1)),
                 arguments: self.arguments.as_bytes(),
             };
+            if let Some((_, op)) = part.culprit.filter(|_| whole.holder_step.is_none()) {
+                self.block.outside_ops.insert(op);
+            }
             if part.held_by().is_some() {
                 *self.detailed.entry(part).or_default() += whole.time;
             }

@@ -5,15 +5,13 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 
 use super::baseline::Outliers;
-use super::cause::Reason;
+use super::cause::{JITTER, Reason};
 use super::run::Run;
 use super::slow::{Explainer, SlowStep};
 use crate::base::time::Time;
 use crate::explain::path::SegmentKind;
 use crate::trace::model::states::ThreadState;
 
-/// In picoseconds. A scheduler or a timer costs any step a few milliseconds now and then.
-pub const JITTER: i64 = 4_000_000_000;
 /// A long step's jitter is this share of its usual time, up to `MOST_JITTER`.
 const JITTER_PERCENT: f64 = 25.0;
 const MOST_JITTER: i64 = 5 * JITTER;

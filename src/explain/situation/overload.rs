@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use crate::base::time::Time;
 use crate::explain::compare::HostAnalysis;
+use crate::explain::compare::cause::JITTER;
 use crate::explain::compare::run::Run;
-use crate::explain::compare::tail::JITTER;
 use crate::stats::percentile::{self, Distribution};
 use crate::stats::steps::comparable::Kind;
 

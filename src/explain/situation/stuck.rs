@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::base::time::Time;
+use crate::explain::compare::cause::JITTER;
 use crate::explain::compare::run::Run;
-use crate::explain::compare::tail::JITTER;
 
 /// A step is stuck once it has waited for this many usual steps, and for twice the longest that finished.
 const STUCK_STEPS: i128 = 10;
