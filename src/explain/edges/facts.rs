@@ -138,13 +138,16 @@ impl<'a> Facts<'a> {
         self.busiest(job..line.events.end, window).unwrap_or(job)
     }
 
-    /// Goes back from this poll to its task's last that started before `time`, and was not spurious.
+    /// The task's last poll that was not spurious, unless it never came out of a later one.
+    pub fn last_poll(&self, task: usize) -> Option<usize> {
+        let last = self.polls.last_of(task)?;
+        let is_over = !self.event(last.event).flags.has(Flags::UNFINISHED);
+        if last.is_spurious && is_over { last.waits_since.get() } else { Some(last.event) }
+    }
+
+    /// Goes back from this poll to its task's last that started before `time`.
     pub fn poll_before<'p>(&'p self, mut poll: Option<&'p Poll>, time: i64) -> Option<&'p Poll> {
-        let is_passed = |poll: &&Poll| {
-            let event = self.event(poll.event);
-            event.start >= time || (poll.is_spurious && event.end() < time)
-        };
-        while let Some(later) = poll.filter(is_passed) {
+        while let Some(later) = poll.filter(|poll| self.event(poll.event).start >= time) {
             poll = later.waits_since.get().map(|earlier| &self.polls[earlier]);
         }
         poll

@@ -7,7 +7,7 @@ use once_cell::sync::OnceCell;
 use super::edge::{Edge, Evidence, Resumption, Submission, Waker};
 use super::facts::Facts;
 use super::inferred::rivals::Rivals;
-use super::inferred::wakers::{Wakers, unlinked_task};
+use super::inferred::wakers::{Wakers, spawning_poll, unlinked_task};
 use super::inferred::{outcomes, waits};
 use super::polls::{Outcome, Poll};
 use super::recorded;
@@ -126,11 +126,14 @@ impl<'a> Edges<'a> {
             waker,
             evidence,
         };
+        if let Some(waker) = waker.filter(|_| marker.is_none()) {
+            resumption.since = spawning_poll(facts, poll, waker.event).unwrap_or(since);
+        }
         if waker.is_none()
             && let Some(rival) = self.rivals.given_up_for(facts, poll)
         {
             resumption.task = rival;
-            resumption.since = facts.polls.last_of(rival)?.event;
+            resumption.since = facts.last_poll(rival)?;
             resumption.evidence = Evidence::Inferred;
         }
         Some(resumption)

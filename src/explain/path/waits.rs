@@ -45,7 +45,7 @@ impl Walk<'_, '_> {
 
     /// Adds a leg for a task that was pending until this poll, which may be its own.
     pub fn wait_in(&mut self, leg: &Leg, task: usize, poll: usize) {
-        let poll = if self.facts.work_of(poll) == task { Some(poll) } else { self.last_poll(task) };
+        let poll = if self.facts.work_of(poll) == task { Some(poll) } else { self.facts.last_poll(task) };
         self.push(leg.at(Place::Task { task, poll }));
     }
 

@@ -128,18 +128,14 @@ impl Walk<'_, '_> {
         if facts.event(event).flags.has(Flags::ASYNC) {
             let task = self.walker.edges.pending_in(event, self.trail.now.min(facts.event(event).end()) - 1);
             let is_in_poll = |poll: usize| facts.event(poll).end() >= self.trail.now;
-            let task = if self.last_poll(event).is_some_and(is_in_poll) { event } else { task };
-            return Place::Task { task, poll: self.last_poll(task) };
+            let task = if facts.last_poll(event).is_some_and(is_in_poll) { event } else { task };
+            return Place::Task { task, poll: facts.last_poll(task) };
         }
         let (scope, child) = match facts.forest.enclosing(event).filter(|_| facts.event(event).duration == 0) {
             Some(scope) => (scope, facts.threads.previous(event)),
             None => (event, facts.threads.last_child(event)),
         };
         Place::Thread(OnThread { scope, child, awaited: None, passing: None })
-    }
-
-    pub fn last_poll(&self, task: usize) -> Option<usize> {
-        self.facts.polls.last_of(task).map(|poll| poll.event)
     }
 
     pub fn enter_awaited(&self, work: usize) -> Place {

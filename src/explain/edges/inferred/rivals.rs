@@ -144,13 +144,15 @@ impl Rivals {
             return None;
         }
         let turn_start = facts.event(winner.top).start;
+        // A task does nothing else while a call of its own times out.
+        let is_waited_out = |rival: usize| 2 * (turn_start - facts.wait_start(winner)) > facts.event(rival).duration;
         for poll in facts.polls.outwards(winner) {
             let times = facts.event(winner.event).start..=facts.event(poll.event).end();
             let is_own_timer = poll.event == winner.event;
             let was_awaited = |rival: &usize| match self.is_overdue(facts, *rival) {
                 _ if facts.event(*rival).start >= turn_start => false,
                 Some(is_overdue) => is_overdue && (is_own_timer || self.is_overdue(facts, winner.task) != Some(true)),
-                None => is_own_timer && self.record(facts, *rival).outraced < LEAST_REPEATS,
+                None => is_own_timer && is_waited_out(*rival) && self.record(facts, *rival).outraced < LEAST_REPEATS,
             };
             if let Some(rival) = self.dropped_by(poll.task, times).find(was_awaited) {
                 return Some(self.innermost(facts, rival, turn_start));

@@ -154,7 +154,11 @@ impl Wakers {
         if habit.waits < LEAST_REPEATS && busy_since(facts, poll.top, facts.wait_start(poll)).is_some() {
             return None;
         }
-        let other = self.likeliest.get(&poll.event).map(|ending| self.endings.0[*ending].focus);
+        let chosen = match poll.is_spurious {
+            true => self.choose(facts, poll, &HashSet::default()),
+            false => self.likeliest.get(&poll.event).copied(),
+        };
+        let other = chosen.map(|ending| self.endings.0[ending].focus);
         let focus = sibling.filter(|_| !habit.has_timers()).or(other)?;
         // The parts of a join often end together, so one wakes another only if it always does.
         let outermost_task = |event: usize| facts.polls.get(event).map(|poll| facts.polls[poll.top].task);
@@ -208,4 +212,13 @@ pub fn unlinked_task(facts: &Facts, marker: usize, woken: &Poll) -> Option<Waker
     // After a task's one long poll, a timer that was held up looks the same, and names the same cause.
     let may_be_late = finished.previous.get().is_none() && facts.event(finished.event).duration >= HOLDING_PS;
     (is_younger && is_next && !may_be_late && !task.flags.has(Flags::ROOT)).then_some(waker)
+}
+
+/// A poll that seemed to do nothing was not spurious if the waker's task began straight after it: it spawned that.
+pub fn spawning_poll(facts: &Facts, woken: &Poll, waker: usize) -> Option<usize> {
+    let began = facts.event(facts.polls[facts.polls.get(waker)?.top].task).start;
+    let earlier = std::iter::successors(Some(woken), |poll| facts.polls.get(poll.previous.get()?)).skip(1);
+    let mut spurious = earlier.take(MOST_CANDIDATES).take_while(|poll| poll.is_spurious);
+    let last = spurious.find(|poll| facts.event(poll.event).start < began)?;
+    (began - facts.event(last.event).end() < HAND_OVER_PS).then_some(last.event)
 }
