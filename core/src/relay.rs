@@ -7,12 +7,13 @@
 //! | A relay that anyone still holds is used again. | `will_wake` stays true from poll to poll. |
 //! | A task that is polled with a relay aims its own at that relay's target. | Nesting adds no records or calls to a wake. |
 //! | The held relay of an ended task goes to the next with the same waker and site. | A list that keeps each waker once does not grow in a loop of tasks, and a late wake is not taken for an unrelated task's. |
+//! | A nested task goes without a relay if it keeps waking a sibling, or if its waker has filled a shelf. | The host then sees one waker, as it would untraced. |
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::task::Waker;
 
 use crate::buffer::Life;
@@ -98,9 +99,12 @@ impl TaskRelay {
         let words = target.words();
         let is_aimed = self.0.as_mut().is_some_and(|relay| relay.aim_at(words));
         if !is_aimed {
-            self.replace(words, task.site);
+            self.replace(words, task.site, enclosing.is_some());
         }
         let relay = self.0.as_ref()?;
+        if enclosing.is_some() && relay.note().may_be_spinning() {
+            return None;
+        }
         let lent = relay.lend(target)?;
         let outer_target = local::peek(|thread| thread.polling_target.replace(words.id()));
         match enclosing {
@@ -119,11 +123,18 @@ impl TaskRelay {
     }
 
     #[inline(never)]
-    fn replace(&mut self, target: Words, site: u32) {
+    fn replace(&mut self, target: Words, site: u32, is_nested: bool) {
         if let Some(old) = self.0.take() {
             leave(old);
         }
-        self.0 = Some(Shelf::of(target).take(target, site).unwrap_or_else(|| unheld_relay(target)));
+        let shelf = Shelf::of(target);
+        self.0 = shelf.take(target, site);
+        if self.0.is_none() && !(is_nested && shelf.filled_by.load(Relaxed) == target.id()) {
+            self.0 = Some(unheld_relay(target));
+        }
+        if let Some(relay) = &self.0 {
+            relay.note().forget_wakes();
+        }
     }
 }
 
@@ -169,13 +180,19 @@ static SHELVES: [Shelf; 1 << SHELF_BITS] = [const { Shelf::new() }; _];
 struct Shelf {
     /// Spares most tasks the lock.
     is_stocked: AtomicBool,
+    /// The id of a target that has pushed a relay of its own off the shelf, and still has others on it; or 0.
+    filled_by: AtomicUsize,
     /// The newest first.
     relays: Mutex<[Option<Relay>; RELAYS_PER_SHELF]>,
 }
 
 impl Shelf {
     const fn new() -> Self {
-        Self { is_stocked: AtomicBool::new(false), relays: Mutex::new([const { None }; _]) }
+        Self {
+            is_stocked: AtomicBool::new(false),
+            filled_by: AtomicUsize::new(0),
+            relays: Mutex::new([const { None }; _]),
+        }
     }
 
     fn of(target: Words) -> &'static Self {
@@ -189,7 +206,10 @@ impl Shelf {
         let Ok(mut relays) = self.relays.try_lock() else { return };
         let free = relays.iter().position(Option::is_none).unwrap_or(RELAYS_PER_SHELF - 1);
         relays[..=free].rotate_right(1);
-        relays[0] = Some(relay);
+        let target = relay.target();
+        if relays[0].replace(relay).is_some_and(|oldest| oldest.target() == target && oldest.is_held()) {
+            self.filled_by.store(target.id(), Relaxed);
+        }
         self.is_stocked.store(true, Relaxed);
     }
 
@@ -213,6 +233,10 @@ impl Shelf {
             }
         }
         self.is_stocked.store(relays.iter().any(Option::is_some), Relaxed);
+        let filled_by = self.filled_by.load(Relaxed);
+        if !relays.iter().flatten().chain(&found).any(|relay| relay.target().id() == filled_by) {
+            self.filled_by.store(0, Relaxed);
+        }
         found
     }
 }

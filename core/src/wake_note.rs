@@ -60,6 +60,8 @@ pub struct WakeNote {
     /// The target of the relay that `outermost` was polled under, or 0.
     outer_target: AtomicUsize,
     state: AtomicU8,
+    /// How many of its task's wakes in a row came from the poll of another task with the same target.
+    wakes_by_siblings: AtomicU8,
 }
 
 impl WakeNote {
@@ -70,6 +72,18 @@ impl WakeNote {
     const WOKEN: u8 = 2;
     /// Its task has ended, and the next wake is recorded for the outermost task, which that wake will have polled.
     const ORPHANED: u8 = 3;
+
+    /// Whether its task and another keep waking each other. Two that share a place for one waker, as two readers of an
+    /// async-io socket do, would do so for ever if their wakers differed.
+    #[inline]
+    pub fn may_be_spinning(&self) -> bool {
+        self.wakes_by_siblings.load(Relaxed) == u8::MAX
+    }
+
+    /// For a relay that goes to another task.
+    pub fn forget_wakes(&self) {
+        self.wakes_by_siblings.store(0, Relaxed);
+    }
 
     pub fn site(&self) -> u32 {
         self.task.get().site
@@ -115,18 +129,28 @@ impl WakeNote {
         if state == Self::WOKEN || is_from_inner_relay {
             return Some(passing);
         }
+        let outermost = self.outermost.get();
+        let mut task = outermost;
         if state == Self::ARMED {
-            self.state.store(Self::WOKEN, Relaxed);
-            record_wake(self.task.get(), self.outermost.get());
-        } else {
-            self.state.store(Self::SILENT, Relaxed);
-            record_wake(self.outermost.get(), self.outermost.get());
+            task = self.task.get();
+            self.count_wake(task);
         }
+        self.state.store(if state == Self::ARMED { Self::WOKEN } else { Self::SILENT }, Relaxed);
+        record_wake(task, outermost);
         Some(passing)
+    }
+
+    #[inline(always)]
+    fn count_wake(&self, task: TaskId) {
+        let (polling, current) = local::peek(|thread| (thread.polling_target.get(), thread.current_task.get()));
+        let is_by_sibling = polling == self.target.load(Relaxed) && current != task.link;
+        let count = if is_by_sibling { self.wakes_by_siblings.load(Relaxed).saturating_add(1) } else { 0 };
+        self.wakes_by_siblings.store(count, Relaxed);
     }
 }
 
 /// A capture whose level or filter leaves out the task gets a wake of the outermost one instead.
+#[inline(always)]
 fn record_wake(task: TaskId, outermost: TaskId) {
     if !enabled(1) {
         return;
@@ -134,8 +158,13 @@ fn record_wake(task: TaskId, outermost: TaskId) {
     let audience = audience_of(task);
     write_marker(task, audience);
     if outermost.site != task.site {
-        write_marker(outermost, audience_of(outermost).without(audience));
+        record_outer_wake(outermost, audience);
     }
+}
+
+#[inline(never)]
+fn record_outer_wake(outermost: TaskId, served: Audience) {
+    write_marker(outermost, audience_of(outermost).without(served));
 }
 
 #[inline(always)]

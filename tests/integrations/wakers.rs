@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 
 use futures_util::StreamExt;
-use futures_util::future::{join, join_all, poll_immediate};
+use futures_util::future::{join, join_all, poll_immediate, select_all};
 use futures_util::stream::FuturesUnordered;
 use traceme::{EventKind, Options, Profile, trace_me, trace_task};
 
@@ -345,5 +345,51 @@ fn a_poll_clones_the_runtime_s_waker_only_when_the_future_clones_its_own() {
         })));
         poll_with(task.as_mut(), &waker);
         assert_eq!(Arc::strong_count(&counter), 2);
+    });
+}
+
+#[test]
+fn a_list_of_wakers_does_not_grow_with_a_loop_of_more_parts_than_a_shelf_holds() {
+    const PARTS: usize = 40;
+    alone(|| {
+        let (_, waker) = counted_waker();
+        let list = WaitList::default();
+        capture(|| {
+            let mut task = Box::pin(trace_task!("outer").wrap(poll_fn(|context| {
+                let parts = (0..PARTS).map(|_| Box::pin(trace_task!("part").wrap(list.wait())));
+                Pin::new(&mut select_all(parts)).poll(context).map(drop)
+            })));
+            for _ in 0..100 {
+                poll_with(task.as_mut(), &waker);
+            }
+        });
+        // The parts that go without a relay share the outer task's.
+        assert_eq!(list.take().len(), PARTS + 1);
+    });
+}
+
+#[test]
+fn two_parts_of_a_join_that_share_a_place_for_one_waker_come_to_rest() {
+    let (counter, waker) = counted_waker();
+    let place = RefCell::new(None::<Waker>);
+    // As async-io does, it wakes the waker that it replaces.
+    let read = || {
+        poll_fn(|context| {
+            let earlier = place.replace(Some(context.waker().clone()));
+            if let Some(earlier) = earlier.filter(|earlier| !earlier.will_wake(context.waker())) {
+                earlier.wake();
+            }
+            Poll::<()>::Pending
+        })
+    };
+    isolated(|| {
+        let parts = join(trace_task!("first").wrap(read()), trace_task!("second").wrap(read()));
+        let mut task = Box::pin(trace_task!("outer").wrap(parts));
+        let is_at_rest = (0..1000).any(|_| {
+            let wakes = counter.0.load(Relaxed);
+            poll_with(task.as_mut(), &waker);
+            counter.0.load(Relaxed) == wakes
+        });
+        assert!(is_at_rest);
     });
 }
