@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use super::threads::{Slot, Threads};
 use crate::Profile;
 use crate::base::large::{self, LargeVec};
+use crate::base::parallel;
 use crate::trace::model::{Flags, Str, Trace, names};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,15 +81,16 @@ impl Polls {
         polls.all = large::with_capacity(by_share.iter().map(Vec::len).sum());
         polls.all.extend(by_share.into_iter().flatten());
         polls.positions = large::zeroed(if polls.all.is_empty() { 0 } else { trace.events.len() });
-        let mut starts = Vec::with_capacity(polls.all.len());
-        for (position, poll) in polls.all.iter().enumerate() {
-            starts.push((trace.events[poll.event].start, position as u32));
-        }
         // Each thread's are in order already, and this sort merges such runs.
-        starts.sort_by_key(|(start, _)| *start);
+        let mut starts: Vec<_> =
+            (0..).zip(polls.all.iter()).map(|(position, poll)| (trace.events[poll.event].start, position)).collect();
+        let mut markers = profile.shares().map(|share| markers_in(trace, share)).concat();
+        let sorts: [&mut (dyn FnMut() + Send); 2] =
+            [&mut || starts.sort_by_key(|(start, _)| *start), &mut || markers.sort_by_key(|marker| marker.time)];
+        parallel::each(profile.shares().threads(), sorts.into_iter(), |sort| sort());
         polls.by_start = starts.into_iter().map(|(_, position)| position).collect();
         polls.chain_by_task(trace);
-        polls.add_wakes(trace);
+        polls.add_wakes(trace, &markers);
         polls.find_unrecorded_wakes(trace);
         polls
     }
@@ -119,23 +121,19 @@ impl Polls {
     }
 
     /// Takes the markers and the polls together, in the order of time.
-    fn add_wakes(&mut self, trace: &Trace) {
-        let mut markers: Vec<usize> = trace.events_named(|name| name == names::WAKE).collect();
-        if markers.is_empty() {
-            return;
-        }
-        markers.sort_by_key(|marker| trace.events[*marker].start);
-        let mut markers = markers.into_iter().peekable();
+    fn add_wakes(&mut self, trace: &Trace, markers: &[Marker]) {
+        let mut markers = markers.iter().peekable();
         let mut unanswered: HashMap<TaskId, usize> = HashMap::default();
         for position in &self.by_start {
             let poll = &mut self.all[*position as usize];
+            if poll.previous.get().is_none() {
+                continue;
+            }
             let start = trace.events[poll.event].start;
-            while let Some(marker) = markers.next_if(|marker| trace.events[*marker].start <= start) {
-                unanswered.entry(TaskId::new(trace, marker, names::WOKEN_TASK)).or_insert(marker);
+            while let Some(marker) = markers.next_if(|marker| marker.time <= start) {
+                unanswered.entry(marker.task).or_insert(marker.event);
             }
-            if poll.previous.get().is_some() {
-                poll.wake = Slot::of(unanswered.remove(&TaskId::new(trace, poll.event, names::CONSUMER_ID)));
-            }
+            poll.wake = Slot::of(unanswered.remove(&TaskId::new(trace, poll.event, names::CONSUMER_ID)));
         }
     }
 
@@ -275,16 +273,30 @@ fn polls_in(profile: &Profile, share: Range<usize>) -> Vec<Poll> {
     polls
 }
 
-/// Each process counts its own tasks.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct TaskId {
-    plane: u32,
-    id: Option<i64>,
+/// A wake.
+#[derive(Clone, Copy)]
+struct Marker {
+    time: i64,
+    event: usize,
+    task: TaskId,
 }
+
+fn markers_in(trace: &Trace, share: Range<usize>) -> Vec<Marker> {
+    let wakes =
+        trace.indexed_events(share).filter(|(_, event)| event.duration == 0 && trace.name_of(event) == names::WAKE);
+    wakes
+        .map(|(event, wake)| Marker { time: wake.start, event, task: TaskId::new(trace, event, names::WOKEN_TASK) })
+        .collect()
+}
+
+/// Each process counts its own tasks, so it is a plane with an id.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct TaskId(u128);
 
 impl TaskId {
     fn new(trace: &Trace, event: usize, key: Str) -> Self {
         let event = &trace.events[event];
-        Self { plane: trace.types[event.ty as usize].plane, id: trace.int(event, key) }
+        let id = trace.int(event, key).unwrap_or_default().cast_unsigned();
+        Self(u128::from(trace.types[event.ty as usize].plane) << u64::BITS | u128::from(id))
     }
 }

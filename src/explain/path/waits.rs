@@ -10,9 +10,11 @@ use crate::explain::edges::{Evidence, Resumption, Waker, busy_since};
 /// Any number of steps may wait for the same work, so each wait is followed through only this many of its events.
 const MOST_MOVES_OUTSIDE: usize = 1024;
 /// Going on to yet another step costs this many, as each step in a queue for a lock would list all those before it.
-const MOVES_PER_STEP: usize = 64;
+const MOVES_PER_STEP: usize = 256;
 /// After that, this many long turns of earlier holders are followed, each through fewer events.
 const MOST_TURNS: usize = 4;
+/// A turn is long if it is an eighth of what is left of the wait. A shorter one would explain little.
+const LONG_TURN_DIVISOR: i64 = 8;
 const MOVES_PER_TURN: usize = 128;
 
 impl Walk<'_, '_> {
@@ -107,15 +109,17 @@ impl Walk<'_, '_> {
     pub fn go_back_in_convoy(&mut self, leg: &Leg, poll: usize, waiter: usize, turns_left: usize) {
         let turns = self.walker.turns.get_or_init(|| Turns::new(self.walker.edges));
         let Some(current) = turns.before(poll) else { return };
+        let now = self.trail.now;
         let blame_for = |holder| Some(Blame::new(Relation::WokenBy, waiter, holder));
-        let rest_of = |turn: &Turn| turn.waker.time.min(self.trail.now) - turn.start.max(leg.floor);
+        let rest_of = |turn: &Turn| turn.waker.time.min(now) - turn.start.max(leg.floor);
         let mut longest = turns.longest_before(current, leg.floor).filter(|_| turns_left > 0);
         if turns_left == MOST_TURNS && longest.is_none_or(|earlier| rest_of(earlier) < rest_of(current)) {
             longest = Some(current);
         } else {
             self.spend_as(leg, current.start, SegmentKind::Wait, current.holder, blame_for(current.holder));
         }
-        let Some(longest) = longest else { return };
+        let is_long = |turn: &&Turn| rest_of(turn) >= (now - leg.floor) / LONG_TURN_DIVISOR;
+        let Some(longest) = longest.filter(is_long) else { return };
         self.spend(leg, longest.waker.time, SegmentKind::Wait, waiter);
         self.push(leg.at(Place::Convoy { poll: longest.poll, waiter, turns_left: turns_left - 1 }));
         self.detour =
