@@ -31,7 +31,7 @@ fn distribution(steps: &[RankedStep]) -> Distribution {
     Distribution::of_sorted(steps.len(), |rank| steps[rank].duration())
 }
 
-/// How many of the fastest steps the rest is judged by. That is all of them, unless most of the trace is an incident.
+/// How many of the fastest steps the rest is judged by. That is all of them, unless much of the trace is an incident.
 fn healthy_count(steps: &[RankedStep]) -> usize {
     let mut count = (steps.len() / 10).max(LEAST_STEPS);
     while 2 * count <= steps.len() {
@@ -47,7 +47,15 @@ fn healthy_count(steps: &[RankedStep]) -> usize {
         // Healthy steps may come in several lengths, as a timer's ticks make them.
         count += count.div_ceil(4);
     }
-    steps.len()
+    // A third of the steps or more, set apart from the rest, would widen the spread so much that none stood out.
+    (steps.len() / 2 + 1..=2 * steps.len() / 3)
+        .find(|count| *count >= LEAST_STEPS && is_apart(steps, *count))
+        .unwrap_or(steps.len())
+}
+
+/// Whether there is a gap after the `count` fastest.
+fn is_apart(steps: &[RankedStep], count: usize) -> bool {
+    steps[count].duration().percent_of(steps[count - 1].duration()) >= INCIDENT_PERCENT
 }
 
 /// Whether the `count` fastest are the usual ones, though they are a minority. A few quick steps here and there are
@@ -57,9 +65,8 @@ fn are_healthy(steps: &[RankedStep], count: usize) -> bool {
         return false;
     }
     let (healthy, others) = steps.split_at(count);
-    let is_apart = others[0].duration().percent_of(healthy[count - 1].duration()) >= INCIDENT_PERCENT;
     let is_slower = distribution(others).median.percent_of(distribution(healthy).median) >= INCIDENT_PERCENT;
-    (is_apart && 3 * count >= steps.len()) || (is_slower && are_together(steps, count))
+    (is_apart(steps, count) && 3 * count >= steps.len()) || (is_slower && are_together(steps, count))
 }
 
 /// Whether the `count` fastest came one after another, in stretches of eight on average.

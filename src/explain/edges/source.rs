@@ -83,53 +83,38 @@ impl<'a> Edges<'a> {
     /// the task round it got to it.
     pub fn resumption(&self, poll: &Poll) -> Option<Resumption> {
         let facts = &self.facts;
-        let has_wake = |outer: usize| facts.polls[outer].wake.get().is_some();
-        if !poll.is_resumed || (poll.outer.get().is_some_and(has_wake) && self.rivals.is_round(facts, poll)) {
+        let is_round = |branch: usize| self.rivals.is_round(facts, &facts.polls[branch]);
+        let earlier_result = poll.earlier_result.get().filter(|earlier| !is_round(*earlier));
+        if !self.ends_wait(poll, earlier_result.is_some()) {
             return None;
         }
         let since = self.rivals.start_of_wait(facts, poll)?;
         let wait_start = facts.event(since).end();
-        let last_turn = facts.polls[poll.top].previous.get().map(|previous| facts.event(previous).start);
-        let earlier_result =
-            poll.earlier_result.get().filter(|earlier| !self.rivals.is_round(facts, &facts.polls[*earlier]));
-        let marker = match poll.wake.get() {
-            Some(marker) if poll.top == poll.event || facts.event(marker).start >= last_turn? => Some(marker),
-            Some(_) => return None,
-            None if poll.top != poll.event && !self.may_have_been_woken(poll, last_turn?, earlier_result.is_some()) => {
-                return None;
-            }
-            // It shares the waker of the task round it.
-            None if !poll.is_exact => facts.polls.outwards(poll).find_map(|outer| outer.wake.get()),
-            None => None,
-        };
+        // A task with no waker of its own shares that of the task round it.
+        let shared = || facts.polls.outwards(poll).filter(|_| !poll.is_exact).find_map(|outer| outer.wake.get());
+        let marker = poll.wake.get().or_else(shared);
         let delivery = marker.unwrap_or(poll.top);
-        let waker = match marker {
-            Some(marker) => {
-                recorded::waker(facts, marker, poll, wait_start).or_else(|| unlinked_task(facts, marker, poll))
-            }
-            None if poll.is_exact => None,
-            None => self.wakers.get_or_init(|| Wakers::new(facts)).of(facts, poll, earlier_result),
-        };
-        let ready = match waker {
-            Some(waker) if marker.is_none() => waker.time,
-            _ => facts.event(delivery).start,
-        };
-        let reach = outcomes::earliest_wait_start(facts.trace, &facts.polls, since);
-        let evidence = if poll.wake.get().is_some() { Evidence::Recorded } else { Evidence::Inferred };
         let mut resumption = Resumption {
             task: poll.task,
             since,
             wait_start,
-            reach,
-            ready: ready.max(wait_start),
+            reach: outcomes::earliest_wait_start(facts.trace, &facts.polls, since),
+            ready: facts.event(delivery).start.max(wait_start),
             delivery,
-            waker,
-            evidence,
+            waker: None,
+            evidence: if poll.wake.get().is_some() { Evidence::Recorded } else { Evidence::Inferred },
         };
-        if let Some(waker) = waker.filter(|_| marker.is_none()) {
+        if let Some(marker) = marker {
+            let recorded = recorded::waker(facts, marker, poll, wait_start);
+            resumption.waker = recorded.or_else(|| unlinked_task(facts, marker, poll));
+        } else if !poll.is_exact
+            && let Some(waker) = self.wakers.get_or_init(|| Wakers::new(facts)).of(facts, poll, earlier_result)
+        {
+            resumption.waker = Some(waker);
+            resumption.ready = waker.time.max(wait_start);
             resumption.since = spawning_poll(facts, poll, waker.event).unwrap_or(since);
         }
-        if waker.is_none()
+        if resumption.waker.is_none()
             && let Some(rival) = self.rivals.given_up_for(facts, poll)
         {
             resumption.task = rival;
@@ -139,16 +124,23 @@ impl<'a> Edges<'a> {
         Some(resumption)
     }
 
-    /// For a nested poll with no wake of its own. `last_turn` is when the outermost task's poll before began.
-    fn may_have_been_woken(&self, poll: &Poll, last_turn: i64, follows_result: bool) -> bool {
+    /// Whether the outermost task was polled for this poll's sake. `follows_result` says that another had a result first.
+    fn ends_wait(&self, poll: &Poll, follows_result: bool) -> bool {
         let facts = &self.facts;
-        if poll.is_exact {
-            // Its result may have come by the wake of a task that is over, which is then put down to the one round it.
-            return !facts.polls.outwards(poll).any(|outer| outer.wake.get().is_some()) && !follows_result;
+        let Some(outer) = poll.outer.get().filter(|_| poll.is_resumed) else { return poll.is_resumed };
+        let Some(last_turn) = facts.polls[poll.top].previous.get() else { return false };
+        let is_recent = |event: usize| facts.event(event).start >= facts.event(last_turn).start;
+        if facts.polls[outer].wake.get().is_some() && self.rivals.is_round(facts, poll) {
+            return false;
         }
-        let previous = poll.previous.get().map(|previous| &facts.polls[previous]);
-        let was_awaited =
-            |previous: &Poll| previous.outcome == Outcome::Pending && facts.event(previous.event).start >= last_turn;
-        !follows_result || previous.is_some_and(was_awaited)
+        if let Some(marker) = poll.wake.get() {
+            return is_recent(marker);
+        }
+        if poll.is_exact {
+            // Its result may have come by the waker of a task that is over, whose wake is put down to one round it.
+            return !follows_result && facts.polls.outwards(poll).all(|outer| outer.wake.get().is_none());
+        }
+        let was_awaited = |previous: usize| facts.polls[previous].outcome == Outcome::Pending && is_recent(previous);
+        !follows_result || poll.previous.get().is_some_and(was_awaited)
     }
 }
