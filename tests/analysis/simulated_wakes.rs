@@ -150,16 +150,21 @@ impl Runtime {
 
 /// Tasks, polls, wakes and batches that tie, overlap and name each other in ways that no runtime would.
 fn nonsense() -> impl Strategy<Value = String> {
-    let event = (0..9, 0..30, 0..30, 0..4, 0..4).prop_map(|(sort, start, length, id, other)| match sort {
+    let event = (0..13, 0..30, 0..30, 0..4, 0..4).prop_map(|(sort, start, length, id, other)| match sort {
         0 => format!("task[{start},{length}]{{_a=1,_r=1,P(100,{id})}}"),
         1 => format!("task[{start},{length}]{{_a=1,P(100,{id}),C(0,{other}),_more_c={id}}}"),
         2 | 3 => format!("poll[{start},{}]{{C(100,{id})}}", length / 4),
         4 | 5 => format!("traceme::Wake[{start},0]{{_wakes={id}}}"),
         6 => format!("batch[{start},{length}]{{C(0,{id}),_more_c={other}}}"),
         7 => format!("send[{start},0]{{P(0,{id})}}"),
+        8 => format!("future[{start},{length}]{{_a=1,_instrumented=1,P(100,{id})}}"),
+        9 => format!("rival[{start},{length}]{{_a=1,_cancelled=1,P(100,{id}),C(15,{other})}}"),
+        10 => format!("wait[{start},{length}]{{_wait=1}} Record[{start},0]{{P(15,{id})}}"),
+        11 => format!("job[{start},{length}]{{C(15,{id})}}"),
         _ => "/".into(),
     });
-    prop::collection::vec(event, 20..80).prop_map(|events| events.join(" "))
+    let mark = prop_oneof![Just(""), Just("#/host:CPU{_task_wakers=1} ")];
+    (mark, prop::collection::vec(event, 20..80)).prop_map(|(mark, events)| format!("{mark}{}", events.join(" ")))
 }
 
 proptest! {

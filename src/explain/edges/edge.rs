@@ -66,5 +66,7 @@ pub struct Waker {
     pub event: usize,
     /// The task or scope to name for it. It is `None` for work that the waiter had asked for.
     pub holder: Option<usize>,
+    /// For a task with no link: the earliest that the waiter may have spawned it.
+    pub spawned: Option<i64>,
     pub evidence: Evidence,
 }

@@ -138,10 +138,11 @@ impl<'a> Facts<'a> {
         self.busiest(job..line.events.end, window).unwrap_or(job)
     }
 
-    /// The task's last poll that was not spurious, unless it never came out of a later one.
+    /// The task's last poll that was not spurious, unless it ended in a later one.
     pub fn last_poll(&self, task: usize) -> Option<usize> {
         let last = self.polls.last_of(task)?;
-        let is_over = !self.event(last.event).flags.has(Flags::UNFINISHED);
+        let event = self.event(last.event);
+        let is_over = !event.flags.has(Flags::UNFINISHED) && event.end() < self.event(task).end();
         if last.is_spurious && is_over { last.waits_since.get() } else { Some(last.event) }
     }
 

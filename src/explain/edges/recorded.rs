@@ -77,7 +77,7 @@ pub fn waker(facts: &Facts, marker: usize, woken: &Poll, wait_start: i64) -> Opt
     let is_at_work = |scope: &usize| !facts.is_executor(*scope) && !facts.event(*scope).flags.has(Flags::WAIT);
     if let Some(scope) = facts.forest.enclosing(marker).filter(is_at_work) {
         let holder = facts.poll_round(scope).map_or(scope, |poll| poll.task);
-        return Some(Waker { time, event: marker, holder: Some(holder), evidence: Evidence::Recorded });
+        return Some(Waker { time, event: marker, holder: Some(holder), spawned: None, evidence: Evidence::Recorded });
     }
     // A runtime wakes whoever holds a job's or task's handle as the next thing after it, on the same thread.
     let finished = facts.finished_before(marker)?;
@@ -85,7 +85,13 @@ pub fn waker(facts: &Facts, marker: usize, woken: &Poll, wait_start: i64) -> Opt
     if !is_next || !was_asked_for(facts, finished, woken) {
         return None;
     }
-    Some(Waker { time: facts.event(finished).end(), event: finished, holder: None, evidence: Evidence::Recorded })
+    Some(Waker {
+        time: facts.event(finished).end(),
+        event: finished,
+        holder: None,
+        spawned: None,
+        evidence: Evidence::Recorded,
+    })
 }
 
 /// Whether this scope or poll completed work that is linked from the waiter's step, or from its outermost task.

@@ -35,7 +35,13 @@ impl Walk<'_, '_> {
             let event = self.facts.event(batch);
             self.spend_queued(&queued, &queue, event.end());
             let behind = Leg { blame: Some(Blame::new(Relation::QueuedBehind, turn, batch)), ..queued };
-            let waker = Waker { time: event.end(), event: batch, holder: Some(batch), evidence: Evidence::Recorded };
+            let waker = Waker {
+                time: event.end(),
+                event: batch,
+                holder: Some(batch),
+                spawned: None,
+                evidence: Evidence::Recorded,
+            };
             return self.follow(&behind, turn, event.start, waker, None);
         }
         // The order of a pool's jobs is as much a cause as their links, so the path goes on from its own job ahead.

@@ -10,7 +10,7 @@ use crate::explain::edges::{Evidence, Resumption, Waker, busy_since};
 /// Any number of steps may wait for the same work, so each wait is followed through only this many of its events.
 const MOST_MOVES_OUTSIDE: usize = 1024;
 /// Going on to yet another step costs this many, as each step in a queue for a lock would list all those before it.
-const MOVES_PER_STEP: usize = 256;
+const MOVES_PER_STEP: usize = 200;
 /// After that, this many long turns of earlier holders are followed, each through fewer events.
 const MOST_TURNS: usize = 4;
 /// A turn is long if it is an eighth of what is left of the wait. A shorter one would explain little.
@@ -75,7 +75,8 @@ impl Walk<'_, '_> {
             detour.rest = Some(rest.at(Place::Convoy { poll, waiter: own_waiter, turns_left: MOST_TURNS }));
         }
         // Work that the waiter had asked for is a part of its own, whenever it began to wait for it.
-        self.push(if waker.holder.is_some() { next.back_to(wait_start) } else { next });
+        let floor = if waker.holder.is_some() { Some(wait_start) } else { waker.spawned };
+        self.push(floor.map_or(next, |floor| next.back_to(floor)));
     }
 
     /// Goes back through the time since the task's last poll, and into that poll.

@@ -20,7 +20,11 @@ pub const IDLE_DIVISOR: i64 = 4;
 
 /// A task that is woken by another never resumes on an idle runtime. One in five leaves room for slow hand-overs.
 pub const TIMER_IDLE_DIVISOR: usize = 5;
-/// Timers differ less than this from the usual one at their place, unless something is wrong.
+/// On a runtime that is never idle, timers follow one task as readily as another. From this many waits on, a waker must
+/// go with them more than that: as one does that comes before a third of them, and a third of the time.
+pub const MANY_WAITS: usize = 32;
+pub const LEAST_AFFINITY: f64 = 1.0 / 9.0;
+/// Waits differ less than this from the usual one at their place, unless something is wrong.
 pub const UNUSUAL_RATIO: f64 = 3.0;
 /// One event may be chance, so a pattern takes three.
 pub const LEAST_REPEATS: usize = 3;

@@ -145,7 +145,7 @@ impl Rivals {
         }
         let turn_start = facts.event(winner.top).start;
         // A task does nothing else while a call of its own times out.
-        let is_waited_out = |rival: usize| 2 * (turn_start - facts.wait_start(winner)) > facts.event(rival).duration;
+        let is_waited_out = |rival: usize| turn_start - facts.wait_start(winner) > facts.event(rival).duration / 2;
         for poll in facts.polls.outwards(winner) {
             let times = facts.event(winner.event).start..=facts.event(poll.event).end();
             let is_own_timer = poll.event == winner.event;

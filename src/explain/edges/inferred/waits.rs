@@ -45,7 +45,13 @@ pub fn awaited(facts: &Facts, waiter: usize, wait: Range<i64>, is_marked: bool) 
     } else {
         last_within.filter(|_| unexplained <= (wait.end - wait.start) / UNMARKED_WAIT_DIVISOR)?
     };
-    Some(Waker { time: finish.time, event: finish.work as usize, holder: None, evidence: Evidence::Inferred })
+    Some(Waker {
+        time: finish.time,
+        event: finish.work as usize,
+        holder: None,
+        spawned: None,
+        evidence: Evidence::Inferred,
+    })
 }
 
 /// Whether the event lies in this work, or in work that this submitted. Then the work is waiting for the event.
@@ -121,11 +127,11 @@ pub fn busy_since(facts: &Facts, delivery: usize, wait_start: i64) -> Option<i64
     let time = facts.event(delivery).start;
     let mut since = None;
     let mut next = delivery;
-    let mut busy = 0;
+    let mut busy = 0_i64;
     let mut polled = Vec::new();
     for scope in facts.threads.before(delivery).take(MOST_CANDIDATES) {
         let event = facts.event(scope);
-        let gap = time - event.end() - busy;
+        let gap = (time - event.end()).saturating_sub(busy);
         if event.end() <= wait_start || gap > (time - wait_start) / NEGLIGIBLE {
             break;
         }
@@ -141,7 +147,7 @@ pub fn busy_since(facts: &Facts, delivery: usize, wait_start: i64) -> Option<i64
         if may_be_timed {
             polled.push(poll.task);
         }
-        busy += event.duration;
+        busy = busy.saturating_add(event.duration);
         next = scope;
         if is_straight_after(gap, busy) {
             since = Some(event.start.max(wait_start));

@@ -8,8 +8,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::endings::Endings;
 use super::limits::{
-    HAND_OVER_PS, HOLDING_PS, IDLE_DIVISOR, IDLE_POLL_PS, LEAST_REPEATS, MOST_CANDIDATES, TIMER_IDLE_DIVISOR,
-    UNUSUAL_RATIO, is_prompt,
+    HAND_OVER_PS, HOLDING_PS, IDLE_DIVISOR, IDLE_POLL_PS, LEAST_AFFINITY, LEAST_REPEATS, MANY_WAITS, MOST_CANDIDATES,
+    TIMER_IDLE_DIVISOR, UNUSUAL_RATIO, is_prompt,
 };
 use super::waits::{busy_since, wakes_between};
 use crate::explain::edges::edge::{Evidence, Waker};
@@ -30,9 +30,10 @@ struct Sort {
 #[derive(Clone, Copy, Default)]
 struct Habit {
     waits: usize,
-    /// How many ended on an idle runtime, and the sum of the logarithms of their lengths.
+    /// The sum of the logarithms of their lengths.
+    log_sum: f64,
+    /// How many ended on an idle runtime.
     timed: usize,
-    timed_log_sum: f64,
 }
 
 pub struct Wakers {
@@ -87,10 +88,8 @@ impl Wakers {
         if length >= HAND_OVER_PS {
             let habit = self.habits.entry(sort).or_default();
             habit.waits += 1;
-            if shapes.is_empty() && poll.earlier_result.get().is_none() {
-                habit.timed += 1;
-                habit.timed_log_sum += (length as f64).ln();
-            }
+            habit.log_sum += (length as f64).ln();
+            habit.timed += usize::from(shapes.is_empty() && poll.earlier_result.get().is_none());
         }
         shapes.sort_unstable();
         shapes.dedup();
@@ -109,17 +108,19 @@ impl Wakers {
         let habit = self.habit(sort);
         let start = facts.event(poll.top).start;
         let wait_start = facts.wait_start(poll);
-        // A wait that timers mostly end has a waker only if it is unusually long, and that waker's work about as long.
-        let is_unusual =
-            || (start - wait_start) as f64 > UNUSUAL_RATIO * (habit.timed_log_sum / habit.timed as f64).exp();
-        let is_likely = |position: &usize| {
-            let is_as_long = self.endings.0[*position].since < wait_start.midpoint(start);
-            (!habit.has_timers() || (is_as_long && is_unusual())) && !self.is_routine(*position, sort.op, wait_start)
-        };
+        // The share of these waits that such an ending came before, times the share of such endings that did.
         let affinity = |position: usize| {
             let shape = self.endings.0[position].shape;
             let together = self.pairs.get(&(sort, shape)).copied().unwrap_or_default() as f64;
-            together * together / self.shapes[&shape] as f64
+            together / habit.waits.max(1) as f64 * together / self.shapes[&shape] as f64
+        };
+        let is_unusual = (start - wait_start) as f64 > UNUSUAL_RATIO * (habit.log_sum / habit.waits as f64).exp();
+        let is_likely = |position: &usize| {
+            let is_habitual =
+                !habit.has_timers() && (habit.waits < MANY_WAITS || affinity(*position) >= LEAST_AFFINITY);
+            // Two unusually long waits seldom end together by chance.
+            let is_as_long = is_unusual && self.endings.0[*position].since < wait_start.midpoint(start);
+            (is_habitual || is_as_long) && !self.is_routine(*position, sort.op, wait_start)
         };
         // Whoever ends a wait was most often there when it began, or was spawned then.
         let was_there = |position: usize| {
@@ -145,6 +146,7 @@ impl Wakers {
             time: facts.event(event).end(),
             event,
             holder,
+            spawned: None,
             evidence: Evidence::Inferred,
         };
         if let Some(work) = self.work_asked_for(facts, poll, habit.has_timers()) {
@@ -208,7 +210,9 @@ pub fn unlinked_task(facts: &Facts, marker: usize, woken: &Poll) -> Option<Waker
     let task = facts.event(finished.task);
     let is_younger = task.start > facts.event(facts.polls[woken.top].task).start;
     let is_next = facts.event(marker).start - time < IDLE_POLL_PS && wakes_between(facts, finished.event, marker) == 0;
-    let waker = Waker { time, event: finished.event, holder: None, evidence: Evidence::Inferred };
+    let turns = std::iter::successors(Some(woken.top), |poll| facts.polls[*poll].previous.get()).take(MOST_CANDIDATES);
+    let spawned = turns.map(|poll| facts.event(poll).end()).find(|end| *end <= task.start);
+    let waker = Waker { time, event: finished.event, holder: None, spawned, evidence: Evidence::Inferred };
     // After a task's one long poll, a timer that was held up looks the same, and names the same cause.
     let may_be_late = finished.previous.get().is_none() && facts.event(finished.event).duration >= HOLDING_PS;
     (is_younger && is_next && !may_be_late && !task.flags.has(Flags::ROOT)).then_some(waker)
