@@ -115,7 +115,7 @@ impl<'a> Edges<'a> {
             resumption.since = spawning_poll(facts, poll, waker.event).unwrap_or(since);
         }
         if resumption.waker.is_none()
-            && let Some(rival) = self.rivals.given_up_for(facts, poll)
+            && let Some(rival) = self.rivals.given_up_for(facts, poll, wait_start)
         {
             resumption.task = rival;
             resumption.since = facts.last_poll(rival)?;
@@ -130,7 +130,7 @@ impl<'a> Edges<'a> {
         let Some(outer) = poll.outer.get().filter(|_| poll.is_resumed) else { return poll.is_resumed };
         let Some(last_turn) = facts.polls[poll.top].previous.get() else { return false };
         let is_recent = |event: usize| facts.event(event).start >= facts.event(last_turn).start;
-        if facts.polls[outer].wake.get().is_some() && self.rivals.is_round(facts, poll) {
+        if (follows_result || facts.polls[outer].wake.get().is_some()) && self.rivals.is_round(facts, poll) {
             return false;
         }
         if let Some(marker) = poll.wake.get() {

@@ -103,8 +103,9 @@ impl Rivals {
         for _ in 0..MOST_CANDIDATES {
             let was_waiting = |inner: &usize| facts.event(*inner).start < time && !self.always_loses(facts, *inner);
             let waiting = self.dropped_by(task, time..=i64::MAX).filter(was_waiting);
-            // Of several, one that could have completed comes first, and then the last to be dropped.
-            let Some(inner) = waiting.min_by_key(|inner| self.record(facts, *inner).completed == 0) else { break };
+            // Of several, one that could have completed comes first, and then the one that had waited longest.
+            let rank = |inner: &usize| (self.record(facts, *inner).completed == 0, facts.event(*inner).start);
+            let Some(inner) = waiting.min_by_key(rank) else { break };
             task = inner;
         }
         task
@@ -124,14 +125,20 @@ impl Rivals {
         losers.any(|loser| is_alike(&loser)) && later.filter(is_alike).any(is_pending)
     }
 
+    /// Whether all that went on in this poll was such a round.
+    fn is_only_round(&self, facts: &Facts, poll: &Poll) -> bool {
+        let children = || facts.threads.children(poll.event).take(MOST_CANDIDATES).map(|child| facts.polls.get(child));
+        let Some(branch) = children().flatten().find(|branch| self.is_round(facts, branch)) else { return false };
+        let op = |poll: &Poll| facts.trace.op_of(facts.event(poll.event));
+        let is_pending = |child: &Poll| child.outcome == Outcome::Pending && child.previous.get().is_some();
+        children().all(|child| child.is_some_and(|child| op(child) == op(branch) || is_pending(child)))
+    }
+
     /// The poll with which the wait began that this one ends. It goes on through the rounds of such a loop.
     pub fn start_of_wait(&self, facts: &Facts, poll: &Poll) -> Option<usize> {
         let mut since = &facts.polls[poll.waits_since.get()?];
         for _ in 0..MOST_ROUNDS {
-            let mut children = facts.threads.children(since.event).take(MOST_CANDIDATES);
-            let is_round = since.has_resumed_result
-                && since.wake.get().is_none()
-                && children.any(|child| facts.polls.get(child).is_some_and(|branch| self.is_round(facts, branch)));
+            let is_round = since.has_resumed_result && since.wake.get().is_none() && self.is_only_round(facts, since);
             let Some(earlier) = since.waits_since.get().filter(|_| is_round) else { break };
             since = &facts.polls[earlier];
         }
@@ -139,13 +146,13 @@ impl Rivals {
     }
 
     /// For a poll that a timer or I/O resumed: the task that was given up because of it, as under a timeout.
-    pub fn given_up_for(&self, facts: &Facts, winner: &Poll) -> Option<usize> {
+    pub fn given_up_for(&self, facts: &Facts, winner: &Poll, wait_start: i64) -> Option<usize> {
         if self.abandoned.is_empty() {
             return None;
         }
         let turn_start = facts.event(winner.top).start;
         // A task does nothing else while a call of its own times out.
-        let is_waited_out = |rival: usize| turn_start - facts.wait_start(winner) > facts.event(rival).duration / 2;
+        let is_waited_out = |rival: usize| turn_start - wait_start > facts.event(rival).duration / 2;
         for poll in facts.polls.outwards(winner) {
             let times = facts.event(winner.event).start..=facts.event(poll.event).end();
             let is_own_timer = poll.event == winner.event;
