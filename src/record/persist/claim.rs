@@ -13,7 +13,7 @@ use super::io::write_words;
 use super::layout::{Header, STATUS_OFFSET, Status};
 use super::life::Life;
 use super::machine::Machine;
-use super::runs::{Destination, Found, RunId, Runs};
+use super::runs::{Destination, Found, RunId, Runs, birth_unix_ns};
 use crate::host::KeptFile;
 use crate::trace::files::policy::Policy;
 use crate::trace::files::{logdir, siblings};
@@ -60,10 +60,20 @@ impl Claim {
             (Destination::LogDirectory(_), Some(RunId::Directory(run))) => Self::in_directory(run, header)?,
             (Destination::LogDirectory(logdir), _) => Self::in_directory(begin_run(logdir, &header.machine)?, header)?,
             (Destination::Beside(trace), run) => {
-                if let Some(RunId::Began(unix_ns)) = run {
-                    header.run_unix_ns = unix_ns;
-                }
-                Self::beside(trace, is_child, header)?
+                let mut claim = Self::beside(trace, is_child, header)?;
+                header.run_unix_ns = match run {
+                    Some(RunId::Began(unix_ns)) => unix_ns,
+                    // Of two who begin a run together, the one with the later time is then sure to see the other's file.
+                    _ => claim
+                        .file
+                        .get()?
+                        .metadata()
+                        .ok()
+                        .and_then(|made| birth_unix_ns(&made))
+                        .unwrap_or(header.run_unix_ns),
+                };
+                claim.names.run = RunId::Began(header.run_unix_ns);
+                claim
             }
         };
         claim.write_start(header).inspect_err(|_| claim.remove())?;

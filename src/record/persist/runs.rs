@@ -40,7 +40,7 @@ impl Destination {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RunId {
     Directory(PathBuf),
-    /// The Unix time in nanoseconds at which its first process began, which each header has.
+    /// The Unix time in nanoseconds at which its first recording was made, which each header has.
     Began(u64),
 }
 
@@ -51,7 +51,13 @@ pub struct Found {
     pub life: Life,
     did_finish: bool,
     bytes: u64,
+    born_unix_ns: Option<u64>,
     pub written: SystemTime,
+}
+
+/// When a file was made, if its file system says.
+pub fn birth_unix_ns(metadata: &fs::Metadata) -> Option<u64> {
+    metadata.created().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_nanos().try_into().ok()
 }
 
 impl Found {
@@ -64,6 +70,7 @@ impl Found {
             life: Life::of(&file, header.as_ref(), here),
             did_finish: Status::read(&file).is_some_and(|status| status.progress == Progress::Finished),
             bytes: metadata.len(),
+            born_unix_ns: birth_unix_ns(&metadata),
             written: metadata.modified().ok()?,
             path,
             header,
@@ -126,8 +133,10 @@ impl Runs {
             Destination::Beside(trace) => {
                 let recordings = siblings::of(trace).into_iter().filter(|sibling| sibling.is_recording);
                 for found in recordings.filter_map(|sibling| Found::at(sibling.path, here)) {
-                    if let Some(header) = &found.header {
-                        runs.entry(RunId::Began(header.run_unix_ns)).or_default().recordings.push(found);
+                    // A file that is only just made will begin a run at the time that it was made, or join an older one.
+                    let beginning = found.born_unix_ns.filter(|_| found.life == Life::Running);
+                    if let Some(unix_ns) = found.header.as_ref().map(|header| header.run_unix_ns).or(beginning) {
+                        runs.entry(RunId::Began(unix_ns)).or_default().recordings.push(found);
                     }
                 }
             }
