@@ -84,7 +84,7 @@ impl SlowGroup {
         let all_excess = members.iter().map(|member| member.excess).sum();
         let kind_times: HashMap<&str, Time> =
             run.steps.kinds().iter().map(|kind| (kind.name.as_str(), kind.durations().sum())).collect();
-        let mut by_origin = HashMap::<Origin, Time>::default();
+        let mut by_origin = HashMap::<Origin, u128>::default();
         for (group, led_to) in groups.iter_mut().zip(excess_led_to(&members)) {
             group.percent = group.excess.percent_of(all_excess);
             group.is_beyond_jitter = group.exceeds_jitter(kind_times[group.example.kind.as_str()]);
@@ -134,9 +134,9 @@ impl SlowGroup {
     }
 }
 
-/// For each group, the excess that its steps led to. A slow step that waited for another counts for that one, and so on
-/// to the head of the queue.
-fn excess_led_to(members: &[Member]) -> Vec<Time> {
+/// For each group, the sum of the squares of the excesses that its steps led to, so that one long delay outweighs a few
+/// short ones. A slow step that waited for another counts for that one, and so on to the head of the queue.
+fn excess_led_to(members: &[Member]) -> Vec<u128> {
     let positions: HashMap<_, _> = members.iter().enumerate().map(|(index, member)| (member.step, index)).collect();
     let ahead =
         |(index, member): (usize, &Member)| *member.waited_for.and_then(|step| positions.get(&step)).unwrap_or(&index);
@@ -147,9 +147,9 @@ fn excess_led_to(members: &[Member]) -> Vec<Time> {
             heads[index] = heads[heads[index]];
         }
     }
-    let mut led_to = vec![Time::ZERO; members.iter().map(|member| member.group + 1).max().unwrap_or(0)];
+    let mut led_to = vec![0_u128; members.iter().map(|member| member.group + 1).max().unwrap_or(0)];
     for (member, head) in members.iter().zip(heads) {
-        led_to[members[head].group] += member.excess;
+        led_to[members[head].group] += member.excess.ns().unsigned_abs().saturating_pow(2);
     }
     led_to
 }

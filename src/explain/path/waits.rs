@@ -55,7 +55,7 @@ impl Walk<'_, '_> {
     pub fn follow(&mut self, leg: &Leg, waiter: usize, wait_start: i64, waker: Waker, poll: Option<usize>) {
         let mut next = leg.at(self.enter_awaited(waker.event));
         if waker.evidence == Evidence::Inferred {
-            next = next.inferred_back_to(wait_start);
+            next = next.inferred_back_to(waker.spawned.unwrap_or(wait_start));
         }
         if leg.blame.is_none() && self.is_own(waker.event) {
             return self.push(next);

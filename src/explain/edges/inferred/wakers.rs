@@ -215,7 +215,9 @@ pub fn unlinked_task(facts: &Facts, marker: usize, woken: &Poll) -> Option<Waker
     let waker = Waker { time, event: finished.event, holder: None, spawned, evidence: Evidence::Inferred };
     // After a task's one long poll, a timer that was held up looks the same, and names the same cause.
     let may_be_late = finished.previous.get().is_none() && facts.event(finished.event).duration >= HOLDING_PS;
-    (is_younger && is_next && !may_be_late && !task.flags.has(Flags::ROOT)).then_some(waker)
+    // A brief wait is most often a yield, and would gain little.
+    let is_long = facts.event(marker).start - facts.wait_start(woken) >= HAND_OVER_PS;
+    (is_long && is_younger && is_next && !may_be_late && !task.flags.has(Flags::ROOT)).then_some(waker)
 }
 
 /// A poll that seemed to do nothing was not spurious if the waker's task began straight after it: it spawned that.
