@@ -199,8 +199,11 @@ fn dumps_a_busy_ring(role: &str) {
     }
     record_large(2 * RING_BYTES / 512);
     let at_rest = sizes();
-    for (busy, at_rest) in busy.iter().zip(at_rest.iter().cycle()) {
-        assert!(2 * busy >= *at_rest && *at_rest > RING_BYTES / 512 / 4, "{busy} of {at_rest}");
+    for (kind, at_rest) in at_rest.into_iter().enumerate() {
+        // A thread that loses its core just as it begins a copy is lapped, so the median of the three counts.
+        let mut sizes: Vec<_> = busy.iter().skip(kind).step_by(2).collect();
+        sizes.sort_unstable();
+        assert!(2 * sizes[1] >= at_rest && at_rest > RING_BYTES / 512 / 4, "{sizes:?} of {at_rest}");
     }
 }
 
