@@ -71,6 +71,11 @@ impl<'a> Facts<'a> {
         poll.waits_since.get().map_or(self.event(poll.event).start, |since| self.event(since).end())
     }
 
+    /// The task of the outermost poll that this one lies in.
+    pub fn outermost_task(&self, poll: &Poll) -> usize {
+        self.polls[poll.top].task
+    }
+
     /// For a poll, its task. For any other event, itself.
     #[inline]
     pub fn work_of(&self, event: usize) -> usize {

@@ -4,10 +4,11 @@ use std::ops::{Index, IndexMut, Range};
 
 use foldhash::HashMap;
 
-use super::threads::{Slot, Threads};
+use super::threads::Threads;
 use crate::Profile;
 use crate::base::large::{self, LargeVec};
 use crate::base::parallel;
+use crate::trace::group::Slot;
 use crate::trace::model::{Flags, Str, Trace, names};
 
 #[derive(Clone, Copy, PartialEq)]

@@ -14,6 +14,7 @@ pub fn before_scope(facts: &Facts, scope: usize, group: u32, is_awaited: bool) -
     let enclosing = facts.forest.enclosing(scope);
     let by_nesting =
         enclosing.filter(|outer| may_go_on_in(facts, scope, *outer, group)).map_or(Edge::Unknown, Edge::Enclosed);
+    // Most scopes have no link, and this spares them the search among batches.
     if !event.flags.has(Flags::CONSUMER | Flags::GUEST | Flags::RULE_LINK) && facts.forest.producer(scope).is_none() {
         return by_nesting;
     }
@@ -29,12 +30,12 @@ pub fn before_scope(facts: &Facts, scope: usize, group: u32, is_awaited: bool) -
     if !is_by_link {
         return by_nesting;
     }
-    Edge::Submitted(Submission {
-        work: scope,
-        time: facts.event(producer).end(),
-        submitter: Some(producer),
-        is_queued: true,
-    })
+    Edge::Submitted(submission(facts, scope, producer))
+}
+
+/// Work that was queued from the end of the event that it is linked from.
+pub fn submission(facts: &Facts, work: usize, producer: usize) -> Submission {
+    Submission { work, time: facts.event(producer).end(), submitter: Some(producer), is_queued: true }
 }
 
 /// Why a task's first poll began.
@@ -104,6 +105,5 @@ pub fn was_asked_for(facts: &Facts, finished: usize, waiter: &Poll) -> bool {
     if group != 0 {
         return facts.event(producer).group == group;
     }
-    let outermost_task = |poll: &Poll| facts.polls[poll.top].task;
-    facts.poll_round(producer).is_some_and(|asker| outermost_task(asker) == outermost_task(waiter))
+    facts.poll_round(producer).is_some_and(|asker| facts.outermost_task(asker) == facts.outermost_task(waiter))
 }

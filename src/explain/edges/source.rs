@@ -50,12 +50,7 @@ impl<'a> Edges<'a> {
     /// Why a task or span began, for a path that has come to its start with no poll.
     pub fn before_span(&self, span: usize, group: u32) -> Option<Submission> {
         let producer = recorded::producer_for(&self.facts, span, group)?;
-        Some(Submission {
-            work: span,
-            time: self.facts.event(producer).end(),
-            submitter: Some(producer),
-            is_queued: true,
-        })
+        Some(recorded::submission(&self.facts, span, producer))
     }
 
     /// The innermost task that this one was waiting for at `time`, if it never went on.

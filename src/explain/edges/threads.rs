@@ -1,33 +1,16 @@
 //! The order of the scopes on each thread, and what a thread was doing at a given time.
 
-use std::num::NonZero;
 use std::ops::Range;
 
 use crate::Profile;
 use crate::base::large::{self, LargeVec};
 use crate::base::parallel;
-use crate::trace::group::Forest;
+use crate::trace::group::{Forest, Slot};
 use crate::trace::model::{Event, Flags, Trace};
 
 /// No climb from an event to the scopes round it goes further. Real programs nest far less, and it keeps a trace that
 /// nests without end from taking quadratic time.
 const MOST_LEVELS: usize = 256;
-
-/// An event's index or none, in four bytes.
-#[derive(Clone, Copy, Default, bytemuck::Zeroable)]
-pub struct Slot(Option<NonZero<u32>>);
-
-impl Slot {
-    #[inline]
-    pub fn of(event: Option<usize>) -> Self {
-        Self(event.and_then(|event| NonZero::new(event as u32 + 1)))
-    }
-
-    #[inline]
-    pub fn get(self) -> Option<usize> {
-        Some(self.0?.get() as usize - 1)
-    }
-}
 
 /// The event, and then each scope round it.
 pub fn outwards(forest: &Forest, event: usize) -> impl Iterator<Item = usize> {

@@ -53,7 +53,7 @@ impl Turns {
         }
         wakes.sort_by_key(|turn| turn.waker.time);
 
-        let outermost_task = |event: usize| facts.poll_round(event).map(|poll| facts.polls[poll.top].task);
+        let outermost_task = |event: usize| facts.poll_round(event).map(|poll| facts.outermost_task(poll));
         let mut turns = Self::default();
         let mut last_wakes = HashMap::default();
         for mut turn in wakes {

@@ -7,25 +7,28 @@ use crate::base::large::LargeVec;
 use crate::base::{large, parallel};
 use crate::trace::model::{Flags, Nesting, Shares, Trace, names};
 
-/// An event's index plus one, so that a parent takes four bytes and fresh zeroed memory means none.
-type Parent = Option<NonZero<u32>>;
+/// An event's index or none, in four bytes. Fresh zeroed memory means none.
+#[derive(Clone, Copy, Default, bytemuck::Zeroable)]
+pub struct Slot(Option<NonZero<u32>>);
 
-#[inline]
-fn pack(event: usize) -> Parent {
-    NonZero::new(event as u32 + 1)
-}
+impl Slot {
+    #[inline]
+    pub fn of(event: Option<usize>) -> Self {
+        Self(event.and_then(|event| NonZero::new(event as u32 + 1)))
+    }
 
-#[inline]
-fn unpack(parent: Parent) -> Option<usize> {
-    Some(parent?.get() as usize - 1)
+    #[inline]
+    pub fn get(self) -> Option<usize> {
+        Some(self.0?.get() as usize - 1)
+    }
 }
 
 /// The parents of every event, by nesting and by links. Once it is built, it has no cycle.
 #[derive(Clone)]
 pub struct Forest {
-    enclosing: LargeVec<Parent>,
+    enclosing: LargeVec<Slot>,
     /// Each event's producer. Empty if the trace has no links.
-    producers: LargeVec<Parent>,
+    producers: LargeVec<Slot>,
     /// Further producers of a consumer that has many. They relate groups but decide none.
     extra_links: Vec<ExtraLink>,
     /// A consumer's links after the one that decides its group.
@@ -63,13 +66,13 @@ impl Forest {
     /// The event on the same line that this one lies in.
     #[inline]
     pub fn enclosing(&self, event: usize) -> Option<usize> {
-        unpack(*self.enclosing.get(event)?)
+        self.enclosing.get(event)?.get()
     }
 
     /// The event that this one is linked from.
     #[inline]
     pub fn producer(&self, event: usize) -> Option<usize> {
-        unpack(*self.producers.get(event)?)
+        self.producers.get(event)?.get()
     }
 
     pub fn has_links(&self) -> bool {
@@ -125,11 +128,11 @@ impl Forest {
         if self.producers.is_empty() {
             self.producers = large::zeroed(self.enclosing.len());
         }
-        self.producers[consumer as usize] = pack(producer as usize);
+        self.producers[consumer as usize] = Slot::of(Some(producer as usize));
     }
 
     pub(super) fn unlink(&mut self, consumer: u32) {
-        self.producers[consumer as usize] = None;
+        self.producers[consumer as usize] = Slot::default();
     }
 
     pub(super) fn add_further_link(&mut self, producer: u32, consumer: u32) {
@@ -142,7 +145,7 @@ impl Forest {
 }
 
 /// Finds the enclosing event of each of `events`, which are on one line, and writes them to the start of `parents`.
-fn nest(trace: &Trace, events: Range<usize>, parents: &mut [Parent]) {
+fn nest(trace: &Trace, events: Range<usize>, parents: &mut [Slot]) {
     let mut nesting = Nesting::default();
     for ((index, event), parent) in trace.indexed_events(events).zip(parents) {
         if event.flags.has(Flags::ASYNC | Flags::COUNTER) {
@@ -150,7 +153,7 @@ fn nest(trace: &Trace, events: Range<usize>, parents: &mut [Parent]) {
         }
         let interval = event.interval();
         nesting.advance(interval);
-        *parent = nesting.parent(interval).and_then(|outer| *outer);
-        nesting.push(interval, pack(index));
+        *parent = nesting.parent(interval).copied().unwrap_or_default();
+        nesting.push(interval, Slot::of(Some(index)));
     }
 }

@@ -18,6 +18,8 @@ mod steps;
 mod tpu_steps;
 
 pub(crate) use cut::cut;
+#[cfg(feature = "analysis")]
+pub(crate) use forest::Slot;
 pub(crate) use forest::{Forest, GroupEdge};
 pub use rules::{Events, Grouping, Root, Rule};
 

@@ -24,6 +24,8 @@ pub const TIMER_IDLE_DIVISOR: usize = 5;
 /// go with them more than that: as one does that comes before a third of them, and a third of the time.
 pub const MANY_WAITS: usize = 32;
 pub const LEAST_AFFINITY: f64 = 1.0 / 9.0;
+/// A task that began in the first quarter of a wait may have been spawned for it, and then queued.
+pub const EARLY_DIVISOR: i64 = 4;
 /// Waits differ less than this from the usual one at their place, unless something is wrong.
 pub const UNUSUAL_RATIO: f64 = 3.0;
 /// One event may be chance, so a pattern takes three.

@@ -29,8 +29,8 @@ pub fn awaited(facts: &Facts, waiter: usize, wait: Range<i64>, is_marked: bool) 
             && facts.event(work).start < wait.end
             && (is_async || !facts.are_on_one_line(work, waiter))
     };
-    let within = earlier.iter().rev().take(MOST_CANDIDATES).take_while(|finish| finish.time > wait.start);
-    let last_within = within.clone().find(is_elsewhere);
+    let mut within = earlier.iter().rev().take(MOST_CANDIDATES).take_while(|finish| finish.time > wait.start);
+    let last_within = within.find(is_elsewhere);
     let unexplained = wait.end - last_within.map_or(wait.start, |finish| finish.time);
     let finish = if is_marked {
         // Work that signals as its last act may end just after the wait does.

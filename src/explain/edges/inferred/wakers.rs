@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::endings::Endings;
 use super::limits::{
-    HAND_OVER_PS, HOLDING_PS, IDLE_DIVISOR, IDLE_POLL_PS, LEAST_AFFINITY, LEAST_REPEATS, MANY_WAITS, MOST_CANDIDATES,
+    EARLY_DIVISOR, HAND_OVER_PS, HOLDING_PS, IDLE_POLL_PS, LEAST_AFFINITY, LEAST_REPEATS, MANY_WAITS, MOST_CANDIDATES,
     TIMER_IDLE_DIVISOR, UNUSUAL_RATIO, is_prompt,
 };
 use super::waits::{busy_since, wakes_between};
@@ -125,7 +125,7 @@ impl Wakers {
         // Whoever ends a wait was most often there when it began, or was spawned then.
         let was_there = |position: usize| {
             let began = facts.event(facts.work_of(self.endings.0[position].event)).start;
-            began - wait_start < (start - wait_start) / IDLE_DIVISOR
+            began - wait_start < (start - wait_start) / EARLY_DIVISOR
         };
         let rank = |position: usize| (was_there(position), affinity(position), !taken.contains(&position));
         let candidates = self.endings.run_before(facts, poll).filter(is_likely);
@@ -163,7 +163,7 @@ impl Wakers {
         let other = chosen.map(|ending| self.endings.0[ending].focus);
         let focus = sibling.filter(|_| !habit.has_timers()).or(other)?;
         // The parts of a join often end together, so one wakes another only if it always does.
-        let outermost_task = |event: usize| facts.polls.get(event).map(|poll| facts.polls[poll.top].task);
+        let outermost_task = |event: usize| facts.polls.get(event).map(|poll| facts.outermost_task(poll));
         let is_chance = habit.waits < LEAST_REPEATS && outermost_task(focus) == outermost_task(poll.event);
         (!is_chance).then(|| waker(focus, Some(facts.work_of(focus))))
     }
@@ -208,7 +208,7 @@ pub fn unlinked_task(facts: &Facts, marker: usize, woken: &Poll) -> Option<Waker
     let finished = facts.polls.get(facts.finished_before(marker)?).filter(|poll| poll.outcome == Outcome::Done)?;
     let time = facts.event(finished.event).end();
     let task = facts.event(finished.task);
-    let is_younger = task.start > facts.event(facts.polls[woken.top].task).start;
+    let is_younger = task.start > facts.event(facts.outermost_task(woken)).start;
     let is_next = facts.event(marker).start - time < IDLE_POLL_PS && wakes_between(facts, finished.event, marker) == 0;
     let turns = std::iter::successors(Some(woken.top), |poll| facts.polls[*poll].previous.get()).take(MOST_CANDIDATES);
     let spawned = turns.map(|poll| facts.event(poll).end()).find(|end| *end <= task.start);
@@ -222,7 +222,7 @@ pub fn unlinked_task(facts: &Facts, marker: usize, woken: &Poll) -> Option<Waker
 
 /// A poll that seemed to do nothing was not spurious if the waker's task began straight after it: it spawned that.
 pub fn spawning_poll(facts: &Facts, woken: &Poll, waker: usize) -> Option<usize> {
-    let began = facts.event(facts.polls[facts.polls.get(waker)?.top].task).start;
+    let began = facts.event(facts.outermost_task(facts.polls.get(waker)?)).start;
     let earlier = std::iter::successors(Some(woken), |poll| facts.polls.get(poll.previous.get()?)).skip(1);
     let mut spurious = earlier.take(MOST_CANDIDATES).take_while(|poll| poll.is_spurious);
     let last = spurious.find(|poll| facts.event(poll.event).start < began)?;
