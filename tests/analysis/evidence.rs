@@ -7,10 +7,10 @@ use crate::literal::grouped;
 use crate::wakes::{MS, begin, nested_task, poll, task, wake};
 
 /// Marks a trace as one in which each wake names the innermost task.
-const TASK_WAKERS: &str = "#/host:CPU{_task_wakers=1} ";
+pub const TASK_WAKERS: &str = "#/host:CPU{_task_wakers=1} ";
 
 /// The segment of the step's path that is longest, as `kind name milliseconds <culprit> evidence`.
-fn longest(profile: &Profile, step: &str) -> String {
+pub fn longest(profile: &Profile, step: &str) -> String {
     let paths = CriticalPaths::of(profile);
     let path = paths.steps().find(|path| path.step().name() == step).unwrap();
     let Segment { kind, name, duration, culprit, evidence, .. } =
@@ -20,7 +20,7 @@ fn longest(profile: &Profile, step: &str) -> String {
     format!("{kind} {name} {milliseconds}{culprit} {evidence:?}")
 }
 
-fn instrumented(task: String) -> String {
+pub fn instrumented(task: String) -> String {
     task.replace("{_a=1", "{_instrumented=1,_a=1")
 }
 

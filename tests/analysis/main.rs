@@ -10,6 +10,7 @@ mod grouping;
 mod grouping_invariants;
 mod grouping_scenarios;
 mod hlo;
+mod inferred_wakers;
 mod large_traces;
 mod literal;
 mod op_stats;

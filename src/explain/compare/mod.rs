@@ -8,6 +8,7 @@ mod analysis;
 mod baseline;
 pub(super) mod cause;
 mod causes;
+mod final_wait;
 mod findings;
 mod host;
 mod load;

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
+use super::final_wait::{FinalWait, FinalWaitFinder};
 use super::long_polls::{Delay, LongPoll};
 use super::names::NameNumbers;
 use super::outside::OutsideCalls;
@@ -52,14 +53,6 @@ pub struct Totals {
     pub behind: Vec<(u32, Time)>,
     /// The parts whose thread's state is known, and those in which another op had the worker or the batch.
     pub detailed: Vec<(PathPart<u32>, Time)>,
-}
-
-/// Where an unfinished step was at the end of the trace, and for how long it had been there.
-#[derive(Clone, Copy, Debug)]
-pub struct FinalWait {
-    pub step: usize,
-    pub op: u32,
-    pub duration: Time,
 }
 
 impl PathCosts {
@@ -178,7 +171,7 @@ impl Summer {
         // By name, as a task's polls are not its root.
         let root_name = (!root.flags.has(Flags::WAIT)).then(|| names.of(root));
         let mut waits = StepWaits { step, queued: 0, behind: 0 };
-        let mut final_wait = None;
+        let mut final_wait = FinalWaitFinder::default();
         let step_end = trace.groups[step].end.min(window.end);
         let mut piece_end = trace.groups[step].start;
         for (position, piece) in self.path.iter().enumerate() {
@@ -222,12 +215,11 @@ impl Summer {
                 self.on_threads.push(OnThread { key, event: piece.event as usize, time: start..end });
             }
             self.block.delays.extend(Delay::of(profile, piece));
-            // Threads are read one after another when a capture stops, so a path may end in a few short pieces.
-            if final_wait.is_none() && step_end - end <= time / 100 {
-                final_wait = Some(FinalWait { step, op: part.name, duration: Time::from_ps(time) });
+            if root.flags.has(Flags::UNFINISHED) {
+                final_wait.add(part.name, piece.kind, start..end, step_end);
             }
         }
-        self.block.final_waits.extend(final_wait.filter(|_| root.flags.has(Flags::UNFINISHED)));
+        self.block.final_waits.extend(final_wait.finish(step));
         if waits.queued > 0 || waits.behind > 0 {
             self.block.waits.push(waits);
         }

@@ -20,6 +20,8 @@ pub enum Edge {
     Submitted(Submission),
     /// Its task had been waiting.
     Resumed(Resumption),
+    /// Untraced code went on to it from this scope or poll, as far as their order shows.
+    Follows(usize),
     /// The trace does not say. Until then, this task was pending.
     Pending(usize),
     /// Nothing in the trace comes before it.

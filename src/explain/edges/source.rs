@@ -6,9 +6,10 @@ use once_cell::sync::OnceCell;
 
 use super::edge::{Edge, Evidence, Resumption, Submission, Waker};
 use super::facts::Facts;
+use super::inferred::limits::HAND_OVER_PS;
 use super::inferred::rivals::Rivals;
-use super::inferred::wakers::{Wakers, spawning_poll, unlinked_task};
-use super::inferred::{outcomes, waits};
+use super::inferred::wakers::Wakers;
+use super::inferred::{outcomes, unlinked, waits};
 use super::polls::{Outcome, Poll};
 use super::recorded;
 use crate::Profile;
@@ -30,6 +31,17 @@ impl<'a> Edges<'a> {
     /// to it as the work that ended a wait.
     #[inline]
     pub fn before(&self, event: usize, group: u32, is_awaited: bool) -> Edge {
+        let edge = self.before_in_its_work(event, group, is_awaited);
+        match edge {
+            Edge::Unknown | Edge::Submitted(Submission { submitter: None, .. }) => {
+                unlinked::call_before(&self.facts, event).map_or(edge, Edge::Follows)
+            }
+            _ => edge,
+        }
+    }
+
+    #[inline]
+    fn before_in_its_work(&self, event: usize, group: u32, is_awaited: bool) -> Edge {
         let facts = &self.facts;
         let Some(poll) = facts.polls.get(event) else { return recorded::before_scope(facts, event, group, is_awaited) };
         if poll.previous.get().is_none() {
@@ -101,13 +113,22 @@ impl<'a> Edges<'a> {
         };
         if let Some(marker) = marker {
             let recorded = recorded::waker(facts, marker, poll, wait_start);
-            resumption.waker = recorded.or_else(|| unlinked_task(facts, marker, poll));
+            resumption.waker = recorded.or_else(|| unlinked::waker(facts, marker, poll));
         } else if !poll.is_exact
             && let Some(waker) = self.wakers.get_or_init(|| Wakers::new(facts)).of(facts, poll, earlier_result)
         {
             resumption.waker = Some(waker);
             resumption.ready = waker.time.max(wait_start);
-            resumption.since = spawning_poll(facts, poll, waker.event).unwrap_or(since);
+            if let Some(spawner) = unlinked::prompt_spawner(facts, poll, waker.event) {
+                resumption.reach = resumption.reach.min(facts.event(spawner.event).end());
+                // A poll that seemed to do nothing was not spurious if it spawned the waker.
+                if spawner.is_spurious {
+                    resumption.since = spawner.event;
+                }
+            }
+        }
+        if resumption.waker.is_some_and(|waker| waker.holder.is_some()) {
+            resumption.reach = resumption.reach.min(waits::start_before_ticks(facts, since));
         }
         if resumption.waker.is_none()
             && let Some(rival) = self.rivals.given_up_for(facts, poll, wait_start)
@@ -135,7 +156,11 @@ impl<'a> Edges<'a> {
             // Its result may have come by the waker of a task that is over, whose wake is put down to one round it.
             return !follows_result && facts.polls.outwards(poll).all(|outer| outer.wake.get().is_none());
         }
-        let was_awaited = |previous: usize| facts.polls[previous].outcome == Outcome::Pending && is_recent(previous);
-        !follows_result || poll.previous.get().is_some_and(was_awaited)
+        let Some(previous) = poll.previous.get() else { return false };
+        if is_recent(previous) {
+            return !follows_result || facts.polls[previous].outcome == Outcome::Pending;
+        }
+        // The last turn passed it over. If that has only just ended, the result was there already, as in a stream's buffer.
+        !follows_result && facts.event(poll.top).start - facts.event(last_turn).end() >= HAND_OVER_PS
     }
 }

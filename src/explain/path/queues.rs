@@ -65,7 +65,9 @@ impl Walk<'_, '_> {
         let is_same_work = |outer: &usize| is_nested && facts.event(*outer).group == facts.event(before).group;
         let (scope, child) = if let Some(outer) = facts.forest.enclosing(before).filter(is_same_work) {
             (outer, facts.threads.previous(before))
-        } else if let Some(ahead) = self.own_work_ahead(before, leg.floor) {
+        } else if let Some(ahead) =
+            self.own_work_ahead(before, leg.floor).or_else(|| self.turn_elsewhere(before, leg.floor))
+        {
             self.spend_queued(leg, &queue, facts.event(ahead).end());
             (ahead, facts.threads.last_child(ahead))
         } else {
@@ -82,6 +84,16 @@ impl Walk<'_, '_> {
         let outermost = facts.polls.get(event).map_or(event, |poll| poll.top);
         let earlier = facts.threads.before(outermost).take(MOST_AHEAD);
         earlier.take_while(|scope| facts.event(*scope).end() > since).find(|scope| self.is_own(*scope))
+    }
+
+    /// The turn of the same task on another thread, if it ended after `since`. A task that is woken while it runs waits
+    /// for itself.
+    fn turn_elsewhere(&self, poll: usize, since: i64) -> Option<usize> {
+        let facts = self.facts;
+        let top = facts.polls.get(poll)?.top;
+        let previous = facts.polls[top].previous.get().filter(|previous| !facts.are_on_one_line(*previous, top))?;
+        let is_in_queue = (since + 1..=facts.event(top).start).contains(&facts.event(previous).end());
+        (is_in_queue && self.is_own(previous)).then_some(previous)
     }
 
     /// Goes back to `time`, and names what had the thread.

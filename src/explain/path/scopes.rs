@@ -75,6 +75,13 @@ impl Walk<'_, '_> {
         self.spend_as(&held, since, SegmentKind::Wait, scope, held.blame);
     }
 
+    /// Goes on in the call before, which takes over as the work that is waited for.
+    fn go_on_in(&mut self, leg: &Leg, earlier: usize) {
+        let work = self.facts.work_of(earlier);
+        let blame = leg.blame.map(|blame| Blame::new(blame.relation, blame.waiter as usize, work));
+        self.push(Leg { blame, ..leg.inferred_back_to(leg.floor).at(self.enter(earlier)) });
+    }
+
     /// From the start of a scope. Returns the scope round it, if the path goes on there.
     #[inline]
     fn leave(&mut self, leg: &Leg, place: &OnThread) -> Option<usize> {
@@ -89,6 +96,7 @@ impl Walk<'_, '_> {
             Edge::Enclosed(outer) => return Some(outer),
             Edge::Submitted(submission) => self.take_submission(leg, scope, &submission),
             Edge::Resumed(resumption) => self.take_resumption(leg, scope, &resumption),
+            Edge::Follows(earlier) => self.go_on_in(leg, earlier),
             Edge::Pending(task) => self.wait_in(leg, task, scope),
             Edge::Unknown => {}
         }

@@ -1,11 +1,11 @@
 //! The walk through a wait, and into the work that ended it.
 
-use super::leg::{Leg, Place, Queue, Readiness};
+use super::leg::{Leg, OnThread, Place, Queue, Readiness};
 use super::piece::Blame;
 use super::segment::{Relation, SegmentKind};
 use super::turns::{Turn, Turns};
 use super::walk::{Detour, Walk};
-use crate::explain::edges::{Evidence, Resumption, Waker, busy_since};
+use crate::explain::edges::{Evidence, HOLDING_PS, Resumption, Waker, busy_since};
 
 /// Any number of steps may wait for the same work, so each wait is followed through only this many of its events.
 const MOST_MOVES_OUTSIDE: usize = 1024;
@@ -23,6 +23,18 @@ impl Walk<'_, '_> {
         let waiting = if evidence == Evidence::Inferred { leg.inferred_back_to(wait_start) } else { *leg };
         let wait = Place::Task { task, poll: Some(since) };
         self.push(waiting.at(wait));
+        // What the waiter spawned could not begin until its turn had given up the thread.
+        let turn = self.facts.polls[since].top;
+        let turn_end = self.facts.event(turn).end();
+        if turn_end - wait_start >= HOLDING_PS && waker.is_some_and(|waker| waker.spawned == Some(turn_end)) {
+            let place = OnThread {
+                scope: turn,
+                child: self.facts.threads.last_child(turn),
+                awaited: None,
+                passing: Some(turn),
+            };
+            self.push(waiting.back_to(wait_start).inferred_back_to(wait_start).at(Place::Thread(place)));
+        }
         let is_woken_there = waker.is_some_and(|waker| self.facts.are_on_one_line(waker.event, poll));
         let reach = if is_woken_there { ready } else { wait_start }.max(leg.floor);
         let work = self.facts.work_of(poll);

@@ -4,5 +4,6 @@ mod endings;
 pub mod limits;
 pub mod outcomes;
 pub mod rivals;
+pub mod unlinked;
 pub mod waits;
 pub mod wakers;

@@ -22,6 +22,8 @@ pub fn infer_endings(trace: &Trace, threads: &Threads, polls: &mut Polls) {
         let next = polls.all[position];
         if let Some(poll) = next.previous.get().filter(|_| !next.is_exact && next.outcome != Outcome::Dropped)
             && polls[poll].outcome == Outcome::Pending
+            // `tracing` instruments only futures, which have no items.
+            && trace.stat(&trace.events[next.task], names::INSTRUMENTED).is_none()
         {
             polls[poll].outcome = outcome_before(threads, polls, &polls[poll], &next);
         }
@@ -75,7 +77,10 @@ pub fn find_spurious(trace: &Trace, threads: &Threads, polls: &mut Polls) {
     while let Some(top) = polls.all.get(first).map(|poll| poll.top) {
         let end = first + polls.all[first..].iter().take_while(|poll| poll.top == top).count();
         let is_leaf = |poll: &&Poll| poll.is_resumed && !poll.has_resumed_child;
-        let has_several_leaves = polls.all[first..end].iter().filter(is_leaf).count() > 1;
+        let turn = &polls.all[first..end];
+        // If nothing in the turn shows what it was for, it may have been for any of its tasks.
+        let has_other_reason =
+            turn.iter().filter(is_leaf).count() > 1 && !turn.iter().all(|poll| polls.is_idle(threads, poll));
         let next = polls.all.get(end).map(|next| next.event);
         let has_neighbour = may_share_waker(trace, threads, polls, top, next);
         for position in first..end {
@@ -83,9 +88,10 @@ pub fn find_spurious(trace: &Trace, threads: &Threads, polls: &mut Polls) {
             if !polls.is_idle(threads, &poll) {
                 continue;
             }
+            let is_second_in_turn = !poll.is_resumed;
             let is_brief = trace.events[poll.event].duration < IDLE_POLL_PS;
             polls.all[position].is_spurious =
-                poll.is_exact || poll.has_resumed_child || (is_brief && has_several_leaves);
+                poll.is_exact || poll.has_resumed_child || (is_brief && (has_other_reason || is_second_in_turn));
             polls.all[position].may_be_spurious = !poll.is_exact && is_brief && has_neighbour;
         }
         first = end;
@@ -102,17 +108,20 @@ pub fn find_spurious(trace: &Trace, threads: &Threads, polls: &mut Polls) {
     }
 }
 
-/// Outermost tasks share a waker under a `join_all` that is not traced itself, and are then polled one after another. A
-/// poll that comes straight after the end of a spawned task is more likely to be for its handle.
+/// Outermost tasks share a waker under a `join_all` that is not traced itself, and are then polled one after another.
+/// Steps are joined only with steps. A poll that comes straight after the end of a spawned task is more likely
+/// to be for its handle.
 fn may_share_waker(trace: &Trace, threads: &Threads, polls: &Polls, top: usize, next: Option<usize>) -> bool {
+    let is_root = |poll: &Poll| trace.events[poll.task].flags.has(Flags::ROOT);
+    let is_peer = |other: &Poll| other.task != polls[top].task && is_root(other) == is_root(&polls[top]);
     let is_close = |earlier: usize, later: usize| {
         (0..HAND_OVER_PS).contains(&(trace.events[later].start - trace.events[earlier].end()))
     };
-    let Some(previous) = threads.previous(top).filter(|previous| is_close(*previous, top)) else {
-        return next.is_some_and(|next| is_close(top, next));
+    let previous = threads.previous(top).filter(|previous| is_close(*previous, top));
+    let Some(previous) = previous.and_then(|previous| polls.get(previous)).filter(|previous| is_peer(previous)) else {
+        return next.is_some_and(|next| is_close(top, next) && is_peer(&polls[next]));
     };
-    let has_ended = |poll: &Poll| matches!(poll.outcome, Outcome::Done | Outcome::Dropped);
-    !polls.get(previous).is_some_and(|poll| has_ended(poll) && !trace.events[poll.task].flags.has(Flags::ROOT))
+    is_root(previous) || !matches!(previous.outcome, Outcome::Done | Outcome::Dropped)
 }
 
 /// How far back the wait may reach that began with this poll at the latest.

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use super::limits::{
-    HOLDING_PS, IDLE_DIVISOR, IDLE_POLL_PS, MOST_CANDIDATES, MOST_ROUNDS, NEGLIGIBLE, OVERSHOOT_DIVISOR,
+    HOLDING_PS, IDLE_DIVISOR, IDLE_POLL_PS, LEAST_REPEATS, MOST_CANDIDATES, MOST_ROUNDS, NEGLIGIBLE, OVERSHOOT_DIVISOR,
     UNMARKED_WAIT_DIVISOR,
 };
 use crate::explain::edges::edge::{Evidence, Waker};
 use crate::explain::edges::facts::Facts;
 use crate::explain::edges::links::Finish;
-use crate::explain::edges::polls::Outcome;
+use crate::explain::edges::polls::{Outcome, Poll};
 use crate::explain::edges::threads::{covers_most, last_started, outwards};
 use crate::trace::model::{Flags, names};
 
@@ -137,16 +137,17 @@ pub fn busy_since(facts: &Facts, delivery: usize, wait_start: i64) -> Option<i64
         }
         // The worker looked at its timers if it made a wake between two polls, other than of a finished task's handle,
         // or if it polled again a task whose wakes are not recorded.
-        let Some(poll) = facts.polls.get(scope) else { break };
-        let handles = usize::from(matches!(poll.outcome, Outcome::Done | Outcome::Dropped));
-        let has_delivered = next != delivery && wakes_between(facts, scope, next) > handles;
-        let may_be_timed = !poll.is_exact && poll.is_resumed && event.duration >= IDLE_POLL_PS;
-        if has_delivered || (may_be_timed && polled.contains(&poll.task)) {
+        let poll = facts.polls.get(scope);
+        if poll.is_none() && (event.flags.has(Flags::WAIT) || facts.is_executor(scope)) {
             break;
         }
-        if may_be_timed {
-            polled.push(poll.task);
+        let handles = usize::from(poll.is_none_or(|poll| matches!(poll.outcome, Outcome::Done | Outcome::Dropped)));
+        let has_delivered = next != delivery && wakes_between(facts, scope, next) > handles;
+        let maybe_timed = poll.filter(|poll| !poll.is_exact && poll.is_resumed && event.duration >= IDLE_POLL_PS);
+        if has_delivered || maybe_timed.is_some_and(|poll| polled.contains(&poll.task)) {
+            break;
         }
+        polled.extend(maybe_timed.map(|poll| poll.task));
         busy = busy.saturating_add(event.duration);
         next = scope;
         if is_straight_after(gap, busy) {
@@ -161,4 +162,18 @@ pub fn wakes_between(facts: &Facts, scope: usize, next: usize) -> usize {
     let is_between = |event: &usize| facts.forest.enclosing(*event) == facts.forest.enclosing(scope);
     let instants = (scope + 1..next).rev().take(MOST_CANDIDATES).take_while(is_between);
     instants.filter(|instant| facts.trace.name_of(facts.event(*instant)) == names::WAKE).count()
+}
+
+/// When a task began to wait, whose last poll before the wait's end was `since`. A wait in a loop round a `select!` is
+/// cut up by a ticker: brief polls in a row, which no traced work woke and in which no call completed.
+pub fn start_before_ticks(facts: &Facts, since: usize) -> i64 {
+    let is_from_outside = |marker: usize| facts.forest.enclosing(marker).is_none_or(|outer| facts.is_executor(outer));
+    let is_tick = |poll: &Poll| {
+        let is_brief = facts.event(poll.event).duration < HOLDING_PS;
+        poll.is_resumed && is_brief && !poll.has_resumed_result && poll.wake.get().is_none_or(is_from_outside)
+    };
+    let earlier = |poll: &usize| facts.polls[*poll].waits_since.get().filter(|_| is_tick(&facts.polls[*poll]));
+    let polls = std::iter::successors(Some(since), earlier).take(MOST_ROUNDS);
+    let first = polls.skip(LEAST_REPEATS).last().unwrap_or(since);
+    facts.event(first).end()
 }

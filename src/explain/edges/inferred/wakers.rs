@@ -8,15 +8,15 @@ use foldhash::{HashMap, HashSet};
 
 use super::endings::Endings;
 use super::limits::{
-    EARLY_DIVISOR, HAND_OVER_PS, HOLDING_PS, IDLE_POLL_PS, LEAST_AFFINITY, LEAST_REPEATS, MANY_WAITS, MOST_CANDIDATES,
-    TIMER_IDLE_DIVISOR, UNUSUAL_RATIO, is_prompt,
+    EARLY_DIVISOR, HAND_OVER_PS, LEAST_AFFINITY, LEAST_REPEATS, MANY_WAITS, MOST_CANDIDATES, TIMER_IDLE_DIVISOR,
+    UNUSUAL_RATIO, is_prompt,
 };
-use super::waits::{busy_since, wakes_between};
+use super::waits::busy_since;
 use crate::explain::edges::edge::{Evidence, Waker};
 use crate::explain::edges::facts::Facts;
 use crate::explain::edges::polls::{Outcome, Poll};
 use crate::explain::edges::recorded::was_asked_for;
-use crate::trace::model::{Flags, Str};
+use crate::trace::model::Str;
 
 /// Waits at one place in the code. An op's last wait may be for a timer though the one before it is for a lock.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -61,17 +61,19 @@ impl Wakers {
         for ending in &wakers.endings.0 {
             *wakers.shapes.entry(ending.shape).or_default() += 1;
         }
-        let is_wait = |poll: &&Poll| poll.is_resumed && !poll.is_exact && !poll.is_spurious && !poll.has_resumed_result;
-        for poll in facts.polls.all.iter().filter(is_wait) {
-            wakers.count(facts, poll);
-        }
+        let mut waits = Vec::new();
         for poll in facts.polls.all.iter().filter(|poll| poll.is_resumed && !poll.is_exact) {
+            let run: Vec<usize> = wakers.endings.run_before(facts, poll).collect();
             let op = facts.trace.op_of(facts.event(poll.event));
-            wakers.followers.extend(wakers.endings.run_before(facts, poll).map(|ending| (ending, op)));
+            wakers.followers.extend(run.iter().map(|ending| (*ending, op)));
+            if !poll.is_spurious && !poll.has_resumed_result {
+                wakers.count(facts, poll, &run);
+                waits.push((poll, run));
+            }
         }
         let mut taken = HashSet::default();
-        for poll in facts.polls.all.iter().filter(is_wait) {
-            if let Some(ending) = wakers.choose(facts, poll, &taken) {
+        for (poll, run) in waits {
+            if let Some(ending) = wakers.choose(facts, poll, &run, &taken) {
                 taken.insert(ending);
                 wakers.likeliest.insert(poll.event, ending);
             }
@@ -79,10 +81,10 @@ impl Wakers {
         wakers
     }
 
-    fn count(&mut self, facts: &Facts, poll: &Poll) {
+    /// `run` has the positions of the endings that led up to the poll.
+    fn count(&mut self, facts: &Facts, poll: &Poll, run: &[usize]) {
         let sort = Sort::of(facts, poll);
-        let run = self.endings.run_before(facts, poll);
-        let mut shapes: Vec<u64> = run.map(|position| self.endings.0[position].shape).collect();
+        let mut shapes: Vec<u64> = run.iter().map(|position| self.endings.0[*position].shape).collect();
         // A brief wait is a yield, or ends with whatever began it.
         let length = facts.event(poll.top).start - facts.wait_start(poll);
         if length >= HAND_OVER_PS {
@@ -103,7 +105,7 @@ impl Wakers {
     }
 
     /// Of endings that are alike, it takes the earliest that has woken nobody else, as a runtime's queue is in order.
-    fn choose(&self, facts: &Facts, poll: &Poll, taken: &HashSet<usize>) -> Option<usize> {
+    fn choose(&self, facts: &Facts, poll: &Poll, run: &[usize], taken: &HashSet<usize>) -> Option<usize> {
         let sort = Sort::of(facts, poll);
         let habit = self.habit(sort);
         let start = facts.event(poll.top).start;
@@ -115,20 +117,18 @@ impl Wakers {
             together / habit.waits.max(1) as f64 * together / self.shapes[&shape] as f64
         };
         let is_unusual = (start - wait_start) as f64 > UNUSUAL_RATIO * (habit.log_sum / habit.waits as f64).exp();
+        let is_early = |time: i64| time - wait_start < (start - wait_start) / EARLY_DIVISOR;
         let is_likely = |position: &usize| {
             let is_habitual =
                 !habit.has_timers() && (habit.waits < MANY_WAITS || affinity(*position) >= LEAST_AFFINITY);
             // Two unusually long waits seldom end together by chance.
-            let is_as_long = is_unusual && self.endings.0[*position].since < wait_start.midpoint(start);
+            let is_as_long = is_unusual && is_early(self.endings.0[*position].since);
             (is_habitual || is_as_long) && !self.is_routine(*position, sort.op, wait_start)
         };
         // Whoever ends a wait was most often there when it began, or was spawned then.
-        let was_there = |position: usize| {
-            let began = facts.event(facts.work_of(self.endings.0[position].event)).start;
-            began - wait_start < (start - wait_start) / EARLY_DIVISOR
-        };
+        let was_there = |position: usize| is_early(facts.event(facts.work_of(self.endings.0[position].event)).start);
         let rank = |position: usize| (was_there(position), affinity(position), !taken.contains(&position));
-        let candidates = self.endings.run_before(facts, poll).filter(is_likely);
+        let candidates = run.iter().copied().filter(is_likely);
         candidates.reduce(|later, earlier| if rank(earlier) >= rank(later) { earlier } else { later })
     }
 
@@ -143,7 +143,7 @@ impl Wakers {
     pub fn of(&self, facts: &Facts, poll: &Poll, sibling: Option<usize>) -> Option<Waker> {
         let habit = self.habit(Sort::of(facts, poll));
         let waker = |event: usize, holder| Waker {
-            time: facts.event(event).end(),
+            time: facts.event(event).end().min(facts.event(poll.top).start),
             event,
             holder,
             spawned: None,
@@ -157,14 +157,18 @@ impl Wakers {
             return None;
         }
         let chosen = match poll.is_spurious {
-            true => self.choose(facts, poll, &HashSet::default()),
+            true => {
+                self.choose(facts, poll, &Vec::from_iter(self.endings.run_before(facts, poll)), &HashSet::default())
+            }
             false => self.likeliest.get(&poll.event).copied(),
         };
         let other = chosen.map(|ending| self.endings.0[ending].focus);
         let focus = sibling.filter(|_| !habit.has_timers()).or(other)?;
-        // The parts of a join often end together, so one wakes another only if it always does.
+        // The parts of a join often end together, so one wakes another only if it always does. A poll that seemed
+        // spurious counts towards no habit, and is asked about only once it is known to have spawned something.
         let outermost_task = |event: usize| facts.polls.get(event).map(|poll| facts.outermost_task(poll));
-        let is_chance = habit.waits < LEAST_REPEATS && outermost_task(focus) == outermost_task(poll.event);
+        let is_chance =
+            !poll.is_spurious && habit.waits < LEAST_REPEATS && outermost_task(focus) == outermost_task(poll.event);
         (!is_chance).then(|| waker(focus, Some(facts.work_of(focus))))
     }
 
@@ -176,12 +180,18 @@ impl Wakers {
         let near = self.endings.during_wait(facts, poll).take(MOST_CANDIDATES).take_while(is_near);
         let mut recent =
             near.chain(self.endings.run_before(facts, poll)).map(|position| self.endings.0[position].event);
+        let last_turn = facts.polls[poll.top].previous.get().map_or(i64::MAX, |turn| facts.event(turn).end());
         recent.find(|finished| {
+            // Work that has ended since the last turn is the reason for this one, whichever task in it awaits that work.
+            let is_new = facts.event(*finished).end() >= last_turn;
+            let is_waiter = |task: usize| {
+                task == poll.task || (is_new && facts.polls.outwards(poll).any(|outer| outer.task == task))
+            };
             let work = facts.work_of(*finished);
             let spawner = facts.forest.producer(work).and_then(|marker| facts.poll_round(marker));
-            let is_own_spawn = spawner.is_some_and(|spawner| spawner.task == poll.task);
+            let is_own_spawn = spawner.is_some_and(|spawner| is_waiter(spawner.task));
             // A job that is run in the waiter's span shows as one more poll of it.
-            let is_in_its_span = work == poll.task && !facts.are_on_one_line(*finished, poll.event);
+            let is_in_its_span = is_waiter(work) && !facts.are_on_one_line(*finished, poll.event);
             is_in_its_span || ((is_own_spawn || !has_timers) && was_asked_for(facts, *finished, poll))
         })
     }
@@ -200,31 +210,4 @@ impl Sort {
         let next_op = facts.threads.children(poll.event).take(MOST_CANDIDATES).filter(is_new).last().map(op);
         Self { op: op(poll.event), next_op, is_last: poll.outcome == Outcome::Done }
     }
-}
-
-/// For a wake that came from outside any scope: the task that had just completed on that thread, if it began while the
-/// waiter's was alive. A task from a runtime's own `spawn` has no link, and its handle is woken like this.
-pub fn unlinked_task(facts: &Facts, marker: usize, woken: &Poll) -> Option<Waker> {
-    let finished = facts.polls.get(facts.finished_before(marker)?).filter(|poll| poll.outcome == Outcome::Done)?;
-    let time = facts.event(finished.event).end();
-    let task = facts.event(finished.task);
-    let is_younger = task.start > facts.event(facts.outermost_task(woken)).start;
-    let is_next = facts.event(marker).start - time < IDLE_POLL_PS && wakes_between(facts, finished.event, marker) == 0;
-    let turns = std::iter::successors(Some(woken.top), |poll| facts.polls[*poll].previous.get()).take(MOST_CANDIDATES);
-    let spawned = turns.map(|poll| facts.event(poll).end()).find(|end| *end <= task.start);
-    let waker = Waker { time, event: finished.event, holder: None, spawned, evidence: Evidence::Inferred };
-    // After a task's one long poll, a timer that was held up looks the same, and names the same cause.
-    let may_be_late = finished.previous.get().is_none() && facts.event(finished.event).duration >= HOLDING_PS;
-    // A brief wait is most often a yield, and would gain little.
-    let is_long = facts.event(marker).start - facts.wait_start(woken) >= HAND_OVER_PS;
-    (is_long && is_younger && is_next && !may_be_late && !task.flags.has(Flags::ROOT)).then_some(waker)
-}
-
-/// A poll that seemed to do nothing was not spurious if the waker's task began straight after it: it spawned that.
-pub fn spawning_poll(facts: &Facts, woken: &Poll, waker: usize) -> Option<usize> {
-    let began = facts.event(facts.outermost_task(facts.polls.get(waker)?)).start;
-    let earlier = std::iter::successors(Some(woken), |poll| facts.polls.get(poll.previous.get()?)).skip(1);
-    let mut spurious = earlier.take(MOST_CANDIDATES).take_while(|poll| poll.is_spurious);
-    let last = spurious.find(|poll| facts.event(poll.event).start < began)?;
-    (began - facts.event(last.event).end() < HAND_OVER_PS).then_some(last.event)
 }
