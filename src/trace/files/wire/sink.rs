@@ -91,8 +91,18 @@ impl Sink for Size {
 }
 
 impl Sink for Vec<u8> {
+    #[inline(always)]
     fn varint(&mut self, value: u64) {
-        encode_varint(value, self);
+        if value < MORE.into() {
+            self.push(value as u8);
+        } else if value < WORD_VARINT_LIMIT {
+            let (bytes, len) = word_varint(value);
+            let end = self.len() + len;
+            self.extend_from_slice(&bytes);
+            self.truncate(end);
+        } else {
+            encode_varint(value, self);
+        }
     }
 
     fn raw(&mut self, bytes: &[u8]) {
@@ -136,9 +146,20 @@ impl<'a> ByteCursor<'a> {
 }
 
 const MORE_IN_EVERY_BYTE: u64 = u64::from_le_bytes([MORE; 8]);
+/// The varint of any smaller value fits in eight bytes.
+const WORD_VARINT_LIMIT: u64 = 1 << 56;
 
-/// Spreads 56 bits over eight bytes, seven in each, with no loop for the branch predictor to miss. A save takes 7% less
-/// time than with prost's encoder.
+/// The varint of such a value, if it takes two or more, and its length. It has no loop for the branch predictor to miss,
+/// so a save takes 7% less time than with prost's encoder.
+#[inline(always)]
+fn word_varint(value: u64) -> ([u8; 8], usize) {
+    let groups = spread_over_bytes(value);
+    let len = 8 - groups.leading_zeros() as usize / 8;
+    let more_in_all_but_last = MORE_IN_EVERY_BYTE >> (8 * (9 - len));
+    ((groups | more_in_all_but_last).to_le_bytes(), len)
+}
+
+/// Spreads 56 bits over eight bytes, seven in each.
 #[inline(always)]
 fn spread_over_bytes(value: u64) -> u64 {
     let halves = value & 0x0fff_ffff | (value & 0x00ff_ffff_f000_0000) << 4;
@@ -151,11 +172,9 @@ impl Sink for ByteCursor<'_> {
     fn varint(&mut self, value: u64) {
         if value < MORE.into() {
             self.put(&[value as u8], 1);
-        } else if value < 1 << 56 {
-            let groups = spread_over_bytes(value);
-            let len = 8 - groups.leading_zeros() as usize / 8;
-            let more_in_all_but_last = MORE_IN_EVERY_BYTE >> (8 * (9 - len));
-            self.put(&(groups | more_in_all_but_last).to_le_bytes(), len);
+        } else if value < WORD_VARINT_LIMIT {
+            let (bytes, len) = word_varint(value);
+            self.put(&bytes, len);
         } else {
             encode_varint(value, &mut &mut self.bytes[self.position..]);
             self.position += encoded_len_varint(value);
