@@ -111,7 +111,7 @@ fn finishes_in(profile: &Profile, threads: &Threads, polls: &Polls, share: Range
         let Some(producer) = profile.forest().producer(position) else { continue };
         // This holds for a poll too. Whoever polls a task goes on from there, and need not wait for it.
         let is_polled = |poll: &Poll| poll.event == position || poll.outer.get().is_some();
-        if trace.events[producer].group != event.group || polls.last_of(position).is_some_and(is_polled) {
+        if polls.last_of(position).is_some_and(is_polled) || trace.events[producer].group != event.group {
             continue;
         }
         // An activity only mirrors work that is in the trace in its own right.

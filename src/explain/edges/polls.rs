@@ -2,6 +2,7 @@
 
 use std::ops::{Index, IndexMut, Range};
 
+use bytemuck::Zeroable;
 use foldhash::HashMap;
 
 use super::threads::Threads;
@@ -9,9 +10,10 @@ use crate::Profile;
 use crate::base::large::{self, LargeVec};
 use crate::base::parallel;
 use crate::trace::group::Slot;
-use crate::trace::model::{Flags, Str, Trace, names};
+use crate::trace::model::{Event, Flags, Str, Trace, names};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Zeroable)]
+#[repr(u8)]
 pub enum Outcome {
     Pending,
     Item,
@@ -30,7 +32,7 @@ impl Outcome {
 }
 
 /// Other polls are known by their events.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Zeroable)]
 pub struct Poll {
     pub event: usize,
     pub task: usize,
@@ -78,63 +80,73 @@ impl Polls {
         if !profile.overview().flags.has(Flags::ASYNC) || !profile.forest().has_links() {
             return polls;
         }
-        let by_share = profile.shares().map(|share| polls_in(profile, share));
-        polls.all = large::with_capacity(by_share.iter().map(Vec::len).sum());
-        polls.all.extend(by_share.into_iter().flatten());
-        polls.positions = large::zeroed(if polls.all.is_empty() { 0 } else { trace.events.len() });
+        let shares = profile.shares();
+        let (events, wakes): (Vec<_>, Vec<_>) = shares.map(|share| polls_and_wakes(profile, share)).into_iter().unzip();
+        let count = events.iter().map(Vec::len).sum();
+        polls.all = large::zeroed(count);
+        polls.positions = large::zeroed(if count == 0 { 0 } else { trace.events.len() });
+        let mut starts = large::zeroed(count);
+        let (mut later_polls, mut later_starts) = (&mut polls.all[..], &mut starts[..]);
+        let parts = shares.ranges().iter().zip(events).map_while(|(share, events)| {
+            let first = count - later_polls.len();
+            let part = (later_polls.split_off_mut(..events.len())?, later_starts.split_off_mut(..events.len())?);
+            Some((share, events, first, part))
+        });
+        parallel::each(shares.threads(), parts, |(share, events, first, (polls, starts))| {
+            fill_polls(profile, share.clone(), &events, polls);
+            for (position, (start, poll)) in (first..).zip(starts.iter_mut().zip(polls)) {
+                *start = Moment::new(trace, poll.event, names::CONSUMER_ID, position);
+            }
+        });
+        let mut wakes: LargeVec<_> = wakes.into_iter().flatten().collect();
         // Each thread's are in order already, and this sort merges such runs.
-        let mut starts: Vec<_> =
-            (0..).zip(polls.all.iter()).map(|(position, poll)| (trace.events[poll.event].start, position)).collect();
-        let mut markers = profile.shares().map(|share| markers_in(trace, share)).concat();
-        let sorts: [&mut (dyn FnMut() + Send); 2] =
-            [&mut || starts.sort_by_key(|(start, _)| *start), &mut || markers.sort_by_key(|marker| marker.time)];
-        parallel::each(profile.shares().threads(), sorts.into_iter(), |sort| sort());
-        polls.by_start = starts.into_iter().map(|(_, position)| position).collect();
+        let lists = [&mut starts, &mut wakes].into_iter();
+        parallel::each(shares.threads(), lists, |moments| moments.sort_by_key(|moment| moment.time));
+        polls.by_start = starts.iter().map(|start| start.index).collect();
         polls.chain_by_task(trace);
-        polls.add_wakes(trace, &markers);
+        polls.add_wakes(&starts, &wakes);
         polls.find_unrecorded_wakes(trace);
         polls
     }
 
     fn chain_by_task(&mut self, trace: &Trace) {
         let has_task_wakers = trace.has_task_wakers();
+        let mut done = Vec::new();
         for position in self.by_start.iter().map(|position| *position as usize) {
             let Poll { event, task, .. } = self.all[position];
-            let previous = self.positions[task].get().map(|previous| self.all[previous]);
-            self.all[position].previous = Slot::of(previous.map(|previous| previous.event));
-            self.all[position].is_exact = match previous {
-                Some(previous) => previous.is_exact,
-                None => has_task_wakers && trace.stat(&trace.events[task], names::INSTRUMENTED).is_none(),
-            };
-            if previous.is_none() {
+            if let Some(previous) = self.last_of(task).copied() {
+                self.all[position].previous = Slot::of(Some(previous.event));
+                self.all[position].is_exact = previous.is_exact;
+            } else {
+                let span = &trace.events[task];
+                self.all[position].is_exact = has_task_wakers && trace.stat(span, names::INSTRUMENTED).is_none();
                 self.tasks.push(task);
+                if !span.flags.has(Flags::UNFINISHED) && trace.stat(span, names::CANCELLED).is_none() {
+                    done.push(task);
+                }
             }
             self.positions[event] = Slot::of(Some(position));
             self.positions[task] = Slot::of(Some(position));
         }
-        for task in &self.tasks {
-            let event = &trace.events[*task];
-            let is_done = !event.flags.has(Flags::UNFINISHED) && trace.stat(event, names::CANCELLED).is_none();
-            if let Some(last) = self.positions[*task].get().filter(|_| is_done) {
-                self.all[last].outcome = Outcome::Done;
-            }
+        for task in done {
+            let last = self.position(task);
+            self.all[last].outcome = Outcome::Done;
         }
     }
 
-    /// Takes the markers and the polls together, in the order of time.
-    fn add_wakes(&mut self, trace: &Trace, markers: &[Marker]) {
-        let mut markers = markers.iter().peekable();
-        let mut unanswered: HashMap<TaskId, usize> = HashMap::default();
-        for position in &self.by_start {
-            let poll = &mut self.all[*position as usize];
+    /// Takes the wakes and the polls together, in the order of time.
+    fn add_wakes(&mut self, starts: &[Moment], wakes: &[Moment]) {
+        let mut wakes = wakes.iter().peekable();
+        let mut unanswered = HashMap::default();
+        for start in starts {
+            let poll = &mut self.all[start.index as usize];
             if poll.previous.get().is_none() {
                 continue;
             }
-            let start = trace.events[poll.event].start;
-            while let Some(marker) = markers.next_if(|marker| marker.time <= start) {
-                unanswered.entry(marker.task).or_insert(marker.event);
+            while let Some(wake) = wakes.next_if(|wake| wake.time <= start.time) {
+                unanswered.entry(wake.task()).or_insert(wake.index as usize);
             }
-            poll.wake = Slot::of(unanswered.remove(&TaskId::new(trace, poll.event, names::CONSUMER_ID)));
+            poll.wake = Slot::of(unanswered.remove(&start.task()));
         }
     }
 
@@ -233,71 +245,69 @@ impl IndexMut<usize> for Polls {
     }
 }
 
-fn polls_in(profile: &Profile, share: Range<usize>) -> Vec<Poll> {
+/// The events that are polls, and the wakes.
+fn polls_and_wakes(profile: &Profile, share: Range<usize>) -> (Vec<u32>, Vec<Moment>) {
     let trace = &profile.trace;
-    let forest = profile.forest();
+    let is_task = |producer: usize| trace.events[producer].flags.has(Flags::ASYNC);
     let mut polls = Vec::new();
+    let mut wakes = Vec::new();
+    for (position, event) in trace.indexed_events(share) {
+        if event.duration == 0 && trace.name_of(event) == names::WAKE {
+            wakes.push(Moment::new(trace, position, names::WOKEN_TASK, position));
+        } else if is_scope(event) && trace.is_poll(event) && profile.forest().producer(position).is_some_and(is_task) {
+            polls.push(position as u32);
+        }
+    }
+    (polls, wakes)
+}
+
+fn is_scope(event: &Event) -> bool {
+    event.duration > 0 && !event.flags.has(Flags::ASYNC)
+}
+
+/// Gives each of `polls` its event, from `events`, and its place among the others.
+fn fill_polls(profile: &Profile, share: Range<usize>, events: &[u32], polls: &mut [Poll]) {
+    let forest = profile.forest();
+    let mut unfilled = events.iter().zip(polls).peekable();
     // The scopes that are open, the innermost last, each with the innermost and outermost poll up to it.
     let mut open: Vec<(usize, usize, usize)> = Vec::new();
-    for (position, event) in trace.indexed_events(share) {
-        if event.duration == 0 || event.flags.has(Flags::ASYNC) {
-            continue;
-        }
+    for (position, event) in profile.trace.indexed_events(share).filter(|(_, event)| is_scope(event)) {
         let enclosing = forest.enclosing(position);
         while open.pop_if(|(scope, ..)| Some(*scope) != enclosing).is_some() {}
         let round = open.last().copied();
-        let task = forest.producer(position).filter(|_| trace.is_poll(event));
-        let Some(task) = task.filter(|task| trace.events[*task].flags.has(Flags::ASYNC)) else {
+        let Some((_, poll)) = unfilled.next_if(|(next, _)| **next as usize == position) else {
             open.extend(round.map(|(_, inner, top)| (position, inner, top)));
             continue;
         };
-        let top = round.map_or(position, |(.., top)| top);
-        open.push((position, position, top));
-        polls.push(Poll {
-            event: position,
-            task,
-            top,
-            outer: Slot::of(round.map(|(_, inner, _)| inner)),
-            previous: Slot::default(),
-            waits_since: Slot::default(),
-            wake: Slot::default(),
-            outcome: if event.flags.has(Flags::ITEM) { Outcome::Item } else { Outcome::Pending },
-            is_exact: false,
-            is_resumed: false,
-            is_spurious: false,
-            may_be_spurious: false,
-            has_resumed_child: false,
-            has_resumed_result: false,
-            earlier_result: Slot::default(),
-        });
+        poll.event = position;
+        poll.task = forest.producer(position).expect("a poll has a task");
+        poll.top = round.map_or(position, |(.., top)| top);
+        poll.outer = Slot::of(round.map(|(_, inner, _)| inner));
+        poll.outcome = if event.flags.has(Flags::ITEM) { Outcome::Item } else { Outcome::Pending };
+        open.push((position, position, poll.top));
     }
-    polls
 }
 
-/// A wake.
-#[derive(Clone, Copy)]
-struct Marker {
+/// When a task was woken, or a poll of it began.
+#[derive(Clone, Copy, Zeroable)]
+struct Moment {
     time: i64,
-    event: usize,
-    task: TaskId,
+    task_id: i64,
+    plane: u32,
+    /// The wake's event, or the poll's position.
+    index: u32,
 }
 
-fn markers_in(trace: &Trace, share: Range<usize>) -> Vec<Marker> {
-    let wakes =
-        trace.indexed_events(share).filter(|(_, event)| event.duration == 0 && trace.name_of(event) == names::WAKE);
-    wakes
-        .map(|(event, wake)| Marker { time: wake.start, event, task: TaskId::new(trace, event, names::WOKEN_TASK) })
-        .collect()
-}
-
-/// Each process counts its own tasks, so it is a plane with an id.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct TaskId(u128);
-
-impl TaskId {
-    fn new(trace: &Trace, event: usize, key: Str) -> Self {
+impl Moment {
+    /// `key` is that of the event's stat which has the task's id.
+    fn new(trace: &Trace, event: usize, key: Str, index: usize) -> Self {
         let event = &trace.events[event];
-        let id = trace.int(event, key).unwrap_or_default().cast_unsigned();
-        Self(u128::from(trace.types[event.ty as usize].plane) << u64::BITS | u128::from(id))
+        let task_id = trace.int(event, key).unwrap_or_default();
+        Self { time: event.start, task_id, plane: trace.types[event.ty as usize].plane, index: index as u32 }
+    }
+
+    /// Each process counts its own tasks, so it takes a plane and an id to name one.
+    fn task(&self) -> (u32, i64) {
+        (self.plane, self.task_id)
     }
 }

@@ -11,7 +11,8 @@ fn submission(profile: &Profile, job: usize) -> Option<usize> {
     let trace = &profile.trace;
     let event = &trace.events[job];
     let is_job = event.flags.has(Flags::GUEST) && trace.name_of(event) != names::START_REGION;
-    if !is_job {
+    // Most guests are polls, whose producers are tasks and lie far off in memory.
+    if !is_job || trace.is_poll(event) {
         return None;
     }
     let record = profile.forest().producer(job)?;
