@@ -23,8 +23,8 @@ const MOST_POWER: i32 = 3;
 
 fn is_slow(duration: Time, usual: Distribution) -> bool {
     let excess = duration - usual.median;
-    let is_much = usual.median == Time::ZERO || excess.percent_of(usual.median) >= LEAST_PERCENT;
-    excess.ps() > SPREADS * usual.spread.ps() && is_much
+    excess.ps() > SPREADS * usual.spread.ps()
+        && (usual.median == Time::ZERO || excess.percent_of(usual.median) >= LEAST_PERCENT)
 }
 
 fn distribution(steps: &[RankedStep]) -> Distribution {

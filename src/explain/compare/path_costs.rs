@@ -132,8 +132,9 @@ struct OnThread {
 #[derive(Default)]
 struct Summer {
     path: Vec<PathPiece>,
-    /// The keys of parts with culprits, which come after those of the plain ones.
-    keys: HashMap<PathPart<u32>, u32>,
+    /// The keys of parts with culprits, which come after those of the plain ones. Each is found by the key that it would
+    /// have without its culprit, and the culprit's relation and op, as those are quicker to hash than a part.
+    keys: HashMap<(u32, u8, u32), u32>,
     parts: Sums<Pieces>,
     on_threads: Vec<OnThread>,
     arguments: Packer,
@@ -172,6 +173,7 @@ impl Summer {
         let root_name = (!root.flags.has(Flags::WAIT)).then(|| names.of(root));
         let mut waits = StepWaits { step, queued: 0, behind: 0 };
         let mut final_wait = FinalWaitFinder::default();
+        let may_have_states = trace.groups[step].end - trace.groups[step].start >= SHORTEST_STEP;
         let step_end = trace.groups[step].end.min(window.end);
         let mut piece_end = trace.groups[step].start;
         for (position, piece) in self.path.iter().enumerate() {
@@ -193,11 +195,12 @@ impl Summer {
                 *self.in_roots.entry(op * KINDS + piece.kind as u32) += Time::from_ps(time);
             }
 
-            let part = part_of(piece, names, root.group);
+            let part = part_of(piece, op, names, root.group);
+            let plain_key = part.name * KINDS + part.kind as u32;
             let unused_key = names.names.len() as u32 * KINDS + self.keys.len() as u32;
             let key = match part.culprit {
-                Some(_) => *self.keys.entry(part).or_insert(unused_key),
-                None => part.name * KINDS + part.kind as u32,
+                Some((relation, op)) => *self.keys.entry((plain_key, relation as u8, op)).or_insert(unused_key),
+                None => plain_key,
             };
             let pieces = self.parts.entry(key);
             pieces.time += time;
@@ -211,7 +214,8 @@ impl Summer {
             if part.culprit.is_some() || part.kind == SegmentKind::Queued {
                 waits.behind += time;
             }
-            if piece.blame.is_none_or(|blame| blame.relation == Relation::ServedBy) && !event.flags.has(Flags::ASYNC) {
+            let is_own_work = piece.blame.is_none_or(|blame| blame.relation == Relation::ServedBy);
+            if may_have_states && is_own_work && !event.flags.has(Flags::ASYNC) {
                 self.on_threads.push(OnThread { key, event: piece.event as usize, time: start..end });
             }
             self.block.delays.extend(Delay::of(profile, piece));
@@ -231,7 +235,8 @@ impl Summer {
         let mut faults = 0.0;
         for (key, pieces) in self.parts.drain() {
             let piece = &self.path[pieces.longest.1];
-            let part = part_of(piece, names, profile.trace.events[step.root].group);
+            let op = names.of_name(piece.name, &profile.trace.events[piece.event as usize]);
+            let part = part_of(piece, op, names, profile.trace.events[step.root].group);
             let blame = piece.blame.filter(|blame| part.culprit.is_some() || blame.relation == Relation::ServedBy);
             let length = step.end - step.start;
             self.arguments.clear();
@@ -287,11 +292,10 @@ fn thread_states<'a>(profile: &'a Profile, pieces: &[OnThread]) -> (HashMap<u32,
     (by_key, all.finish().is_roughly_known())
 }
 
-/// `group` is that of the step's own events.
-#[inline]
-fn part_of(piece: &PathPiece, names: &NameNumbers, group: u32) -> PathPart<u32> {
+/// `op` is the number of the piece's name, and `group` is that of the step's own events.
+#[inline(always)]
+fn part_of(piece: &PathPiece, op: u32, names: &NameNumbers, group: u32) -> PathPart<u32> {
     let events = &names.trace.events;
-    let op = names.of_name(piece.name, &events[piece.event as usize]);
     let Some(blame) = piece.blame.filter(|blame| blame.relation != Relation::ServedBy) else {
         return PathPart::plain(op, piece.kind);
     };

@@ -32,7 +32,6 @@ impl Turn {
     }
 }
 
-#[derive(Default)]
 pub struct Turns {
     /// By their ends.
     turns: Vec<Turn>,
@@ -44,7 +43,10 @@ impl Turns {
         let facts = &edges.facts;
         let mut wakes = Vec::new();
         for poll in facts.polls.all.iter().filter(|poll| !poll.is_spurious && !poll.has_resumed_result) {
-            if let Some(waker) = edges.resumption(poll).and_then(|resumption| resumption.waker)
+            // Most wakes come from the runtime, outside any scope, and end nobody's turn.
+            let is_woken_in_scope = poll.wake.get().is_some_and(|marker| facts.forest.enclosing(marker).is_some());
+            if (is_woken_in_scope || !poll.is_exact)
+                && let Some(waker) = edges.resumption(poll).and_then(|resumption| resumption.waker)
                 && let Some(holder) = waker.holder
             {
                 let start = facts.event(holder).start;
@@ -54,9 +56,11 @@ impl Turns {
         wakes.sort_by_key(|turn| turn.waker.time);
 
         let outermost_task = |event: usize| facts.poll_round(event).map(|poll| facts.outermost_task(poll));
-        let mut turns = Self::default();
+        let by_poll = wakes.iter().enumerate().map(|(position, turn)| (turn.poll, position)).collect();
+        let mut turns = Self { turns: wakes, by_poll };
         let mut last_wakes = HashMap::default();
-        for mut turn in wakes {
+        for position in 0..turns.turns.len() {
+            let mut turn = turns.turns[position];
             let waking = outermost_task(turn.waker.event);
             let woken = outermost_task(turn.poll);
             turn.previous = last_wakes.get(&waking).copied();
@@ -66,10 +70,9 @@ impl Turns {
             turn.longer =
                 turns.ever_longer(turn.previous).find(|other| turns.turns[*other].magnitude() > turn.magnitude());
             if waking != woken {
-                last_wakes.insert(woken, turns.turns.len());
+                last_wakes.insert(woken, position);
             }
-            turns.by_poll.insert(turn.poll, turns.turns.len());
-            turns.turns.push(turn);
+            turns.turns[position] = turn;
         }
         turns
     }
