@@ -117,7 +117,10 @@ fn node(parts: &mut Parts, limits: Limits) -> Node {
         Shape::Call => Kind::Call(parts.async_op()),
         Shape::Repeat => Kind::Repeat(parts.random.number(2..=3)),
         Shape::Timeout => Kind::Timeout,
-        Shape::Spawn => Kind::Spawn(parts.maybe_async_op(60)),
+        Shape::Spawn => match parts.maybe_async_op(60) {
+            None if parts.random.percent(50) => return plain_spawn(parts, inner),
+            op => Kind::Spawn(op),
+        },
         Shape::Select => {
             let ticker = Rival::Ticker(parts.random.micros(2000..=6000));
             let rival = parts.random.pick(&[Rival::Shutdown, Rival::Shutdown, Rival::FarSlower, ticker]);
@@ -131,6 +134,13 @@ fn children(parts: &mut Parts, limits: Limits) -> Vec<Node> {
     let count = parts.random.number(2..=3).min(limits.size);
     let sizes = parts.split(limits.size, count);
     sizes.into_iter().map(|size| node(parts, Limits { size, ..limits })).collect()
+}
+
+/// A block of two traced calls. An await beside them that is not traced would leave a gap that nothing in the trace spans.
+fn plain_spawn(parts: &mut Parts, limits: Limits) -> Node {
+    let first = Node::new(Kind::Call(parts.async_op()), vec![node(parts, limits)]);
+    let second = Node::new(Kind::Call(parts.async_op()), vec![leaf(parts)]);
+    Node::new(Kind::PlainSpawn, vec![first, second])
 }
 
 fn leaf(parts: &mut Parts) -> Node {

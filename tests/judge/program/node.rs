@@ -35,6 +35,8 @@ pub enum Kind {
     Timeout,
     /// Spawns and awaits. With no op, the task keeps its step by traceme's `spawn` or by `in_current_span`.
     Spawn(Option<Op>),
+    /// Spawns an untraced block with Tokio's own `spawn`, which loses the step, and awaits it.
+    PlainSpawn,
     /// A child for each stage, and a last one that the reader runs on each item.
     Stream {
         items: usize,

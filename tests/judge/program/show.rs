@@ -49,6 +49,7 @@ impl Program {
                 format!("select against {rival:?}{}, which is polled {order}", in_op(*op))
             }
             Kind::Timeout => "timeout".into(),
+            Kind::PlainSpawn => "tokio::spawn of an untraced block".into(),
             Kind::Spawn(Some(op)) => format!("tokio::spawn of {op}"),
             Kind::Spawn(None) if self.family == Family::Native => "traceme::tokio::spawn".into(),
             Kind::Spawn(None) => "tokio::spawn, in_current_span".into(),

@@ -51,6 +51,7 @@ impl Around {
             Kind::Repeat(times) => self.times(times, 1),
             Kind::Call(op) => self.within(Some(op)),
             Kind::Spawn(op) => self.spawned(op),
+            Kind::PlainSpawn => self.spawned(None),
             Kind::Group { how: Fork::Join | Fork::FuturesUnordered, copies } => self.times(copies, copies),
             Kind::Group { how: Fork::JoinSet(op), copies } => self.spawned(Some(op)).times(copies, copies),
             Kind::Group { how: Fork::Chain, copies } => self.spawned(None).times(copies, 1),

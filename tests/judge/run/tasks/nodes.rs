@@ -32,6 +32,7 @@ impl Context {
             Kind::Spawn(op) => Box::pin(async move {
                 joined(context.family.spawn(op, context.sequence(children, 1)).await);
             }),
+            Kind::PlainSpawn => Box::pin(async move { joined(tokio::spawn(context.sequence(children, 1)).await) }),
             Kind::Stream { items, ref stages } => Box::pin(context.stream(items, stages, children)),
             Kind::Pipe { channel, items, producer, consumer } => {
                 Box::pin(context.pipe(channel, items, [producer, consumer], children))
