@@ -83,14 +83,21 @@ fn outermost_work(facts: &Facts, event: usize) -> usize {
 /// The last poll of the waiter before this work began. If the waiter spawned the work, it did so then at the latest.
 fn spawning_poll<'a>(facts: &'a Facts, waiter: &Poll, work: usize) -> Option<&'a Poll> {
     let began = facts.event(outermost_work(facts, work)).start;
-    let earlier = |poll: &Poll| facts.polls.get(poll.previous.get()?);
-    let mut polls = std::iter::successors(earlier(waiter), |poll| earlier(poll)).take(MOST_ROUNDS);
-    polls.find(|poll| facts.event(poll.event).start < began)
+    earlier_polls(facts, waiter).find(|poll| facts.event(poll.event).start < began)
 }
 
-/// The same, if the work began so soon after that poll that it was most likely spawned in it.
+/// The polls of its task before this one, the latest first.
+fn earlier_polls<'a>(facts: &'a Facts, poll: &Poll) -> impl Iterator<Item = &'a Poll> + use<'a> {
+    let earlier = move |poll: &Poll| facts.polls.get(poll.previous.get()?);
+    std::iter::successors(earlier(poll), move |poll| earlier(poll)).take(MOST_ROUNDS)
+}
+
+/// The same, if the work began so soon after that poll that it was most likely spawned in it, and the waiter has gone
+/// on with no call of its own since.
 pub fn prompt_spawner<'a>(facts: &'a Facts, waiter: &Poll, work: usize) -> Option<&'a Poll> {
     let began = facts.event(outermost_work(facts, work));
     let spawner = spawning_poll(facts, waiter, work).filter(|_| !began.flags.has(Flags::ROOT))?;
-    (began.start - facts.event(spawner.top).end() < HAND_OVER_PS).then_some(spawner)
+    let mut later = earlier_polls(facts, waiter).take_while(|poll| poll.event != spawner.event);
+    let has_own_calls = later.any(|poll| poll.has_resumed_child);
+    (began.start - facts.event(spawner.top).end() < HAND_OVER_PS && !has_own_calls).then_some(spawner)
 }
