@@ -79,6 +79,7 @@ pub use integrate::tower;
 pub use integrate::tracing;
 pub use profile::{Event, Profile, Step};
 pub use record::capture::{HostTracer, Options, WholeRun, trace_from_env};
+pub use record::stacks::Stacks;
 #[cfg(feature = "server")]
 pub use server::{Server, serve, serve_unauthenticated};
 #[doc(hidden)]

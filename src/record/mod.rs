@@ -5,5 +5,6 @@ pub(crate) mod collect;
 pub(crate) mod memory;
 pub(crate) mod persist;
 mod recording;
+pub(crate) mod stacks;
 pub(crate) mod states;
 pub(crate) mod watch;

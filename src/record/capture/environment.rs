@@ -4,6 +4,7 @@ use std::env::{self, VarError};
 use std::path::{Component, PathBuf};
 
 use super::options::{Options, SettingNames};
+use crate::record::stacks::Stacks;
 use crate::{Error, Result};
 
 /// The smallest size accepted without a unit. A limit below one block can only be a number whose unit was left out.
@@ -36,6 +37,9 @@ impl Settings {
         }
         if let Some(thread_states) = switch("TRACEME_THREAD_STATES")? {
             options = options.thread_states(thread_states);
+        }
+        if let Some(stacks) = setting("TRACEME_STACKS", "1, 0 or signals", parse_stacks)? {
+            options = options.stacks(stacks);
         }
         if let Some(filter) = setting(names.filter, "text such as app::io=3", |text| Some(text.to_owned()))? {
             options = options.filter(filter);
@@ -71,6 +75,14 @@ fn parse_switch(text: &str) -> Option<bool> {
         "1" | "true" | "on" | "yes" => Some(true),
         "0" | "false" | "off" | "no" => Some(false),
         _ => None,
+    }
+}
+
+fn parse_stacks(text: &str) -> Option<Stacks> {
+    match parse_switch(text) {
+        Some(true) => Some(Stacks::Safe),
+        Some(false) => Some(Stacks::Off),
+        None => text.eq_ignore_ascii_case("signals").then_some(Stacks::Signals),
     }
 }
 

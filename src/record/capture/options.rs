@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use traceme_core::__runtime::Filter;
 
 use super::filter;
+use crate::record::stacks::Stacks;
 use crate::{Error, Result};
 
 /// What messages call the settings: the user is told to change the one that they can.
@@ -42,6 +43,7 @@ pub struct Options {
     pub(super) keep_latest: bool,
     pub(super) group: bool,
     pub(super) thread_states: bool,
+    pub(super) stacks: Stacks,
     pub(crate) setting_names: SettingNames,
     /// Whether the profile is known to be exported, which takes more memory than saving it.
     pub(super) is_for_export: bool,
@@ -61,6 +63,7 @@ impl Default for Options {
             keep_latest: false,
             group: true,
             thread_states: true,
+            stacks: Stacks::default(),
             setting_names: SettingNames::IN_CODE,
             is_for_export: false,
             is_whole_run: false,
@@ -143,6 +146,12 @@ impl Options {
     /// must keep to a single thread.
     pub fn thread_states(self, thread_states: bool) -> Self {
         Self { thread_states, ..self }
+    }
+
+    /// Samples the stacks of the process's threads, so that a finding can name the function that ran or blocked. The
+    /// default is [`Stacks::Safe`]. It needs [thread states](Self::thread_states), and the default feature `stacks`.
+    pub fn stacks(self, stacks: Stacks) -> Self {
+        Self { stacks, ..self }
     }
 
     /// Gives only the events of the thread that starts the capture, and the work that is linked from them, such as its

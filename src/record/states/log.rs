@@ -64,7 +64,7 @@ impl Log {
             changes: self.readings.changes.iter().filter(is_wanted).copied().collect(),
             resident: self.readings.resident.clone(),
             names: self.readings.names.clone(),
-            origin_unix_ns: 0,
+            ..Readings::default()
         }
     }
 }

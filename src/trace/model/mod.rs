@@ -13,6 +13,7 @@ pub(crate) mod op_name;
 mod overview;
 mod period;
 mod readings;
+pub(crate) mod samples;
 mod shares;
 pub(crate) mod states;
 mod step_id;

@@ -7,6 +7,7 @@ use prost::Message;
 
 use super::event::{Stat, StatKind};
 use super::names;
+use super::samples::Samples;
 use super::trace::Trace;
 
 /// What a thread was doing at the moment of a reading.
@@ -95,6 +96,8 @@ pub struct Readings {
     pub names: BTreeMap<u32, String>,
     #[prost(int64, tag = "4")]
     pub origin_unix_ns: i64,
+    #[prost(message, required, tag = "5")]
+    pub stacks: Samples,
 }
 
 impl Readings {
@@ -106,6 +109,7 @@ impl Readings {
         let earlier = self.resident.partition_point(|resident| resident.at_ns <= first_ns);
         self.resident.drain(..earlier.saturating_sub(1));
         self.resident.retain(|resident| resident.at_ns <= last_ns);
+        self.stacks.keep_within(&(first_ns..=last_ns));
         self.drop_unused_names();
     }
 
@@ -124,6 +128,7 @@ impl Readings {
         for resident in &mut self.resident {
             resident.at_ns = moved_ns(resident.at_ns);
         }
+        self.stacks.move_times(moved_ns);
     }
 }
 

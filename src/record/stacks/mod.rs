@@ -1,0 +1,6 @@
+//! Samples of threads' stacks.
+
+mod setting;
+mod snapshot;
+
+pub use setting::Stacks;
