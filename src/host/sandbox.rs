@@ -21,6 +21,11 @@ impl Sandbox {
         Self { has_filter: false, has_no_new_privileges: false }
     }
 
+    #[cfg(all(feature = "stacks", target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+    pub fn has_filter(self) -> bool {
+        self.has_filter
+    }
+
     /// Whether the calling thread's sandbox has tightened since. Neither setting can be undone, so any change counts.
     pub fn is_stricter_now(self) -> bool {
         Self::now() != self

@@ -13,28 +13,34 @@ pub enum CpuClock {
     Exact = 2,
 }
 
+/// Makes the id as `pthread_getcpuclockid` does, which needs a handle that others' threads do not give.
+#[cfg(target_os = "linux")]
+pub fn thread_clock_id(thread: u32, clock: CpuClock) -> libc::clockid_t {
+    const PER_THREAD: libc::clockid_t = 4;
+    !(thread as libc::clockid_t) << 3 | PER_THREAD | clock as libc::clockid_t
+}
+
+#[cfg(target_os = "linux")]
+pub fn read_clock(clock: libc::clockid_t) -> Option<u64> {
+    // SAFETY: a `timespec` is plain integers.
+    let mut time: libc::timespec = unsafe { std::mem::zeroed() };
+    // SAFETY: the pointer is to a live value. An id that names no clock is an error.
+    let status = unsafe { libc::clock_gettime(clock, &mut time) };
+    (status == 0).then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}
+
 #[cfg(target_os = "linux")]
 mod os {
-    use super::CpuClock;
-
-    fn read(clock: libc::clockid_t) -> Option<u64> {
-        // SAFETY: a `timespec` is plain integers.
-        let mut time: libc::timespec = unsafe { std::mem::zeroed() };
-        // SAFETY: the pointer is to a live value. An id that names no clock is an error.
-        let status = unsafe { libc::clock_gettime(clock, &mut time) };
-        (status == 0).then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
-    }
+    use super::{CpuClock, read_clock, thread_clock_id};
 
     /// The CPU time of all the process's threads, including those that have ended.
     pub fn process_cpu_ns() -> Option<u64> {
-        read(libc::CLOCK_PROCESS_CPUTIME_ID)
+        read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
     }
 
     /// The CPU time of the thread with this system id. `None` once it has ended.
     pub fn thread_cpu_ns(thread: u32, clock: CpuClock) -> Option<u64> {
-        // The id is made as `pthread_getcpuclockid` makes it, which needs a handle that others' threads do not give.
-        const PER_THREAD: libc::clockid_t = 4;
-        read(!(thread as libc::clockid_t) << 3 | PER_THREAD | clock as libc::clockid_t)
+        read_clock(thread_clock_id(thread, clock))
     }
 }
 

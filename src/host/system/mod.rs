@@ -5,6 +5,8 @@
 pub mod cpu;
 pub mod locks;
 pub mod pages;
+#[cfg(all(feature = "stacks", target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub mod probes;
 pub mod process;
 pub mod shared;
 pub mod signals;

@@ -1,5 +1,7 @@
 //! The calling thread's mask of signals.
 
+#[cfg(all(feature = "stacks", target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub use os::all_but_faults;
 pub use os::{with_all_blocked, without_write_signals};
 
 #[cfg(unix)]
@@ -46,8 +48,7 @@ mod os {
         }
     }
 
-    /// Runs `spawn` with all signals blocked except `OF_FAULTS`. A thread that it starts inherits the mask.
-    pub fn with_all_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+    pub fn all_but_faults() -> libc::sigset_t {
         let mut all = set_of(&[]);
         // SAFETY: the pointer is to a live value.
         unsafe {
@@ -56,7 +57,12 @@ mod os {
                 libc::sigdelset(&mut all, signal);
             }
         }
-        let _blocked = Blocked::new(&all);
+        all
+    }
+
+    /// Runs `spawn` with all signals blocked except `OF_FAULTS`. A thread that it starts inherits the mask.
+    pub fn with_all_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+        let _blocked = Blocked::new(&all_but_faults());
         spawn()
     }
 

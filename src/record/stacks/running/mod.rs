@@ -1,0 +1,171 @@
+//! Snapshots of running threads. The lottery chooses threads, and each winner has a probe from the source.
+
+mod lottery;
+mod source;
+
+use std::collections::BTreeMap;
+use std::mem;
+
+use traceme_core::__runtime::steady_ns;
+
+use self::lottery::{Lottery, PERIOD_NS, Winner};
+use self::source::{Probe, Source};
+use super::setting::Stacks;
+use super::snapshot::{Registers, Snapshot};
+use crate::host::probes::Interrupted;
+use crate::host::{CpuClock, Sandbox, thread_cpu_ns};
+use crate::trace::model::Change;
+use crate::trace::model::samples::Sampling;
+
+/// A probe that the system refused is asked for again after this long, as others may have given memory back.
+const BETWEEN_ATTEMPTS_NS: u64 = 200_000_000;
+
+/// Samples running threads until it is dropped. It lives on the sampler's thread.
+pub struct Running(Option<Probes>);
+
+impl Running {
+    pub fn start(stacks: Stacks) -> Self {
+        let sandbox = Sandbox::now();
+        Self(Source::find(stacks, sandbox).map(|source| Probes::new(source, sandbox)))
+    }
+
+    pub fn sampling(&self) -> Sampling {
+        let working = self.0.as_ref().filter(|probes| probes.has_started_one || probes.next_attempt_ns == 0);
+        working.map_or(Sampling::BlockedOnly, |probes| probes.source.sampling())
+    }
+
+    /// Enters a thread in the draw before its load is known.
+    pub fn watch(&mut self, thread: u32) {
+        let start_ns = steady_ns() as i64;
+        self.note(&[Change { thread, start_ns, length_ns: 1_000_000, cpu_ns: 1_000_000, ..Change::default() }]);
+    }
+
+    /// Learns from a round of thread states how much each thread runs and switches.
+    pub fn note(&mut self, changes: &[Change]) {
+        let Some(probes) = &mut self.0 else { return };
+        for change in changes {
+            probes.note(change);
+        }
+    }
+
+    /// Takes a thread that has ended out of the draw. Its last samples come with the next drain.
+    pub fn forget(&mut self, thread: u32) {
+        if let Some(probes) = &mut self.0 {
+            probes.lottery.forget(thread);
+        }
+    }
+
+    /// Gives each new snapshot to `each`, and moves the probes to the threads that are to have them now. Returns how
+    /// many samples were lost.
+    pub fn drain(&mut self, each: impl FnMut(Snapshot)) -> u64 {
+        let Some(probes) = &mut self.0 else { return 0 };
+        let lost = probes.drain(each);
+        probes.reassign();
+        lost
+    }
+}
+
+struct Probes {
+    /// The lottery's winners. One has no probe if the system refused it.
+    sampled: BTreeMap<u32, (Winner, Option<Probe>)>,
+    source: Source,
+    sandbox: Sandbox,
+    lottery: Lottery,
+    last_drain_ns: u64,
+    /// CPU time that no sample stands for, and that has not been counted as lost yet.
+    missed_ns: u64,
+    has_started_one: bool,
+    /// 0 until the system refuses a probe.
+    next_attempt_ns: u64,
+}
+
+impl Probes {
+    fn new(source: Source, sandbox: Sandbox) -> Self {
+        let now_ns = steady_ns();
+        Self {
+            sampled: BTreeMap::new(),
+            lottery: Lottery::new(source.limits(), now_ns),
+            source,
+            sandbox,
+            last_drain_ns: now_ns,
+            missed_ns: 0,
+            has_started_one: false,
+            next_attempt_ns: 0,
+        }
+    }
+
+    fn note(&mut self, change: &Change) {
+        let was_refused = matches!(self.sampled.get(&change.thread), Some((_, None)));
+        if was_refused || !self.lottery.has_ticket(change.thread) {
+            self.missed_ns += change.cpu_ns;
+        }
+        self.lottery.note(change);
+    }
+
+    fn drain(&mut self, mut each: impl FnMut(Snapshot)) -> u64 {
+        let earliest_ns = mem::replace(&mut self.last_drain_ns, steady_ns());
+        let mut lost = self.missed_ns / PERIOD_NS;
+        self.missed_ns %= PERIOD_NS;
+        for (winner, probe) in self.sampled.values_mut() {
+            if let Some(Probe::Ring(ring)) = probe {
+                lost += ring.drain(|mut interrupted, stack| {
+                    // A perf event's clock does not follow a time namespace, as the steady clock does.
+                    interrupted.at_ns = interrupted.at_ns.clamp(earliest_ns, steady_ns());
+                    each(snapshot(interrupted, stack, *winner));
+                });
+            }
+        }
+        if let Source::Timers(handler) = &mut self.source {
+            let mut late = 0;
+            lost += handler.drain(|interrupted, stack| match self.sampled.get(&interrupted.thread) {
+                Some((winner, _)) => each(snapshot(interrupted, stack, *winner)),
+                None => late += 1,
+            });
+            lost += late;
+        }
+        lost
+    }
+
+    fn reassign(&mut self) {
+        let now_ns = steady_ns();
+        let winners = self.lottery.winners(now_ns);
+        if winners.is_empty() && self.sampled.is_empty() {
+            return;
+        }
+        let is_usable = !self.sandbox.is_stricter_now() && self.source.is_usable();
+        // Probes end before others start, so that the limit holds at each moment.
+        self.sampled.retain(|thread, (earlier, _)| {
+            is_usable && winners.get(thread).is_some_and(|winner| winner.period_ns == earlier.period_ns)
+        });
+        for (thread, winner) in winners {
+            let kept = self.sampled.remove(&thread).and_then(|(_, probe)| probe);
+            let may_start = is_usable && now_ns >= self.next_attempt_ns;
+            let probe = kept.or_else(|| may_start.then(|| self.start_probe(thread, winner.period_ns))?);
+            self.sampled.insert(thread, (winner, probe));
+        }
+    }
+
+    fn start_probe(&mut self, thread: u32, period_ns: u64) -> Option<Probe> {
+        // The probe before this one may have taken milliseconds to start.
+        if self.sandbox.is_stricter_now() {
+            return None;
+        }
+        let probe = self.source.start_probe(thread, period_ns).ok();
+        if probe.is_some() {
+            self.has_started_one = true;
+        } else if thread_cpu_ns(thread, CpuClock::Exact).is_some() {
+            self.next_attempt_ns = steady_ns() + BETWEEN_ATTEMPTS_NS;
+        } else {
+            self.lottery.forget(thread);
+        }
+        probe
+    }
+}
+
+fn snapshot(interrupted: Interrupted, stack: &[u8], winner: Winner) -> Snapshot<'_> {
+    let Interrupted { thread, at_ns, periods, program_counter, stack_pointer, frame_pointer, link_register } =
+        interrupted;
+    let registers = Registers { program_counter, stack_pointer, frame_pointer: Some(frame_pointer), link_register };
+    let weight_ns = ((periods * winner.period_ns) as f64 / winner.chance) as u64;
+    Snapshot { thread, at_ns, weight_ns, registers, stack }
+}
