@@ -19,6 +19,7 @@ OUTSIDE = {"integrate", "server", "cli"}
 WALLS = {
     "host": {"trace", "profile", "record", "load", *ANALYSIS, *OUTSIDE},
     "base": {"trace", "profile", "record", "load", *ANALYSIS, *OUTSIDE},
+    "symbols": {"trace", "profile", "record", "load", *ANALYSIS, *OUTSIDE},
     "trace": {"profile", "record", "load", *ANALYSIS, *OUTSIDE},
     "profile": {"record", "load", *ANALYSIS, *OUTSIDE},
     "record": {"load", "server", "cli", *ANALYSIS},

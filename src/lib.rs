@@ -60,6 +60,8 @@ mod render;
 mod server;
 #[cfg(feature = "analysis")]
 pub mod stats;
+#[cfg(feature = "stacks")]
+mod symbols;
 pub mod threadpool;
 mod trace;
 pub mod xspace;

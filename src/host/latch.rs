@@ -3,6 +3,7 @@
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
+use super::aside::Aside;
 use super::mutex::lock;
 
 /// Carries one value from one thread to another.
@@ -23,6 +24,7 @@ impl<T> Latch<T> {
 
     /// Waits for the value and takes it. `None` on a timeout.
     pub fn wait(&self, longest: Duration) -> Option<T> {
+        let _aside = Aside::begin();
         let waited = self.opened.wait_timeout_while(lock(&self.value), longest, |value| value.is_none());
         waited.unwrap_or_else(PoisonError::into_inner).0.take()
     }

@@ -9,6 +9,7 @@
 //! | Enter a sandbox | Nothing is opened or started under a [`Sandbox`] that is stricter than when we began. |
 //! | Share its machine with other traced processes | Each declares what it holds in the [`Commons`]. |
 
+mod aside;
 mod background;
 pub mod cgroups;
 mod commons;
@@ -24,6 +25,7 @@ mod system;
 pub mod thread;
 mod worker;
 
+pub use aside::is_aside;
 pub use background::{Background, Service, resume};
 pub use commons::Commons;
 pub use descriptor::KeptFile;

@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
 
+use super::aside::Aside;
 use super::mutex::lock;
 use super::system::signals::with_all_blocked;
 use super::system::threads::{self, IS_OURS, Native};
@@ -61,6 +62,7 @@ fn prepare<'a>(descriptors: Descriptors, work: impl FnOnce() + Send + 'a) -> io:
     }
     let shared_table = TABLE.get();
     Ok(Box::new(move || {
+        let _aside = Aside::begin();
         let has_own_table = descriptors == Descriptors::Own && threads::take_own_descriptors();
         TABLE.set(if has_own_table { LAST_TABLE.fetch_add(1, Relaxed) + 1 } else { shared_table });
         // The panic hook has reported it, and a panic must not unwind into the system.
@@ -80,6 +82,7 @@ impl Thread {
 
     /// Waits for the thread to end. Returns at once if called on that thread.
     pub fn join(self) {
+        let _aside = Aside::begin();
         self.0.join();
     }
 }
@@ -103,7 +106,8 @@ fn run_beside<H: Send, T>(
         lock(&outcomes).push(outcome);
     };
     let works = (0..count).filter_map(|_| prepare(descriptors, keep_outcome).ok()).collect();
-    let result = threads::run_beside(name, works, own);
+    // The thread is set aside only while it waits for the others.
+    let (result, _aside) = threads::run_beside(name, works, || (own(), Aside::begin()));
     let mut results = Vec::new();
     for outcome in lock(&outcomes).drain(..) {
         results.push(outcome.unwrap_or_else(|cause| panic::resume_unwind(cause)));

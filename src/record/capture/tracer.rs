@@ -117,7 +117,11 @@ impl HostTracer {
 
 impl Plan {
     fn start(&self, parents: Option<&Capture>) -> Result<Capture> {
-        let log = LogSettings { memory_limit: self.limit.bytes, is_persisted: self.destination.is_some() };
+        let log = LogSettings {
+            memory_limit: self.limit.bytes,
+            is_persisted: self.destination.is_some(),
+            stacks: self.options.stacks,
+        };
         let states =
             if self.has_sampler { StateRecorder::start(self.options.thread_states.then_some(log)) } else { None };
         let view = states.as_ref().map(StateRecorder::view).unwrap_or_default();

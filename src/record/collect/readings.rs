@@ -14,6 +14,7 @@ pub fn add(trace: &mut Trace, mut readings: Readings, timebase: &Timebase, has_o
     if !has_other_threads {
         let own: HashSet<u64> = trace.lines.iter().filter_map(|line| line.system_id).collect();
         readings.changes.retain(|change| own.contains(&change.thread.into()));
+        readings.stacks.samples.retain(|sample| own.contains(&sample.thread.into()));
     }
     readings.move_times(|steady_ns| timebase.ns_of_steady(steady_ns.max(0) as u64));
     let since = first_start.max(*timebase.period.start());

@@ -171,7 +171,7 @@ impl Drainer {
         }
         if is_full_round && let Some(moment) = Recording::without_chunks(self.window, anchor()) {
             pass.has_failed |= self.save_open_spans(&moment).is_err();
-            self.save_readings();
+            self.save_readings(false);
         }
         pass
     }
@@ -201,6 +201,7 @@ impl Drainer {
         if self.progress != Progress::Recording || self.save_chunks(true).has_failed {
             return;
         }
+        self.save_readings(true);
         self.progress = Progress::Recovered;
         self.write_status(true);
         self.remove_live_part();
@@ -232,7 +233,7 @@ impl Drainer {
                 self.count_as_unsaved(&summary, &mut losses);
             }
         }
-        self.save_readings();
+        self.save_readings(true);
         self.progress = Progress::Finished;
         let _ = self.disk.write_status(&Status { at: recording.until, ..self.status(losses) });
         if !is_temporary && let Ok(file) = self.disk.file() {
@@ -328,8 +329,8 @@ impl Drainer {
         self.disk.write_open_spans(&plain(&moment.open_spans), moment.until.steady_ns)
     }
 
-    fn save_readings(&mut self) {
-        if let Some(unsaved) = self.states.take_unsaved() {
+    fn save_readings(&mut self, is_last: bool) {
+        if let Some(unsaved) = self.states.take_unsaved(is_last) {
             // If this fails, a reader says that the threads' states are unknown.
             let _ = self.readings.save(&mut self.disk, &unsaved);
         }

@@ -7,6 +7,7 @@ pub struct Registers {
     /// `None` for a blocked thread, as the kernel does not tell it.
     pub frame_pointer: Option<u64>,
     /// Only on aarch64.
+    #[cfg_attr(not(target_arch = "aarch64"), allow(dead_code))]
     pub link_register: Option<u64>,
 }
 

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 
+use crate::trace::model::samples::Sampling;
 use crate::trace::model::{Change, Readings, Resident};
 
 /// A log takes its capture's memory limit divided by this, clamped to `FEWEST_BYTES..=MOST_BYTES`.
@@ -25,6 +26,8 @@ pub struct Log {
     most_changes: usize,
     /// The readings that the drainer has not taken yet. `None` unless the capture is persisted.
     pub unsaved: Option<Readings>,
+    /// Why the capture has no stacks, if it has none.
+    pub sampling: Sampling,
 }
 
 fn append(readings: &mut Readings, fresh: &Readings) {
@@ -35,12 +38,17 @@ fn append(readings: &mut Readings, fresh: &Readings) {
     }
 }
 
+/// The bound on each of a capture's logs: of changes, of samples, and of their frames.
+pub fn log_bytes(memory_limit: usize) -> usize {
+    (memory_limit / LIMIT_DIVISOR).clamp(FEWEST_BYTES, MOST_BYTES)
+}
+
 impl Log {
     pub fn new(memory_limit: usize, is_persisted: bool) -> Self {
-        let bytes = (memory_limit / LIMIT_DIVISOR).clamp(FEWEST_BYTES, MOST_BYTES);
         Self {
             readings: Readings::default(),
-            most_changes: bytes / size_of::<Change>(),
+            sampling: Sampling::Off,
+            most_changes: log_bytes(memory_limit) / size_of::<Change>(),
             unsaved: is_persisted.then(Readings::default),
         }
     }

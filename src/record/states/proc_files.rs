@@ -7,6 +7,7 @@ use traceme_core::__runtime::{steady_ns, system_thread_id};
 
 use super::syscalls;
 use crate::host::{self, CpuClock, KeptFile, thread_cpu_ns};
+use crate::record::stacks::{Registers, Stop};
 use crate::trace::model::Seen;
 
 /// How much of a file is read, which covers all the fields that are used.
@@ -35,6 +36,8 @@ pub struct Reading {
     pub seen: Seen,
     /// Whether it has gone back into a wait that a stop interrupted. The kernel does not say which.
     pub is_restarted: bool,
+    /// Where it is blocked, if it is and the kernel tells.
+    pub stop: Option<Stop>,
 }
 
 /// One thread's `/proc` files, which are kept open as opening one costs more than reading it.
@@ -58,7 +61,7 @@ impl ThreadFiles {
             *name = valid_start(stat.name).into();
         }
         let Stat { state, faults, major_faults, .. } = stat;
-        let wait = if state == 'R' { Some(Seen::Ready) } else { self.blocked_in(thread, state) };
+        let (wait, stop) = if state == 'R' { (Some(Seen::Ready), None) } else { self.read_wait(thread, state)? };
         let mut seen = wait.unwrap_or(Seen::Blocked);
         let earlier_cpu_ns = thread_cpu_ns(thread, CpuClock::Exact)?;
         let schedstat = str::from_utf8(read_file(&mut self.schedstat, thread, "schedstat", &mut buffer)?).ok()?;
@@ -75,24 +78,37 @@ impl ThreadFiles {
         if counters.cpu_ns > earlier_cpu_ns {
             seen = Seen::OnCpu;
         }
-        Some(Reading { at_ns: steady_ns(), counters, seen, is_restarted: wait.is_none() && seen != Seen::OnCpu })
+        let is_restarted = wait.is_none() && seen != Seen::OnCpu;
+        Some(Reading { at_ns: steady_ns(), counters, seen, is_restarted, stop })
     }
 
-    /// What the thread is blocked in, from its `syscall` file. `None` for a wait that was restarted.
-    fn blocked_in(&mut self, thread: u32, state: char) -> Option<Seen> {
+    /// What the thread is blocked in and where, from its `syscall` file. `None` if it has ended.
+    fn read_wait(&mut self, thread: u32, state: char) -> Option<(Option<Seen>, Option<Stop>)> {
+        let cpu_ns = thread_cpu_ns(thread, CpuClock::Exact)?;
         let mut buffer = [0; BUFFER_BYTES];
         // A process that is not dumpable may not open it.
-        let text = read_file(&mut self.syscall, thread, "syscall", &mut buffer).unwrap_or_default();
-        match str::from_utf8(text).unwrap_or_default().split_whitespace().next() {
-            Some("running") => Some(Seen::Ready),
-            // `-1` means that it is in no system call.
-            Some("-1") if state == 'D' => Some(Seen::Paging),
-            Some(number) if matches!(state, 'S' | 'D') => {
-                number.parse().map_or(Some(Seen::Blocked), syscalls::blocked_in)
-            }
-            _ => Some(Seen::Blocked),
-        }
+        let line = read_file(&mut self.syscall, thread, "syscall", &mut buffer).unwrap_or_default();
+        let line = str::from_utf8(line).unwrap_or_default();
+        Some((blocked_in(line, state), registers(line).map(|registers| Stop { registers, cpu_ns })))
     }
+}
+
+/// The kind of wait in a line of a `syscall` file. `None` for a wait that was restarted.
+fn blocked_in(line: &str, state: char) -> Option<Seen> {
+    match line.split_whitespace().next() {
+        Some("running") => Some(Seen::Ready),
+        // `-1` means that it is in no system call.
+        Some("-1") if state == 'D' => Some(Seen::Paging),
+        Some(number) if matches!(state, 'S' | 'D') => number.parse().map_or(Some(Seen::Blocked), syscalls::blocked_in),
+        _ => Some(Seen::Blocked),
+    }
+}
+
+/// The two registers that end that line. They are 0 for a thread that runs none of the program's code.
+fn registers(line: &str) -> Option<Registers> {
+    let parse = |field: &str| u64::from_str_radix(field.strip_prefix("0x")?, 16).ok().filter(|value| *value != 0);
+    let mut fields = line.trim_end().rsplit(' ').map(parse);
+    Some(Registers { program_counter: fields.next()??, stack_pointer: fields.next()??, ..Registers::default() })
 }
 
 /// The start of `/proc/PID/task/TID/stat`.

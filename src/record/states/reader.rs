@@ -9,6 +9,7 @@ use super::cgroup::Throttling;
 use super::proc_files::{self, MemoryFile, ThreadFiles};
 use super::watched::{Check, ProcessCounters, Watched};
 use crate::host::{CpuClock, process_cpu_ns, thread_cpu_ns};
+use crate::record::stacks::StackSampler;
 use crate::trace::model::{Change, Readings, Resident, Seen};
 
 /// A thread that was busy this recently is checked in every round.
@@ -52,6 +53,10 @@ pub struct Reader {
     open_threads: usize,
     /// What the logs have not been given yet.
     pub fresh: Readings,
+    /// `None` unless a capture wants stacks and can have them.
+    pub stacks: Option<StackSampler>,
+    /// Whether an event of the program's brought this round about.
+    pub is_prompted: bool,
 }
 
 fn check(thread: u32) -> Option<Check> {
@@ -62,6 +67,15 @@ fn check(thread: u32) -> Option<Check> {
 impl Reader {
     pub fn new(own_thread: u32) -> Self {
         Self { own_thread, most_open_threads: proc_files::most_open_threads(), ..Self::default() }
+    }
+
+    /// Begins to sample stacks, also those of the threads that are blocked already.
+    pub fn start_stacks(&mut self, mut stacks: StackSampler) {
+        for (id, thread) in &mut self.threads {
+            thread.lacks_stack = true;
+            stacks.meet(*id);
+        }
+        self.stacks = Some(stacks);
     }
 
     /// Takes a round of readings, with `spare_ns` for threads that are not busy. Returns whether any thread is working.
@@ -77,7 +91,7 @@ impl Reader {
                 thread.files = ThreadFiles::default();
                 self.open_threads -= 1;
             }
-            if !thread.has_news() {
+            if !thread.has_news() && !thread.lacks_stack {
                 continue;
             }
             if thread.is_runnable() || thread.busy_ns + BUSY_NS > began_ns {
@@ -175,6 +189,9 @@ impl Reader {
             {
                 self.threads.insert(id, Watched::new(check, born_after));
                 cpu_ns += check.cpu_ns;
+                if let Some(stacks) = &mut self.stacks {
+                    stacks.meet(id);
+                }
             }
         }
         cpu_ns
@@ -184,6 +201,9 @@ impl Reader {
         if let Some(thread) = self.threads.remove(&id) {
             self.open_threads -= usize::from(thread.files.are_open());
             self.fresh.changes.extend(thread.quiet_time(id));
+            if let Some(stacks) = &mut self.stacks {
+                stacks.forget(id, thread.unchanged_until_ns());
+            }
             self.fresh.names.insert(id, thread.name);
         }
     }
@@ -233,6 +253,7 @@ impl Reader {
             && !reading.seen.is_runnable()
         {
             reading.seen = seen;
+            reading.stop = None;
         }
         let has_run = thread.read_ns() > 0 || reading.is_some_and(|reading| reading.seen.is_runnable());
         if !has_run || reading.is_none() || self.open_threads >= self.most_open_threads {
@@ -240,12 +261,21 @@ impl Reader {
         }
         self.open_threads += usize::from(thread.files.are_open());
         if let Some(reading) = reading {
+            thread.lacks_stack = false;
+            if let Some(stacks) = &mut self.stacks {
+                stacks.look(id, &thread.look(&reading, self.is_prompted || in_place_of_wait.is_some()));
+            }
             thread.add(id, reading, self.process, &mut self.fresh.changes);
             self.fresh.names.insert(id, thread.name.clone());
             if self.fresh.changes.last().is_some_and(|change| change.faults > 0) {
                 self.next_memory_reading_ns = 0;
             }
         }
+    }
+
+    /// Until when a thread is known to have been as its last reading found it.
+    pub fn unchanged_until_ns(&self, id: u32) -> u64 {
+        self.threads.get(&id).map_or(0, Watched::unchanged_until_ns)
     }
 
     /// For each thread that has not run since its last reading, the time since, and its name.

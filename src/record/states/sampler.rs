@@ -9,13 +9,15 @@ use std::time::Duration;
 use traceme_core::__runtime::{Attention, ask_for_attention, stop_asking_for_attention};
 use traceme_core::__runtime::{steady_ns, system_thread_id, unique_id};
 
-use super::log::{Log, Unsaved};
+use super::log::{Log, Unsaved, log_bytes};
 use super::pace::Pace;
 use super::proc_files;
 use super::reader::Reader;
 use crate::host::thread::Descriptors;
 use crate::host::{self, CpuClock, ProcessLocal, Published, Remote, Sandbox, Work, Worker, thread_cpu_ns};
 use crate::record::memory::Allowance;
+use crate::record::stacks::{StackSampler, Stacks};
+use crate::trace::model::samples::{Samples, Sampling};
 use crate::trace::model::{Readings, Seen};
 
 /// How long a capture's start, and its stop or a snapshot, spend on threads that are not busy.
@@ -69,6 +71,10 @@ impl Sampler {
     fn read<T>(&mut self, read: impl FnOnce(&mut Reader) -> T) -> Option<T> {
         let reader = self.reader.as_mut().filter(|_| !self.sandbox.is_stricter_now())?;
         let result = read(reader);
+        reader.is_prompted = false;
+        if let Some(stacks) = &mut reader.stacks {
+            stacks.end_round(&reader.fresh.changes);
+        }
         for log in self.logs.values_mut() {
             log.add(&reader.fresh);
         }
@@ -79,18 +85,37 @@ impl Sampler {
     }
 
     fn add_log(&mut self, id: u64, settings: LogSettings, asker: u32) {
-        if self.reader.is_none() && !self.sandbox.is_stricter_now() && proc_files::are_usable() {
+        let may_open_files = !self.sandbox.is_stricter_now();
+        let is_first = self.reader.is_none() && may_open_files && proc_files::are_usable();
+        if is_first {
             self.reader = Some(Reader::new(self.own_thread));
+        }
+        let mut log = Log::new(settings.memory_limit, settings.is_persisted);
+        if settings.stacks != Stacks::Off && may_open_files {
+            log.sampling = self.add_stacks(id, settings).err().unwrap_or(Sampling::Unknown);
+        }
+        if is_first {
             self.read(|reader| reader.round(SPARE_AT_START_NS));
             self.plan_next_round(true);
         }
         // It is about to be woken.
         self.read(|reader| reader.read_asker(asker, Seen::Ready));
         if let Some(reader) = &self.reader {
-            let mut log = Log::new(settings.memory_limit, settings.is_persisted);
             log.add(&Readings { resident: vec![reader.resident(steady_ns())], ..Readings::default() });
             self.logs.insert(id, log);
         }
+    }
+
+    fn add_stacks(&mut self, id: u64, settings: LogSettings) -> Result<(), Sampling> {
+        let reader = self.reader.as_mut().ok_or(Sampling::Unsupported)?;
+        if reader.stacks.is_none() {
+            reader.start_stacks(StackSampler::start(settings.stacks)?);
+            self.next_round_ns = 0;
+        }
+        if let Some(stacks) = &mut reader.stacks {
+            stacks.add_log(id, settings.stacks, log_bytes(settings.memory_limit), settings.is_persisted);
+        }
+        Ok(())
     }
 
     fn remove_log(&mut self, id: u64) {
@@ -98,12 +123,52 @@ impl Sampler {
         if self.logs.is_empty() {
             self.reader = None;
         }
+        if let Some(reader) = &mut self.reader {
+            reader.stacks.take_if(|stacks| {
+                stacks.remove_log(id);
+                stacks.is_unused()
+            });
+        }
+    }
+
+    /// Runs `name`, which may open files, unless there are no stacks or there is a new seccomp filter.
+    fn name_frames<T>(&mut self, name: impl FnOnce(&mut StackSampler) -> T) -> Option<T> {
+        self.reader.as_mut()?.stacks.as_mut().filter(|_| !self.sandbox.is_stricter_now()).map(name)
+    }
+
+    fn copy(&mut self, id: u64, time_ns: &RangeInclusive<i64>) -> Option<States> {
+        self.name_frames(StackSampler::name_frames);
+        let (log, reader) = (self.logs.get(&id)?, self.reader.as_ref()?);
+        let mut readings = log.copy(time_ns);
+        self.add_quiet_times(&mut readings);
+        let copy_stacks = |stacks: &StackSampler| stacks.copy(id, time_ns, |thread| reader.unchanged_until_ns(thread));
+        readings.stacks = reader.stacks.as_ref().and_then(copy_stacks).unwrap_or_else(|| Samples::none(log.sampling));
+        Some(States { readings, are_cut_short: self.sandbox.is_stricter_now() })
+    }
+
+    fn take_unsaved(&mut self, id: u64, is_last: bool) -> Option<Unsaved> {
+        if is_last {
+            self.name_frames(StackSampler::name_frames);
+        }
+        // Samples wait for their names, as a slot is written once.
+        let may_take_samples = self.name_frames(StackSampler::name_frames_if_affordable) != Some(false);
+        let (log, reader) = (self.logs.get_mut(&id)?, self.reader.as_mut()?);
+        let mut fresh = std::mem::take(log.unsaved.as_mut()?);
+        let taken = reader.stacks.as_mut().filter(|_| may_take_samples).and_then(|stacks| stacks.take_unsaved(id));
+        fresh.stacks = taken.unwrap_or_else(|| Samples::none(log.sampling));
+        let open_waits = |stacks: &StackSampler| stacks.copy_open_waits(id, |thread| reader.unchanged_until_ns(thread));
+        let mut quiet =
+            Readings { stacks: reader.stacks.as_ref().and_then(open_waits).unwrap_or_default(), ..Readings::default() };
+        self.add_quiet_times(&mut quiet);
+        Some(Unsaved { fresh, quiet })
     }
 
     fn plan_next_round(&mut self, is_working: bool) {
         let used_ns = thread_cpu_ns(self.own_thread, CpuClock::Exact).unwrap_or(0);
+        let stacks = self.reader.as_ref().and_then(|reader| reader.stacks.as_ref());
+        let budgeted_ns = used_ns.saturating_sub(stacks.map_or(0, StackSampler::unbudgeted_ns));
         let now_ns = steady_ns();
-        let pause = self.pace.next_pause(now_ns, used_ns, is_working);
+        let pause = self.pace.next_pause(now_ns, budgeted_ns, is_working);
         self.next_round_ns = now_ns + pause.length.as_nanos() as u64;
         self.is_idle = pause.ends_on_event;
         if self.is_idle {
@@ -128,7 +193,11 @@ impl Work for Sampler {
         let was_woken = self.is_idle && !stop_asking_for_attention(Attention::Idle);
         if was_woken || steady_ns() >= self.next_round_ns {
             let spare_ns = self.pace.spare_ns();
-            let is_working = self.read(|reader| reader.round(spare_ns)) == Some(true);
+            let round = |reader: &mut Reader| {
+                reader.is_prompted = was_woken;
+                reader.round(spare_ns)
+            };
+            let is_working = self.read(round) == Some(true);
             self.plan_next_round(is_working || was_woken);
         } else if self.is_idle {
             ask_for_attention(Attention::Idle);
@@ -156,6 +225,7 @@ pub fn read_ending_thread(id: u32, life: Duration) {
 pub struct LogSettings {
     pub memory_limit: usize,
     pub is_persisted: bool,
+    pub stacks: Stacks,
 }
 
 /// Keeps the thread running, and one capture's readings, until it is dropped.
@@ -237,21 +307,13 @@ impl StateView {
     /// Copies the readings that cover `time_ns`, on the steady clock.
     pub fn copy(&self, time_ns: RangeInclusive<i64>) -> States {
         let log = self.log;
-        let copy = move |sampler: &mut Sampler| {
-            let mut readings = sampler.logs.get(&log)?.copy(&time_ns);
-            sampler.add_quiet_times(&mut readings);
-            Some(States { readings, are_cut_short: sampler.sandbox.is_stricter_now() })
-        };
+        let copy = move |sampler: &mut Sampler| sampler.copy(log, &time_ns);
         self.sampler.as_ref().and_then(|sampler| sampler.ask(copy)?).unwrap_or_default()
     }
 
-    pub fn take_unsaved(&self) -> Option<Unsaved> {
+    /// Takes what a persisted capture has not saved. Unless it `is_last`, some samples may be left for the next time.
+    pub fn take_unsaved(&self, is_last: bool) -> Option<Unsaved> {
         let log = self.log;
-        self.sampler.as_ref()?.ask(move |sampler| {
-            let fresh = std::mem::take(sampler.logs.get_mut(&log)?.unsaved.as_mut()?);
-            let mut quiet = Readings::default();
-            sampler.add_quiet_times(&mut quiet);
-            Some(Unsaved { fresh, quiet })
-        })?
+        self.sampler.as_ref()?.ask(move |sampler| sampler.take_unsaved(log, is_last))?
     }
 }

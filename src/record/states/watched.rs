@@ -9,6 +9,7 @@
 //! ```
 
 use super::proc_files::{Counters, Reading, ThreadFiles};
+use crate::record::stacks::Look;
 use crate::trace::model::{Change, Seen};
 
 /// A thread is busy if its CPU time between two checks exceeds the interval divided by this, within the next bounds.
@@ -39,6 +40,8 @@ pub struct Check {
 pub struct Watched {
     pub name: String,
     pub files: ThreadFiles,
+    /// Whether it is to be read even if it has not moved, as stacks were turned on after its last reading.
+    pub lacks_stack: bool,
     /// The last whole reading, and the process's counters then.
     last: Option<(Reading, ProcessCounters)>,
     latest_check: Check,
@@ -59,10 +62,17 @@ pub struct Watched {
 impl Watched {
     /// Starts watching a thread. If it is known to have begun after `born_after`, its counters were zero then.
     pub fn new(check: Check, born_after: Option<(u64, ProcessCounters)>) -> Self {
-        let unborn = |at_ns| Reading { at_ns, counters: Counters::default(), seen: Seen::Unborn, is_restarted: false };
+        let unborn = |at_ns| Reading {
+            at_ns,
+            counters: Counters::default(),
+            seen: Seen::Unborn,
+            is_restarted: false,
+            stop: None,
+        };
         let mut thread = Self {
             name: String::new(),
             files: ThreadFiles::default(),
+            lacks_stack: false,
             last: born_after.map(|(at_ns, process)| (unborn(at_ns), process)),
             latest_check: check,
             earlier_check: None,
@@ -140,6 +150,21 @@ impl Watched {
         let (last, _) = self.last.filter(|(last, _)| !last.seen.is_runnable() && self.quiet_until_ns > last.at_ns)?;
         let seen = last.seen.into();
         Some(Change { before: seen, after: seen, ..change_over(thread, last.at_ns, self.quiet_until_ns) })
+    }
+
+    /// Until when it is known to have been as its last reading found it.
+    pub fn unchanged_until_ns(&self) -> u64 {
+        self.read_ns().max(self.quiet_until_ns)
+    }
+
+    /// What a new reading means for stacks. Call it before `add`.
+    pub fn look(&self, reading: &Reading, is_prompted: bool) -> Look {
+        let look = Look { at_ns: reading.at_ns, is_prompted, stop: reading.stop, ..Look::default() };
+        let Some((last, _)) = self.last else { return look };
+        let gap_ns = reading.at_ns.saturating_sub(self.unchanged_until_ns());
+        let active_ns = |counters: Counters| counters.cpu_ns + counters.ready_ns;
+        let blocked_ns = gap_ns.saturating_sub(active_ns(reading.counters).saturating_sub(active_ns(last.counters)));
+        Look { gap_ns, blocked_ns, ..look }
     }
 
     fn update_quiet_time(&mut self) {
@@ -256,7 +281,8 @@ mod tests {
     fn changes_after(counters: Counters, checks: &[(u64, u64)], grown_pages: u64) -> Vec<Change> {
         let mut changes = Vec::new();
         let mut thread = Watched::new(Check { at_ns: 0, cpu_ns: 0 }, None);
-        let asleep = Reading { at_ns: 0, counters: Counters::default(), seen: Seen::Sleep, is_restarted: false };
+        let asleep =
+            Reading { at_ns: 0, counters: Counters::default(), seen: Seen::Sleep, is_restarted: false, stop: None };
         thread.add(1, asleep, ProcessCounters::default(), &mut changes);
         for &(at_ns, cpu_ns) in checks {
             thread.note(Check { at_ns, cpu_ns });
@@ -264,7 +290,7 @@ mod tests {
         let process = ProcessCounters { resident_pages: grown_pages, throttled_ns: 0 };
         thread.add(
             1,
-            Reading { at_ns: 9_000_000, counters, seen: Seen::OnCpu, is_restarted: false },
+            Reading { at_ns: 9_000_000, counters, seen: Seen::OnCpu, is_restarted: false, stop: None },
             process,
             &mut changes,
         );
@@ -282,7 +308,8 @@ mod tests {
     #[test]
     fn a_thread_that_stirs_and_ends_unread_keeps_its_quiet_time() {
         let mut thread = Watched::new(Check { at_ns: 0, cpu_ns: 0 }, None);
-        let asleep = Reading { at_ns: 0, counters: Counters::default(), seen: Seen::Sleep, is_restarted: false };
+        let asleep =
+            Reading { at_ns: 0, counters: Counters::default(), seen: Seen::Sleep, is_restarted: false, stop: None };
         thread.add(1, asleep, ProcessCounters::default(), &mut Vec::new());
         for (at_ns, cpu_ns) in [(100, 0), (200, 0), (300, 60), (400, 70)] {
             thread.note(Check { at_ns, cpu_ns });

@@ -48,6 +48,15 @@ impl Sample {
     pub fn end_ns(&self) -> i64 {
         self.at_ns.saturating_add_unsigned(self.still_ns)
     }
+
+    /// All the time that it stands for.
+    pub fn total_ns(&self) -> u64 {
+        self.weight_ns.saturating_add(self.still_ns)
+    }
+
+    pub fn overlaps(&self, time_ns: &RangeInclusive<i64>) -> bool {
+        self.end_ns() >= *time_ns.start() && self.at_ns <= *time_ns.end()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Message)]
@@ -118,6 +127,11 @@ pub struct Samples {
 }
 
 impl Samples {
+    /// No samples, for this reason.
+    pub fn none(sampling: Sampling) -> Self {
+        Self { sampling: sampling.into(), ..Self::default() }
+    }
+
     /// The frames of a stack, the innermost first. In a damaged file it ends early, and never goes round.
     pub fn stack(&self, innermost: u32) -> impl Iterator<Item = &Frame> {
         let mut next = Some(innermost);
@@ -129,15 +143,29 @@ impl Samples {
         })
     }
 
-    /// Keeps the samples that say something of this time.
+    /// Keeps the samples that say something of this time, and cuts long waits to it.
     pub fn keep_within(&mut self, time_ns: &RangeInclusive<i64>) {
-        self.samples.retain(|sample| sample.end_ns() >= *time_ns.start() && sample.at_ns <= *time_ns.end());
+        self.samples.retain(|sample| sample.overlaps(time_ns));
+        for sample in &mut self.samples {
+            let end_ns = sample.end_ns().min(*time_ns.end());
+            if sample.at_ns < *time_ns.start() {
+                sample.at_ns = *time_ns.start();
+                sample.weight_ns = 0;
+            }
+            sample.still_ns = end_ns.saturating_sub(sample.at_ns).max(0) as u64;
+        }
+        // Such a one only touched this time, and could hide another that begins with it.
+        self.samples.retain(|sample| sample.total_ns() > 0 || sample.at_ns > *time_ns.start());
         self.drop_unused();
     }
 
     /// Drops the frames, binaries and functions that no sample leads to.
     pub fn drop_unused(&mut self) {
-        let mut frames: HashSet<u32> = self.samples.iter().map(|sample| sample.frame).collect();
+        self.keep_stacks(self.samples.iter().map(|sample| sample.frame).collect());
+    }
+
+    /// Keeps only the frames, binaries and functions of the stacks that have these innermost `frames`.
+    pub fn keep_stacks(&mut self, mut frames: HashSet<u32>) {
         let mut binaries = HashSet::default();
         let mut functions = HashSet::default();
         // Callers have lower ids, so one pass from the highest finds them all.
@@ -151,6 +179,26 @@ impl Samples {
         self.frames.retain(|id, _| frames.contains(id));
         self.binaries.retain(|id, _| binaries.contains(id));
         self.functions.retain(|id, _| functions.contains(id));
+    }
+
+    /// These `samples`, with copies of the frames, binaries and functions that they lead to.
+    pub fn select(&self, samples: Vec<Sample>) -> Self {
+        let mut selected = Self { sampling: self.sampling, lost: self.lost, ..Self::default() };
+        for sample in &samples {
+            let mut id = sample.frame;
+            while let Some(frame) = self.frames.get(&id)
+                && selected.frames.insert(id, *frame).is_none()
+            {
+                if let Some(binary) = self.binaries.get(&frame.binary) {
+                    selected.binaries.entry(frame.binary).or_insert_with(|| binary.clone());
+                }
+                if let Some(name) = self.functions.get(&frame.function) {
+                    selected.functions.entry(frame.function).or_insert_with(|| name.clone());
+                }
+                id = frame.caller;
+            }
+        }
+        Self { samples, ..selected }
     }
 
     /// Gives every time another base.

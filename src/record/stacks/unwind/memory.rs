@@ -1,0 +1,53 @@
+//! Copies of the process's own memory. An address that is not mapped gives an error, and never a fault.
+//!
+//! They are read from `/proc` with `pread`, as thread states are. `process_vm_readv` is quicker, but a seccomp filter
+//! may kill for it.
+
+use std::fs::File;
+use std::io;
+
+use crate::host::KeptFile;
+use crate::symbols::elf::Source;
+
+/// No system has smaller pages, so a block is either all mapped or not at all.
+const BLOCK_BYTES: usize = 4096;
+
+pub struct Memory(KeptFile);
+
+impl Memory {
+    /// Fails in a process that is not dumpable.
+    pub fn open() -> io::Result<Self> {
+        Ok(Self(KeptFile::new(File::open("/proc/thread-self/mem")?)))
+    }
+}
+
+impl Source for Memory {
+    fn read_at(&self, buffer: &mut [u8], address: u64) -> io::Result<usize> {
+        self.0.get()?.read_at(buffer, address)
+    }
+}
+
+/// Reads words that lie near each other, with one call for each block.
+pub struct Words<'a> {
+    memory: &'a Memory,
+    block: [u8; BLOCK_BYTES],
+    block_address: Option<u64>,
+}
+
+impl<'a> Words<'a> {
+    pub fn new(memory: &'a Memory) -> Self {
+        Self { memory, block: [0; BLOCK_BYTES], block_address: None }
+    }
+
+    /// `None` if the word is not mapped, or lies in two blocks, as no aligned one does.
+    pub fn get<const BYTES: usize>(&mut self, address: u64) -> Option<[u8; BYTES]> {
+        let offset = address % BLOCK_BYTES as u64;
+        let block_address = address - offset;
+        if self.block_address != Some(block_address) {
+            self.block_address = None;
+            self.memory.read_at(&mut self.block, block_address).ok().filter(|length| *length == BLOCK_BYTES)?;
+            self.block_address = Some(block_address);
+        }
+        self.block[offset as usize..].first_chunk().copied()
+    }
+}

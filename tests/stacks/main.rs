@@ -1,0 +1,9 @@
+//! Samples of stacks, as they are recorded and stored.
+
+#![cfg(all(target_os = "linux", target_arch = "x86_64", not(feature = "off")))]
+
+mod stored;
+#[allow(dead_code, unsafe_code, reason = "shared with the tests of persisted recordings")]
+#[path = "../persist/support.rs"]
+mod support;
+mod waits;
