@@ -3,15 +3,13 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::fork::process_id;
-
 /// Each holds a process's and a thread's id, or 0. The child of a `fork` takes its parent's for free.
 static THREADS: [AtomicU64; 128] = [const { AtomicU64::new(0) }; 128];
 /// How many of them have ever been used.
 static USED: AtomicU64 = AtomicU64::new(0);
 
 fn key(thread: u32) -> u64 {
-    u64::from(process_id()) << u32::BITS | u64::from(thread)
+    u64::from(std::process::id()) << u32::BITS | u64::from(thread)
 }
 
 /// Sets the calling thread aside until it is dropped. With too many at once, one passes for the program's.
