@@ -55,9 +55,13 @@ pub enum Error {
     #[non_exhaustive]
     Setting { name: &'static str, value: String, problem: String },
     /// A file's name stands for no format that a trace can be exported to.
-    #[error("cannot export to {}: the name must end in .json (Chrome) or .pftrace (Perfetto)", path.display())]
+    #[error("cannot export to {}: the name must end in .json (Chrome), .pftrace (Perfetto) or .pprof (pprof)", path.display())]
     #[non_exhaustive]
     UnknownFormat { path: PathBuf },
+    /// A file that was given to name sampled functions cannot be read, or is of another build.
+    #[error("cannot name functions from {}: {cause}", path.display())]
+    #[non_exhaustive]
+    Symbols { path: PathBuf, cause: io::Error },
     /// The trace has no step of this name or number.
     #[error("there is no step \"{step}\". {hint}")]
     #[non_exhaustive]

@@ -32,6 +32,8 @@ enum Plant {
     PageFaults,
     /// It has twice as many tokens
     Input,
+    /// It builds a table, in a function that has no scope
+    Function,
     /// Nothing, in the async service
     NothingAsync,
     /// Another task holds an async mutex

@@ -48,6 +48,13 @@ pub struct ConversionArgs {
     pub output: PathBuf,
 }
 
+#[derive(Args)]
+pub struct SymbolArgs {
+    /// Name sampled functions from this unstripped copy of the program or a library; may be repeated
+    #[arg(long = "symbols", value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+}
+
 /// What tells the rows of ops apart.
 #[derive(Args)]
 pub struct KeyArgs {
@@ -129,6 +136,8 @@ pub struct CriticalPathArgs {
     /// With --json: the ops' ranking, slow steps and straggler instead of each step's path
     #[arg(long, requires = "json", conflicts_with = "step")]
     pub summary: bool,
+    #[command(flatten)]
+    pub symbols: SymbolArgs,
 }
 
 #[derive(Args)]
@@ -180,6 +189,8 @@ pub struct ReportArgs {
     /// Open at this step, and draw it first: a number, a range such as 3..7, or a name such as "train 3"
     #[arg(long, allow_negative_numbers = true)]
     pub step: Option<StepSelector>,
+    #[command(flatten)]
+    pub symbols: SymbolArgs,
 }
 
 #[derive(Args)]
@@ -192,6 +203,8 @@ pub struct ExportArgs {
     /// Only events that last at least this long, such as 10us
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     pub min_duration: Option<Duration>,
+    #[command(flatten)]
+    pub symbols: SymbolArgs,
 }
 
 #[derive(Args)]

@@ -16,7 +16,7 @@ use super::output;
 
 pub fn run(args: &CriticalPathArgs) -> Outcome {
     let step = args.step.as_ref();
-    let input = Input::find(&args.view.paths, &args.view.period)?.expecting(step);
+    let input = Input::find(&args.view.paths, &args.view.period)?.with_symbols(&args.symbols).expecting(step);
     let analysis = if args.view.json && !args.summary {
         let (analysis, paths) = analyse_and_describe(&input, step, to_json)?;
         output::print_json(&paths)?;

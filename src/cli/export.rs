@@ -11,8 +11,8 @@ use super::output;
 pub fn run(args: &ExportArgs) -> Outcome {
     let ConversionArgs { view, output: path } = &args.conversion;
     // A wrong ending is told before any trace is looked for.
-    Format::for_output(path)?;
-    let input = Input::find(&view.paths, &view.period)?;
+    let format = Format::for_output(path)?;
+    let input = Input::find(&view.paths, &view.period)?.with_symbols(&args.symbols);
     protect_traces_from(path)?;
     let hosts = input.host_count();
     let bar = output::progress("exporting", hosts);
@@ -23,6 +23,11 @@ pub fn run(args: &ExportArgs) -> Outcome {
     output::warnings(&exported.warnings);
     if let Some(note) = exported.left_out.note() {
         output::note(&note);
+    }
+    if format == Format::Pprof {
+        let samples = exported.samples;
+        let facts = json!({ "hosts": hosts, "samples": samples });
+        return output::wrote(view.json, path, facts, &format!("hosts: {hosts}, samples: {samples}"));
     }
     let steps = exported.steps;
     let events = exported.events;

@@ -7,6 +7,7 @@ use crate::Profile;
 use crate::base::text::counted;
 use crate::stats::{Host, HostSummary, Hosts, StepSelector};
 
+use super::args::SymbolArgs;
 use super::failure::{Failure, Outcome};
 use super::output;
 use super::period::PeriodArgs;
@@ -39,6 +40,10 @@ impl Input {
     /// Makes it an error if no host has this step.
     pub fn expecting(self, step: Option<&StepSelector>) -> Self {
         Self { expected_step: step.cloned(), ..self }
+    }
+
+    pub fn with_symbols(self, symbols: &SymbolArgs) -> Self {
+        Self { hosts: self.hosts.with_symbols(&symbols.files), ..self }
     }
 
     pub fn host_count(&self) -> usize {

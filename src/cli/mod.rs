@@ -7,6 +7,7 @@ mod critical_path;
 mod diff;
 mod export;
 mod failure;
+mod functions;
 mod group;
 mod input;
 mod neighbours;
@@ -28,6 +29,7 @@ use self::args::{
     CaptureArgs, ConversionArgs, CriticalPathArgs, DiffArgs, ExportArgs, GroupArgs, ReportArgs, ViewArgs,
 };
 use self::failure::Failure;
+use self::functions::FunctionsArgs;
 use self::ops::OpsArgs;
 use self::steps::StepsArgs;
 use self::top::TopArgs;
@@ -49,6 +51,8 @@ enum Command {
     Summary(ViewArgs),
     /// Count, total, self and waiting time, and percentiles, by op
     Ops(OpsArgs),
+    /// Sampled time on a CPU and blocked, by function
+    Functions(FunctionsArgs),
     /// Each step's duration and queue wait, and its slowest host
     Steps(StepsArgs),
     /// What set the steps' length, and why the slow ones were slow
@@ -61,7 +65,7 @@ enum Command {
     Report(ReportArgs),
     /// Write a trace with its events grouped into steps
     Group(GroupArgs),
-    /// Write a timeline for Chrome (.json) or Perfetto (.pftrace)
+    /// Write a timeline for Chrome (.json) or Perfetto (.pftrace), or a profile for pprof (.pprof)
     Export(ExportArgs),
     /// Write XProf's OpStats protobuf, combined over hosts
     OpStats(ConversionArgs),
@@ -74,6 +78,7 @@ pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Summary(args) => summary::run(&args),
         Command::Ops(args) => ops::run(&args),
+        Command::Functions(args) => functions::run(&args),
         Command::Steps(args) => steps::run(&args),
         Command::CriticalPath(args) => critical_path::run(&args),
         Command::Top(args) => top::run(&args),

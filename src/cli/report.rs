@@ -8,8 +8,8 @@ use super::failure::Outcome;
 use super::input::{Input, protect_traces_from};
 use super::output;
 
-pub fn run(ReportArgs { conversion: args, step }: &ReportArgs) -> Outcome {
-    let input = Input::find(&args.view.paths, &args.view.period)?;
+pub fn run(ReportArgs { conversion: args, step, symbols }: &ReportArgs) -> Outcome {
+    let input = Input::find(&args.view.paths, &args.view.period)?.with_symbols(symbols);
     protect_traces_from(&args.output)?;
     let bar = output::progress("reading", input.host_count());
     let mut report = match step {

@@ -2,5 +2,6 @@
 
 pub(crate) mod compare;
 mod edges;
+pub(crate) mod functions;
 pub(crate) mod path;
 pub(crate) mod situation;

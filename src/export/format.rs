@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::{Error, Result};
 
-/// A format that trace viewers open.
+/// A format that trace viewers or profilers open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Format {
@@ -12,6 +12,8 @@ pub enum Format {
     Chrome,
     /// Perfetto's protobuf, `*.pftrace`.
     Perfetto,
+    /// pprof's profile of the sampled stacks, `*.pprof`.
+    Pprof,
 }
 
 impl Format {
@@ -21,6 +23,7 @@ impl Format {
         match path.extension() {
             Some(ending) if ending.eq_ignore_ascii_case("json") => Ok(Self::Chrome),
             Some(ending) if ending.eq_ignore_ascii_case("pftrace") => Ok(Self::Perfetto),
+            Some(ending) if ending.eq_ignore_ascii_case("pprof") => Ok(Self::Pprof),
             _ => Err(Error::UnknownFormat { path: path.into() }),
         }
     }

@@ -8,6 +8,7 @@ mod ids;
 mod layout;
 mod narrow;
 mod perfetto;
+mod pprof;
 mod report;
 mod save;
 mod states;

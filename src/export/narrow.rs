@@ -161,6 +161,12 @@ impl Sieve {
         self.steps.as_ref().is_none_or(|steps| steps.is_chosen[index]) && self.is_in_time(step.start, step.end)
     }
 
+    /// Of a sample that was taken in this scope, or in none.
+    pub fn keeps_sample(&self, scope: Option<&Event>, start: i64, end: i64) -> bool {
+        let is_chosen = self.steps.as_ref().is_none_or(|steps| scope.is_some_and(|scope| steps.include(scope)));
+        is_chosen && self.is_in_time(start, end) && scope.map_or(0, |scope| scope.duration) >= self.min_duration
+    }
+
     /// Returns whether the event is kept, and counts it if it is not.
     pub fn admit(&mut self, event: &Event) -> bool {
         if self.steps.as_ref().is_some_and(|steps| !steps.include(event)) {

@@ -24,8 +24,8 @@ impl Format {
 }
 
 impl Profile {
-    /// [Exports](crate::export) the whole trace: as Chrome JSON if the path ends in `.json`, or for Perfetto if in
-    /// `.pftrace`. A pipe or device with neither ending gets JSON.
+    /// [Exports](crate::export) the whole trace: as Chrome JSON if the path ends in `.json`, for Perfetto if in
+    /// `.pftrace`, or for pprof if in `.pprof`. A pipe or device with no such ending gets JSON.
     ///
     /// # Errors
     ///

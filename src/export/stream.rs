@@ -7,10 +7,11 @@ use super::format::Format;
 use super::ids::Ids;
 use super::layout::Layout;
 use super::narrow::{Export, LeftOut, Sieve};
+use super::pprof::PprofWriter;
 use super::track::TrackKind;
 use super::{chrome, perfetto, states};
 use crate::Profile;
-use crate::stats::HostSummary;
+use crate::stats::{HostSummary, MissingStacks};
 
 /// What an export holds, and what it lacks.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -20,6 +21,8 @@ pub struct Exported {
     pub events: u64,
     /// How many steps were written, over all hosts.
     pub steps: u64,
+    /// How many samples of stacks were written. Only pprof's format has them, and it has nothing else.
+    pub samples: u64,
     /// The events that were not asked for.
     pub left_out: LeftOut,
     /// Which part of the traces was read, in a sentence, if they were loaded for a [period](crate::Period).
@@ -34,6 +37,8 @@ pub struct ExportStream<'a> {
     format: Format,
     host_count: usize,
     ids: Ids,
+    /// A profile is written whole, at the end.
+    pprof: Option<PprofWriter>,
     /// Those that have been added.
     hosts: Vec<HostSummary>,
     exported: Exported,
@@ -41,12 +46,28 @@ pub struct ExportStream<'a> {
 
 impl<'a> ExportStream<'a> {
     pub fn new(export: &'a Export, format: Format, host_count: usize) -> Self {
-        Self { export, format, host_count, ids: Ids::default(), hosts: Vec::new(), exported: Exported::default() }
+        let pprof = (format == Format::Pprof).then(PprofWriter::new);
+        Self {
+            export,
+            format,
+            host_count,
+            ids: Ids::default(),
+            pprof,
+            hosts: Vec::new(),
+            exported: Exported::default(),
+        }
     }
 
     /// Writes a host, whose trace has its origin at `shift_ns` on the timeline.
     pub fn add(&mut self, out: &mut impl Write, host: &str, profile: &Profile, shift_ns: i64) -> io::Result<()> {
         let mut sieve = Sieve::new(self.export, &profile.trace, shift_ns);
+        if let Some(pprof) = &mut self.pprof {
+            self.exported.samples += pprof.add(host, profile, &sieve);
+            let mut summary = HostSummary::of(host, profile);
+            summary.warnings.extend(MissingStacks::all(&profile.states().stacks).iter().map(MissingStacks::to_string));
+            self.hosts.push(summary);
+            return Ok(());
+        }
         let mut layout = Layout::new(host, profile, &mut sieve, shift_ns, &mut self.ids);
         let summary = self.summarise(host, profile);
         layout.notes.clone_from(&summary.warnings);
@@ -72,13 +93,12 @@ impl<'a> ExportStream<'a> {
 
     fn write(&self, out: &mut impl Write, layout: &Layout, is_first: bool) -> io::Result<()> {
         let mut chunks = Chunks::new(out);
-        match self.format {
-            Format::Chrome => {
-                let before = if is_first { chrome::OPENING } else { chrome::BETWEEN_RECORDS.as_bytes() };
-                chunks.bytes.extend(before);
-                chrome::write(layout, &mut chunks)?;
-            }
-            Format::Perfetto => perfetto::write(layout, &mut chunks)?,
+        if self.format == Format::Chrome {
+            let before = if is_first { chrome::OPENING } else { chrome::BETWEEN_RECORDS.as_bytes() };
+            chunks.bytes.extend(before);
+            chrome::write(layout, &mut chunks)?;
+        } else {
+            perfetto::write(layout, &mut chunks)?;
         }
         chunks.finish()
     }
@@ -98,6 +118,9 @@ impl<'a> ExportStream<'a> {
     pub fn finish(self, out: &mut impl Write) -> io::Result<Exported> {
         if self.format == Format::Chrome {
             out.write_all(chrome::CLOSING)?;
+        }
+        if let Some(pprof) = self.pprof {
+            pprof.finish(out)?;
         }
         out.flush()?;
         Ok(Exported {

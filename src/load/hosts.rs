@@ -81,6 +81,8 @@ fn name_hosts(files: Vec<PathBuf>) -> Vec<Host> {
             period: Period::default(),
             delay: Duration::ZERO,
             read: Profile::load_at_least,
+            #[cfg(feature = "stacks")]
+            symbol_files: Vec::new(),
         });
     }
     hosts

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 
+use super::functions;
 use super::text::{arguments, quoted, steps_of_kind};
 use crate::base::text::{grouped, printable};
 use crate::base::time::Time;
@@ -40,7 +41,8 @@ impl fmt::Display for Cause {
             (Reason::FewerWorkers, None) => ", on fewer workers",
             _ => "",
         };
-        let text = format!("{}{manner}{}{}", doing(self), doubt(self), details(self));
+        let functions = functions::in_brackets(&self.functions);
+        let text = format!("{}{manner}{}{}{functions}", doing(self), doubt(self), details(self));
         write!(f, "{} more {}", self.excess, printable(&text))
     }
 }
@@ -160,9 +162,16 @@ pub(super) fn write_group(
             steps_of_kind(group.count, &step.kind)
         )?;
     }
+    if let Some(first) = step.causes.first().filter(|_| step.larger_input.is_none()) {
+        f.write_str(&functions::sentences("Much of the extra time", &first.functions, first.missing_stacks))?;
+    }
     write_other_causes(f, step, other_causes)?;
     write_warnings(f, step)?;
-    if step.causes.first().is_some_and(|cause| cause.is_in_root && cause.imposed().is_none()) {
+    if step
+        .causes
+        .first()
+        .is_some_and(|cause| cause.is_in_root && cause.imposed().is_none() && cause.functions.is_empty())
+    {
         f.write_str(" The trace does not say what that time was for: add scopes inside the step.")?;
     }
     write_other_groups(f, others)
@@ -197,7 +206,13 @@ fn listed(texts: &[String]) -> String {
 /// Which step a lesser cause waited for would only lengthen the sentence.
 fn in_brief(cause: &Cause) -> String {
     match cause.waited_for() {
-        Some(_) => format!("{} more {}{}", cause.excess, doing(cause), doubt(cause)),
+        Some(_) => format!(
+            "{} more {}{}{}",
+            cause.excess,
+            doing(cause),
+            doubt(cause),
+            functions::in_brackets(&cause.functions)
+        ),
         None => cause.to_string(),
     }
 }
@@ -218,7 +233,10 @@ fn write_other_causes(f: &mut fmt::Formatter, step: &SlowStep, others: &[Cause])
         return Ok(());
     }
     let also = if others.len() < step.causes.len() { "also " } else { "" };
-    write!(f, " It {also}spent {}.", listed(&parts))
+    // After a sentence about functions, "it" would be one of those.
+    let subject =
+        if step.causes[0].functions.is_empty() && step.causes[0].missing_stacks.is_none() { "It" } else { "The step" };
+    write!(f, " {subject} {also}spent {}.", listed(&parts))
 }
 
 fn write_warnings(f: &mut fmt::Formatter, step: &SlowStep) -> fmt::Result {

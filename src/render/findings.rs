@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::causes::write_group;
+use super::functions;
 use super::remarks::remarks;
 use super::text::{quoted, steps_of_kind};
 use crate::base::text::{counted, grouped};
@@ -101,6 +102,7 @@ fn write_long_poll(f: &mut fmt::Formatter, poll: &LongPoll) -> fmt::Result {
         1 => write!(f, ", and delayed 1 task by {}.", poll.longest_delay)?,
         count => write!(f, ", and delayed {} by up to {}.", counted(count, "task"), poll.longest_delay)?,
     }
+    f.write_str(&functions::sentences("Much of that time", &poll.functions, poll.missing_stacks))?;
     if poll.others > 0 {
         write!(f, " That task had {}.", counted(poll.others, "other long poll"))?;
     }

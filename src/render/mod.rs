@@ -6,6 +6,7 @@ mod critical_path;
 mod devices;
 mod diff;
 mod findings;
+pub(crate) mod functions;
 mod gate;
 pub(crate) mod notes;
 pub(crate) mod ops;

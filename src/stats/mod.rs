@@ -22,6 +22,7 @@
 
 pub(crate) mod device;
 pub(crate) mod diff;
+pub(crate) mod functions;
 pub(crate) mod hosts;
 pub mod op_stats;
 pub(crate) mod ops;
@@ -35,11 +36,15 @@ pub use crate::explain::compare::{
     Analysis, Blamed, Calls, Cause, Finding, HostAnalysis, LargerInput, Load, LongPoll, PathOp, Reason, SlowGroup,
     SlowStep, Straggler, Warning,
 };
+pub use crate::explain::functions::SlowFunction;
 pub use crate::explain::path::{CriticalPaths, Culprit, Evidence, Holder, Relation, Segment, SegmentKind, StepPath};
 pub use crate::explain::situation::{Dispatch, Overload, Situation, Stuck};
 pub(crate) use device::{Describer, TpuClock};
 pub use device::{DeviceShare, DeviceSummary, ModuleRuns};
 pub use diff::{Change, Diff, Gate, GateVerdict, Measure, Verdict};
+pub use functions::sampled::MissingStacks;
+pub use functions::stack::BlockedOn;
+pub use functions::table::{FunctionQuery, FunctionRow, FunctionTable};
 pub use hosts::list::{Host, Hosts};
 pub use hosts::part_read::PartRead;
 pub use ops::order::OpColumn;

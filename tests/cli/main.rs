@@ -5,6 +5,7 @@ mod call_sites;
 mod explain;
 mod explore;
 mod export;
+mod functions;
 mod gate;
 mod inputs;
 #[allow(dead_code)]
@@ -12,6 +13,8 @@ mod inputs;
 mod literal;
 mod periods;
 mod report;
+#[path = "../analysis/sampled.rs"]
+mod sampled;
 #[path = "../analysis/sites.rs"]
 mod sites;
 mod tables;
@@ -95,6 +98,7 @@ impl Desk {
 const VIEWS: &[&str] = &[
     "summary t.pb",
     "ops t.pb",
+    "functions t.pb",
     "steps t.pb",
     "group t.pb -o g.pb",
     "op-stats t.pb -o s.pb",

@@ -13,6 +13,8 @@ use crate::program::{Family, PlantKind};
 pub enum Command {
     /// Scores many seeds, and fails below the targets.
     Score(Score),
+    /// Plants work and waits in functions with no scope, and fails unless 95% are named.
+    Functions(crate::functions::Options),
     /// Prints one seed's program, shrunk if it fails, with the answers and a path, and saves its trace.
     Show {
         #[command(flatten)]

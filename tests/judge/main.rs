@@ -15,6 +15,7 @@ mod campaign;
 mod checks;
 mod child;
 mod clock;
+mod functions;
 mod generate;
 mod ops;
 mod program;
@@ -43,6 +44,8 @@ fn main() -> ExitCode {
             println!("\nThe targets are 99% right, at most 0.5% wrong, and 99% quiet. Some score is below them.");
             return ExitCode::FAILURE;
         }
+        Command::Functions(options) if functions::score(&options) => {}
+        Command::Functions(_) => return ExitCode::FAILURE,
         Command::Show { case, whole, save } => report::show(case, whole, &save),
         Command::Verdict(case) => child::print_verdict(case),
     }

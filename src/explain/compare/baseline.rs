@@ -2,6 +2,10 @@
 
 use std::cmp::Reverse;
 
+use once_cell::sync::OnceCell;
+
+use super::functions::UsualSamples;
+use super::run::Run;
 use super::sizes::{LargerInput, Peers, Sizes};
 use crate::base::time::Time;
 use crate::stats::percentile::{self, Distribution, MEDIAN};
@@ -161,6 +165,8 @@ pub struct Outliers {
     pub baselines: Vec<Baseline>,
     /// The largest excess first.
     pub all: Vec<Outlier>,
+    /// In the order of the run's kinds, once a step is explained.
+    usual_samples: OnceCell<Vec<UsualSamples>>,
 }
 
 impl Outliers {
@@ -177,6 +183,11 @@ impl Outliers {
             baselines.push(baseline);
         }
         all.sort_by_key(|(excess, _)| Reverse(*excess));
-        Self { baselines, all: all.into_iter().map(|(_, outlier)| outlier).collect() }
+        Self { baselines, all: all.into_iter().map(|(_, outlier)| outlier).collect(), usual_samples: OnceCell::new() }
+    }
+
+    pub fn usual_samples(&self, run: Run, kind: u32) -> &UsualSamples {
+        let slow = self.all.iter().map(|outlier| outlier.position);
+        &self.usual_samples.get_or_init(|| UsualSamples::by_kind(run, slow))[kind as usize]
     }
 }

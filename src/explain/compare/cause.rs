@@ -1,7 +1,9 @@
 //! One cause of a slow step.
 
 use crate::base::time::Time;
+use crate::explain::functions::SlowFunction;
 use crate::explain::path::{Evidence, Relation, SegmentKind};
+use crate::stats::functions::sampled::MissingStacks;
 use crate::stats::steps::arguments::Arguments;
 use crate::trace::model::states::ThreadState;
 
@@ -41,6 +43,13 @@ pub struct Cause {
     pub page_faults: Option<u64>,
     /// The work that it waited for, was queued behind, or shares with another step.
     pub culprit: Option<Blamed>,
+    /// The functions that it has more of than in usual steps, if there are enough samples to tell. For the first cause of
+    /// a slow group's example, the samples are those of all of the group's steps.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Vec::is_empty"))]
+    pub functions: Vec<SlowFunction>,
+    /// What the trace lacks to name them.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
+    pub missing_stacks: Option<MissingStacks>,
 }
 
 /// What sort of slowness a [`Cause`] is.

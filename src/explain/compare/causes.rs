@@ -102,6 +102,8 @@ impl<'a> StepView<'a> {
             state,
             meanwhile,
             page_faults: None,
+            functions: Vec::new(),
+            missing_stacks: None,
             culprit: culprit.map(|(relation, op)| self.blamed(relation, op, time.holder, time.holder_step)),
         }
     }

@@ -6,7 +6,10 @@ use std::iter::successors;
 
 use crate::Profile;
 use crate::base::time::Time;
+use crate::explain::functions::excess::{Contrast, Pool, SlowFunction, StackTime};
+use crate::explain::functions::on_paths::missing;
 use crate::explain::path::{PathPiece, Relation, job_name};
+use crate::stats::functions::sampled::{MissingStacks, Sampled};
 
 /// Ten milliseconds, in picoseconds. Polls of a few are common in healthy programs.
 const LONG_POLL: i64 = 10_000_000_000;
@@ -33,6 +36,10 @@ pub struct LongPoll {
     pub longest_delay: Time,
     /// How many other long polls have this name.
     pub others: usize,
+    /// The functions that took much of it, if there are enough samples to tell.
+    pub functions: Vec<SlowFunction>,
+    /// What the trace lacks to name them.
+    pub missing_stacks: Option<MissingStacks>,
 }
 
 /// A piece of a path in which a long poll had the worker. The numbers are those of events.
@@ -63,13 +70,15 @@ fn polls_round(profile: &Profile, event: usize) -> impl Iterator<Item = usize> {
 
 impl LongPoll {
     /// One for each name.
-    pub(super) fn all(profile: &Profile, mut delays: Vec<Delay>) -> Vec<Self> {
+    pub(super) fn all(profile: &Profile, sampled: &Sampled, mut delays: Vec<Delay>) -> Vec<Self> {
         delays.sort_by_key(|delay| (delay.poll, delay.waiter));
-        Self::longest_by_name(delays.chunk_by(|a, b| a.poll == b.poll).map(|delays| Self::new(profile, delays)))
+        Self::longest_by_name(
+            delays.chunk_by(|a, b| a.poll == b.poll).map(|delays| Self::new(profile, sampled, delays)),
+        )
     }
 
     /// From the delays by one poll, in the order of their waiters.
-    fn new(profile: &Profile, delays: &[Delay]) -> Self {
+    fn new(profile: &Profile, sampled: &Sampled, delays: &[Delay]) -> Self {
         let trace = &profile.trace;
         let longest = delays.iter().max_by_key(|delay| delay.duration).unwrap_or(&delays[0]);
         let duration = trace.events[longest.poll].duration;
@@ -77,7 +86,14 @@ impl LongPoll {
         let poll = &trace.events[innermost.unwrap_or(longest.poll)];
         let name = trace.op_of(poll);
         let op = job_name(trace, longest.op);
+        let sightings = sampled.of_line(trace.line_index(longest.poll));
+        let times: Vec<_> = StackTime::during(sightings, poll.start..poll.end()).collect();
+        let slow = &Vec::from_iter(&times);
+        let functions =
+            Contrast { slow, usual: &Pool::default(), scale: 0.0, excess: Time::from_ps(duration) }.functions();
         Self {
+            missing_stacks: missing(profile, functions.is_empty()),
+            functions,
             name: trace.strings[name].into(),
             op: (op != name).then(|| trace.strings[op].into()),
             step: poll.group_index().map(|step| trace.strings[trace.groups[step].name].into()),

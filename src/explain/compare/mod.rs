@@ -10,6 +10,7 @@ pub(super) mod cause;
 mod causes;
 mod final_wait;
 mod findings;
+mod functions;
 mod host;
 mod load;
 mod long_polls;

@@ -13,7 +13,9 @@ use super::parts::{PartTime, PathPart};
 use super::states::OpStates;
 use super::sums::Sums;
 use crate::base::time::Time;
+use crate::explain::functions::on_paths::{Gathered, PathSamples, PathTime, Place};
 use crate::explain::path::{Evidence, PathFinder, PathPiece, Relation, SegmentKind, Walker};
+use crate::stats::functions::sampled::Sampled;
 use crate::stats::ops::paths::parent_of;
 use crate::stats::states::{SHORTEST_STEP, Tally};
 use crate::stats::steps::arguments;
@@ -39,6 +41,7 @@ pub struct PathCosts {
     pub final_waits: Vec<FinalWait>,
     pub long_polls: Vec<LongPoll>,
     pub outside_calls: OutsideCalls,
+    pub samples: PathSamples,
     pub infers_waits: bool,
 }
 
@@ -61,17 +64,21 @@ impl PathCosts {
         let profile = finder.profile;
         // Read here, they are not waited for by every thread.
         profile.states();
+        let sampled = Sampled::of(profile);
         let step_count = profile.trace.groups.len();
         let layout = StepBlocks::of(step_count);
-        let walked = finder
-            .walk(layout.ranges(), |steps, walker, summer: &mut Summer| summer.sum(profile, names, steps, walker));
+        let walked = finder.walk(layout.ranges(), |steps, walker, summer: &mut Summer| {
+            summer.sum(profile, names, &sampled, steps, walker)
+        });
 
         let mut packed = Vec::new();
+        let mut gathered = Vec::new();
         let mut totals = Totals::default();
         let mut outside_ops = HashSet::default();
         let (mut queued, mut behind, mut final_waits, mut delays) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for block in walked.blocks {
             packed.push(block.packed);
+            gathered.push(block.samples);
             totals.by_op.extend(block.totals.by_op);
             totals.in_roots.extend(block.totals.in_roots);
             totals.behind.extend(block.totals.behind);
@@ -87,9 +94,19 @@ impl PathCosts {
         }
         let by_step = PackedSteps::new(layout, packed);
         let outside_calls = OutsideCalls::of(names, &outside_ops);
-        let long_polls = LongPoll::all(profile, delays);
+        let long_polls = LongPoll::all(profile, &sampled, delays);
+        let samples = PathSamples::new(profile, &sampled, gathered);
         (
-            Self { by_step, totals, behind, final_waits, long_polls, outside_calls, infers_waits: walked.infers_waits },
+            Self {
+                by_step,
+                totals,
+                behind,
+                final_waits,
+                long_polls,
+                outside_calls,
+                samples,
+                infers_waits: walked.infers_waits,
+            },
             queued,
         )
     }
@@ -102,6 +119,7 @@ struct BlockCosts {
     waits: Vec<StepWaits>,
     final_waits: Vec<FinalWait>,
     delays: Vec<Delay>,
+    samples: Gathered,
     /// The culprits that were in no step.
     outside_ops: HashSet<u32>,
 }
@@ -147,11 +165,18 @@ struct Summer {
 }
 
 impl Summer {
-    fn sum(&mut self, profile: &Profile, names: &NameNumbers, steps: Range<usize>, walker: &mut Walker) -> BlockCosts {
+    fn sum(
+        &mut self,
+        profile: &Profile,
+        names: &NameNumbers,
+        sampled: &Sampled,
+        steps: Range<usize>,
+        walker: &mut Walker,
+    ) -> BlockCosts {
         for step in steps {
             self.path.clear();
             walker.walk(step, &mut self.path);
-            self.add_pieces(profile, names, step);
+            self.add_pieces(profile, names, sampled, step);
             self.pack_parts(profile, names, &profile.trace.groups[step]);
         }
         let plain = |(key, time)| (PathPart::plain(key / KINDS, SegmentKind::ALL[(key % KINDS) as usize]), time);
@@ -165,7 +190,7 @@ impl Summer {
         BlockCosts { packed: block.packed.finish(), totals, ..block }
     }
 
-    fn add_pieces(&mut self, profile: &Profile, names: &NameNumbers, step: usize) {
+    fn add_pieces(&mut self, profile: &Profile, names: &NameNumbers, sampled: &Sampled, step: usize) {
         let trace = &profile.trace;
         let window = trace.window();
         let root = &trace.events[trace.groups[step].root];
@@ -217,6 +242,11 @@ impl Summer {
             let is_own_work = piece.blame.is_none_or(|blame| blame.relation == Relation::ServedBy);
             if may_have_states && is_own_work && !event.flags.has(Flags::ASYNC) {
                 self.on_threads.push(OnThread { key, event: piece.event as usize, time: start..end });
+            }
+            if !sampled.all.is_empty() {
+                let place =
+                    Place { op: part.culprit.map_or(part.name, |(_, op)| op), is_culprit: part.culprit.is_some() };
+                self.block.samples.add(profile, sampled, piece, PathTime { step, place, time: start..end });
             }
             self.block.delays.extend(Delay::of(profile, piece));
             if root.flags.has(Flags::UNFINISHED) {

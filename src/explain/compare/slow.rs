@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use super::baseline::{Outlier, Outliers};
 use super::cause::{Calls, Cause};
 use super::causes::{Comparison, StepView};
+use super::functions::Pooled;
 use super::run::Run;
 use super::sizes::LargerInput;
 use super::warnings::Warning;
@@ -101,7 +102,11 @@ impl<'a> Explainer<'a> {
         let (host, position) = run.locate(step.position);
         let usual = self.medians.entry(median.position).or_insert_with(|| StepView::new(run.locate(median.position)));
         let comparison = Comparison { slow: &StepView::new((host, position)), usual, excess };
-        let causes = comparison.causes();
+        let mut causes = comparison.causes();
+        for cause in &mut causes {
+            let pooled = Pooled { steps: &[step.position], usual_duration: median.duration(), excess: cause.excess };
+            self.outliers.usual_samples(run, outlier.kind).name_functions(run, &pooled, cause);
+        }
         let held_up: Time = causes.iter().filter(|cause| !could_follow_size(cause)).map(|cause| cause.excess).sum();
         let may_be_size = held_up.percent_of(excess) <= MOST_HELD_UP_PERCENT;
         let warnings = host.warnings.of_step(position);

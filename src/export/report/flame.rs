@@ -1,14 +1,17 @@
-//! Threads' time by stack of scopes, under the kind of step that it was for.
+//! Threads' time by stack of scopes and functions, under the kind of step that it was for.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use serde::Serialize;
 
 use super::budget::{self, Budget, TextId};
+use super::functions;
 use super::stacks::{DEEPEST, Stacks};
 use crate::Profile;
 use crate::base::time::Time;
+use crate::stats::functions::sampled::Sampled;
 use crate::trace::model::DeviceKind;
 
 #[derive(Default)]
@@ -28,6 +31,8 @@ pub struct Frame {
     own: Time,
     count: u64,
     wait: bool,
+    /// Whether it is a function, and not a scope.
+    sampled: bool,
 }
 
 impl Flame {
@@ -50,9 +55,18 @@ impl Flame {
             let label = || self.name_id(format!("{} steps", &trace.strings[step.kind]).trim_start());
             roots.push(*by_kind.entry(step.kind).or_insert_with(label));
         }
-        for stacks in profile.shares().map(|share| Stacks::of(trace, share, &names, &roots)) {
-            self.stacks.merge(&stacks, |name| name);
+        let sampled = Sampled::of(profile);
+        let scopes = sampled.scopes(profile);
+        let sampled_events = Vec::from_iter(BTreeSet::from_iter(scopes.iter().flatten().copied()));
+        // Samples are fitted to this host's scopes alone.
+        let mut of_host = Stacks::default();
+        for stacks in profile.shares().map(|share| Stacks::of(trace, share, &names, &roots, &sampled_events)) {
+            of_host.merge(&stacks, |name| name);
         }
+        let nodes: HashMap<usize, u32> = of_host.sampled.drain(..).collect();
+        let scopes = scopes.iter().map(|scope| nodes.get(&(*scope)?).copied());
+        functions::add(&mut of_host, sampled.all.iter().zip(scopes), |name| self.name_id(name));
+        self.stacks.merge(&of_host, |name| name);
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -96,6 +110,7 @@ impl Flame {
                 own: node.self_time,
                 count: node.count,
                 wait: node.key.is_wait,
+                sampled: node.key.is_function,
             };
             let Some(frame) = budget.buy(frame) else { break };
             frame_of_node[index] = frames.len();

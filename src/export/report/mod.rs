@@ -8,6 +8,7 @@ mod counters;
 mod drawing;
 mod findings;
 mod flame;
+mod functions;
 mod hosts;
 mod html;
 mod ops;

@@ -18,7 +18,14 @@ pub struct StackKey {
     pub parent: Option<u32>,
     pub name: u32,
     pub is_wait: bool,
+    pub is_function: bool,
     pub device: Option<DeviceKind>,
+}
+
+impl StackKey {
+    pub fn root(name: u32) -> Self {
+        Self { parent: None, name, is_wait: false, is_function: false, device: None }
+    }
 }
 
 pub struct StackNode {
@@ -45,26 +52,30 @@ pub struct Stacks {
     last_nodes: Vec<u32>,
     /// How many scopes were nested deeper than `DEEPEST`.
     pub too_deep: usize,
+    /// The events that have samples, each with its node.
+    pub sampled: Vec<(usize, u32)>,
 }
 
 impl Stacks {
-    /// `names` is by event type, and `roots` by `Event::group`.
-    pub fn of(trace: &Trace, share: Range<usize>, names: &[u32], roots: &[u32]) -> Self {
+    /// `names` is by event type, and `roots` by `Event::group`. `sampled` has the events with samples, ascending.
+    pub fn of(trace: &Trace, share: Range<usize>, names: &[u32], roots: &[u32], sampled: &[usize]) -> Self {
         let mut stacks = Self::default();
         for section in analysed_sections(trace, share) {
-            stacks.add_section(trace, &section, names, roots);
+            stacks.add_section(trace, &section, names, roots, sampled);
         }
         stacks
     }
 
-    fn add_section(&mut self, trace: &Trace, section: &Section, names: &[u32], roots: &[u32]) {
+    fn add_section(&mut self, trace: &Trace, section: &Section, names: &[u32], roots: &[u32], sampled: &[usize]) {
         let events = &trace.events[section.events.clone()];
         let mut self_times = vec![NOT_WORK; events.len()];
         visit_section(trace, section, |index, self_time| self_times[index - section.events.start] = self_time);
 
         let device = trace.plane_of(&events[0]).device_kind();
         let mut open = Nesting::<EnclosingScope>::default();
-        for (event, self_time) in events.iter().zip(self_times) {
+        let mut sampled = sampled[sampled.partition_point(|event| *event < section.events.start)..].iter().peekable();
+        for ((index, event), self_time) in trace.indexed_events(section.events.clone()).zip(self_times) {
+            let is_sampled = sampled.next_if_eq(&&index).is_some();
             if self_time == NOT_WORK || event.duration == 0 || event.flags.has(Flags::ASYNC) {
                 continue;
             }
@@ -72,21 +83,20 @@ impl Stacks {
             let parent = match open.parent(event.interval()) {
                 // A job is no part of the scope that it happened to run under.
                 Some(scope) if scope.group == event.group && !event.flags.has(Flags::GUEST) => scope.node,
-                _ => self.node_id(StackKey {
-                    parent: None,
-                    name: roots[event.group as usize],
-                    is_wait: false,
-                    device: None,
-                }),
+                _ => self.node_id(StackKey::root(roots[event.group as usize])),
             };
             let key = StackKey {
                 parent: Some(parent),
                 name: names[event.ty as usize],
                 is_wait: event.flags.has(Flags::WAIT),
+                is_function: false,
                 device,
             };
             let node = self.count_call(parent, key);
             self.nodes[node as usize].self_time += Time::from_ps(self_time);
+            if is_sampled {
+                self.sampled.push((index, node));
+            }
             open.push(event.interval(), EnclosingScope { group: event.group, node });
         }
     }
@@ -104,7 +114,7 @@ impl Stacks {
     }
 
     #[inline(always)]
-    fn node_id(&mut self, key: StackKey) -> u32 {
+    pub fn node_id(&mut self, key: StackKey) -> u32 {
         match self.last_nodes.get(key.name as usize) {
             Some(&last) if self.nodes[last as usize].key == key => last,
             _ => self.find_or_add(key),
@@ -134,5 +144,6 @@ impl Stacks {
             our_ids.push(id);
         }
         self.too_deep += other.too_deep;
+        self.sampled.extend(other.sampled.iter().map(|(event, node)| (*event, our_ids[*node as usize])));
     }
 }

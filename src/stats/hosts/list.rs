@@ -26,12 +26,18 @@ pub struct Host {
     pub(crate) delay: Duration,
     /// Reads at least a period of a file. Whoever found the file gives it, so statistics need not know its formats.
     pub(crate) read: fn(&Path, &Period) -> Result<Profile>,
+    /// Files to name its sampled functions from.
+    #[cfg(feature = "stacks")]
+    pub(crate) symbol_files: Vec<PathBuf>,
 }
 
 impl Host {
     /// Loads the host's period, and whatever else its format must read, without grouping or cutting it.
     pub(crate) fn load_uncut(&self) -> Result<Profile> {
-        (self.read)(&self.path, &self.period)
+        let profile = (self.read)(&self.path, &self.period)?;
+        #[cfg(feature = "stacks")]
+        let profile = crate::stats::functions::naming::with_names(profile, &self.symbol_files)?;
+        Ok(profile)
     }
 
     /// Loads the host's period, grouped and cut.
@@ -61,6 +67,17 @@ impl Hosts {
     /// The hosts, in the order given.
     pub fn list(&self) -> &[Host] {
         &self.hosts
+    }
+
+    /// Names sampled functions from these files, which are unstripped copies of the program or its libraries. Loading a
+    /// host that has samples is then an error, unless one of the files has the build id of one of its binaries.
+    #[cfg(feature = "stacks")]
+    #[must_use]
+    pub fn with_symbols(mut self, files: &[impl AsRef<Path>]) -> Self {
+        for host in &mut self.hosts {
+            host.symbol_files = files.iter().map(|file| file.as_ref().into()).collect();
+        }
+        self
     }
 
     /// Loads and groups each host's trace, and folds it into a state. Each core has one state and holds one trace at

@@ -19,7 +19,8 @@ import { byId } from "./dom.js";
  *   stalled: number, p50: number | null, p99: number | null, cpu?: number, ready?: number, blocked?: number,
  *   faults?: number, bins: [number, number][], threads: {name: TextId, count: number, total: number}[],
  *   thread_count: number, longest: number | null, longest_in: StepId | null}} Op
- * @typedef {OpKey & {parent: number | null, total: number, own: number, count: number, wait: boolean}} Frame
+ * @typedef {OpKey & {parent: number | null, total: number, own: number, count: number, wait: boolean,
+ *   sampled: boolean}} Frame
  * @typedef {{name: string, points: [number, number][]}} Curve Each point is a time and a value.
  * @typedef {Curve & {host: string, extent: number}} HostCurve
  * @typedef {{name: string, host: string, thread: string, duration: number, arguments: string,

@@ -67,11 +67,13 @@ export class FlameGraph {
     const made = button("", () => this.zoomTo(index), width > NARROWEST_NAMED ? label : "");
     const place = { top: `${depth * FRAME_HEIGHT}px`, left: `${100 * left}%`, width: `${100 * width}%` };
     Object.assign(made.style, place, { background: colour(frame) });
+    made.classList.toggle("sampled", frame.sampled);
     made.ariaLabel = shortLabel(frame);
     addButtonTooltip(made, () => [
       shortLabel(frame),
       `${time(frame.total)}, ${percent(frame.total, this.whole)} of all`,
       frame.count > 0 && `${counted(frame.count, "call")}, ${time(frame.own)} ${frame.wait ? "waiting" : "self"}`,
+      frame.sampled && `A function, ${frame.wait ? "blocked" : "running"}. Its time is estimated from samples.`,
     ]);
     this.box.append(made);
     this.rows = Math.max(this.rows, depth + 1);

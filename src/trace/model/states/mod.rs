@@ -9,6 +9,7 @@ use foldhash::HashMap;
 pub use self::history::{Amounts, History, Stretch};
 pub use self::state::ThreadState;
 use super::readings::Readings;
+use super::samples::Samples;
 use super::trace::Trace;
 
 /// The library's own threads, by the 15 bytes of their names that the kernel keeps. They do no step's work.
@@ -26,7 +27,6 @@ const OWN_THREADS: [&str; 8] = [
 #[derive(Clone)]
 pub struct WatchedThread {
     /// The system's.
-    #[cfg_attr(not(feature = "export"), expect(dead_code, reason = "only exports show it"))]
     pub id: u32,
     /// Its line's, or else the kernel's.
     pub name: String,
@@ -50,13 +50,17 @@ pub struct ThreadStates {
     pub without_scopes: History,
     /// In order.
     pub resident: Vec<ResidentMemory>,
+    /// As stored, without those of the library's own threads.
+    pub stacks: Samples,
 }
 
 impl ThreadStates {
     pub fn of(trace: &Trace) -> Self {
-        let Readings { mut changes, resident, names, .. } = trace.readings();
+        let Readings { mut changes, resident, names, mut stacks, .. } = trace.readings();
+        let is_own = |thread| names.get(&thread).is_some_and(|name| OWN_THREADS.contains(&name.as_str()));
+        stacks.samples.retain(|sample| !is_own(sample.thread));
         if changes.is_empty() {
-            return Self::default();
+            return Self { stacks, ..Self::default() };
         }
         changes.sort_by_key(|change| (change.thread, change.start_ns, std::cmp::Reverse(change.length_ns)));
         let mut threads = Vec::new();
@@ -64,7 +68,7 @@ impl ThreadStates {
         for own in changes.chunk_by(|a, b| a.thread == b.thread) {
             let id = own[0].thread;
             let name = names.get(&id).cloned().unwrap_or_default();
-            if !OWN_THREADS.contains(&name.as_str()) {
+            if !is_own(id) {
                 positions.insert(u64::from(id), threads.len());
                 threads.push(WatchedThread { id, name, has_scopes: false, history: History::new(shape::shape(own)) });
             }
@@ -85,7 +89,7 @@ impl ThreadStates {
             .map(|memory| ResidentMemory { at: shape::to_ps(memory.at_ns), bytes: memory.bytes })
             .collect();
         resident.sort_by_key(|memory| memory.at);
-        Self { threads, by_line, without_scopes, resident }
+        Self { threads, by_line, without_scopes, resident, stacks }
     }
 
     pub fn is_empty(&self) -> bool {
