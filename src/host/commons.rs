@@ -52,14 +52,19 @@ impl Commons {
         self.file.as_ref()?.get().ok()
     }
 
-    /// Declares what this process holds, and returns how much more it may take before it must ask again.
-    pub fn allowance(&self, held: u64, free: u64) -> u64 {
+    /// Declares what this process holds.
+    pub fn declare(&self, held: u64) {
         if let Some(file) = self.file() {
             // One byte more, so that a process which holds nothing is counted too.
             let end = self.place + held.min(PLACE_BYTES - 2) + 1;
             locks::lock_for_reading(file, self.place..end);
             locks::unlock(file, end..self.place + PLACE_BYTES);
         }
+    }
+
+    /// Declares what this process holds, and returns how much more it may take before it must ask again.
+    pub fn allowance(&self, held: u64, free: u64) -> u64 {
+        self.declare(held);
         let others = self.others();
         Self::share_of(Self::room(held.saturating_add(others.bytes), free), others.count)
     }

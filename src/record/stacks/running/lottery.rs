@@ -123,7 +123,7 @@ impl Entrant {
 
 /// The draw among a process's threads. Times are on the steady clock.
 pub struct Lottery {
-    limits: Limits,
+    pub limits: Limits,
     entrants: BTreeMap<u32, Entrant>,
     /// The period of the stretches that begin now.
     period_ns: u64,

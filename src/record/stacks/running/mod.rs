@@ -19,6 +19,8 @@ use crate::trace::model::samples::Sampling;
 
 /// A probe that the system refused is asked for again after this long, as others may have given memory back.
 const BETWEEN_ATTEMPTS_NS: u64 = 200_000_000;
+/// The limits are read again this often, as other processes take and give back locked memory.
+const BETWEEN_LIMITS_NS: u64 = 1_000_000_000;
 
 /// Samples running threads until it is dropped. It lives on the sampler's thread.
 pub struct Running(Option<Probes>);
@@ -77,6 +79,7 @@ struct Probes {
     has_started_one: bool,
     /// 0 until the system refuses a probe.
     next_attempt_ns: u64,
+    next_limits_ns: u64,
 }
 
 impl Probes {
@@ -84,13 +87,14 @@ impl Probes {
         let now_ns = steady_ns();
         Self {
             sampled: BTreeMap::new(),
-            lottery: Lottery::new(source.limits(), now_ns),
+            lottery: Lottery::new(source.limits(0), now_ns),
             source,
             sandbox,
             last_drain_ns: now_ns,
             missed_ns: 0,
             has_started_one: false,
             next_attempt_ns: 0,
+            next_limits_ns: 0,
         }
     }
 
@@ -129,7 +133,7 @@ impl Probes {
     fn reassign(&mut self) {
         let now_ns = steady_ns();
         let winners = self.lottery.winners(now_ns);
-        if winners.is_empty() && self.sampled.is_empty() {
+        if winners.is_empty() && self.sampled.is_empty() && self.lottery.limits.probes > 0 {
             return;
         }
         let is_usable = !self.sandbox.is_stricter_now() && self.source.is_usable();
@@ -142,6 +146,10 @@ impl Probes {
             let may_start = is_usable && now_ns >= self.next_attempt_ns;
             let probe = kept.or_else(|| may_start.then(|| self.start_probe(thread, winner.period_ns))?);
             self.sampled.insert(thread, (winner, probe));
+        }
+        if (now_ns >= self.next_limits_ns || self.sampled.is_empty()) && !self.sandbox.is_stricter_now() {
+            self.next_limits_ns = now_ns + BETWEEN_LIMITS_NS;
+            self.lottery.limits = self.source.limits(self.sampled.len());
         }
     }
 
