@@ -33,7 +33,7 @@ impl Running {
         Sampling::Unsupported
     }
 
-    pub fn watch(&mut self, _thread: u32) {}
+    pub fn move_probes(&mut self) {}
 
     pub fn note(&mut self, _changes: &[Change]) {}
 

@@ -106,11 +106,9 @@ impl StackSampler {
         self.learning_ns.min(LEARNING_NS)
     }
 
-    /// Notes a thread that has no readings yet.
-    pub fn meet(&mut self, thread: u32) {
-        if !is_aside(thread) {
-            self.running.watch(thread);
-        }
+    /// Chooses the running threads to sample until the next round. It may be called under a new seccomp filter.
+    pub fn move_probes(&mut self) {
+        self.running.move_probes();
     }
 
     /// Samples a thread that has just been read.

@@ -70,10 +70,9 @@ impl Reader {
     }
 
     /// Begins to sample stacks, also those of the threads that are blocked already.
-    pub fn start_stacks(&mut self, mut stacks: StackSampler) {
-        for (id, thread) in &mut self.threads {
+    pub fn start_stacks(&mut self, stacks: StackSampler) {
+        for thread in self.threads.values_mut() {
             thread.lacks_stack = true;
-            stacks.meet(*id);
         }
         self.stacks = Some(stacks);
     }
@@ -189,9 +188,6 @@ impl Reader {
             {
                 self.threads.insert(id, Watched::new(check, born_after));
                 cpu_ns += check.cpu_ns;
-                if let Some(stacks) = &mut self.stacks {
-                    stacks.meet(id);
-                }
             }
         }
         cpu_ns

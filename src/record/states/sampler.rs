@@ -198,6 +198,9 @@ impl Work for Sampler {
                 reader.round(spare_ns)
             };
             let is_working = self.read(round) == Some(true);
+            if let Some(stacks) = self.reader.as_mut().and_then(|reader| reader.stacks.as_mut()) {
+                stacks.move_probes();
+            }
             self.plan_next_round(is_working || was_woken);
         } else if self.is_idle {
             ask_for_attention(Attention::Idle);

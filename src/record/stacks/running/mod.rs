@@ -36,12 +36,6 @@ impl Running {
         working.map_or(Sampling::BlockedOnly, |probes| probes.source.sampling())
     }
 
-    /// Enters a thread in the draw before its load is known.
-    pub fn watch(&mut self, thread: u32) {
-        let start_ns = steady_ns() as i64;
-        self.note(&[Change { thread, start_ns, length_ns: 1_000_000, cpu_ns: 1_000_000, ..Change::default() }]);
-    }
-
     /// Learns from a round of thread states how much each thread runs and switches.
     pub fn note(&mut self, changes: &[Change]) {
         let Some(probes) = &mut self.0 else { return };
@@ -57,13 +51,17 @@ impl Running {
         }
     }
 
-    /// Gives each new snapshot to `each`, and moves the probes to the threads that are to have them now. Returns how
-    /// many samples were lost.
+    /// Gives each new snapshot to `each`. Returns how many samples were lost.
     pub fn drain(&mut self, each: impl FnMut(Snapshot)) -> u64 {
-        let Some(probes) = &mut self.0 else { return 0 };
-        let lost = probes.drain(each);
-        probes.reassign();
-        lost
+        self.0.as_mut().map_or(0, |probes| probes.drain(each))
+    }
+
+    /// Moves the probes to the threads that are to have them now, or ends them under a new seccomp filter. It belongs
+    /// after a drain, and may sleep for milliseconds, so no request should wait for it.
+    pub fn move_probes(&mut self) {
+        if let Some(probes) = &mut self.0 {
+            probes.reassign();
+        }
     }
 }
 
