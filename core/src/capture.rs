@@ -107,7 +107,7 @@ impl Window {
     /// What the capture's chunks take, and the tables that all captures share.
     pub fn held_bytes(self) -> HeldBytes {
         let chunks = RECORDER.arena(self.id.slot).chunks_of(self.id.number).map(Chunk::bytes).sum();
-        HeldBytes { chunks, tables: RECORDER.table_cells() * CELL_BYTES }
+        HeldBytes { chunks, tables: RECORDER.table_cells() * CELL_BYTES + crate::heap::table_bytes() }
     }
 }
 

@@ -36,6 +36,8 @@ mod consumed;
 #[allow(missing_docs, reason = "not part of the API")]
 mod format;
 mod guard;
+#[allow(missing_docs, reason = "not part of the API")]
+mod heap;
 mod link;
 #[allow(missing_docs, reason = "not part of the API")]
 mod listed;
@@ -64,6 +66,7 @@ pub use args::{Arg, ArgValue};
 pub use guard::{Span, TraceMe};
 pub use link::Link;
 pub use site::enabled;
+pub use system::allocator::CountingAllocator;
 pub use task::{Task, Traced};
 /// Records a scope round each call of a function, or a task if it is `async`. It is `traceme::trace`, for a crate
 /// that depends on this one alone.
@@ -98,9 +101,12 @@ pub mod __private {
 #[doc(hidden)]
 pub mod __runtime {
     pub use crate::args::Values;
-    pub use crate::buffer::{Admitted, BLOCK_BYTES, EntryCopy, Filter, Limits, Listing, PART_WORDS, Reuse};
+    pub use crate::buffer::{
+        Admitted, BLOCK_BYTES, EntryCopy, Filter, Limits, Listing, PART_WORDS, Reuse, SAMPLE_BYTES,
+    };
     pub use crate::capture::{HeldBytes, Recipients, Slot, Start, Window};
     pub use crate::format::*;
+    pub use crate::heap::{counts_allocations, heap_holders, lost_heap_samples, uncounted};
     pub use crate::link::unique_id;
     pub use crate::listed::{ListedJob, read_listed, site_table};
     pub use crate::listed_chunks::{Hold, ListedChunk, sites_version, used_sites};

@@ -64,6 +64,7 @@ pub fn thread_event_count() -> u8 {
 #[inline(never)]
 fn introduce(state: &ThreadState) {
     static LAST_SERIAL: AtomicU32 = AtomicU32::new(0);
+    let _own = state.allocated.pause();
     // First, so that an allocator which traces does not come back here, should the standard library allocate.
     state.life.set(Life::Running);
     FIRST_EVENT_NS.set(steady_ns());

@@ -36,3 +36,8 @@ pub const THREAD_SLOTS: usize = 256;
 /// A prime, as the low bits of a tick may be far from random.
 pub const LONG_SCOPE_SLOTS: usize = 1021;
 pub const LOSS_SHARDS: usize = 16;
+
+/// With eight blocks in each, 2 MiB. One sample in a thousand finds its bucket full when 8 GiB are live.
+pub const HEAP_BUCKETS: usize = 1 << 14;
+pub const HEAP_OPS: usize = 1024;
+pub const HEAP_NAME_WORDS: usize = 16;

@@ -1,10 +1,13 @@
 //! Beginning and ending a scope on the calling thread.
 
+use std::sync::atomic::AtomicU64;
+
 use crate::args::{ArgValue, Args, Values};
 use crate::buffer::Admitted;
 use crate::buffer::scopes::{self, Scope};
-use crate::format::{EventId, Header, Key, MOST_VALUES};
+use crate::format::{COUNT_WORDS, EventId, Header, Key, MOST_VALUES};
 use crate::local::{self, RECORDER};
+use crate::system::counts::count_words;
 use crate::{platform, slow_steps};
 
 /// Records an event that starts now. The caller must end it, unless it is an instant or a counter.
@@ -79,11 +82,7 @@ impl OpenScope {
     /// Ends a scope that is no step, and returns the tick on which it did.
     #[inline(always)]
     pub fn end(&mut self) -> u64 {
-        let ticks = platform::ticks();
-        if let Some(scope) = self.scope.take() {
-            scopes::end(&RECORDER, scope, ticks);
-        }
-        ticks
+        self.scope.take().map_or_else(platform::ticks, end_now)
     }
 
     /// Ends any scope, and returns the tick on which it did.
@@ -120,16 +119,37 @@ impl Drop for OpenScope {
 
 #[inline(never)]
 fn end(scope: Scope) {
-    scopes::end(&RECORDER, scope, platform::ticks());
+    end_now(scope);
+}
+
+/// Returns the tick on which it ended.
+#[inline(always)]
+fn end_now(scope: Scope) -> u64 {
+    match count_words(scope) {
+        Some(words) => end_counted(scope, words),
+        None => stamp_end(scope),
+    }
+}
+
+#[inline(never)]
+fn end_counted(scope: Scope, words: &[AtomicU64; COUNT_WORDS]) -> u64 {
+    local::peek(|thread| scopes::finish_counts(&RECORDER, thread, scope, words));
+    stamp_end(scope)
+}
+
+#[inline(always)]
+fn stamp_end(scope: Scope) -> u64 {
+    let ticks = platform::ticks();
+    scopes::end(&RECORDER, scope, ticks);
+    ticks
 }
 
 #[inline(never)]
 fn end_step(scope: Scope) -> u64 {
-    let end = platform::ticks();
     // Read first: once it has its end, the record may be reused.
     let site = scope.header().number();
     let start = scope.start();
-    scopes::end(&RECORDER, scope, end);
+    let end = end_now(scope);
     slow_steps::note(site, start, end);
     end
 }
@@ -166,7 +186,7 @@ impl Target {
     #[inline(always)]
     pub fn end_if_open(&self) {
         if self.is_open() {
-            scopes::end(&RECORDER, self.scope, platform::ticks());
+            end_now(self.scope);
         }
     }
 

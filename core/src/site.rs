@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crate::buffer::{Admitted, NewSite, SiteEntry};
 use crate::format::{Key, Kind, MOST_VALUES, Naming, Role, SiteText};
+use crate::heap::uncounted;
 use crate::local::RECORDER;
 use crate::runtime;
 
@@ -107,7 +108,7 @@ impl Site {
     #[cold]
     #[inline(never)]
     fn look_up_slowly(&self, level: u8, latest: u32) -> Admitted {
-        runtime::attend();
+        uncounted(runtime::attend);
         let mut id = latest;
         while id != 0
             && let Some(entry) = RECORDER.sites.entry(id)

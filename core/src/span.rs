@@ -4,6 +4,7 @@ use crate::args::{ArgValue, Args, Values};
 use crate::buffer::spans::Spans;
 use crate::buffer::{Admitted, EntryId, Listing, Ticket};
 use crate::format::Key;
+use crate::heap::uncounted;
 use crate::local::{self, RECORDER};
 use crate::{platform, slow_steps};
 
@@ -131,9 +132,11 @@ impl TaskSpans {
         }
         let span = OpenSpan(begin_in(Listing::Spans, missing, values));
         if self.first.is_held() {
-            let later = self.later.get_or_insert_default();
-            later.retain(OpenSpan::is_held);
-            later.push(span);
+            uncounted(|| {
+                let later = self.later.get_or_insert_default();
+                later.retain(OpenSpan::is_held);
+                later.push(span);
+            });
         } else {
             self.first = span;
         }

@@ -26,7 +26,8 @@ pub struct OpsArgs {
     name: Option<String>,
     #[command(flatten)]
     keys: KeyArgs,
-    /// Add this numeric argument's sum for each second of the op's total, such as tokens a second
+    /// Add this numeric argument's sum for each second of the op's total, such as tokens a second. With a
+    /// counting allocator, `allocations` and `allocated_bytes` work too
     #[arg(long, value_name = "ARG")]
     per: Option<String>,
     /// The largest first [default: self; in a tree, total]

@@ -8,7 +8,7 @@ use super::functions;
 use super::text::{arguments, quoted, steps_of_kind};
 use crate::base::text::{grouped, printable};
 use crate::base::time::Time;
-use crate::explain::compare::{Blamed, Calls, Cause, LargerInput, Reason, SlowGroup, SlowStep, Warning};
+use crate::explain::compare::{Allocations, Blamed, Calls, Cause, LargerInput, Reason, SlowGroup, SlowStep, Warning};
 use crate::explain::path::{Evidence, Relation, SegmentKind};
 use crate::trace::model::states::ThreadState;
 
@@ -98,6 +98,11 @@ fn details(cause: &Cause) -> String {
     let mut details = Vec::new();
     if let Some(Calls { count, median_count, .. }) = &cause.calls {
         details.push(format!("{} calls against {}", grouped(*count), grouped(*median_count)));
+    }
+    if let Some(Allocations { count, median_count, .. }) = &cause.allocations {
+        // Such a cause is the whole step's, so its words do not name the op.
+        let op = cause.imposed().map_or(String::new(), |_| format!(" in {}", quoted(&cause.name)));
+        details.push(format!("{} allocations{op} against {}", grouped(*count), grouped(*median_count)));
     }
     if !cause.args.is_empty() {
         details.push(format!("the slow job has {}", arguments(&cause.args)));

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::table::{TextTable, split_at_most};
-use super::text::or_unnamed;
+use super::text::{byte_size, figure, or_unnamed};
 use crate::base::text::{counted, printable};
-use crate::stats::{Change, Diff, Measure, Verdict};
+use crate::stats::{Allocated, Change, Diff, Measure, Verdict};
 
 const ROWS_SHOWN: usize = 20;
 /// Two noisy runs a side can give a bound with dozens of digits.
@@ -82,6 +82,14 @@ pub(super) fn interval(change: &Change) -> Option<String> {
     Some(format!("{} to {}", bound(low), bound(change.high_percent?)))
 }
 
+/// Such as `12 to 40`, or one figure if it is the same on both sides.
+fn both_sides(change: &Change, text: impl Fn(Allocated) -> String) -> Option<String> {
+    match [change.allocated_before, change.allocated_after].map(|side| side.map(&text)) {
+        [before, after] if before == after => before,
+        sides => Some(sides.map(|side| side.unwrap_or("?".into())).join(" to ")),
+    }
+}
+
 fn is_settled(change: &Change) -> bool {
     matches!(change.verdict, Verdict::Unchanged | Verdict::WithinLimit)
 }
@@ -98,6 +106,8 @@ fn write_changes(f: &mut fmt::Formatter, title: &str, changes: &[&Change]) -> fm
     table.optional("", |change| change.percent.map(|percent| format!("{percent:+.1}%")));
     table.optional("interval", |change| interval(change));
     table.number("verdict", |change| change.verdict);
+    table.optional("allocs", |change| both_sides(change, |side| figure(side.allocations)));
+    table.optional("allocated", |change| both_sides(change, |side| byte_size(side.allocated_bytes.round() as u64)));
     table.write(f)?;
     if !rest.is_empty() {
         let changed = rest.iter().filter(|change| !is_settled(change)).count();

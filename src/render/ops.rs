@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::devices::without_directory;
 use super::table::TextTable;
-use super::text::figure;
+use super::text::{byte_size, figure};
 use crate::base::text::grouped;
 use crate::base::time::Time;
 use crate::stats::ops::row::{PATH_SEPARATOR, device_label, split_label};
@@ -143,6 +143,8 @@ impl OpRows<'_> {
         table.optional("ready", |row| notable(row.ready?, row));
         table.optional("blocked", |row| notable(row.blocked?, row));
         table.optional("faults", |row| row.page_faults.filter(|faults| *faults >= NOTABLE_FAULTS).map(grouped));
+        table.optional("allocs", |row| row.allocations.map(grouped));
+        table.optional("allocated", |row| row.allocated_bytes.map(byte_size));
         table.optional("polls", |row| unless_zero(row.polls));
         table.optional("cancelled", |row| unless_zero(row.cancelled));
         table.optional("open", |row| unless_zero(row.unfinished));

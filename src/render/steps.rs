@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::table::TextTable;
-use super::text::arguments;
-use crate::base::text::counted;
+use super::text::{arguments, byte_size};
+use crate::base::text::{counted, grouped};
 use crate::stats::{HostStep, StepRow, StepSelector, StepTable};
 
 /// The shared steps, each as on its slowest host.
@@ -17,6 +17,8 @@ impl fmt::Display for StepTable {
         table.optional("cpu", |row| Some(row.slowest().thread_times.as_ref()?.cpu));
         table.optional("ready", |row| Some(row.slowest().thread_times.as_ref()?.ready));
         table.optional("blocked", |row| Some(row.slowest().thread_times.as_ref()?.blocked));
+        table.optional("allocs", |row| row.slowest().allocations.map(grouped));
+        table.optional("allocated", |row| row.slowest().allocated_bytes.map(byte_size));
         table.optional("jobs", |row| slowest_with_jobs(row).map(|step| step.jobs));
         table.optional("queue wait", |row| row.slowest().queue_wait.nonzero());
         if self.shared.iter().any(|row| row.hosts.len() > 1) {

@@ -47,3 +47,12 @@ pub(super) fn arguments(arguments: &Arguments) -> String {
     let texts: Vec<_> = arguments.iter().map(|(key, value)| format!("{key}={value}")).collect();
     texts.join(" ")
 }
+
+/// Such as `512 B` or `1.50 MiB`.
+pub(super) fn byte_size(bytes: u64) -> String {
+    const UNITS: [&str; 7] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+    let power = bytes.checked_ilog(1024).unwrap_or(0);
+    let size = bytes as f64 / 1024_u64.pow(power) as f64;
+    let decimals = if power == 0 { 0 } else { 2_usize.saturating_sub(size.log10() as usize) };
+    format!("{size:.decimals$} {}", UNITS[power as usize])
+}

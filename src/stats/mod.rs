@@ -20,6 +20,7 @@
 //! # Ok::<(), traceme::Error>(())
 //! ```
 
+pub(crate) mod allocations;
 pub(crate) mod device;
 pub(crate) mod diff;
 pub(crate) mod functions;
@@ -33,18 +34,18 @@ pub(crate) mod summary;
 
 pub use crate::base::time::Time;
 pub use crate::explain::compare::{
-    Analysis, Blamed, Calls, Cause, Finding, HostAnalysis, LargerInput, Load, LongPoll, PathOp, Reason, SlowGroup,
-    SlowStep, Straggler, Warning,
+    Allocations, Analysis, Blamed, Calls, Cause, Finding, HostAnalysis, LargerInput, Load, LongPoll, PathOp, Reason,
+    SlowGroup, SlowStep, Straggler, Warning,
 };
 pub use crate::explain::functions::SlowFunction;
 pub use crate::explain::path::{CriticalPaths, Culprit, Evidence, Holder, Relation, Segment, SegmentKind, StepPath};
 pub use crate::explain::situation::{Dispatch, Overload, Situation, Stuck};
 pub(crate) use device::{Describer, TpuClock};
 pub use device::{DeviceShare, DeviceSummary, ModuleRuns};
-pub use diff::{Change, Diff, Gate, GateVerdict, Measure, Verdict};
 pub use functions::sampled::MissingStacks;
 pub use functions::stack::BlockedOn;
 pub use functions::table::{FunctionQuery, FunctionRow, FunctionTable};
+pub use diff::{Allocated, Change, Diff, Gate, GateVerdict, Measure, Verdict};
 pub use hosts::list::{Host, Hosts};
 pub use hosts::part_read::PartRead;
 pub use ops::order::OpColumn;

@@ -24,7 +24,10 @@ pub fn write(thread: &ThreadState, event: EventId, key: LateKey, value: ArgValue
         ArgValue::Bytes(bytes) => Pieces::write(whole, Tag::Bytes, destination, |pieces| pieces.push(bytes)),
         ArgValue::Str(text) => Pieces::write(whole, Tag::Str, destination, |pieces| pieces.push(text.as_bytes())),
         // An error can only be the user's own, and leaves what was written before it.
-        ArgValue::Display(shown) => Pieces::write(whole, Tag::Str, destination, |pieces| _ = write!(pieces, "{shown}")),
+        ArgValue::Display(shown) => {
+            let _formatting = thread.allocated.pause();
+            Pieces::write(whole, Tag::Str, destination, |pieces| _ = write!(pieces, "{shown}"));
+        }
         ArgValue::Links(links) => {
             Pieces::write(whole, Tag::Bytes, destination, |pieces| {
                 links.each(&mut |id| pieces.push(&id.to_le_bytes()))

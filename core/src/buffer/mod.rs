@@ -1,6 +1,7 @@
 //! The lock-free structures that events go into. Nothing here is a global or a thread-local, and the machine is reached
 //! through `platform` alone, so `tests/loom` runs these same files.
 
+mod allocated;
 mod arena;
 mod audience;
 mod block;
@@ -8,7 +9,9 @@ mod cells;
 mod chunk;
 mod filter;
 mod late;
+mod live_heap;
 mod losses;
+mod open_scopes;
 mod recorder;
 mod ring;
 pub mod scopes;
@@ -21,12 +24,14 @@ mod tally;
 mod thread_state;
 mod writer;
 
+pub use allocated::SAMPLE_BYTES;
 pub use arena::{Limits, Request, Reuse, Size};
 pub use audience::{Audience, Ticket};
 pub use block::{BLOCK_BYTES, PART_WORDS};
 pub use cells::CELL_BYTES;
 pub use chunk::{Chunk, State as ChunkState};
 pub use filter::Filter;
+pub use live_heap::{LiveHeap, Sampled};
 pub use recorder::{CaptureId, Held, Listing, Recorder};
 pub use ring::is_pinned;
 pub use sites::{Admitted, NewSite, SiteEntry};

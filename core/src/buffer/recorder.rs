@@ -48,6 +48,8 @@ zeroed_struct! {
         level: AtomicU32,
         /// The number of the latest capture.
         generation: AtomicU32,
+        /// Set for good by the first block of a counting allocator.
+        counts_allocations: AtomicBool,
         /// For each slot, the number of the capture that takes records, or 0.
         running: [AtomicU32; MOST_CAPTURES],
     }
@@ -83,6 +85,18 @@ impl Recorder {
     #[inline(always)]
     pub fn generation(&self) -> u32 {
         self.switches.generation.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn counts_allocations(&self) -> bool {
+        self.switches.counts_allocations.load(Relaxed)
+    }
+
+    pub fn begin_counting_allocations(&self) {
+        // A store each time would take the cache line from every scope.
+        if !self.counts_allocations() {
+            self.switches.counts_allocations.store(true, Relaxed);
+        }
     }
 
     #[inline(always)]

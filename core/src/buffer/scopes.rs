@@ -9,8 +9,8 @@ use super::sites::Admitted;
 use super::thread_state::ThreadState;
 use super::writer::Room;
 use crate::args::{ArgValue, Values};
+use crate::format::{COUNT_WORDS, Shape, Sink, SliceSink, Tag};
 use crate::format::{END, Encode, EventId, FIXED_WORDS, Header, Key, LateKey, LateRecord, OPEN, PIECE_BYTES, START};
-use crate::format::{Shape, SliceSink, Tag};
 use crate::platform::{self, AtomicU64, MOST_CAPTURES};
 
 /// The header, start and end of an event, in the first capture that has it. Its chunk is not reused while it is open.
@@ -18,6 +18,11 @@ use crate::platform::{self, AtomicU64, MOST_CAPTURES};
 pub struct Scope(&'static [AtomicU64; FIXED_WORDS]);
 
 impl Scope {
+    #[inline(always)]
+    pub fn first_word(self) -> &'static AtomicU64 {
+        &self.0[0]
+    }
+
     #[inline(always)]
     pub fn header(self) -> Header {
         Header(self.0[0].load(Relaxed))
@@ -67,13 +72,30 @@ impl NextCopy {
     }
 
     #[inline(always)]
-    fn end_word(self, recorder: &Recorder) -> Option<&'static AtomicU64> {
-        recorder.arena(self.slot).word(self.chunk, self.offset + END)
+    fn word(self, recorder: &Recorder, index: usize) -> Option<&'static AtomicU64> {
+        recorder.arena(self.slot).word(self.chunk, self.offset + index)
+    }
+}
+
+/// What comes before a record's values.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Layout {
+    Plain,
+    Counted,
+}
+
+impl Layout {
+    #[inline(always)]
+    fn of(recorder: &Recorder, header: Header) -> Self {
+        if recorder.counts_allocations() && !header.is_point() { Self::Counted } else { Self::Plain }
     }
 
     #[inline(always)]
-    fn header_word(self, recorder: &Recorder) -> Option<&'static AtomicU64> {
-        recorder.arena(self.slot).word(self.chunk, self.offset)
+    fn words(self) -> usize {
+        match self {
+            Self::Plain => FIXED_WORDS,
+            Self::Counted => FIXED_WORDS + COUNT_WORDS,
+        }
     }
 }
 
@@ -115,14 +137,30 @@ pub fn try_begin(
     values: &impl Values,
     start_tick: Option<u64>,
 ) -> Option<Scope> {
+    // Each layout gets code of its own, in which its lengths are constants.
+    match Layout::of(recorder, site.header) {
+        Layout::Plain => try_begin_as(Layout::Plain, recorder, thread, site, values, start_tick),
+        Layout::Counted => try_begin_as(Layout::Counted, recorder, thread, site, values, start_tick),
+    }
+}
+
+#[inline(always)]
+fn try_begin_as(
+    layout: Layout,
+    recorder: &Recorder,
+    thread: &ThreadState,
+    site: Admitted,
+    values: &impl Values,
+    start_tick: Option<u64>,
+) -> Option<Scope> {
     let shape = Shape::of(values);
     if shape.has_later_values {
         return None;
     }
     let (slot, others) = site.audience.split_likely(0)?;
-    let room = thread.writers[slot % MOST_CAPTURES].reserve(recorder.running(slot), FIXED_WORDS + shape.words)?;
-    fill(&room, thread, site.header, shape, values)?;
-    let is_open = !site.header.kind().is_point();
+    let room = thread.writers[slot % MOST_CAPTURES].reserve(recorder.running(slot), layout.words() + shape.words)?;
+    fill(&room, thread, layout, site.header, shape, values)?;
+    let is_open = !site.header.is_point();
     let Some((second_slot, further)) = others.split_likely(1) else {
         return Stamp::at(start_tick.unwrap_or_else(platform::ticks), is_open).publish(room);
     };
@@ -142,15 +180,17 @@ pub fn try_begin(
 pub fn begin(recorder: &Recorder, thread: &ThreadState, site: Admitted, values: &[ArgValue]) -> Option<Scope> {
     let shape = Shape::of(&values);
     let mut others = site.audience;
-    let (_, room) = reserve_in_first(recorder, thread, &mut others, FIXED_WORDS + shape.words)?;
-    fill(&room, thread, site.header, shape, &values)?;
-    let is_point = site.header.kind().is_point();
+    let layout = Layout::of(recorder, site.header);
+    let (_, room) = reserve_in_first(recorder, thread, &mut others, layout.words() + shape.words)?;
+    fill(&room, thread, layout, site.header, shape, &values)?;
+    let is_point = site.header.is_point();
     if !shape.has_later_values {
         return stamp(recorder, thread, room, others, !is_point);
     }
+    let count_words = room.words[FIXED_WORDS..].first_chunk().filter(|_| layout == Layout::Counted);
     // Even an instant is open meanwhile, so that a ring cannot overwrite it with its own values.
     let scope = stamp(recorder, thread, room, others, true)?;
-    let unwinding = EndOnDrop { recorder, scope };
+    let unwinding = EndOnDrop { recorder, thread, scope, count_words };
     let event = scope.id(thread.serial());
     for (index, value) in values.iter().enumerate() {
         if Tag::of(*value) == Tag::Later {
@@ -168,21 +208,42 @@ pub fn begin(recorder: &Recorder, thread: &ThreadState, site: Admitted, values: 
 /// Formatting runs the user's code, which may panic.
 struct EndOnDrop<'a> {
     recorder: &'a Recorder,
+    thread: &'a ThreadState,
     scope: Scope,
+    count_words: Option<&'static [AtomicU64; COUNT_WORDS]>,
 }
 
 impl Drop for EndOnDrop<'_> {
     fn drop(&mut self) {
+        if let Some(words) = self.count_words {
+            finish_counts(self.recorder, self.thread, self.scope, words);
+        }
         end(self.recorder, self.scope, platform::ticks());
     }
 }
 
 /// Writes all but the start and end.
 #[inline(always)]
-fn fill(room: &Room, thread: &ThreadState, header: Header, shape: Shape, values: &impl Values) -> Option<()> {
+fn fill(
+    room: &Room,
+    thread: &ThreadState,
+    layout: Layout,
+    header: Header,
+    shape: Shape,
+    values: &impl Values,
+) -> Option<()> {
     let (fixed, rest) = room.words.split_first_chunk::<FIXED_WORDS>()?;
-    fixed[0].store(shape.header(header, FIXED_WORDS).with_sequence(thread.next_sequence()).0, Relaxed);
-    shape.push_values(values, &mut SliceSink::new(rest));
+    let mut header = shape.header(header, layout.words()).with_sequence(thread.next_sequence());
+    let mut sink = SliceSink::new(rest);
+    if layout == Layout::Counted {
+        header = header.with_counts();
+        for count in counts_of(thread) {
+            sink.push(count);
+        }
+        thread.open_scopes.push(room.words, header);
+    }
+    fixed[0].store(header.0, Relaxed);
+    shape.push_values(values, &mut sink);
     Some(())
 }
 
@@ -248,14 +309,45 @@ fn reserve_in_first(
 pub fn mark_item(recorder: &Recorder, scope: Scope) {
     let mark = |header: &AtomicU64| header.store(Header(header.load(Relaxed)).with_item().0, Relaxed);
     mark(&scope.0[0]);
+    visit_copies(recorder, scope, 0, mark);
+}
+
+/// Visits the word at `index` of an open scope's record in each further capture.
+#[inline(always)]
+fn visit_copies(recorder: &Recorder, scope: Scope, index: usize, visit: impl Fn(&AtomicU64)) {
     let mut end = &scope.0[END];
     while let Some(next) = NextCopy::unpack(end.load(Relaxed))
-        && let Some(next_header) = next.header_word(recorder)
-        && let Some(next_end) = next.end_word(recorder)
+        && let Some(word) = next.word(recorder, index)
+        && let Some(next_end) = next.word(recorder, END)
     {
-        mark(next_header);
+        visit(word);
         end = next_end;
     }
+}
+
+/// Gives a counted scope its counts, in every capture. The end that follows publishes them. `words` are its own.
+#[inline(always)]
+pub fn finish_counts(recorder: &Recorder, thread: &ThreadState, scope: Scope, words: &[AtomicU64; COUNT_WORDS]) {
+    // This thread's counts say nothing of a scope that another began.
+    let is_own = thread.open_scopes.remove(scope.first_word());
+    for (word, now) in words.iter().zip(counts_of(thread)) {
+        word.store(if is_own { now.wrapping_sub(word.load(Relaxed)) } else { 0 }, Relaxed);
+    }
+    if scope.0[END].load(Relaxed) != OPEN {
+        copy_counts(recorder, scope, words);
+    }
+}
+
+#[inline(never)]
+fn copy_counts(recorder: &Recorder, scope: Scope, words: &[AtomicU64; COUNT_WORDS]) {
+    for (index, word) in (FIXED_WORDS..).zip(words) {
+        visit_copies(recorder, scope, index, |copy| copy.store(word.load(Relaxed), Relaxed));
+    }
+}
+
+#[inline(always)]
+fn counts_of(thread: &ThreadState) -> [u64; COUNT_WORDS] {
+    [thread.allocated.count.get(), thread.allocated.bytes.get()]
 }
 
 /// Gives an open scope its end, in every capture. Any thread may, once.
@@ -275,7 +367,7 @@ fn end_copies(recorder: &Recorder, mut word: &AtomicU64, ticks: u64) {
     loop {
         let next = NextCopy::unpack(word.load(Relaxed));
         word.store(ticks, Release);
-        match next.and_then(|next| next.end_word(recorder)) {
+        match next.and_then(|next| next.word(recorder, END)) {
             Some(next_word) => word = next_word,
             None => return,
         }

@@ -2,7 +2,9 @@
 
 use std::cell::Cell;
 
+use super::allocated::Allocated;
 use super::cells::SpareCells;
+use super::open_scopes::OpenScopes;
 use super::writer::{Identity, Writer};
 use crate::platform::MOST_CAPTURES;
 
@@ -32,6 +34,8 @@ pub struct ThreadState {
     /// The id of the waker that a wake which it has noted already is on its way to, or 0.
     pub waking_target: Cell<usize>,
     pub life: Cell<Life>,
+    pub allocated: Allocated,
+    pub open_scopes: OpenScopes,
 }
 
 impl ThreadState {
@@ -47,6 +51,8 @@ impl ThreadState {
             polling_target: Cell::new(0),
             waking_target: Cell::new(0),
             life: Cell::new(Life::New),
+            allocated: Allocated::new(),
+            open_scopes: OpenScopes::new(),
         }
     }
 

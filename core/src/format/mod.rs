@@ -16,7 +16,7 @@ pub(crate) use encode::{Encode, LateRecord, PIECE_BYTES, Shape, Sink, SliceSink}
 pub(crate) use key::LateKey;
 pub use key::{Hint, Key, Role, StoredKey, StoredLateKey};
 pub use losses::Losses;
-pub(crate) use record::{END, FIXED_WORDS, OPEN, SPAN_WORDS, START, THREAD_WORDS};
+pub(crate) use record::{COUNT_WORDS, END, FIXED_WORDS, OPEN, SPAN_WORDS, START, THREAD_WORDS};
 pub use record::{EventId, Header, Kind, LateId, MOST_VALUES, Owner, Record, SegmentEnd, Stored, Tag, records};
 pub(crate) use site::{FIRST_SITE_ID, IS_WHOLE, SITE_WORDS, SiteFacts, SiteText, site_word};
 pub use site::{Naming, SiteRecord, site_ids};

@@ -5,12 +5,16 @@
 //! | `Thread`           | ticks, `Owner`, steady clock in ns, the system's id for the thread, its name     |
 //! | `Span`, `Activity` | start, end, the thread that began it, the task that it began in or 0, values     |
 //! | `Begun`            | the same. Its header's flag is set for an activity                              |
+//! | A counted scope    | start, end, allocations, allocated bytes, values                                |
 //! | any other event    | start, end, values                                                              |
 //! | `Late`             | `LateId` in two words, the key's text, one value                                |
 //! | `More`             | `LateId` in two words, text to append to that value                             |
 //!
 //! Times are in ticks. An end with its top bit set is open, and its other bits are the writer's own. An event with
 //! over six values has two words of tags before them.
+//!
+//! Where allocations are counted, every `Scope`, `Wait`, `Region` and `Poll` is a counted scope. While it is open, its
+//! counts are those of its thread when it began. Its end replaces them with what the thread has added since.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
@@ -21,6 +25,7 @@ use crate::platform::AtomicU64;
 pub const START: usize = 1;
 pub const END: usize = 2;
 pub const FIXED_WORDS: usize = 3;
+pub const COUNT_WORDS: usize = 2;
 /// What comes before the values of a span, and before the name of a thread.
 pub const SPAN_WORDS: usize = 5;
 pub const THREAD_WORDS: usize = 5;
@@ -100,7 +105,7 @@ pub enum Tag {
 ///
 /// | Bits  | Field    | Meaning                                                                              |
 /// |-------|----------|--------------------------------------------------------------------------------------|
-/// | 0-3   | kind     |                                                                                      |
+/// | 0-3   | kind     | 12 to 15 are the first four kinds again, as counted scopes.                          |
 /// | 4-15  | words    | The length of the record.                                                            |
 /// | 16-36 | number   | An event's site, the code of a `Late` key, or which piece a `More` is.               |
 /// |       |          | `Thread`: a `SegmentEnd`.                                                            |
@@ -115,6 +120,7 @@ pub struct Header(pub u64);
 impl Header {
     pub(crate) const MOST_NUMBERS: usize = 1 << 21;
     const KIND_MASK: u64 = 0xf;
+    const COUNTED: u64 = 12;
     const WORDS_MASK: u64 = 0xfff;
     const WORDS_SHIFT: u32 = 4;
     const NUMBER_SHIFT: u32 = 16;
@@ -164,6 +170,23 @@ impl Header {
         self.tags() & HAS_ITEM != 0
     }
 
+    /// Of a scope, a wait, a region or a poll.
+    #[inline(always)]
+    pub fn with_counts(self) -> Self {
+        Self(self.0 | Self::COUNTED)
+    }
+
+    #[inline(always)]
+    pub fn has_counts(self) -> bool {
+        self.0 & Self::COUNTED == Self::COUNTED
+    }
+
+    /// Whether its kind is an instant or a counter. The path of every scope asks, and this needs no table.
+    #[inline(always)]
+    pub fn is_point(self) -> bool {
+        [Kind::Instant as u64, Kind::Counter as u64].contains(&(self.0 & Self::KIND_MASK))
+    }
+
     /// Of a span or an activity.
     pub fn as_begun(self) -> Self {
         Self(self.0 & !Self::KIND_MASK | Kind::Begun as u64).with_flag(self.kind() == Kind::Activity)
@@ -178,10 +201,10 @@ impl Header {
     #[inline(always)]
     pub fn kind(self) -> Kind {
         match self.0 & Self::KIND_MASK {
-            0 => Kind::Scope,
-            1 => Kind::Wait,
-            2 => Kind::Region,
-            3 => Kind::Poll,
+            0 | 12 => Kind::Scope,
+            1 | 13 => Kind::Wait,
+            2 | 14 => Kind::Region,
+            3 | 15 => Kind::Poll,
             4 => Kind::Instant,
             5 => Kind::Counter,
             6 => Kind::Span,
@@ -389,8 +412,23 @@ impl<'a> Record<'a> {
     /// The values of an event whose site has `count` keys.
     #[inline(always)]
     pub fn values(self, count: usize) -> ValueReader<'a> {
-        let first = if self.kind().is_span() { SPAN_WORDS } else { FIXED_WORDS };
+        let first = if self.kind().is_span() {
+            SPAN_WORDS
+        } else if self.header.has_counts() {
+            FIXED_WORDS + COUNT_WORDS
+        } else {
+            FIXED_WORDS
+        };
         ValueReader::new(self.header, self.from(first), count)
+    }
+
+    /// The allocations and bytes of a counted scope that has ended, unless it made none.
+    #[inline(always)]
+    pub fn counts(self) -> Option<[u64; COUNT_WORDS]> {
+        if !self.header.has_counts() || self.end().is_none() {
+            return None;
+        }
+        Some([self.word(FIXED_WORDS), self.word(FIXED_WORDS + 1)]).filter(|[allocations, _]| *allocations > 0)
     }
 
     /// The id of the task in whose poll a span began.

@@ -18,6 +18,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicUsize, fence};
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
+use crate::heap::uncounted;
 use crate::wake_note::WakeNote;
 
 /// A static, so that it has one address, which is not in a caller's library that may be unloaded.
@@ -94,7 +95,7 @@ enum Note {
 
 impl Shared {
     fn new(target: Words, note: Note) -> Arc<Self> {
-        Arc::new(Self { data: target.data.into(), vtable: target.vtable.into(), note })
+        uncounted(|| Arc::new(Self { data: target.data.into(), vtable: target.vtable.into(), note }))
     }
 
     #[inline]

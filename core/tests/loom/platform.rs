@@ -23,6 +23,9 @@ pub const FILTER_WORDS: usize = 2;
 pub const LONG_SCOPE_SLOTS: usize = 1;
 pub const THREAD_SLOTS: usize = 2;
 pub const LOSS_SHARDS: usize = 2;
+pub const HEAP_BUCKETS: usize = 2;
+pub const HEAP_OPS: usize = 2;
+pub const HEAP_NAME_WORDS: usize = 1;
 
 // Loom runs all of a model's threads on one of the system's.
 thread_local!(static CLOCK: Cell<u64> = const { Cell::new(0) });

@@ -33,6 +33,8 @@ pub struct Cause {
     pub is_spread: bool,
     /// How often the op, or the one that it waited for, was called, if that was much more often than in the median step.
     pub calls: Option<Calls>,
+    /// What the op allocated, if that was far more often than in the median step.
+    pub allocations: Option<Allocations>,
     /// For [skew](Reason::Skew): the arguments of the slow job.
     pub args: Arguments,
     /// What its thread was doing, if that is known.
@@ -78,6 +80,21 @@ pub struct Calls {
     pub count: u64,
     /// In the median step.
     pub median_count: u64,
+}
+
+/// The allocations of an op, without those of the scopes inside it, in a slow step and in the median step.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Allocations {
+    /// How many there were in the slow step.
+    pub count: u64,
+    /// And in the median step.
+    pub median_count: u64,
+    /// The bytes that they asked for in the slow step.
+    pub bytes: u64,
+    /// And in the median step.
+    pub median_bytes: u64,
 }
 
 /// Other work that a [`Cause`]'s time is owed to.

@@ -14,6 +14,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
+use super::allocations::more_allocations;
 use super::cause::{Blamed, Calls, Cause, JITTER, Reason};
 use super::host::HostAnalysis;
 use super::parts::{PartTime, PathPart};
@@ -98,6 +99,7 @@ impl<'a> StepView<'a> {
             is_in_root: name == self.root && culprit.is_none() && kind != SegmentKind::Queued,
             is_spread: false,
             calls: None,
+            allocations: None,
             args: Arguments::default(),
             state,
             meanwhile,
@@ -169,6 +171,10 @@ impl Comparison<'_> {
         self.charge(&mut growths, imposed);
         for growth in growths.iter().filter(|growth| self.is_notable(growth.excess)) {
             self.add_causes(growth, &mut causes);
+        }
+        for cause in &mut causes {
+            let [slow, usual] = [self.slow, self.usual].map(|view| (view.host, view.step));
+            cause.allocations = more_allocations(cause, slow, usual);
         }
         causes.sort_by_key(|cause| Reverse(cause.excess));
 

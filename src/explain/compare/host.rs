@@ -13,6 +13,7 @@ use super::work::{SelfTimesByStep, ShareWork, StepWork};
 use super::workers::Workers;
 use crate::Profile;
 use crate::explain::path::PathFinder;
+use crate::stats::allocations::own::CountsByOp;
 use crate::stats::ops::keys::OpKeys;
 use crate::stats::ops::query::OpQuery;
 use crate::stats::states;
@@ -29,6 +30,8 @@ pub struct HostAnalysis {
     /// The ops' names, which the rest refers to by position.
     pub(crate) names: Vec<String>,
     pub(crate) work: StepWork,
+    /// `None` if allocations were not counted.
+    pub(crate) allocated: Option<CountsByOp>,
     pub(crate) paths: PathCosts,
     pub(crate) workers: Workers,
     pub(super) warnings: Warnings,
@@ -56,6 +59,7 @@ impl HostAnalysis {
             summary: HostSummary::of(host, profile),
             steps: Arc::new(HostSteps::with(host, profile, queue_waits_ps, &states)),
             workers: Workers::of(profile, &names),
+            allocated: CountsByOp::of(trace, name_of),
             names: names.names,
             work,
             paths,
@@ -74,6 +78,7 @@ impl HostAnalysis {
         let mut keys = OpKeys::new(profile, query);
         let work = ShareWork::of(trace, 0..trace.events.len(), |event| Some(first_row + keys.label_of(event)?));
         analysis.work = StepWork::new(trace, vec![work]);
+        analysis.allocated = CountsByOp::of(trace, |event| Some(first_row + keys.label_of(event)?));
         analysis.names.extend(keys.labels());
         analysis
     }

@@ -4,6 +4,7 @@
 //! `workers` did. The `baseline` picks the slow steps and a usual step for each, `causes` compares the two, and `tail`
 //! groups the results.
 
+mod allocations;
 mod analysis;
 mod baseline;
 pub(super) mod cause;
@@ -31,7 +32,7 @@ mod workers;
 
 pub use analysis::{Analysis, PathOp};
 pub use baseline::Outlier;
-pub use cause::{Blamed, Calls, Cause, Reason};
+pub use cause::{Allocations, Blamed, Calls, Cause, Reason};
 pub use findings::Finding;
 pub use host::HostAnalysis;
 pub use load::{Load, ThreadsWithoutScopes};

@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use traceme_core::__runtime::{IS_OFF, current_task};
+use traceme_core::__runtime::{IS_OFF, current_task, uncounted};
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Dispatch, Event, Interest, Metadata, Subscriber};
 use tracing_subscriber::layer::Context;
@@ -89,8 +89,9 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
     fn register_callsite(&self, metadata: &'static Metadata<'static>) -> Interest {
         let can_be_asked_again = self.listing.as_ref().is_some_and(|listing| listing.dispatch.get().is_some());
         // A span may be entered in a capture that starts later.
-        let is_wanted = metadata.is_span() || !can_be_asked_again || self.plan_of_event(metadata).is_some();
-        self.vote.cast(metadata, is_wanted && !IS_OFF)
+        let is_wanted =
+            metadata.is_span() || !can_be_asked_again || uncounted(|| self.plan_of_event(metadata).is_some());
+        uncounted(|| self.vote.cast(metadata, is_wanted && !IS_OFF))
     }
 
     #[allow(unsafe_code, reason = "the trait's method is unsafe")]
@@ -99,74 +100,88 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
     }
 
     fn on_new_span(&self, attributes: &Attributes, id: &Id, context: Context<S>) {
-        let is_capturing = enabled(1);
-        if IS_OFF || (!is_capturing && attributes.metadata().fields().is_empty()) {
-            return;
-        }
-        let plan = self.plans.of(attributes.metadata());
-        let mut span = SpanData::new(plan);
-        attributes.record(&mut span.fields.recorder(plan));
-        if is_capturing {
-            span.made = Some(thread::next_making());
-            span.made_in_task = current_task();
-            self.find_origin(attributes, id, &context, &mut span.origin);
-            span.begin_if_async_step();
-        }
-        self.spans.insert(id, span);
+        uncounted(|| {
+            let is_capturing = enabled(1);
+            if IS_OFF || (!is_capturing && attributes.metadata().fields().is_empty()) {
+                return;
+            }
+            let plan = self.plans.of(attributes.metadata());
+            let mut span = SpanData::new(plan);
+            attributes.record(&mut span.fields.recorder(plan));
+            if is_capturing {
+                span.made = Some(thread::next_making());
+                span.made_in_task = current_task();
+                self.find_origin(attributes, id, &context, &mut span.origin);
+                span.begin_if_async_step();
+            }
+            self.spans.insert(id, span);
+        });
     }
 
     fn on_record(&self, id: &Id, values: &Record, context: Context<S>) {
-        let Some(plan) = self.with_span(id, &context, |span| span.plan).filter(|_| !IS_OFF) else { return };
-        // Formatted without the lock, as that runs the program's code.
-        let mut fields = Fields::default();
-        values.record(&mut fields.recorder(plan));
-        if enabled(1) {
-            thread::next_call();
-        }
-        self.with_span(id, &context, |span| span.update(&fields));
+        uncounted(|| {
+            let Some(plan) = self.with_span(id, &context, |span| span.plan).filter(|_| !IS_OFF) else { return };
+            // Formatted without the lock, as that runs the program's code.
+            let mut fields = Fields::default();
+            values.record(&mut fields.recorder(plan));
+            if enabled(1) {
+                thread::next_call();
+            }
+            self.with_span(id, &context, |span| span.update(&fields));
+        });
     }
 
     fn on_follows_from(&self, id: &Id, follows: &Id, context: Context<S>) {
-        if enabled(1)
-            && let Some(earlier) = self.with_span(follows, &context, SpanData::as_origin).flatten()
-        {
-            self.with_span(id, &context, |span| span.follow(earlier));
-        }
+        uncounted(|| {
+            if enabled(1)
+                && let Some(earlier) = self.with_span(follows, &context, SpanData::as_origin).flatten()
+            {
+                self.with_span(id, &context, |span| span.follow(earlier));
+            }
+        });
     }
 
     fn on_event(&self, event: &Event, context: Context<S>) {
-        let Some(plan) = self.plan_of_event(event.metadata()) else { return };
-        thread::next_call();
-        let mut instant = SpanData::new(plan);
-        event.record(&mut instant.fields.recorder(plan));
-        if plan::is_from_log(plan.metadata) {
-            instant.plan = self.plans.of_log_record(plan, &instant.fields);
-        }
-        let origin = event.parent().and_then(|parent| self.with_span(parent, &context, SpanData::as_origin)?);
-        instant.record_instant(self.steps.owner(origin.as_ref()));
-        instant.recycle();
+        uncounted(|| {
+            let Some(plan) = self.plan_of_event(event.metadata()) else { return };
+            thread::next_call();
+            let mut instant = SpanData::new(plan);
+            event.record(&mut instant.fields.recorder(plan));
+            if plan::is_from_log(plan.metadata) {
+                instant.plan = self.plans.of_log_record(plan, &instant.fields);
+            }
+            let origin = event.parent().and_then(|parent| self.with_span(parent, &context, SpanData::as_origin)?);
+            instant.record_instant(self.steps.owner(origin.as_ref()));
+            instant.recycle();
+        });
     }
 
     fn on_enter(&self, id: &Id, context: Context<S>) {
-        let mut outcome = Outcome::Unrecorded;
-        if enabled(1) {
-            let entering = Entering { call: thread::next_entry(), steps: &self.steps };
-            self.with_span(id, &context, |span| outcome = span.enter(entering));
-        }
-        thread::enter(id.into_u64(), outcome);
+        uncounted(|| {
+            let mut outcome = Outcome::Unrecorded;
+            if enabled(1) {
+                let entering = Entering { call: thread::next_entry(), steps: &self.steps };
+                self.with_span(id, &context, |span| outcome = span.enter(entering));
+            }
+            thread::enter(id.into_u64(), outcome);
+        });
     }
 
     fn on_exit(&self, id: &Id, _: Context<S>) {
-        if thread::exit(id.into_u64()) {
-            let call = thread::next_call();
-            self.spans.with(id, |span| span.exit(call));
-        }
+        uncounted(|| {
+            if thread::exit(id.into_u64()) {
+                let call = thread::next_call();
+                self.spans.with(id, |span| span.exit(call));
+            }
+        });
     }
 
     fn on_close(&self, id: Id, _: Context<S>) {
-        if let Some(mut span) = self.spans.remove(&id) {
-            span.close(enabled(1).then(thread::next_close));
-            span.recycle();
-        }
+        uncounted(|| {
+            if let Some(mut span) = self.spans.remove(&id) {
+                span.close(enabled(1).then(thread::next_close));
+                span.recycle();
+            }
+        });
     }
 }

@@ -137,7 +137,7 @@ impl<'a> Estimator<'a> {
             let name_index = site.keys().position(|key| matches!(key, StoredKey::Role(Role::Name)));
             Site { stats: SiteStats::of(site), keys: site.keys().len(), name_index }
         });
-        let stats = plans::most_stats_of_event(kind, site.stats.most) * size_of::<Stat>();
+        let stats = plans::most_stats_of_event(record, site.stats.most) * size_of::<Stat>();
         self.copy_of_stats = stats + size_of::<Stat>();
         if kind == Kind::Poll {
             site = Site { stats: SiteStats { links: 1, is_step: false, ..site.stats }, keys: 0, name_index: None };

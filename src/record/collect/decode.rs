@@ -285,6 +285,10 @@ impl<'a> Decoder<'a, '_, '_> {
             Kind::Poll => self.read_poll(record, plan, event, stats),
             _ => self.read_values(record, plan, event, stats),
         };
+        if let Some([allocations, bytes]) = record.counts().filter(|_| end.is_some()) {
+            stats.push(event, Stat::uint(names::ALLOCATIONS, allocations));
+            stats.push(event, Stat::uint(names::ALLOCATED_BYTES, bytes));
+        }
         event.ty = named.ty;
         event.flags |= named.flags;
         true

@@ -60,6 +60,12 @@ pub fn describe(trace: &mut Trace, recording: &Recording, timebase: &Timebase, l
     trace.warnings = warnings(lacks, timebase, request);
 }
 
+pub fn mark_as_counted(trace: &mut Trace) {
+    if let Some(host) = trace.planes.iter_mut().find(|plane| plane.is_host()) {
+        host.stats.push(Stat::int(names::COUNTS_ALLOCATIONS, 1));
+    }
+}
+
 fn warnings(lacks: &Lacks, timebase: &Timebase, request: &Request) -> Vec<String> {
     let mut warnings = Vec::new();
     let mut warn = |count: u64, noun: &str, what: &str| match count {

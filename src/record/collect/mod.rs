@@ -50,6 +50,7 @@ pub fn collect(recording: &Recording, request: &Request, readings: Readings) -> 
     let survey = Survey::of(recording);
     let anchors: Vec<Anchor> = survey.segments.iter().map(|segment| segment.begun).collect();
     let timebase = Timebase::new(recording, anchors, &request.period);
+    let counts_allocations = survey.segments.iter().any(|segment| segment.batch.has_counts);
     let mut threads = threads::arrange(survey.segments, recording, &timebase);
     thread_names::name(&mut threads, recording.process_id, request, &readings);
 
@@ -81,6 +82,9 @@ pub fn collect(recording: &Recording, request: &Request, readings: Readings) -> 
         lacks.overwritten += decoded.counts.before_window;
     }
     describe::describe(&mut trace, recording, &timebase, &lacks, request);
+    if counts_allocations {
+        describe::mark_as_counted(&mut trace);
+    }
     readings::add(&mut trace, readings, &timebase, !request.is_isolated);
     trace
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::AtomicU64;
 
 use foldhash::HashMap;
-use traceme_core::__runtime::{Kind, Naming, Role, SiteRecord, StoredKey};
+use traceme_core::__runtime::{Kind, Naming, Record, Role, SiteRecord, StoredKey};
 
 use super::functions;
 use super::types::{Named, Types};
@@ -104,16 +104,19 @@ impl SiteStats {
     }
 }
 
-/// With the stats that its kind calls for.
+/// With the stats that its kind calls for. A scope that is open may yet get counts, if it is read in place.
 #[inline(always)]
-pub fn most_stats_of_event(kind: Kind, site_stats: usize) -> usize {
-    match kind {
-        // Its link to its task, and whether it is a prelude or yielded an item.
-        Kind::Poll => 3,
-        Kind::Wait | Kind::Span => site_stats + 1,
-        Kind::Activity => site_stats + 2,
-        _ => site_stats,
-    }
+pub fn most_stats_of_event(record: Record, site_stats: usize) -> usize {
+    let may_have_counts = record.header.has_counts() && (record.end().is_none() || record.counts().is_some());
+    let counts = if may_have_counts { 2 } else { 0 };
+    counts
+        + match record.kind() {
+            // Its link to its task, and whether it is a prelude or yielded an item.
+            Kind::Poll => 3,
+            Kind::Wait | Kind::Span => site_stats + 1,
+            Kind::Activity => site_stats + 2,
+            _ => site_stats,
+        }
 }
 
 pub struct Plan {

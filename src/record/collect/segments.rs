@@ -24,6 +24,7 @@ pub struct Batch<'a> {
     /// About how many more grouping and late values add. An event's stats are copied to make room for one more.
     pub later_stats: usize,
     pub has_late_values: bool,
+    pub has_counts: bool,
 }
 
 /// How many places on its thread a record takes. A region stands for two markers, and a span is not on a thread.
@@ -130,9 +131,10 @@ impl<'a> Surveyor<'a> {
                 self.sites.insert(site);
                 SiteStats::of(SiteRecord::read(self.site_table, site))
             });
+            batch.has_counts |= record.header.has_counts();
             batch.slots += slots_for(kind);
             batch.spans += usize::from(kind.is_span());
-            last_stats = plans::most_stats_of_event(kind, site_stats.most);
+            last_stats = plans::most_stats_of_event(record, site_stats.most);
             batch.most_stats += last_stats;
             if site_stats.is_step && kind != Kind::Poll {
                 batch.later_stats += 2 * (last_stats + 2);

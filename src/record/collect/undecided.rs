@@ -170,9 +170,11 @@ fn is_among_futures(trace: &Trace, span: &Span, entries: Option<&Entries>, began
     (entries.count == 1 || entries.have_several_parents).then_some(true)
 }
 
-/// It keeps only the link that it produces: its arguments and its place in a step are its task's.
+/// It keeps only its counts and the link that it produces: its arguments and its place in a step are its task's.
 fn make_poll(trace: &mut Trace, index: usize, task: i64) {
-    trace.remove_stats(index, |stat| !matches!(stat.key, names::PRODUCER_TYPE | names::PRODUCER_ID));
+    trace.remove_stats(index, |stat| {
+        !matches!(stat.key, names::PRODUCER_TYPE | names::PRODUCER_ID | names::ALLOCATIONS | names::ALLOCATED_BYTES)
+    });
     let event = &mut trace.events[index];
     event.flags = event.flags.without(Flags::ROOT);
     trace.set_stat(index, Stat::int(names::CONSUMER_TYPE, link_type::POLL));

@@ -61,6 +61,23 @@ pub struct Change {
     pub spread: Time,
     /// Whether the change stands out from the noise.
     pub verdict: Verdict,
+    /// What was allocated in the runs before, if they all had a [`CountingAllocator`](crate::CountingAllocator).
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
+    pub allocated_before: Option<Allocated>,
+    /// The same for the runs after.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
+    pub allocated_after: Option<Allocated>,
+}
+
+/// The mean for a step, or for a run if the time is a total. As with its self time, an op's leaves out the scopes inside it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Allocated {
+    /// How many allocations there were.
+    pub allocations: f64,
+    /// The bytes that they asked for.
+    pub allocated_bytes: f64,
 }
 
 /// One time, with a sample from each run.
@@ -91,6 +108,8 @@ impl Series {
             high_percent: growth.map(|growth| growth.high_percent(risk)),
             spread,
             verdict: Verdict::Undecided,
+            allocated_before: None,
+            allocated_after: None,
         };
         change.verdict = if self.before.iter().all(Sample::is_empty) {
             Verdict::New

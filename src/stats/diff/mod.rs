@@ -3,6 +3,7 @@
 //! A run gives a `sample` of times, and each measure of that is one figure. A `comparison` of the two sides' figures
 //! has an interval, which decides the verdict of its `change`. The `gate` follows from the verdicts.
 
+mod allocations;
 mod change;
 mod comparison;
 mod gaps;
@@ -15,7 +16,7 @@ mod sample;
 mod simulation;
 mod steps;
 
-pub use change::{Change, Verdict};
+pub use change::{Allocated, Change, Verdict};
 pub use gate::{Gate, GateVerdict};
 pub(crate) use reason::{Advice, Reason, Side};
 pub use runs::Diff;

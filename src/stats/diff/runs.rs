@@ -1,5 +1,6 @@
 //! Comparing the steps and ops of the runs before with those of the runs after.
 
+use super::allocations::add_allocations;
 use super::change::Change;
 use super::gate::Gate;
 use super::ops::op_changes;
@@ -44,8 +45,9 @@ impl Diff {
         let gate = fail_above.map(|limit| Gate::judge(&mut rows, &before, &after, limit));
 
         let mut steps: Vec<_> = rows.into_iter().map(|row| row.change).collect();
+        let mut ops = op_changes(&before, &after);
+        add_allocations(&before, &after, &mut steps, has_steps, &mut ops);
         let total = if has_steps { None } else { steps.pop() };
-        let ops = op_changes(&before, &after);
         Self { runs_before: before.len(), runs_after: after.len(), gate, steps, total, ops }
     }
 

@@ -27,6 +27,10 @@ pub enum OpColumn {
     Ready,
     Blocked,
     Faults,
+    #[cfg_attr(feature = "cli", value(alias = "allocs"))]
+    Allocations,
+    #[cfg_attr(feature = "cli", value(name = "allocated", aliases = ["allocated-bytes", "allocated_bytes"]))]
+    AllocatedBytes,
     Polls,
     Rate,
     #[cfg_attr(feature = "cli", value(alias = "op"))]
@@ -49,6 +53,8 @@ impl OpColumn {
             Self::Ready => time(row.ready),
             Self::Blocked => time(row.blocked),
             Self::Faults => row.page_faults.map(|faults| faults as f64),
+            Self::Allocations => row.allocations.map(|count| count as f64),
+            Self::AllocatedBytes => row.allocated_bytes.map(|bytes| bytes as f64),
             Self::Polls => Some(row.polls as f64),
             Self::Rate => row.per_second,
             Self::Name => None,

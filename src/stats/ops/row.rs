@@ -70,6 +70,11 @@ pub struct OpRow {
     pub blocked: Option<Time>,
     /// The page faults in that time.
     pub page_faults: Option<u64>,
+    /// How often their threads allocated during their total, or for tasks during their polls. It is `None` without a
+    /// [`CountingAllocator`](crate::CountingAllocator), and if none of them has ended.
+    pub allocations: Option<u64>,
+    /// The bytes that those allocations asked for, whether or not they were freed.
+    pub allocated_bytes: Option<u64>,
     /// Their self time as a percentage of that of all the table's ops on hosts, or of all on devices.
     pub self_percent: f64,
     /// Their total in steps, divided by the number of steps of the kinds that they occur in.

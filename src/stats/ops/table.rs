@@ -15,6 +15,7 @@ use super::tally::Amount;
 use super::{order as op_order, tally as op_tally};
 use crate::Profile;
 use crate::base::time::Time;
+use crate::stats::allocations::counts::Counts;
 use crate::stats::op_stats::OpStats;
 use crate::stats::percentile::MEDIAN;
 use crate::stats::states::Estimate;
@@ -42,6 +43,8 @@ struct RowTotals {
     total_in_steps: Time,
     step_kinds: BTreeSet<String>,
     amount: Amount,
+    /// `None` unless every host that has the row counted allocations.
+    allocated: Option<Counts>,
     /// `None` if the trace has no thread states.
     states: Option<Box<Estimate>>,
 }
@@ -54,6 +57,10 @@ impl RowTotals {
         self.total_in_steps += other.total_in_steps;
         self.step_kinds.extend(other.step_kinds);
         self.amount.add(other.amount);
+        match (&mut self.allocated, other.allocated) {
+            (Some(own), Some(others)) => own.add(others),
+            _ => self.allocated = None,
+        }
         match (&mut self.states, other.states) {
             (Some(own), Some(others)) => own.merge(&others),
             _ => self.states = None,
@@ -66,6 +73,8 @@ impl RowTotals {
         // One place says little of all the ops of a category.
         let source = self.sites.costliest().filter(|_| is_op || key.device.is_none());
         let times = self.states.as_ref().and_then(|states| states.thread_times());
+        // A scope gets its counts as it ends.
+        let allocated = self.allocated.filter(|_| self.sums.count > self.sums.unfinished || self.sums.polls > 0);
         OpRow {
             name: key.path.last().cloned().unwrap_or_default(),
             path: if table.is_tree { key.path.clone() } else { Vec::new() },
@@ -84,6 +93,8 @@ impl RowTotals {
             ready: times.map(|times| times.ready),
             blocked: times.map(|times| times.blocked),
             page_faults: times.map(|times| times.page_faults),
+            allocations: allocated.map(|counts| counts.allocations),
+            allocated_bytes: allocated.map(|counts| counts.bytes),
             ..self.sums.clone()
         }
     }
@@ -95,6 +106,7 @@ impl OpTable {
         let trace = &profile.trace;
         let step_counts = op_tally::step_counts(trace, query);
         let mut table = Self { rows: HashMap::default(), is_tree: query.is_tree, step_counts };
+        let counts_allocations = trace.counts_allocations();
         for (key, tally) in op_tally::tally_events(profile, query) {
             let totals = RowTotals {
                 sums: OpRow { polls: tally.sums.polls.saturating_sub(tally.drops), ..tally.sums },
@@ -103,6 +115,7 @@ impl OpTable {
                 total_in_steps: tally.total_in_steps,
                 step_kinds: tally.step_kinds.iter().map(|kind| trace.strings[*kind].into()).collect(),
                 amount: tally.amount,
+                allocated: counts_allocations.then_some(tally.allocated),
                 states: tally.states.map(|states| Box::new(states.finish())),
             };
             table.add(key, totals);

@@ -15,6 +15,7 @@ use super::sites::{NumberedSiteTimes, SiteTimes};
 use super::work::{analysed_sections, is_on_tpu, visit_section};
 use crate::Profile;
 use crate::base::time::Time;
+use crate::stats::allocations::counts::Counts;
 use crate::stats::device::TpuClock;
 use crate::stats::states::Tally;
 use crate::trace::model::{Event, Flags, Shares, Str, Trace, names};
@@ -27,6 +28,13 @@ pub struct Amount {
 }
 
 impl Amount {
+    /// Of the count of allocations or bytes that has this name. A poll has the count, and its task the time.
+    fn allocated(trace: &Trace, event: &Event, name: &str) -> Option<Self> {
+        let has_time = !trace.is_poll(event);
+        let sum = Counts::of(trace, event).named(name)? as f64;
+        Some(Self { sum, time: Time::from_ps(if has_time { event.duration } else { 0 }) })
+    }
+
     pub fn add(&mut self, other: Self) {
         self.sum += other.sum;
         self.time += other.time;
@@ -54,6 +62,7 @@ pub struct EventTally<'a> {
     pub step_kinds: HashSet<Str>,
     last_kind: Option<Str>,
     pub amount: Amount,
+    pub allocated: Counts,
     pub states: Option<Box<Tally<'a>>>,
 }
 
@@ -67,6 +76,7 @@ impl EventTally<'_> {
         self.total_in_steps += later.total_in_steps;
         self.step_kinds.extend(later.step_kinds);
         self.amount.add(later.amount);
+        self.allocated.add(later.allocated);
         if let Some(states) = later.states {
             self.states.get_or_insert_default().append(*states);
         }
@@ -83,6 +93,7 @@ impl EventTally<'_> {
 
     #[inline]
     fn add(&mut self, trace: &Trace, event: &Event, duration_ps: i64, site: u32) {
+        self.allocated.add(Counts::of(trace, event));
         let sums = &mut self.sums;
         let duration = Time::from_ps(duration_ps);
         if trace.is_poll(event) {
@@ -179,6 +190,7 @@ fn tally_share<'a>(
         None => true,
     };
     let per = query.per.as_ref().and_then(|key| stored_key(trace, key));
+    let per_count = query.per.as_deref().filter(|_| per.is_none() && trace.counts_allocations());
     let mut amounts =
         per.map(|key| Amounts { trace, key, holders: Lineage::new(profile), counted: HashSet::default() });
     let mut keys = OpKeys::new(profile, query);
@@ -202,6 +214,9 @@ fn tally_share<'a>(
             tally.add(trace, event, duration, keys.site_of(event));
             if !states.is_empty() && !event.flags.has(Flags::ASYNC) {
                 tally.states.get_or_insert_default().add(history, event.start, event.end());
+            }
+            if let Some(name) = per_count {
+                tally.amount.add(Amount::allocated(trace, event, name).unwrap_or_default());
             }
             if let Some(amounts) = amounts.as_mut().filter(|_| !trace.is_poll(event)) {
                 tally.amount.add(amounts.of(index, row).unwrap_or_default());

@@ -12,6 +12,8 @@ use crate::base::large::LargeVec;
 use crate::base::time::Time;
 use crate::base::{large, parallel};
 use crate::explain::path::{PathFinder, queued_time};
+use crate::stats::allocations::counts::Counts;
+use crate::stats::allocations::own::counts_by_step;
 use crate::stats::states::{self, Estimate, ThreadTimes};
 use crate::stats::summary::author::Author;
 use crate::trace::model::{Flags, StepId, Str, Value};
@@ -54,6 +56,8 @@ pub struct HostSteps {
     jobs: Vec<JobTimes>,
     queue_waits_ps: Vec<i64>,
     thread_times: HashMap<usize, ThreadTimes>,
+    /// Empty if allocations were not counted.
+    allocated: Vec<Counts>,
     pub(super) is_excerpt: bool,
     pub(super) author: Author,
     pub(super) inner_steps: BTreeMap<String, u64>,
@@ -100,6 +104,7 @@ impl HostSteps {
                 .iter()
                 .filter_map(|(step, estimate)| Some((*step, estimate.thread_times()?)))
                 .collect(),
+            allocated: counts_by_step(trace),
             is_excerpt: trace.excerpt.is_some(),
             author: Author::of(trace),
             inner_steps: inner_steps::counts(profile),
@@ -133,6 +138,10 @@ impl HostSteps {
 
     pub(super) fn queue_wait(&self, step: usize) -> Time {
         Time::from_ps(self.queue_waits_ps.get(step).copied().unwrap_or(0))
+    }
+
+    pub(crate) fn allocated(&self, step: usize) -> Option<Counts> {
+        self.allocated.get(step).copied()
     }
 
     pub(super) fn thread_times(&self, step: usize) -> Option<&ThreadTimes> {

@@ -40,6 +40,11 @@ pub struct HostStep {
     pub unfinished: bool,
     /// How the time in its scopes divides, summed over its threads.
     pub thread_times: Option<Box<ThreadTimes>>,
+    /// How often its scopes and polls allocated, on all threads, if there was a
+    /// [`CountingAllocator`](crate::CountingAllocator).
+    pub allocations: Option<u64>,
+    /// The bytes that those allocations asked for.
+    pub allocated_bytes: Option<u64>,
 }
 
 /// One step, on each host that has it.

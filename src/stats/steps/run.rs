@@ -334,6 +334,7 @@ impl<'a> StepOnHost<'a> {
 
     fn to_row(self) -> HostStep {
         let jobs = self.of_host().jobs(self.position());
+        let allocated = self.of_host().allocated(self.position());
         HostStep {
             host: self.host().into(),
             id: self.id(),
@@ -348,6 +349,8 @@ impl<'a> StepOnHost<'a> {
             partial: self.facts().is_partial,
             unfinished: self.facts().is_unfinished,
             thread_times: self.thread_times().copied().map(Box::new),
+            allocations: allocated.map(|counts| counts.allocations),
+            allocated_bytes: allocated.map(|counts| counts.bytes),
         }
     }
 }

@@ -107,6 +107,11 @@ fn new_region(trace: &mut Trace, ty: u32, markers: Markers) -> Event {
     if let Some(id) = trace.stat(&start, names::CONSUMER_ID) {
         trace.set_stat_of(&mut region, Stat::uint(names::CONSUMER_ID, id.bits));
     }
+    for key in [names::ALLOCATIONS, names::ALLOCATED_BYTES] {
+        if let Some(count) = trace.stat(&start, key) {
+            trace.set_stat_of(&mut region, count);
+        }
+    }
     if let Some(unfinished) = trace.stat(&stop, names::UNFINISHED) {
         trace.set_stat_of(&mut region, unfinished);
     }

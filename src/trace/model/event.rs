@@ -36,6 +36,8 @@ impl Flags {
     pub const UNKNOWN_FIELDS: Self = Self(1 << 12);
     /// A stream's poll that yielded an item.
     pub const ITEM: Self = Self(1 << 13);
+    /// A scope in which its thread allocated.
+    pub const ALLOCATED: Self = Self(1 << 14);
 
     /// Whether any of `other` is set.
     #[inline]
@@ -60,6 +62,7 @@ impl Flags {
             names::ASYNC if stat.bits != 0 => Self::ASYNC,
             names::WAIT => Self::WAIT,
             names::ITEM => Self::ITEM,
+            names::ALLOCATIONS => Self::ALLOCATED,
             names::UNFINISHED => Self::UNFINISHED,
             _ => Self::NONE,
         }

@@ -38,6 +38,8 @@ well_known! {
     INSTRUMENTED = "_instrumented",
     UNDECIDED = "_undecided",
     ENTRY_OF = "_entry_of",
+    ALLOCATIONS = "_allocations",
+    ALLOCATED_BYTES = "_allocated_bytes",
     STAGE_ID = "_ipl_stage_id",
     STAGE_NAME = "_ipl_stage_name",
     STAGE_CATEGORY = "_ipl_stage_cat",
@@ -68,6 +70,7 @@ well_known! {
     THREAD_STATES = "_thread_states",
 
     TASK_WAKERS = "_task_wakers",
+    COUNTS_ALLOCATIONS = "_counts_allocations",
     PROCESS_ID = "process_id",
     PROFILE_START = "profile_start_time",
     PROFILE_STOP = "profile_stop_time",

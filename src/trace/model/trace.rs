@@ -319,6 +319,11 @@ impl Trace {
     }
 
     /// The id of the process that recorded the plane, if it says.
+    /// Whether a scope without counts is known to have allocated nothing.
+    pub fn counts_allocations(&self) -> bool {
+        self.planes.iter().any(|plane| plane.stat(names::COUNTS_ALLOCATIONS).is_some())
+    }
+
     pub fn process_of(&self, plane: &Plane) -> Option<i64> {
         self.integer(plane.stat(names::PROCESS_ID)?)
     }

@@ -1,0 +1,4 @@
+//! What a [counting allocator](crate::CountingAllocator) recorded.
+
+pub(crate) mod counts;
+pub(crate) mod own;
