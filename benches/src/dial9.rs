@@ -23,7 +23,7 @@ const WAKES: usize = POLLS - 1;
 const EVENTS: usize = SCOPES;
 
 pub fn print() {
-    Processes::run("dial9").print_nanoseconds("ns each");
+    Processes::run("dial9").print_nanoseconds("ns each", 0);
 }
 
 pub fn rounds() -> Rounds {

@@ -21,7 +21,7 @@ struct Nothing;
 impl Layer<Registry> for Nothing {}
 
 pub fn print() {
-    Processes::run("layer").print_nanoseconds("ns per span");
+    Processes::run("layer").print_nanoseconds("ns per span", 0);
 }
 
 pub fn rounds() -> Rounds {

@@ -1,6 +1,7 @@
 //! Prints traceme's costs as Markdown tables. A section is one module and one subcommand.
 
 mod activity;
+mod allocator;
 mod analysis;
 mod causes;
 mod command;
@@ -76,6 +77,8 @@ enum Section {
     /// What thread states cost, and how exact their CPU times are
     #[cfg(target_os = "linux")]
     States,
+    /// What the counting allocator adds to an allocation, and to a scope
+    Allocator,
     /// How often the findings name a planted cause (Linux only)
     Causes,
     /// Clean build time for a library and a program, and the bytes that a call site adds (Linux only)
@@ -108,6 +111,9 @@ enum Child {
     Activity,
     Tasks,
     Stalls,
+    Blocks,
+    UncountedScopes,
+    CountedScopes,
     #[cfg(target_os = "linux")]
     StateCosts,
     #[cfg(target_os = "linux")]
@@ -171,6 +177,7 @@ fn run(section: Section) {
         Section::Commands => commands::print(),
         #[cfg(target_os = "linux")]
         Section::States => states::print(),
+        Section::Allocator => allocator::print(),
         Section::Causes => causes::print(),
         Section::Footprint => footprint::print(),
         Section::Tasks => tasks::print(),
@@ -194,6 +201,9 @@ fn run_child(child: Child) {
         Child::StateCosts => reply(states::costs()),
         #[cfg(target_os = "linux")]
         Child::StateErrors => reply(states::errors()),
+        Child::Blocks => reply(allocator::blocks()),
+        Child::UncountedScopes => reply(allocator::uncounted_scopes()),
+        Child::CountedScopes => reply(allocator::counted_scopes()),
         Child::Stalls => reply(persist::stalls()),
         #[cfg(feature = "tracing")]
         Child::Layer => reply(layer::rounds()),

@@ -54,13 +54,12 @@ impl Processes {
         ratios.print(&format!("{title}, × floor of {:.1} ns", self.floor()), 2);
     }
 
-    #[cfg(feature = "tracing")]
-    pub fn print_nanoseconds(&self, title: &str) {
+    pub fn print_nanoseconds(&self, title: &str, decimals: usize) {
         let mut nanoseconds = Table::default();
         for process in &self.0 {
             nanoseconds.add_medians(&process.nanoseconds, 1.0);
         }
-        nanoseconds.print(&format!("{title}, beside a floor of {:.1} ns", self.floor()), 0);
+        nanoseconds.print(&format!("{title}, beside a floor of {:.1} ns", self.floor()), decimals);
     }
 
     fn floor(&self) -> f64 {

@@ -1,5 +1,6 @@
 //! Reading, grouping and statistics, on traces with literal timestamps and on recorded ones.
 
+mod allocations;
 mod bad_files;
 mod critical_path;
 mod device_tables;

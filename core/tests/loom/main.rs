@@ -7,6 +7,7 @@ mod args;
 mod buffer;
 #[path = "../../src/format/mod.rs"]
 mod format;
+mod live_heap;
 mod parts;
 mod platform;
 mod process;

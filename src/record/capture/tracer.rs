@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use traceme_core::__runtime::{Filter, IS_OFF, Limits, Reuse, Slot, Start, Window, thread_serial};
+use traceme_core::__runtime::{Filter, IS_OFF, Limits, Reuse, Slot, Start, Window, thread_serial, uncounted};
 
 use super::options::Options;
 use super::source::Source;
@@ -55,9 +55,11 @@ impl HostTracer {
     /// [`Error::Setting`] for a bad [filter](Options::filter), and [`Error::AlreadyRunning`] if 64 captures are.
     /// [`Error::Write`] if the recording cannot be [persisted](Options::persist).
     pub fn start(options: Options) -> Result<Self> {
-        let Some(logdir) = &options.persist else { return Self::start_with(options, None) };
-        let absolute = std::path::absolute(logdir).map_err(|cause| Error::Write { path: logdir.clone(), cause })?;
-        Self::start_with(options, Some(Destination::LogDirectory(absolute)))
+        uncounted(|| {
+            let Some(logdir) = &options.persist else { return Self::start_with(options, None) };
+            let absolute = std::path::absolute(logdir).map_err(|cause| Error::Write { path: logdir.clone(), cause })?;
+            Self::start_with(options, Some(Destination::LogDirectory(absolute)))
+        })
     }
 
     /// Starts a capture. With a `destination`, the recording is kept in a file there.
@@ -86,15 +88,17 @@ impl HostTracer {
     ///
     /// Scopes that are open are in it, cut at this moment and marked [unfinished](crate::Event::is_unfinished).
     pub fn snapshot(&self) -> Profile {
-        self.source().and_then(Source::snapshot).unwrap_or_else(|| Profile::empty(NOT_RESUMED))
+        uncounted(|| self.source().and_then(Source::snapshot).unwrap_or_else(|| Profile::empty(NOT_RESUMED)))
     }
 
     /// Stops recording and collects the events of all threads, whether busy, parked or ended.
     ///
     /// Scopes that are still open are kept, cut at the stop and marked [unfinished](crate::Event::is_unfinished).
     pub fn stop(mut self) -> Profile {
-        self.source();
-        self.end().map_or_else(|| Profile::empty(NOT_RESUMED), |(source, slot)| source.stop(slot))
+        uncounted(|| {
+            self.source();
+            self.end().map_or_else(|| Profile::empty(NOT_RESUMED), |(source, slot)| source.stop(slot))
+        })
     }
 
     fn source(&self) -> Option<&Source> {
@@ -175,11 +179,13 @@ impl Service for Capture {
 
 impl Drop for HostTracer {
     fn drop(&mut self) {
-        if let Some((source, slot)) = self.end() {
-            source.discard(slot);
-        }
-        #[cfg(feature = "tracing")]
-        crate::tracing::captures::refresh_interest();
+        uncounted(|| {
+            if let Some((source, slot)) = self.end() {
+                source.discard(slot);
+            }
+            #[cfg(feature = "tracing")]
+            crate::tracing::captures::refresh_interest();
+        });
     }
 }
 
