@@ -30,10 +30,8 @@ fn sample(address: usize, size: usize) {
             return;
         }
         let bytes = thread.allocated.sample(size as u64, || new_seed(thread));
-        if bytes > 0
-            && let Some(scope) = thread.open_scopes.innermost()
-        {
-            LIVE_HEAP.add(address, name_of(scope), bytes);
+        if bytes > 0 {
+            LIVE_HEAP.add(address, thread.open_scopes.innermost().map(name_of).unwrap_or_default(), bytes);
         }
     });
 }
@@ -80,7 +78,8 @@ pub fn table_bytes() -> usize {
     if counts_allocations() { size_of::<LiveHeap>() } else { 0 }
 }
 
-/// The name of each op that holds memory, with an estimate of its bytes.
+/// The name of each op that holds memory, with an estimate of its bytes. What was allocated in no recorded scope has
+/// the empty name.
 pub fn heap_holders() -> Vec<(String, u64)> {
     LIVE_HEAP.holders()
 }

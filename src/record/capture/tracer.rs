@@ -94,10 +94,12 @@ impl HostTracer {
     /// Stops recording and collects the events of all threads, whether busy, parked or ended.
     ///
     /// Scopes that are still open are kept, cut at the stop and marked [unfinished](crate::Event::is_unfinished).
-    pub fn stop(mut self) -> Profile {
+    pub fn stop(self) -> Profile {
         uncounted(|| {
-            self.source();
-            self.end().map_or_else(|| Profile::empty(NOT_RESUMED), |(source, slot)| source.stop(slot))
+            // It is dropped in here, which allocates too.
+            let mut tracer = self;
+            tracer.source();
+            tracer.end().map_or_else(|| Profile::empty(NOT_RESUMED), |(source, slot)| source.stop(slot))
         })
     }
 
