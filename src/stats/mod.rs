@@ -42,10 +42,10 @@ pub use crate::explain::path::{CriticalPaths, Culprit, Evidence, Holder, Relatio
 pub use crate::explain::situation::{Dispatch, Overload, Situation, Stuck};
 pub(crate) use device::{Describer, TpuClock};
 pub use device::{DeviceShare, DeviceSummary, ModuleRuns};
+pub use diff::{Allocated, Change, Diff, Gate, GateVerdict, Measure, Verdict};
 pub use functions::sampled::MissingStacks;
 pub use functions::stack::BlockedOn;
 pub use functions::table::{FunctionQuery, FunctionRow, FunctionTable};
-pub use diff::{Allocated, Change, Diff, Gate, GateVerdict, Measure, Verdict};
 pub use hosts::list::{Host, Hosts};
 pub use hosts::part_read::PartRead;
 pub use ops::order::OpColumn;
