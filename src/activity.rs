@@ -17,5 +17,5 @@ pub use traceme_core::activity::{Activity, ActivityId, enabled, end, set_level};
 
 pub use crate::record::watch::{
     Dumps, InFlight, OpenScope, OpenTask, QueuedJob, SlowStepOptions, SlowSteps, Snapshot, Stall, ThreadScopes,
-    Watchdog, WatchdogOptions, snapshot,
+    ThreadStack, Watchdog, WatchdogOptions, snapshot,
 };

@@ -24,6 +24,9 @@ struct CommandLine;
 #[doc = include_str!("../docs/hangs.md")]
 struct Hangs;
 
+#[doc = include_str!("../docs/stacks.md")]
+struct Stacks;
+
 #[doc = include_str!("../docs/diff.md")]
 struct Diff;
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 use traceme::{HostTracer, Options, trace_me};
 
 use crate::stored::Samples;
-use crate::support::Program;
+use crate::support::{Program, ready};
 
 const FOR_EVER: Duration = Duration::from_secs(3600);
 
@@ -113,7 +113,33 @@ fn each_kind_of_wait_has_a_whole_stack_that_names_the_function_and_the_kind() {
             let names = names_within(&samples, function).unwrap();
             assert!(kinds.iter().all(|(_, kind)| names.contains(kind) == (*kind == own)), "{function}: {names}");
         }
-        crate::support::ready();
+        ready();
+    });
+    program.start("", &[]);
+}
+
+#[inline(never)]
+fn descend(depth: u32) {
+    if depth == 0 {
+        thread::sleep(FOR_EVER)
+    } else {
+        descend(depth - 1)
+    }
+    black_box(());
+}
+
+#[test]
+fn a_deep_recursion_is_marked_as_cut() {
+    let program = Program::new(|_| {
+        let tracer = HostTracer::start(Options::default()).unwrap();
+        trace_me!("main");
+        thread::spawn(|| descend(1000));
+        let samples =
+            Samples::once(&tracer, |samples| samples.has("sleep") && samples.time_in("descend").as_millis() > 200);
+        let wait = samples.blocked_in("descend").into_iter().max_by_key(|sample| sample.still_ns).unwrap();
+        assert!(wait.is_cut);
+        assert_eq!(samples.stack(wait).count(), 256);
+        ready();
     });
     program.start("", &[]);
 }

@@ -16,6 +16,7 @@ use crate::record::persist::{Persisted, Selection};
 use crate::record::recording::{Moment, Recording};
 use crate::record::states::{StateView, States};
 use crate::record::{collect, memory, states};
+use crate::trace::model::Readings;
 use crate::{Profile, host};
 
 const ALL_TIME: RangeInclusive<u64> = 0..=u64::MAX;
@@ -187,6 +188,11 @@ impl Source {
         let recording = Recording { open_spans: Default::default(), ..self.moment()?.copy(0, None)? };
         let prepared = Prepared { recording, period: ALL_TIME, cost: Cost::default(), left_out_because: String::new() };
         Some(self.collect_with(prepared, States::default(), ""))
+    }
+
+    /// Where each thread is now, as one sample. It waits at most `longest` for the thread that takes them.
+    pub fn latest_stacks(&self, longest: Duration) -> Readings {
+        self.0.states.latest_stacks(longest)
     }
 
     /// The capture as it is now, to be copied with `copy`. `None` if it has ended.

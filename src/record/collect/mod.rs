@@ -42,7 +42,7 @@ pub use self::cost::Cost;
 pub use self::fit::{Keep, OPEN_SPAN_BYTES, OPEN_SPANS_ALWAYS_KEPT, fit, narrow, worst_cost};
 pub use self::isolate::{isolate, isolation_bytes};
 pub use self::request::Request;
-pub use self::thread_names::unnamed_thread;
+pub use self::thread_names::{as_the_kernel_has_it, unnamed_thread};
 pub use self::timebase::origin_ns;
 
 /// The `readings` are of the threads' states, by the steady clock.

@@ -35,7 +35,7 @@ impl Names {
     }
 }
 
-fn as_the_kernel_has_it(name: &str) -> String {
+pub fn as_the_kernel_has_it(name: &str) -> String {
     name[..name.floor_char_boundary(SYSTEM_NAME_BYTES)].into()
 }
 

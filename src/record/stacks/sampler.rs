@@ -24,6 +24,8 @@ const LEARNING_NS: u64 = 100_000_000;
 /// times `NAMING_PAUSE_FACTOR`, which keeps it to a tenth of the budget.
 const SHORTEST_NAMING_PAUSE_NS: u64 = 900_000_000;
 const NAMING_PAUSE_FACTOR: u64 = 1000;
+/// An older sample does not say where a running thread is.
+const RECENT_NS: u64 = 1_000_000_000;
 
 /// One capture's samples.
 struct Logs {
@@ -233,6 +235,18 @@ impl StackSampler {
         let log = self.logs.get_mut(&id)?.unsaved.as_mut()?;
         let (samples, lost) = (std::mem::take(&mut log.samples), log.lost);
         Some(self.describe(samples, lost))
+    }
+
+    /// Each thread's wait, or else its latest running sample if that is recent. Nothing if this capture has no stacks.
+    pub fn copy_latest(&self, id: u64, quiet_until_ns: impl Fn(u32) -> u64) -> Option<Samples> {
+        let mut latest: BTreeMap<u32, Sample> =
+            self.open_waits(quiet_until_ns).map(|wait| (wait.thread, wait)).collect();
+        let earliest_ns = steady_ns().saturating_sub(RECENT_NS) as i64;
+        let running = self.logs.get(&id)?.all.samples.iter().rev().filter(|sample| !sample.is_blocked);
+        for sample in running.take_while(|sample| sample.at_ns >= earliest_ns) {
+            latest.entry(sample.thread).or_insert(*sample);
+        }
+        Some(self.describe(latest.into_values().collect(), 0))
     }
 
     /// The waits that have not ended, if this capture has stacks.

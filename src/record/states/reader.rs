@@ -274,6 +274,11 @@ impl Reader {
         self.threads.get(&id).map_or(0, Watched::unchanged_until_ns)
     }
 
+    /// The kernel's names for the threads that have not ended.
+    pub fn names(&self) -> BTreeMap<u32, String> {
+        self.threads.iter().map(|(id, thread)| (*id, thread.name.clone())).collect()
+    }
+
     /// For each thread that has not run since its last reading, the time since, and its name.
     pub fn quiet_times(&self) -> impl Iterator<Item = (Change, &str)> {
         self.threads.iter().filter_map(|(id, thread)| Some((thread.quiet_time(*id)?, thread.name.as_str())))

@@ -146,6 +146,17 @@ impl Sampler {
         Some(States { readings, are_cut_short: self.sandbox.is_stricter_now() })
     }
 
+    fn latest_stacks(&mut self, id: u64) -> Option<Readings> {
+        // Under a new seccomp filter nothing is read, and what is known is out of date.
+        self.read(|reader| reader.round(SPARE_AT_STOP_NS))?;
+        self.name_frames(StackSampler::name_frames);
+        let reader = self.reader.as_ref()?;
+        let mut stacks = reader.stacks.as_ref()?.copy_latest(id, |thread| reader.unchanged_until_ns(thread))?;
+        let names = reader.names();
+        stacks.samples.retain(|sample| names.contains_key(&sample.thread));
+        Some(Readings { stacks, names, ..Readings::default() })
+    }
+
     fn take_unsaved(&mut self, id: u64, is_last: bool) -> Option<Unsaved> {
         if is_last {
             self.name_frames(StackSampler::name_frames);
@@ -312,6 +323,13 @@ impl StateView {
         let log = self.log;
         let copy = move |sampler: &mut Sampler| sampler.copy(log, &time_ns);
         self.sampler.as_ref().and_then(|sampler| sampler.ask(copy)?).unwrap_or_default()
+    }
+
+    /// Where each thread is now, as one sample, and the threads' names. Empty if the sampler does not answer in time.
+    pub fn latest_stacks(&self, longest: Duration) -> Readings {
+        let log = self.log;
+        let read = move |sampler: &mut Sampler| sampler.latest_stacks(log);
+        self.sampler.as_ref().and_then(|sampler| sampler.ask_within(longest, read)?).unwrap_or_default()
     }
 
     /// Takes what a persisted capture has not saved. Unless it `is_last`, some samples may be left for the next time.

@@ -10,6 +10,7 @@ use traceme_core::activity::ActivityId;
 
 use super::queued::{self, QueuedJob};
 use super::snapshot::{InFlight, Snapshot, brief, without_digits, write_pairs};
+use super::stacks::{self, ThreadStack};
 use super::tasks::{Chains, MOST_TASKS, OpenTask};
 use crate::base::text::counted;
 use crate::base::time::Time;
@@ -25,6 +26,8 @@ const THREADS_SHOWN: usize = 20;
 const SCOPES_SHOWN: usize = 8;
 /// How many tasks are listed at each end of an activity's chain. Those in between are only counted.
 const TASKS_SHOWN: usize = 6;
+/// How long the report waits for stacks. Naming them is slow in a large program that is not optimised.
+const LONGEST_WAIT_FOR_STACKS: Duration = Duration::from_secs(2);
 
 /// A scope that has not ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,6 +65,9 @@ pub struct Stall {
     pub more_queued_jobs: usize,
     /// Each thread's open scopes, if a capture is running.
     pub threads: Option<Vec<ThreadScopes>>,
+    /// The stacks of the process's threads, if a capture is running that [has them](crate::Options::stacks). The text
+    /// has only those that have open scopes or began a late activity.
+    pub stacks: Vec<ThreadStack>,
     /// The trace that was [saved](super::WatchdogOptions::dump_to), or why that failed.
     pub dump: Option<Result<PathBuf, String>>,
     late: usize,
@@ -73,7 +79,12 @@ pub struct Stall {
 impl Stall {
     pub(super) fn gather(deadline: Duration, late: usize, cause: ActivityId, in_flight: Snapshot) -> Self {
         let jobs = queued::list();
-        let open_scopes = capture::watched().and_then(|source| source.open_scopes());
+        let source = capture::watched();
+        let open_scopes = source.as_ref().and_then(|source| source.open_scopes());
+        let readings = source.map(|source| source.latest_stacks(LONGEST_WAIT_FOR_STACKS)).unwrap_or_default();
+        let open = open_scopes.iter().flat_map(Profile::events).filter(is_open);
+        let names = open.filter_map(|event| Some((event.system_thread_id()?, event.thread()))).collect();
+        let stacks = stacks::list(&readings, &names, &in_flight.activities[..late]);
         let threads = open_scopes.as_ref().map(by_thread);
         let chains = Chains::of(&in_flight.activities[..late]);
         Self {
@@ -82,6 +93,7 @@ impl Stall {
             queued_jobs: jobs.listed,
             more_queued_jobs: jobs.more,
             threads,
+            stacks,
             dump: None,
             late,
             chains,
@@ -175,8 +187,11 @@ impl Stall {
     }
 }
 
+fn is_open(event: &Event) -> bool {
+    event.is_unfinished() && !event.is_async() && event.duration_ps() > 0
+}
+
 fn by_thread(profile: &Profile) -> Vec<ThreadScopes> {
-    let is_open = |event: &Event| event.is_unfinished() && !event.is_async() && event.duration_ps() > 0;
     let open: Vec<Event> = profile.events().filter(is_open).collect();
     let mut threads = Vec::new();
     for own in open.chunk_by(|a, b| a.thread_id() == b.thread_id()) {
@@ -241,6 +256,7 @@ impl fmt::Display for Stall {
         self.write_activities(f)?;
         self.write_jobs(f)?;
         self.write_threads(f)?;
+        stacks::write(f, &self.stacks)?;
         match &self.dump {
             Some(Ok(path)) => writeln!(f, "The trace is in {}", path.display()),
             Some(Err(cause)) => writeln!(f, "The trace was not saved: {cause}"),

@@ -10,6 +10,7 @@
 //!
 //! An id means the same for as long as its process lives, so the samples of one process merge by their union.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
@@ -18,6 +19,8 @@ use prost::Message;
 
 /// The id of no frame, binary or function.
 pub const NONE: u32 = 0;
+/// A deeper stack is cut. An async program that is not optimised has about a hundred frames.
+pub const MOST_FRAMES: usize = 256;
 
 /// Some time that a thread spent in one stack.
 #[derive(Clone, Copy, PartialEq, Message)]
@@ -109,7 +112,7 @@ pub enum Sampling {
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Samples {
-    /// In any order. Two of one thread and time are the same wait, seen sooner and later.
+    /// In any order.
     #[prost(message, repeated, tag = "1")]
     pub samples: Vec<Sample>,
     #[prost(btree_map = "uint32, message", tag = "2")]
@@ -135,12 +138,13 @@ impl Samples {
     /// The frames of a stack, the innermost first. In a damaged file it ends early, and never goes round.
     pub fn stack(&self, innermost: u32) -> impl Iterator<Item = &Frame> {
         let mut next = Some(innermost);
-        std::iter::from_fn(move || {
+        let frames = std::iter::from_fn(move || {
             let id = next?;
             let frame = self.frames.get(&id)?;
             next = (frame.caller < id).then_some(frame.caller);
             Some(frame)
-        })
+        });
+        frames.take(MOST_FRAMES)
     }
 
     /// Keeps the samples that say something of this time, and cuts long waits to it.
@@ -185,20 +189,58 @@ impl Samples {
     pub fn select(&self, samples: Vec<Sample>) -> Self {
         let mut selected = Self { sampling: self.sampling, lost: self.lost, ..Self::default() };
         for sample in &samples {
-            let mut id = sample.frame;
-            while let Some(frame) = self.frames.get(&id)
-                && selected.frames.insert(id, *frame).is_none()
-            {
-                if let Some(binary) = self.binaries.get(&frame.binary) {
-                    selected.binaries.entry(frame.binary).or_insert_with(|| binary.clone());
-                }
-                if let Some(name) = self.functions.get(&frame.function) {
-                    selected.functions.entry(frame.function).or_insert_with(|| name.clone());
-                }
-                id = frame.caller;
+            if !selected.frames.contains_key(&sample.frame) {
+                selected.append(self.stack_beyond(sample.frame, &selected));
             }
         }
         Self { samples, ..selected }
+    }
+
+    /// Copies those frames, binaries and functions of one stack that `other` lacks.
+    pub fn stack_beyond(&self, innermost: u32, other: &Self) -> Self {
+        let mut lacking = Self::default();
+        let mut id = innermost;
+        for frame in self.stack(innermost) {
+            if other.frames.contains_key(&id) {
+                break;
+            }
+            lacking.frames.insert(id, *frame);
+            if let Some(binary) =
+                self.binaries.get(&frame.binary).filter(|_| !other.binaries.contains_key(&frame.binary))
+            {
+                lacking.binaries.entry(frame.binary).or_insert_with(|| binary.clone());
+            }
+            if let Some(name) =
+                self.functions.get(&frame.function).filter(|_| !other.functions.contains_key(&frame.function))
+            {
+                lacking.functions.entry(frame.function).or_insert_with(|| name.clone());
+            }
+            id = frame.caller;
+        }
+        lacking
+    }
+
+    /// Adds more samples of the same process. Either may have been stored before a frame was named.
+    pub fn append(&mut self, mut other: Self) {
+        self.samples.append(&mut other.samples);
+        for (id, frame) in other.frames {
+            let known = self.frames.entry(id).or_insert(frame);
+            known.function = known.function.max(frame.function);
+        }
+        for (id, binary) in other.binaries {
+            let is_stripped = binary.is_stripped;
+            self.binaries.entry(id).or_insert(binary).is_stripped |= is_stripped;
+        }
+        self.functions.extend(other.functions);
+        self.sampling = self.sampling.max(other.sampling);
+        self.lost = self.lost.max(other.lost);
+    }
+
+    /// Of a wait that was stored both before and after it ended, keeps the later.
+    pub fn drop_repeated_waits(&mut self) {
+        let key = |sample: &Sample| (sample.thread, sample.at_ns, sample.is_blocked);
+        self.samples.sort_unstable_by_key(|sample| (key(sample), Reverse(sample.total_ns())));
+        self.samples.dedup_by(|shorter, longer| longer.is_blocked && key(shorter) == key(longer));
     }
 
     /// Gives every time another base.
@@ -207,6 +249,64 @@ impl Samples {
             let end_ns = moved_ns(sample.end_ns());
             sample.at_ns = moved_ns(sample.at_ns);
             sample.still_ns = end_ns.saturating_sub(sample.at_ns).max(0) as u64;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn wait(at_ns: i64, weight_ns: u64, still_ns: u64) -> Sample {
+        Sample { at_ns, weight_ns, still_ns, is_blocked: true, ..Sample::default() }
+    }
+
+    #[test]
+    fn a_period_has_only_its_part_of_a_long_wait() {
+        let mut samples =
+            Samples { samples: vec![wait(0, 5, 10), wait(20, 5, 100), wait(130, 5, 100)], ..Samples::default() };
+        samples.keep_within(&(50..=150));
+        assert_eq!(samples.samples, [wait(50, 0, 70), wait(130, 5, 20)]);
+    }
+
+    #[test]
+    fn a_wait_that_was_stored_twice_counts_once() {
+        let mut samples =
+            Samples { samples: vec![wait(7, 5, 10), wait(9, 1, 0), wait(7, 5, 30)], ..Samples::default() };
+        samples.drop_repeated_waits();
+        assert_eq!(samples.samples, [wait(7, 5, 30), wait(9, 1, 0)]);
+    }
+
+    #[test]
+    fn a_chain_of_frames_in_a_damaged_file_is_no_longer_than_a_stack() {
+        let frames = (1..10_000).map(|id| (id, Frame { caller: id - 1, ..Frame::default() })).collect();
+        assert_eq!(Samples { frames, ..Samples::default() }.stack(9_999).count(), MOST_FRAMES);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_numbers_can_be_cut_and_moved(
+            times in prop::collection::vec((any::<i64>(), any::<u64>(), any::<u64>(), 0..8_u32), 0..20),
+            callers in prop::collection::vec(0..8_u32, 0..8),
+            (first_ns, last_ns, shift_ns) in any::<(i64, i64, i64)>(),
+        ) {
+            let mut samples = Samples::default();
+            for (at_ns, weight_ns, still_ns, frame) in times {
+                samples.samples.push(Sample { frame, ..wait(at_ns, weight_ns, still_ns) });
+            }
+            samples.frames = (0..).zip(callers).map(|(id, caller)| (id, Frame { caller, ..Frame::default() })).collect();
+            let whole = samples.clone();
+            samples.move_times(|ns| ns.saturating_add(shift_ns));
+            samples.drop_repeated_waits();
+            samples.keep_within(&(first_ns..=last_ns));
+            for sample in &samples.samples {
+                prop_assert!(sample.at_ns >= first_ns && sample.still_ns <= last_ns.abs_diff(first_ns));
+                prop_assert!(samples.stack(sample.frame).eq(whole.stack(sample.frame)));
+            }
         }
     }
 }

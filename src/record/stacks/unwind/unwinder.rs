@@ -10,10 +10,8 @@ use super::machine::{self, UNKNOWN};
 use super::memory::{Memory, Words};
 use crate::record::stacks::snapshot::{Registers, Snapshot};
 use crate::record::stacks::walk::{Place, Walk, own_cpu_ns};
-use crate::trace::model::samples::Sampling;
+use crate::trace::model::samples::{MOST_FRAMES, Sampling};
 
-/// A deeper stack is cut. An async program that is not optimised has about a hundred frames.
-const MOST_FRAMES: usize = 256;
 /// A walk that ends within this many frames of a frame pointer from a prologue may have followed stale words.
 const MOST_STRAY_FRAMES: usize = 2;
 
