@@ -36,6 +36,11 @@ pub fn is_ours() -> bool {
     IS_OURS.get()
 }
 
+/// Whether the calling thread's descriptors are out of the program's reach, and of its children's.
+pub fn has_own_descriptors() -> bool {
+    TABLE.get() != HOSTS_TABLE
+}
+
 /// The number of the calling thread's descriptor table.
 pub(super) fn table() -> u64 {
     TABLE.get()

@@ -40,6 +40,10 @@ impl fmt::Display for MissingStacks {
                 "Stacks were off: `TRACEME_STACKS=1` or `Stacks::Safe`, with the feature `stacks`, names functions."
             }
             Self::Unsupported => "The trace has no stacks, as traceme takes none on the system that recorded it.",
+            Self::NotDumpable => {
+                "The trace has no stacks, as the process was not dumpable: after it changes its user, call \
+                 `prctl(PR_SET_DUMPABLE, 1)` before the capture starts."
+            }
             Self::Running => {
                 "Running threads have no stacks, as perf events were not allowed: `TRACEME_STACKS=signals` or \
                  `Stacks::Signals` gives them."

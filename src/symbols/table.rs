@@ -117,3 +117,44 @@ fn demangled(mangled: &str) -> String {
     name.shrink_to_fit();
     name
 }
+
+#[cfg(all(test, target_os = "linux", target_pointer_width = "64"))]
+mod tests {
+    use super::*;
+
+    /// This program's build id, and the offset of its first instruction.
+    fn own() -> (Vec<u8>, u64) {
+        let file = File::open(OWN_PROGRAM).unwrap();
+        let (header, segments) = elf::headers(&file, 0).unwrap();
+        let build_id = elf::build_id(&file, &segments, |segment| segment.p_offset(LittleEndian)).unwrap();
+        (build_id.bytes, header.e_entry(LittleEndian))
+    }
+
+    #[test]
+    fn only_an_offset_within_a_function_has_a_name() {
+        let (build_id, entry) = own();
+        let names = name_offsets(&std::env::current_exe().unwrap(), &build_id, &[u64::MAX, entry + 1, 1]).unwrap();
+        assert_eq!(names.get(entry + 1).unwrap().name, "_start");
+        assert!(names.get(1).is_none() && names.get(u64::MAX).is_none() && !names.is_stripped);
+    }
+
+    #[test]
+    fn a_file_of_another_build_or_of_no_known_build_names_nothing() {
+        let (mut build_id, entry) = own();
+        build_id[0] ^= 1;
+        for build_id in [&build_id[..], &[]] {
+            let error = name_offsets(&std::env::current_exe().unwrap(), build_id, &[entry]).err().unwrap();
+            assert!(error.to_string().contains("build id"), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_file_that_is_cut_short_is_an_error() {
+        let (build_id, entry) = own();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for length in [0, 40, 100, 10_000] {
+            fs::write(&file, Source::bytes(&File::open(OWN_PROGRAM).unwrap(), 0, length).unwrap()).unwrap();
+            assert!(name_offsets(file.path(), &build_id, &[entry]).is_err());
+        }
+    }
+}

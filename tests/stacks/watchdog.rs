@@ -36,7 +36,6 @@ fn the_report_has_the_stack_of_a_stuck_thread_without_its_start_up() {
         assert!(report.contains("Mutex") && report.contains("  stacks::watchdog::lock_twice\n"), "{report}");
         assert!(!report.contains("bystander") && !report.contains("backtrace") && !report.contains("catch_unwind"));
         assert!(stall.stacks.iter().any(|stack| stack.thread == "bystander"));
-        eprintln!("{report}");
         ready();
     });
     program.start("", &[]);

@@ -14,6 +14,7 @@ use crate::record::collect::{Cost, Keep, Request};
 use crate::record::memory::{Budget, Limit};
 use crate::record::persist::{Persisted, Selection};
 use crate::record::recording::{Moment, Recording};
+use crate::record::stacks::Stacks;
 use crate::record::states::{StateView, States};
 use crate::record::{collect, memory, states};
 use crate::trace::model::Readings;
@@ -112,6 +113,15 @@ impl Source {
         if self.0.options.keep_latest || may_outgrow_memory { Keep::Latest } else { Keep::Earliest }
     }
 
+    /// What the capture holds, with as much as its samples and their frames may take.
+    fn held_bytes(&self) -> HeldBytes {
+        let mut held = self.0.window.held_bytes();
+        if self.0.options.thread_states && self.0.options.stacks != Stacks::Off {
+            held.tables += 2 * states::log_bytes(self.0.limit.bytes);
+        }
+        held
+    }
+
     fn budget_of_stop(&self, held: &HeldBytes) -> Budget {
         let budget = self.0.limit.budget(held, true);
         if self.0.options.is_for_export { budget.with_room_to_export() } else { budget }
@@ -133,7 +143,7 @@ impl Source {
     fn stop_persisted(&self, slot: Slot, persisted: &Persisted) -> Profile {
         let recording = persisted.finish(self.stop_recording());
         // The chunks are copied, and freed before the profile is made.
-        let budget = self.budget_of_stop(&HeldBytes { chunks: 0, ..self.0.window.held_bytes() });
+        let budget = self.budget_of_stop(&HeldBytes { chunks: 0, ..self.held_bytes() });
         let Some(recording) = persisted.add_drained_chunks(recording, selection(self.keep(), budget)) else {
             self.0.has_more_than_profile.store(true, Relaxed);
             return Profile::empty(&format!("a thread of traceme's failed; read {}", persisted.path().display()));
@@ -163,7 +173,7 @@ impl Source {
 
     fn stop_in_memory(&self, mut slot: Slot) -> Profile {
         let recording = self.stop_recording();
-        let held = self.0.window.held_bytes();
+        let held = self.held_bytes();
         let budget = self.budget_of_stop(&held);
         let prepared = self.prepare(recording, Excerpt { period: ALL_TIME, keep: self.keep(), budget });
         let has_room_to_spare = prepared.cost.finishing + held.chunks <= budget.cost.finishing;
@@ -177,7 +187,7 @@ impl Source {
 
     /// Makes a profile of what the capture holds now. `None` if the capture has ended.
     pub fn snapshot(&self) -> Option<Profile> {
-        let budget = self.0.limit.budget(&self.0.window.held_bytes(), false);
+        let budget = self.0.limit.budget(&self.held_bytes(), false);
         let recording = self.copy_keeping(&self.moment()?, self.keep(), budget, None)?;
         self.0.states.refresh();
         Some(self.excerpt(recording, Excerpt { period: ALL_TIME, keep: self.keep(), budget }))

@@ -82,12 +82,10 @@ impl StackSampler {
     pub fn add_log(&mut self, id: u64, stacks: Stacks, bytes: usize, is_persisted: bool) {
         let unsaved = is_persisted.then(|| SampleLog::new(bytes));
         self.logs.insert(id, Logs { stacks, bytes, all: SampleLog::new(bytes), unsaved });
-        self.follow_settings();
     }
 
     pub fn remove_log(&mut self, id: u64) {
         self.logs.remove(&id);
-        self.follow_settings();
     }
 
     pub fn is_unused(&self) -> bool {
@@ -97,7 +95,6 @@ impl StackSampler {
     /// Samples running threads in the boldest way that any capture allows.
     fn follow_settings(&mut self) {
         if let Some(stacks) = self.logs.values().map(|logs| logs.stacks).max().filter(|stacks| *stacks != self.stacks) {
-            self.drain_running();
             self.stacks = stacks;
             self.running = Running::start(stacks);
         }
@@ -146,7 +143,7 @@ impl StackSampler {
         self.lost += lost;
     }
 
-    /// Ends a round of readings, which gave these `changes`.
+    /// Ends a round of readings, which gave these `changes`. It may open files.
     pub fn end_round(&mut self, changes: &[Change]) {
         for of_thread in changes.chunk_by(|a, b| a.thread == b.thread) {
             if !is_aside(of_thread[0].thread) {
@@ -154,6 +151,7 @@ impl StackSampler {
             }
         }
         self.drain_running();
+        self.follow_settings();
         for log in self.logs.values_mut().flat_map(Logs::each) {
             log.lost += self.lost;
             for sample in &self.fresh {

@@ -74,6 +74,23 @@ mod tests {
     }
 
     #[test]
+    fn many_waits_that_are_shorter_than_a_gap_add_up_to_their_true_time() {
+        // In each cycle of 1,000 the thread waits 100 in stack 1 and 300 in stack 2, and then runs.
+        let frame_at = |ns: u64| [1, 2, 2, 2].get((ns % 1000 / 100) as usize).copied();
+        let (mut wait, mut ended, mut at_ns) = (None, Vec::new(), 0);
+        for round in 0..100_000_u64 {
+            let gap_ns = 3000 + round * round % 4999;
+            at_ns += gap_ns;
+            let weight_ns = share_gap(wait, &Look { at_ns, gap_ns, ..Look::default() }, &mut ended);
+            wait = frame_at(at_ns).map(|frame| Sample { at_ns: at_ns as i64, weight_ns, frame, ..Sample::default() });
+        }
+        for (frame, true_share) in [(1, 0.1), (2, 0.3)] {
+            let time_ns: u64 = ended.iter().filter(|sample| sample.frame == frame).map(Sample::total_ns).sum();
+            assert!((time_ns as f64 / at_ns as f64 / true_share - 1.0).abs() < 0.03, "{frame}: {time_ns} of {at_ns}");
+        }
+    }
+
+    #[test]
     fn a_long_wait_whose_end_prompts_the_look_has_all_the_time_that_was_blocked() {
         let look = Look { at_ns: 1000, gap_ns: 200, blocked_ns: 190, is_prompted: true, stop: None };
         assert_eq!(total_after(look), (895, 0));

@@ -17,6 +17,6 @@ mod sampler;
 mod syscalls;
 mod watched;
 
-pub use log::Unsaved;
+pub use log::{Unsaved, log_bytes};
 pub use proc_files::thread_name;
 pub use sampler::{LogSettings, StateRecorder, StateView, States, read_ending_thread, wake_sampler};

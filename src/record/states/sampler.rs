@@ -129,6 +129,8 @@ impl Sampler {
                 stacks.is_unused()
             });
         }
+        // Signals must end now if only this capture allowed them.
+        self.read(|_| ());
     }
 
     /// Runs `name`, which may open files, unless there are no stacks or there is a new seccomp filter.

@@ -114,7 +114,8 @@ impl Readings {
     }
 
     pub fn drop_unused_names(&mut self) {
-        let used: foldhash::HashSet<u32> = self.changes.iter().map(|change| change.thread).collect();
+        let mut used: foldhash::HashSet<u32> = self.changes.iter().map(|change| change.thread).collect();
+        used.extend(self.stacks.samples.iter().map(|sample| sample.thread));
         self.names.retain(|thread, _| used.contains(thread));
     }
 
@@ -158,7 +159,7 @@ impl Trace {
     pub fn set_readings(&mut self, mut readings: Readings) {
         let Some(host) = self.planes.iter_mut().find(|plane| plane.is_host()) else { return };
         host.stats.retain(|stat| stat.key != names::THREAD_STATES);
-        if readings.changes.is_empty() {
+        if readings.changes.is_empty() && readings.stacks.samples.is_empty() {
             return;
         }
         readings.origin_unix_ns = self.origin_ns.unwrap_or(0);

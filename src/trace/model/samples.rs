@@ -108,6 +108,8 @@ pub enum Sampling {
     BlockedOnly = 3,
     PerfEvents = 4,
     Signals = 5,
+    /// The process was not dumpable, and so could not read its own memory.
+    NotDumpable = 6,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -4,26 +4,37 @@
 //! may kill for it.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, ErrorKind};
 
-use crate::host::KeptFile;
+use crate::host::{KeptFile, thread};
 use crate::symbols::elf::Source;
+use crate::trace::model::samples::Sampling;
 
 /// No system has smaller pages, so a block is either all mapped or not at all.
 const BLOCK_BYTES: usize = 4096;
 
-pub struct Memory(KeptFile);
+const PATH: &str = "/proc/thread-self/mem";
+
+/// The file stays open only in a descriptor table of our own. From the program's, the child of a `fork` would inherit
+/// it, and could read its parent's memory after giving up its privileges.
+pub struct Memory(Option<KeptFile>);
 
 impl Memory {
-    /// Fails in a process that is not dumpable.
-    pub fn open() -> io::Result<Self> {
-        Ok(Self(KeptFile::new(File::open("/proc/thread-self/mem")?)))
+    pub fn open() -> Result<Self, Sampling> {
+        match File::open(PATH) {
+            Ok(file) => Ok(Self(thread::has_own_descriptors().then(|| KeptFile::new(file)))),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => Err(Sampling::NotDumpable),
+            Err(_) => Err(Sampling::Unsupported),
+        }
     }
 }
 
 impl Source for Memory {
     fn read_at(&self, buffer: &mut [u8], address: u64) -> io::Result<usize> {
-        self.0.get()?.read_at(buffer, address)
+        match &self.0 {
+            Some(kept) => kept.get()?.read_at(buffer, address),
+            None => File::open(PATH)?.read_at(buffer, address),
+        }
     }
 }
 

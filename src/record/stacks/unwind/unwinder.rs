@@ -30,7 +30,7 @@ struct Code {
 
 impl Unwinder {
     pub fn new() -> Result<Self, Sampling> {
-        let memory = Memory::open().map_err(|_| Sampling::Unsupported)?;
+        let memory = Memory::open()?;
         let mut code = Code::default();
         code.images.search(&memory);
         Ok(Self { memory, code })
