@@ -3,6 +3,9 @@
 #[doc = include_str!("../README.md")]
 struct Readme;
 
+#[doc = include_str!("../docs/allocations.md")]
+struct Allocations;
+
 #[doc = include_str!("../docs/recording.md")]
 struct Recording;
 

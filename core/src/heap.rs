@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::buffer::{LiveHeap, Sampled, ThreadState};
+use crate::buffer::{LiveHeap, ThreadState};
 use crate::format::{Kind, Record, Role, Stored, StoredKey, Text};
 use crate::local::{self, RECORDER};
 use crate::system::memory;
@@ -59,14 +59,25 @@ fn name_of(scope: Record<'static>) -> Text<'static> {
 
 /// For a block that is about to be freed.
 #[inline(always)]
-pub fn forget_block(address: usize) -> Option<Sampled> {
-    if LIVE_HEAP.may_have(address) { LIVE_HEAP.remove(address) } else { None }
+pub fn forget_block(address: usize) {
+    if LIVE_HEAP.may_have(address) {
+        LIVE_HEAP.remove(address);
+    }
 }
 
-/// Undoes `forget_block`.
-#[cold]
-pub fn restore_block(address: usize, block: Sampled) {
-    LIVE_HEAP.put(address, block);
+/// Runs `resize`, which frees the block unless it returns null. The block's op holds it meanwhile, as copying it may
+/// take long enough for a reading to miss it.
+#[inline(always)]
+pub fn resize_block(address: usize, resize: impl FnOnce() -> *mut u8) -> *mut u8 {
+    let sampled = if LIVE_HEAP.may_have(address) { LIVE_HEAP.take(address) } else { None };
+    let new_block = resize();
+    if let Some(sampled) = sampled {
+        LIVE_HEAP.discharge(sampled);
+        if new_block.is_null() {
+            LIVE_HEAP.put(address, sampled);
+        }
+    }
+    new_block
 }
 
 pub fn counts_allocations() -> bool {

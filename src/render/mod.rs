@@ -8,6 +8,7 @@ mod diff;
 mod findings;
 pub(crate) mod functions;
 mod gate;
+pub(crate) mod memory;
 pub(crate) mod notes;
 pub(crate) mod ops;
 mod remarks;

@@ -41,6 +41,13 @@ impl fmt::Display for Note<'_> {
                 write!(f, "{} with {self_time} of self time ran during steps ", counted(*scopes, "scope"))?;
                 write!(f, "but outside them, most of all {}; {JOINING_HINT}", quoted(largest))
             }
+            Self::LostHeapSamples { count } => {
+                write!(
+                    f,
+                    "{} of the heap found a table full, so ops may hold more memory than is shown",
+                    counted(*count, "sample")
+                )
+            }
             Self::Throttled { time } => {
                 write!(f, "a cgroup's CPU limit throttled the process: its threads waited {time} in all")
             }

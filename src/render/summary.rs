@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 
 use super::devices;
+use super::memory::growing_memory;
 use super::ops::OpRows;
 use super::table::{TextTable, split_at_most};
 use super::text::{figure, or_unnamed};
@@ -18,6 +19,9 @@ impl Display for Summary {
         if let Some(summary) = &self.devices {
             devices::write_duty(f, summary)?;
             writeln!(f)?;
+        }
+        for sentence in growing_memory(&Vec::from_iter(&self.hosts)) {
+            writeln!(f, "{}", printable(&sentence))?;
         }
         if !self.steps.is_empty() {
             writeln!(f)?;

@@ -40,6 +40,7 @@ pub use crate::explain::compare::{
 pub use crate::explain::functions::SlowFunction;
 pub use crate::explain::path::{CriticalPaths, Culprit, Evidence, Holder, Relation, Segment, SegmentKind, StepPath};
 pub use crate::explain::situation::{Dispatch, Overload, Situation, Stuck};
+pub use allocations::growth::GrowingMemory;
 pub(crate) use device::{Describer, TpuClock};
 pub use device::{DeviceShare, DeviceSummary, ModuleRuns};
 pub use diff::{Allocated, Change, Diff, Gate, GateVerdict, Measure, Verdict};

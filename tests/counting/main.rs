@@ -5,6 +5,8 @@
 #[path = "../recording/child.rs"]
 mod child;
 mod counts;
+#[cfg(target_os = "linux")]
+mod leaks;
 mod support;
 mod wrapper;
 

@@ -129,14 +129,24 @@ impl LiveHeap {
     #[cold]
     #[inline(never)]
     pub fn remove(&self, address: usize) -> Option<Sampled> {
+        self.take(address).inspect(|block| self.discharge(*block))
+    }
+
+    /// As `remove`, but the block's op holds its bytes until `discharge`.
+    #[cold]
+    #[inline(never)]
+    pub fn take(&self, address: usize) -> Option<Sampled> {
         let index = bucket_of(address);
         let bucket = &self.buckets[index];
         let place = bucket.addresses.iter().position(|known| known.load(Relaxed) == address)?;
         let block = Sampled::unpack(bucket.blocks[place].load(Relaxed));
         bucket.addresses[place].store(0, Relaxed);
         self.taken[index].fetch_and(!(1 << place), Release);
-        self.ops.get(block.op)?.bytes.fetch_sub(block.bytes, Relaxed);
         Some(block)
+    }
+
+    pub fn discharge(&self, block: Sampled) {
+        self.ops[block.op % HEAP_OPS].bytes.fetch_sub(block.bytes, Relaxed);
     }
 
     /// The name and bytes of each op that holds any.

@@ -31,7 +31,7 @@ pub use block::{BLOCK_BYTES, PART_WORDS};
 pub use cells::CELL_BYTES;
 pub use chunk::{Chunk, State as ChunkState};
 pub use filter::Filter;
-pub use live_heap::{LiveHeap, Sampled};
+pub use live_heap::LiveHeap;
 pub use recorder::{CaptureId, Held, Listing, Recorder};
 pub use ring::is_pinned;
 pub use sites::{Admitted, NewSite, SiteEntry};

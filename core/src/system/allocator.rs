@@ -75,12 +75,8 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for CountingAllocator<A> {
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
-        let sampled = if IS_ON { heap::forget_block(block.addr()) } else { None };
         // SAFETY: as the caller promises.
-        let new_block = unsafe { self.0.realloc(block, layout, new_size) };
-        if let Some(sampled) = sampled.filter(|_| new_block.is_null()) {
-            heap::restore_block(block.addr(), sampled);
-        }
-        noted(new_block, new_size)
+        let resize = || unsafe { self.0.realloc(block, layout, new_size) };
+        noted(if IS_ON { heap::resize_block(block.addr(), resize) } else { resize() }, new_size)
     }
 }

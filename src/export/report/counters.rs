@@ -8,6 +8,8 @@ use super::budget;
 use crate::Profile;
 use crate::base::time::Time;
 use crate::export::states::RESIDENT_MEMORY;
+use crate::stats::GrowingMemory;
+use crate::stats::allocations::growth::heap_readings;
 use crate::trace::model::{Flags, Interval};
 
 /// A curve with more samples than twice this keeps the least and the greatest of each of so many runs of them.
@@ -83,6 +85,31 @@ impl Counters {
 
     pub fn count(&self) -> usize {
         self.0.len()
+    }
+}
+
+impl HostCurve {
+    /// What each of these ops held. The readings may reach back beyond the events, so the curves have their own time.
+    pub fn of_growing_memory(host: &str, profile: &Profile, growing: &[GrowingMemory]) -> Vec<Self> {
+        const PS_PER_NS: i64 = 1000;
+        let readings = heap_readings(profile);
+        let mut curves = Vec::new();
+        for GrowingMemory { op, .. } in growing {
+            let mut samples = Vec::new();
+            for reading in readings {
+                samples
+                    .push(Sample { at: reading.at_ns.saturating_mul(PS_PER_NS), value: reading.bytes_of(op) as f64 });
+            }
+            let [first, .., last] = samples[..] else { continue };
+            let extent = Time::from_ps(last.at) - Time::from_ps(first.at);
+            let curve = Curve::new(
+                &format!("memory held by \"{op}\" (bytes)"),
+                &samples,
+                Interval { start: first.at, end: last.at },
+            );
+            curves.extend(curve.map(|curve| Self { host: budget::name(host), extent, curve }));
+        }
+        curves
     }
 }
 

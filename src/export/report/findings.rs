@@ -4,6 +4,7 @@ use super::budget;
 use crate::base::text::counted;
 use crate::base::time::Time;
 use crate::explain::compare::Analysis;
+use crate::render::memory::growing_memory;
 use crate::stats::ops::row::device_label;
 use crate::stats::{HostSummary, OpRow};
 
@@ -15,6 +16,7 @@ pub fn findings(analysis: &Analysis, hosts: &[&HostSummary], ops: &[OpRow], unfi
     if analysis.kinds().is_empty() {
         findings.extend(costliest_ops(ops));
     }
+    findings.extend(growing_memory(hosts));
     let mut dropped: u64 = 0;
     let mut overwritten: u64 = 0;
     for host in hosts {

@@ -155,14 +155,16 @@ impl RunTotals {
         let are_chosen = step.map(|step| step.pick(trace)).unwrap_or_default();
         let chosen = trace.groups.iter().zip(are_chosen).filter(|(_, is_chosen)| *is_chosen);
         let counters = Counters::of(profile);
+        let analysis = HostAnalysis::with_finder(host, finder);
+        let growing = HostCurve::of_growing_memory(host, profile, &analysis.summary.growing_memory);
         self.hosts.push(AnalysedHost {
             index,
-            analysis: HostAnalysis::with_finder(host, finder),
+            analysis,
             chosen: chosen.map(|(group, _)| group.id).collect(),
             missing_step: step.and_then(|step| step.require_in(profile).err()),
             has_steps: !trace.groups.is_empty(),
-            counters: budget::within(COUNTER_BYTES, counters.whole(host, profile)),
-            counter_count: counters.count(),
+            counter_count: growing.len() + counters.count(),
+            counters: budget::within(COUNTER_BYTES, growing.into_iter().chain(counters.whole(host, profile))),
         });
         self.ops.merge(OpTable::of(profile, &OpQuery::default()));
         self.calls.add(host, profile);

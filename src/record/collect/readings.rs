@@ -13,6 +13,7 @@ pub fn add(trace: &mut Trace, mut readings: Readings, timebase: &Timebase, has_o
     let Some(first_start) = firsts.min() else { return };
     if !has_other_threads {
         let own: HashSet<u64> = trace.lines.iter().filter_map(|line| line.system_id).collect();
+        readings.heap.clear();
         readings.changes.retain(|change| own.contains(&change.thread.into()));
         readings.stacks.samples.retain(|sample| own.contains(&sample.thread.into()));
     }

@@ -37,7 +37,10 @@ impl Piece {
         self.bytes.extend(batch.encode_to_vec());
         let of_changes = batch.changes.iter().flat_map(|change| [change.start_ns, change.end_ns()]);
         let of_samples = batch.stacks.samples.iter().flat_map(|sample| [sample.at_ns, sample.end_ns()]);
-        for ns in of_changes.chain(of_samples).chain(batch.resident.iter().map(|resident| resident.at_ns)) {
+        let of_heap = batch.heap.iter().map(|reading| reading.at_ns);
+        for ns in
+            of_changes.chain(of_samples).chain(of_heap).chain(batch.resident.iter().map(|resident| resident.at_ns))
+        {
             let ns = ns as u64;
             let known = self.time_ns.take().unwrap_or(ns..=ns);
             self.time_ns = Some(ns.min(*known.start())..=ns.max(*known.end()));

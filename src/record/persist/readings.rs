@@ -34,6 +34,9 @@ fn add_states(pieces: &mut Pieces, readings: &Readings) {
     for resident in readings.resident.chunks(BATCH) {
         pieces.add(&Readings { resident: resident.to_vec(), ..Readings::default() });
     }
+    for reading in &readings.heap {
+        pieces.add(&Readings { heap: vec![reading.clone()], ..Readings::default() });
+    }
 }
 
 pub struct ReadingsWriter {
@@ -79,6 +82,7 @@ pub fn read(index: &Index, storage: &dyn Storage, period: &RangeInclusive<u64>) 
     for mut piece in states.chain(samples) {
         readings.changes.append(&mut piece.changes);
         readings.resident.append(&mut piece.resident);
+        readings.heap.append(&mut piece.heap);
         readings.names.extend(piece.names);
         readings.stacks.append(piece.stacks);
     }

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 
+use super::heap::HeapLog;
 use crate::trace::model::samples::Sampling;
 use crate::trace::model::{Change, Readings, Resident};
 
@@ -26,6 +27,9 @@ pub struct Log {
     most_changes: usize,
     /// The readings that the drainer has not taken yet. `None` unless the capture is persisted.
     pub unsaved: Option<Readings>,
+    heap: HeapLog,
+    /// As `unsaved`.
+    pub unsaved_heap: Option<HeapLog>,
     /// Why the capture has no stacks, if it has none.
     pub sampling: Sampling,
 }
@@ -49,6 +53,8 @@ impl Log {
             readings: Readings::default(),
             sampling: Sampling::Off,
             most_changes: log_bytes(memory_limit) / size_of::<Change>(),
+            heap: HeapLog::new(log_bytes(memory_limit)),
+            unsaved_heap: is_persisted.then(|| HeapLog::new(log_bytes(memory_limit))),
             unsaved: is_persisted.then(Readings::default),
         }
     }
@@ -63,6 +69,11 @@ impl Log {
             }
             append(readings, fresh);
         }
+        if let Some(reading) = self.heap.read_if_due() {
+            for log in std::iter::once(&mut self.heap).chain(&mut self.unsaved_heap) {
+                log.add(reading.clone());
+            }
+        }
     }
 
     /// Copies the changes that overlap `time_ns`, on the steady clock, and all names and memory readings.
@@ -72,6 +83,7 @@ impl Log {
             changes: self.readings.changes.iter().filter(is_wanted).copied().collect(),
             resident: self.readings.resident.clone(),
             names: self.readings.names.clone(),
+            heap: self.heap.copy(),
             ..Readings::default()
         }
     }

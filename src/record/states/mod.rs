@@ -9,6 +9,7 @@
 //! A scope takes no part in it, but for the first after an idle time, which wakes that thread.
 
 mod cgroup;
+mod heap;
 mod log;
 mod pace;
 mod proc_files;

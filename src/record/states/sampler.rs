@@ -167,6 +167,7 @@ impl Sampler {
         let may_take_samples = self.name_frames(StackSampler::name_frames_if_affordable) != Some(false);
         let (log, reader) = (self.logs.get_mut(&id)?, self.reader.as_mut()?);
         let mut fresh = std::mem::take(log.unsaved.as_mut()?);
+        fresh.heap = log.unsaved_heap.as_mut()?.take(is_last);
         let taken = reader.stacks.as_mut().filter(|_| may_take_samples).and_then(|stacks| stacks.take_unsaved(id));
         fresh.stacks = taken.unwrap_or_else(|| Samples::none(log.sampling));
         let open_waits = |stacks: &StackSampler| stacks.copy_open_waits(id, |thread| reader.unchanged_until_ns(thread));

@@ -1,4 +1,5 @@
 //! What a [counting allocator](crate::CountingAllocator) recorded.
 
 pub(crate) mod counts;
+pub(crate) mod growth;
 pub(crate) mod own;

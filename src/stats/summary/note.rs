@@ -19,6 +19,8 @@ pub enum Note<'a> {
     WorkOutsideSteps(WorkOutsideSteps),
     /// A cgroup's CPU limit kept threads from running for this long, summed over them.
     Throttled { time: Time },
+    /// So many samples of the live heap found no room.
+    LostHeapSamples { count: u64 },
     /// No host has any step.
     NoSteps(Author),
     /// No host has any step in the part that was read.

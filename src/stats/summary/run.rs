@@ -7,6 +7,7 @@ use super::counters::CounterRange;
 use super::note::Note;
 use crate::Profile;
 use crate::base::time::Time;
+use crate::stats::allocations::growth::{GrowingMemory, heap_readings};
 use crate::stats::device::{DeviceSummary, DeviceWork};
 use crate::stats::hosts::part_read::PartRead;
 use crate::stats::ops::order as op_order;
@@ -50,6 +51,8 @@ pub struct HostSummary {
     /// The most memory that its process was seen to have resident, if [thread states](crate::Options::thread_states)
     /// were read.
     pub peak_resident_bytes: Option<u64>,
+    /// The ops whose memory keeps growing, the most first. It takes a [`CountingAllocator`](crate::CountingAllocator).
+    pub growing_memory: Vec<GrowingMemory>,
     /// The self time of the scopes that ran during steps and are in none, if it is a tenth of the steps' time or more.
     #[cfg_attr(feature = "serde", serde(rename = "work_outside_steps_ns"))]
     pub work_outside_steps: Option<Time>,
@@ -73,6 +76,9 @@ impl HostSummary {
         let work_outside_steps = outside_steps.as_ref().map(|work| work.self_time);
         warnings.extend(outside_steps.map(|work| Note::WorkOutsideSteps(work).to_string()));
         warnings.extend(throttled(profile).map(|time| Note::Throttled { time }.to_string()));
+        let heap = heap_readings(profile);
+        let lost_samples = heap.last().map(|reading| reading.lost_samples).filter(|count| *count > 0);
+        warnings.extend(lost_samples.map(|count| Note::LostHeapSamples { count }.to_string()));
         let period = PartRead::of(trace);
         Self {
             host: host.into(),
@@ -84,6 +90,7 @@ impl HostSummary {
             dropped: profile.dropped(),
             overwritten: profile.overwritten(),
             peak_resident_bytes: peak_resident_bytes(profile),
+            growing_memory: GrowingMemory::all_in(heap),
             work_outside_steps,
             counters: CounterRange::all_in(profile),
             warnings,

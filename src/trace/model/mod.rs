@@ -5,6 +5,7 @@ mod event;
 mod excerpt;
 mod extent;
 mod groups;
+pub mod heap;
 mod kind;
 pub(crate) mod lanes;
 pub(crate) mod names;

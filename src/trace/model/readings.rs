@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use prost::Message;
 
 use super::event::{Stat, StatKind};
+use super::heap::{self, HeapReading};
 use super::names;
 use super::samples::Samples;
 use super::trace::Trace;
@@ -98,6 +99,9 @@ pub struct Readings {
     pub origin_unix_ns: i64,
     #[prost(message, required, tag = "5")]
     pub stacks: Samples,
+    /// Only with a counting allocator.
+    #[prost(message, repeated, tag = "6")]
+    pub heap: Vec<HeapReading>,
 }
 
 impl Readings {
@@ -110,6 +114,8 @@ impl Readings {
         self.resident.drain(..earlier.saturating_sub(1));
         self.resident.retain(|resident| resident.at_ns <= last_ns);
         self.stacks.keep_within(&(first_ns..=last_ns));
+        // Earlier ones stay, as memory may grow for far longer than a ring holds events.
+        heap::keep_until(&mut self.heap, last_ns);
         self.drop_unused_names();
     }
 
@@ -128,6 +134,9 @@ impl Readings {
         }
         for resident in &mut self.resident {
             resident.at_ns = moved_ns(resident.at_ns);
+        }
+        for reading in &mut self.heap {
+            reading.at_ns = moved_ns(reading.at_ns);
         }
         self.stacks.move_times(moved_ns);
     }
@@ -159,7 +168,7 @@ impl Trace {
     pub fn set_readings(&mut self, mut readings: Readings) {
         let Some(host) = self.planes.iter_mut().find(|plane| plane.is_host()) else { return };
         host.stats.retain(|stat| stat.key != names::THREAD_STATES);
-        if readings.changes.is_empty() && readings.stacks.samples.is_empty() {
+        if readings.changes.is_empty() && readings.stacks.samples.is_empty() && readings.heap.is_empty() {
             return;
         }
         readings.origin_unix_ns = self.origin_ns.unwrap_or(0);

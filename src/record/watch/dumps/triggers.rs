@@ -5,6 +5,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use traceme_core::__runtime::uncounted;
+
 use super::directory::{Directory, Reason};
 use super::settings::Dumps;
 use super::slow_steps::{SlowStepOptions, SlowSteps};
@@ -38,7 +40,7 @@ impl Dumps {
     ///
     /// If it cannot be written.
     pub fn save(&self) -> Result<Option<PathBuf>> {
-        self.save_now(Reason::Manual, Vec::new())
+        uncounted(|| self.save_now(Reason::Manual, Vec::new()))
     }
 
     /// From now on, saves a snapshot when a thread panics, and then calls the hook that was set before. The scopes that

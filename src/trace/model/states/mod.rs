@@ -8,6 +8,7 @@ use foldhash::HashMap;
 
 pub use self::history::{Amounts, History, Stretch};
 pub use self::state::ThreadState;
+use super::heap::HeapReading;
 use super::readings::Readings;
 use super::samples::Samples;
 use super::trace::Trace;
@@ -50,17 +51,20 @@ pub struct ThreadStates {
     pub without_scopes: History,
     /// In order.
     pub resident: Vec<ResidentMemory>,
+    /// In order. Their times are nanoseconds.
+    pub heap: Vec<HeapReading>,
     /// As stored, without those of the library's own threads.
     pub stacks: Samples,
 }
 
 impl ThreadStates {
     pub fn of(trace: &Trace) -> Self {
-        let Readings { mut changes, resident, names, mut stacks, .. } = trace.readings();
+        let Readings { mut changes, resident, names, mut heap, mut stacks, .. } = trace.readings();
         let is_own = |thread| names.get(&thread).is_some_and(|name| OWN_THREADS.contains(&name.as_str()));
         stacks.samples.retain(|sample| !is_own(sample.thread));
+        heap.sort_by_key(|reading| reading.at_ns);
         if changes.is_empty() {
-            return Self { stacks, ..Self::default() };
+            return Self { stacks, heap, ..Self::default() };
         }
         changes.sort_by_key(|change| (change.thread, change.start_ns, std::cmp::Reverse(change.length_ns)));
         let mut threads = Vec::new();
@@ -89,7 +93,7 @@ impl ThreadStates {
             .map(|memory| ResidentMemory { at: shape::to_ps(memory.at_ns), bytes: memory.bytes })
             .collect();
         resident.sort_by_key(|memory| memory.at);
-        Self { threads, by_line, without_scopes, resident, stacks }
+        Self { threads, by_line, without_scopes, resident, heap, stacks }
     }
 
     pub fn is_empty(&self) -> bool {
