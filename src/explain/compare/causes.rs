@@ -14,7 +14,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use super::allocations::more_allocations;
+use super::allocations::add_allocations;
 use super::cause::{Blamed, Calls, Cause, JITTER, Reason};
 use super::host::HostAnalysis;
 use super::parts::{PartTime, PathPart};
@@ -172,11 +172,8 @@ impl Comparison<'_> {
         for growth in growths.iter().filter(|growth| self.is_notable(growth.excess)) {
             self.add_causes(growth, &mut causes);
         }
-        for cause in &mut causes {
-            let [slow, usual] = [self.slow, self.usual].map(|view| (view.host, view.step));
-            cause.allocations = more_allocations(cause, slow, usual);
-        }
         causes.sort_by_key(|cause| Reverse(cause.excess));
+        add_allocations(&mut causes, (self.slow.host, self.slow.step), (self.usual.host, self.usual.step));
 
         let told: Time = causes.iter().take(Cause::MOST_TOLD).map(|cause| cause.excess).sum();
         if told.percent_of(self.excess) < LEAST_TOLD_PERCENT
