@@ -7,7 +7,7 @@
 //! ```
 //!
 //! Only the first counts. What an op has kept at some time is the least that it holds from then on, and that must rise
-//! in each third of the time since it began to.
+//! in the first and the last third of the time since it began to. After the first third it must rise more than once.
 
 use std::cmp::Reverse;
 
@@ -22,9 +22,9 @@ const LEAST_SAMPLES: u64 = 16;
 const LEAST_ERRORS: f64 = 4.0;
 /// It must also be this many times the largest fall, or it may be a buffer that is about to be freed again.
 const LEAST_FALLS: u64 = 2;
-const PARTS: i64 = 3;
-/// Each part must have at least its even share of the growth divided by this. A list that doubles passes.
-const SHARE_DIVISOR: u64 = 4;
+/// A rise counts if it is over the whole growth divided by this. That is a quarter of a third's even share, which a
+/// list that doubles has in its first third.
+const SHARE_DIVISOR: u64 = 12;
 
 /// An op that allocates memory which is not freed, at a rate that has not died down. Its bytes are estimates.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -116,12 +116,16 @@ fn largest_fall(held: &[u64]) -> u64 {
 fn rises_throughout(readings: &[HeapReading], kept: &[u64]) -> bool {
     let ([first, .., last], [least, .., most]) = (readings, kept) else { return false };
     let length_ns = i128::from(last.at_ns) - i128::from(first.at_ns);
-    let kept_after = |parts: i64| {
-        let at_ns = i128::from(first.at_ns) + length_ns * i128::from(parts) / i128::from(PARTS);
-        kept[readings.iter().rposition(|reading| i128::from(reading.at_ns) <= at_ns).unwrap_or(0)]
+    let end_of_third = |thirds: i128| {
+        let at_ns = i128::from(first.at_ns) + length_ns * thirds / 3;
+        readings.iter().rposition(|reading| i128::from(reading.at_ns) <= at_ns).unwrap_or(0)
     };
-    let least_rise = (most - least) / PARTS as u64 / SHARE_DIVISOR;
-    (0..PARTS).all(|part| kept_after(part + 1).saturating_sub(kept_after(part)) > least_rise)
+    let after_first_third = &kept[end_of_third(1)..];
+    let largest_rise = after_first_third.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0);
+    let early = after_first_third[0] - least;
+    let late = most - kept[end_of_third(2)];
+    let gradual = most - after_first_third[0] - largest_rise;
+    early.min(late).min(gradual) > (most - least) / SHARE_DIVISOR
 }
 
 #[cfg(test)]
@@ -153,12 +157,14 @@ mod tests {
         assert_eq!(growth(&readings(&[7, 7, 7, 7, 7, 7, 17, 27, 37])), Some((30, 3)));
         assert_eq!(growth(&readings(&[0, 25, 20, 45, 40, 65, 60])), Some((60, 6)), "with buffers that come and go");
         assert_eq!(growth(&readings(&[0, 8, 16, 32, 32, 64, 64, 64, 64, 128])), Some((128, 9)), "a list that doubles");
+        assert_eq!(growth(&readings(&[0, 20, 40, 60, 60, 60, 60, 60, 80, 100])), Some((100, 9)), "with a pause");
     }
 
     #[test]
     fn memory_that_is_freed_or_has_levelled_off_is_not() {
         for held in [
             &[0, 30, 60, 90, 90, 90, 90][..],
+            &[0, 30, 60, 60, 60, 60, 100],
             &[0, 50, 75, 88, 94, 97, 99],
             &[0, 20, 40, 60, 0, 20, 40, 60],
             &[0, 0, 0, 0, 0, 0, 100],
