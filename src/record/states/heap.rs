@@ -76,12 +76,13 @@ impl HeapLog {
         }
     }
 
-    /// Keeps about half, evenly spread in time, so that slow growth shows in all of a long run.
+    /// Keeps at most half, evenly spread in time, so that slow growth shows in all of a long run.
     fn thin(&mut self) {
         let [first, .., last] = &self.readings[..] else { return };
-        let gap_ns = (last.at_ns - first.at_ns) / (self.readings.len() as i64 / 2) + 1;
+        // With a power of two, each thinning keeps some of those that the last one kept, and leaves no holes.
+        let gap_ns = (last.at_ns.abs_diff(first.at_ns) / (self.readings.len() as u64 / 2) + 1).next_power_of_two();
         let first_ns = first.at_ns;
-        self.readings.dedup_by_key(|reading| (reading.at_ns - first_ns) / gap_ns);
+        self.readings.dedup_by_key(|reading| reading.at_ns.abs_diff(first_ns) / gap_ns);
         self.bytes = self.readings.iter().map(bytes_of).sum();
     }
 
