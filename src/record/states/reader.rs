@@ -55,6 +55,7 @@ pub struct Reader {
     pub fresh: Readings,
     /// `None` unless a capture wants stacks and can have them.
     pub stacks: Option<StackSampler>,
+    has_begun_stacks: bool,
     /// Whether an event of the program's brought this round about.
     pub is_prompted: bool,
 }
@@ -69,12 +70,20 @@ impl Reader {
         Self { own_thread, most_open_threads: proc_files::most_open_threads(), ..Self::default() }
     }
 
-    /// Begins to sample stacks, also those of the threads that are blocked already.
-    pub fn start_stacks(&mut self, stacks: StackSampler) {
-        for thread in self.threads.values_mut() {
-            thread.lacks_stack = true;
-        }
+    /// Sets up stacks. None is taken before `begin_stacks`, so that a capture starts at once and a brief one pays nothing.
+    pub fn prepare_stacks(&mut self, stacks: StackSampler) {
         self.stacks = Some(stacks);
+        self.has_begun_stacks = false;
+    }
+
+    /// Takes stacks from the next round on, also those of the threads that are blocked already.
+    pub fn begin_stacks(&mut self) {
+        if self.stacks.is_some() && !self.has_begun_stacks {
+            self.has_begun_stacks = true;
+            for thread in self.threads.values_mut() {
+                thread.lacks_stack = true;
+            }
+        }
     }
 
     /// Takes a round of readings, with `spare_ns` for threads that are not busy. Returns whether any thread is working.
@@ -258,7 +267,7 @@ impl Reader {
         self.open_threads += usize::from(thread.files.are_open());
         if let Some(reading) = reading {
             thread.lacks_stack = false;
-            if let Some(stacks) = &mut self.stacks {
+            if let Some(stacks) = self.stacks.as_mut().filter(|_| self.has_begun_stacks) {
                 stacks.look(id, &thread.look(&reading, self.is_prompted || in_place_of_wait.is_some()));
             }
             thread.add(id, reading, self.process, &mut self.fresh.changes);

@@ -109,8 +109,7 @@ impl Sampler {
     fn add_stacks(&mut self, id: u64, settings: LogSettings) -> Result<(), Sampling> {
         let reader = self.reader.as_mut().ok_or(Sampling::Unsupported)?;
         if reader.stacks.is_none() {
-            reader.start_stacks(StackSampler::start(settings.stacks)?);
-            self.next_round_ns = 0;
+            reader.prepare_stacks(StackSampler::start(settings.stacks)?);
         }
         if let Some(stacks) = &mut reader.stacks {
             stacks.add_log(id, settings.stacks, log_bytes(settings.memory_limit), settings.is_persisted);
@@ -208,6 +207,7 @@ impl Work for Sampler {
         if was_woken || steady_ns() >= self.next_round_ns {
             let spare_ns = self.pace.spare_ns();
             let round = |reader: &mut Reader| {
+                reader.begin_stacks();
                 reader.is_prompted = was_woken;
                 reader.round(spare_ns)
             };

@@ -30,10 +30,7 @@ struct Code {
 
 impl Unwinder {
     pub fn new() -> Result<Self, Sampling> {
-        let memory = Memory::open()?;
-        let mut code = Code::default();
-        code.images.search(&memory);
-        Ok(Self { memory, code })
+        Ok(Self { memory: Memory::open()?, code: Code::default() })
     }
 
     /// Walks the stack of a blocked thread where it lies. The caller must check that the thread did not run meanwhile.
