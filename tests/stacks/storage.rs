@@ -149,7 +149,7 @@ fn the_child_of_a_fork_samples_its_own_threads() {
 fn wander(path: u64, depth: u32) {
     if depth == 0 {
         thread::sleep(Duration::from_millis(2));
-    } else if path % 2 == 0 {
+    } else if path.is_multiple_of(2) {
         wander(path.rotate_right(1), depth - 1);
         black_box(0);
     } else {
@@ -165,7 +165,7 @@ fn ever_new_stacks_keep_within_the_memory_limit_and_keep_their_time() {
     let program = Program::new(|_| {
         let tracer = HostTracer::start(Options::default().memory_limit(1 << 20)).unwrap();
         trace_me!("main");
-        thread::spawn(|| (0..).for_each(|path| wander(path, 100)));
+        thread::spawn(|| (0..u64::MAX).for_each(|path| wander(path, 100)));
         // Ids are never used again, so the highest tells how many frames there have been.
         let has_met_many = |samples: &Samples| samples.frames.keys().any(|id| *id as usize > 2 * MOST_FRAMES);
         let samples = Samples::once(&tracer, has_met_many);

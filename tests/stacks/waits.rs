@@ -143,3 +143,27 @@ fn a_deep_recursion_is_marked_as_cut() {
     });
     program.start("", &[]);
 }
+
+extern "C" fn handle_signal(_signal: i32) {
+    on_sleep();
+    black_box(());
+}
+
+#[test]
+fn a_stack_is_marked_as_cut_at_a_signal_handler() {
+    let program = Program::new(|_| {
+        let tracer = HostTracer::start(Options::default()).unwrap();
+        trace_me!("main");
+        // SAFETY: the handler only sleeps, and the signal goes to the thread that raises it.
+        thread::spawn(|| unsafe {
+            libc::signal(libc::SIGUSR1, handle_signal as *const () as libc::sighandler_t);
+            libc::raise(libc::SIGUSR1);
+        });
+        let samples = Samples::once(&tracer, |samples| samples.has("handle_signal"));
+        let wait = samples.blocked_in("handle_signal")[0];
+        assert!(wait.is_cut);
+        assert_eq!(samples.names(wait).last(), Some(&"stacks::waits::handle_signal"));
+        ready();
+    });
+    program.start("", &[]);
+}
