@@ -145,7 +145,8 @@ fn a_deep_recursion_is_marked_as_cut() {
 }
 
 extern "C" fn handle_signal(_signal: i32) {
-    on_sleep();
+    // A walk that ends just after the standard library's frame is not trusted, and loses those frames too.
+    descend(3);
     black_box(());
 }
 
