@@ -20,6 +20,8 @@ use std::marker::PhantomData;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::heap::uncounted;
+
 /// Counts flips of the switch, so it is odd while on. Labels from an earlier count are void.
 static FLIPS: AtomicU64 = AtomicU64::new(0);
 
@@ -93,8 +95,13 @@ pub struct Annotation {
 
 impl Annotation {
     #[inline]
+    pub fn text(label: &(impl ToString + ?Sized)) -> String {
+        uncounted(|| label.to_string())
+    }
+
+    #[inline]
     pub fn new(label: Option<String>) -> Self {
-        Self { depth: label.and_then(push), _same_thread: PhantomData }
+        Self { depth: label.and_then(|text| uncounted(|| push(text))), _same_thread: PhantomData }
     }
 }
 
@@ -113,7 +120,7 @@ impl Drop for Annotation {
 macro_rules! annotate {
     ($label:expr $(,)?) => {
         let _annotation = $crate::annotation::Annotation::new(if $crate::annotation::is_enabled() {
-            ::core::option::Option::Some(::std::string::ToString::to_string(&$label))
+            ::core::option::Option::Some($crate::annotation::Annotation::text(&$label))
         } else {
             ::core::option::Option::None
         });

@@ -138,6 +138,8 @@ fn what_tracing_itself_allocates_does_not_count() {
         {
             trace_me!("outer");
             trace_guard!("formats", value = %Costly).arg("later", format_args!("{Costly}"));
+            traceme::annotation::set_enabled(true);
+            traceme::annotate!("label");
             let other = HostTracer::start(options).unwrap();
             drop(other.snapshot());
             drop(other.stop());
