@@ -72,8 +72,10 @@ pub struct OpRow {
     pub page_faults: Option<u64>,
     /// How often their threads allocated during their total, or for tasks during their polls. It is `None` without a
     /// [`CountingAllocator`](crate::CountingAllocator), and if none of them has ended.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
     pub allocations: Option<u64>,
     /// The bytes that those allocations asked for, whether or not they were freed.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
     pub allocated_bytes: Option<u64>,
     /// Their self time as a percentage of that of all the table's ops on hosts, or of all on devices.
     pub self_percent: f64,

@@ -42,8 +42,10 @@ pub struct HostStep {
     pub thread_times: Option<Box<ThreadTimes>>,
     /// How often its scopes and polls allocated, on all threads, if there was a
     /// [`CountingAllocator`](crate::CountingAllocator).
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
     pub allocations: Option<u64>,
     /// The bytes that those allocations asked for.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
     pub allocated_bytes: Option<u64>,
 }
 
