@@ -3,6 +3,8 @@
 #![allow(unsafe_code)]
 
 pub mod cpu;
+#[cfg(all(feature = "stacks", target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub mod loader;
 pub mod locks;
 pub mod pages;
 #[cfg(all(feature = "stacks", target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]

@@ -1,5 +1,5 @@
-//! The binaries that are loaded, from `/proc`'s list of mappings. The loader is not asked, as a `fork` could copy its
-//! lock while we hold it.
+//! The binaries that are loaded, from `/proc`'s list of mappings. The loader is not asked, as a `fork` would have to
+//! wait for the whole search.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
@@ -20,9 +20,6 @@ use crate::trace::model::samples::Binary;
 /// compiler's is, asks for a search with every sample.
 const PAUSE_FACTOR: u64 = 500;
 const LONGEST_PAUSE_NS: u64 = 1_000_000_000;
-/// A running thread's sample is unwound some time after it was taken, when another library may have come to its
-/// addresses. So such samples count as a new library's only once it has stayed this long, which is ten samples.
-const SETTLING_NS: u64 = 100_000_000;
 
 /// A binary as it is loaded.
 pub struct Image {
@@ -32,14 +29,12 @@ pub struct Image {
     pub bias: u64,
     /// The address of `.eh_frame_hdr`.
     pub unwind_index: Option<u64>,
-    /// When it is taken to have been here since.
-    pub settled_ns: u64,
     /// Its build id, or for lack of one its headers.
     mark: Mark,
 }
 
 impl Image {
-    fn read(memory: &Memory, start: u64, path: &str, is_program: bool, settled_ns: u64) -> Option<Self> {
+    fn read(memory: &Memory, start: u64, path: &str, is_program: bool) -> Option<Self> {
         let (_, segments) = elf::headers(memory, start).ok()?;
         let of_type = |wanted| segments.iter().filter(move |segment| segment.p_type(LittleEndian) == wanted);
         let (first, last) = (of_type(PT_LOAD).next()?, of_type(PT_LOAD).next_back()?);
@@ -58,7 +53,6 @@ impl Image {
             addresses: start..address_of(last).checked_add(last.p_memsz(LittleEndian))?,
             bias,
             unwind_index: of_type(PT_GNU_EH_FRAME).next().map(address_of),
-            settled_ns,
             mark: build_id
                 .or_else(|| Some(Mark { position: start, bytes: memory.bytes(start, header_bytes).ok()? }))?,
         })
@@ -115,7 +109,6 @@ fn files_with_code() -> Vec<(u64, String)> {
 pub struct Images {
     /// In the order of their addresses.
     loaded: Vec<Arc<Image>>,
-    /// 0 before the first search.
     next_search_ns: u64,
 }
 
@@ -136,7 +129,6 @@ impl Images {
         if began_ns < self.next_search_ns {
             return;
         }
-        let settled_ns = if self.next_search_ns == 0 { 0 } else { began_ns + SETTLING_NS };
         let program = fs::read_link(OWN_PROGRAM).unwrap_or_default();
         let mut loaded: Vec<Arc<Image>> = Vec::new();
         for (start, path) in files_with_code() {
@@ -144,8 +136,7 @@ impl Images {
                 continue;
             }
             let known = self.get(start).filter(|image| image.addresses.start == start && image.is_still_loaded(memory));
-            let read =
-                || Image::read(memory, start, &path, path == program.to_string_lossy(), settled_ns).map(Arc::new);
+            let read = || Image::read(memory, start, &path, path == program.to_string_lossy()).map(Arc::new);
             loaded.extend(known.cloned().or_else(read));
         }
         self.loaded = loaded;

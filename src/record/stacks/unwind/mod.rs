@@ -5,6 +5,7 @@
 mod entry;
 mod functions;
 mod images;
+mod loads;
 mod machine;
 mod memory;
 #[cfg(target_arch = "x86_64")]

@@ -6,6 +6,7 @@ use framehop::FrameAddress;
 
 use super::functions::Functions;
 use super::images::{Image, Images};
+use super::loads::Loads;
 use super::machine::{self, UNKNOWN};
 use super::memory::{Memory, Words};
 use crate::record::stacks::snapshot::{Registers, Snapshot};
@@ -24,6 +25,7 @@ pub struct Unwinder {
 struct Code {
     images: Images,
     functions: Functions,
+    loads: Loads,
     /// The images that this walk has found to be loaded still.
     checked: Vec<Arc<Image>>,
 }
@@ -36,8 +38,8 @@ impl Unwinder {
     /// Walks the stack of a blocked thread where it lies. The caller must check that the thread did not run meanwhile.
     pub fn walk_blocked(&mut self, registers: &Registers) -> Walk {
         let mut words = Words::new(&self.memory);
-        // A library stays loaded while a thread is blocked in it, so there is no need for it to have settled.
-        self.code.walk(&self.memory, registers, u64::MAX, &mut |address| words.get(address))
+        // A library stays loaded while a thread is blocked in it.
+        self.code.walk(&self.memory, registers, None, &mut |address| words.get(address))
     }
 
     pub fn walk_copy(&mut self, snapshot: &Snapshot) -> Walk {
@@ -45,13 +47,13 @@ impl Unwinder {
             let offset = address.checked_sub(snapshot.registers.stack_pointer)?;
             snapshot.stack.get(offset as usize..)?.first_chunk().copied()
         };
-        self.code.walk(&self.memory, &snapshot.registers, snapshot.at_ns, &mut read)
+        self.code.walk(&self.memory, &snapshot.registers, Some(snapshot.at_ns), &mut read)
     }
 }
 
 impl Code {
-    /// The image that is at `address` now.
-    fn image(&mut self, memory: &Memory, address: u64) -> Option<Arc<Image>> {
+    /// The image that is at `address` now, if it was there too when the stack was copied.
+    fn image(&mut self, memory: &Memory, address: u64, copied_ns: Option<u64>) -> Option<Arc<Image>> {
         if let Some(image) = self.checked.iter().find(|image| image.addresses.contains(&address)) {
             return Some(Arc::clone(image));
         }
@@ -62,6 +64,9 @@ impl Code {
             self.images.search(memory);
         }
         let image = self.images.get(address)?;
+        if copied_ns.is_some_and(|at_ns| !self.loads.has_stayed(image, at_ns)) {
+            return None;
+        }
         self.checked.push(Arc::clone(image));
         Some(Arc::clone(image))
     }
@@ -81,7 +86,7 @@ impl Code {
         &mut self,
         memory: &Memory,
         from: &Registers,
-        at_ns: u64,
+        copied_ns: Option<u64>,
         read: &mut dyn FnMut(u64) -> Option<[u8; 8]>,
     ) -> Walk {
         self.checked.clear();
@@ -92,7 +97,7 @@ impl Code {
         let mut certain_frames = None;
         while walk.places.len() < MOST_FRAMES {
             let address = frame.address_for_lookup();
-            let Some(image) = self.image(memory, address).filter(|image| image.settled_ns <= at_ns) else { break };
+            let Some(image) = self.image(memory, address, copied_ns) else { break };
             let has_table = self.has_table(memory, &image, address, &mut walk);
             // A word of the stack that leads to no function may be the program's data, which must not be stored.
             if has_table || !frame.is_return_address() {
