@@ -12,8 +12,11 @@ mod on_linux {
     pub mod lives;
     pub mod names;
     pub mod neighbours;
+    pub mod odd_stacks;
+    pub mod sampled;
     pub mod sandboxes;
     pub mod signals;
+    pub mod stacks;
     pub mod support;
     pub mod unix;
     pub mod waits;
@@ -30,8 +33,10 @@ fn main() -> std::process::ExitCode {
         lives::CASES,
         names::CASES,
         neighbours::CASES,
+        odd_stacks::CASES,
         sandboxes::CASES,
         signals::CASES,
+        stacks::CASES,
         waits::CASES,
     ];
     support::run(&cases.concat())

@@ -25,6 +25,8 @@ pub enum Needs {
     Namespaces,
     /// A memory cgroup of its own, which only `.ci/long` asks for.
     Cgroup,
+    /// The right to sample by perf events, which containers seldom give.
+    Perf,
 }
 
 #[derive(Clone, Copy)]
@@ -63,10 +65,27 @@ pub fn run(cases: &[Case]) -> ExitCode {
             check(&Scene { case: name, directory: TempDir::new().unwrap() });
             Ok(())
         };
-        Trial::test(name, run)
-            .with_ignored_flag(needs == Needs::Cgroup || (needs == Needs::Namespaces && !has_namespaces))
+        let can_run = match needs {
+            Needs::Nothing => true,
+            Needs::Namespaces => has_namespaces,
+            Needs::Cgroup => false,
+            Needs::Perf => allows_perf_events(),
+        };
+        Trial::test(name, run).with_ignored_flag(!can_run)
     };
     libtest_mimic::run(&Arguments::from_args(), cases.iter().map(trial).collect()).exit_code()
+}
+
+fn allows_perf_events() -> bool {
+    let read = |path| fs::read_to_string(path).unwrap_or_default();
+    let is_open_to_users =
+        read("/proc/sys/kernel/perf_event_paranoid").trim().parse().is_ok_and(|level: i32| level <= 2);
+    let lockable = rustix::process::getrlimit(rustix::process::Resource::Memlock).current;
+    let has_stacks = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
+    has_stacks
+        && is_open_to_users
+        && read("/proc/self/status").contains("Seccomp:\t0")
+        && lockable.is_none_or(|bytes| bytes >= 8 << 20)
 }
 
 /// An empty directory, in which a case's programs run.

@@ -1,5 +1,6 @@
 //! The system calls of a host's habits.
 
+use std::ffi::CStr;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, SystemTime};
@@ -102,6 +103,95 @@ pub fn set_limit(resource: rustix::process::Resource, most: u64) {
     rustix::process::setrlimit(resource, rustix::process::Rlimit { current: Some(most), maximum: Some(most) }).unwrap();
 }
 
+/// Leaves the process as if a user with no privileges had started it.
+pub fn become_unprivileged() {
+    const NOBODY: u32 = 65534;
+    if rustix::process::geteuid().is_root() {
+        std::os::unix::fs::chown(".", Some(NOBODY), Some(NOBODY)).unwrap();
+        // SAFETY: these calls touch no memory.
+        unsafe {
+            check(libc::setgid(NOBODY));
+            check(libc::setuid(NOBODY));
+        }
+        set_dumpable(true);
+    }
+}
+
+pub fn set_dumpable(is_dumpable: bool) {
+    use rustix::process::DumpableBehavior::{Dumpable, NotDumpable};
+    rustix::process::set_dumpable_behavior(if is_dumpable { Dumpable } else { NotDumpable }).unwrap();
+}
+
+pub fn handler_of(signal: libc::c_int) -> libc::sighandler_t {
+    // SAFETY: a `sigaction` is plain data. With no new action, the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        check(libc::sigaction(signal, ptr::null(), &mut action));
+        action.sa_sigaction
+    }
+}
+
+/// Runs `work` with every signal blocked, and then waits with none blocked. Returns whether a signal ended the wait.
+pub fn is_interrupted_after(work: impl FnOnce()) -> bool {
+    // SAFETY: a `sigset_t` is plain integers, and the pointers are to live values.
+    unsafe {
+        let (mut all, mut none, mut pending) = mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::sigemptyset(&mut none);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, ptr::null_mut());
+        work();
+        libc::sigpending(&mut pending);
+        let is_pending = (1..libc::SIGRTMAX()).any(|signal| libc::sigismember(&pending, signal) == 1);
+        libc::ppoll(ptr::null_mut(), 0, &timespec(Duration::from_millis(1)), &none) != 0 || is_pending
+    }
+}
+
+/// Maps memory that stays for as long as the process does.
+pub fn map(len: usize) -> &'static mut [u8] {
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    // SAFETY: the mapping is new, and is never unmapped.
+    unsafe {
+        let start = libc::mmap(ptr::null_mut(), len, access, libc::MAP_PRIVATE | libc::MAP_ANON, -1, 0);
+        assert_ne!(start, libc::MAP_FAILED);
+        std::slice::from_raw_parts_mut(start.cast(), len)
+    }
+}
+
+/// Makes whole pages fault when they are touched.
+pub fn forbid(pages: &'static mut [u8]) {
+    // SAFETY: this takes the only reference to the pages.
+    check(unsafe { libc::mprotect(pages.as_mut_ptr().cast(), pages.len(), libc::PROT_NONE) });
+}
+
+#[track_caller]
+pub fn lock_and_unlock(len: usize) {
+    let memory = map(len).as_ptr().cast();
+    // SAFETY: the range is mapped, and its contents stay.
+    unsafe {
+        check(libc::mlock(memory, len));
+        check(libc::munlock(memory, len));
+    }
+}
+
+/// Loads a library, and finds a function of it that takes a number.
+pub fn load_library(path: &CStr, function: &CStr) -> (*mut libc::c_void, extern "C" fn(u64)) {
+    // SAFETY: the tests' libraries run nothing as they load, and their functions have this signature.
+    unsafe {
+        let library = libc::dlopen(path.as_ptr(), libc::RTLD_NOW);
+        assert!(!library.is_null(), "{path:?}");
+        let function: Option<extern "C" fn(u64)> = mem::transmute(libc::dlsym(library, function.as_ptr()));
+        (library, function.unwrap())
+    }
+}
+
+/// Loads a library, calls its function, and unloads it.
+pub fn call_in_library(path: &CStr, function: &CStr, number: u64) {
+    let (library, function) = load_library(path, function);
+    function(number);
+    // SAFETY: nothing of the library is used again.
+    check(unsafe { libc::dlclose(library) });
+}
+
 pub fn thread_count() -> usize {
     fs::read_dir("/proc/self/task").unwrap().count()
 }
@@ -116,7 +206,7 @@ pub fn enter_user_namespace() -> io::Result<()> {
     if unsafe { libc::unshare(libc::CLONE_NEWUSER) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-pub fn name_this_thread(name: &std::ffi::CStr) {
+pub fn name_this_thread(name: &CStr) {
     // SAFETY: the name is a live C string, and the thread is the caller.
     assert_eq!(unsafe { libc::pthread_setname_np(libc::pthread_self(), name.as_ptr()) }, 0);
 }
