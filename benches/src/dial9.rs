@@ -1,14 +1,21 @@
-//! A traced poll and a custom event beside dial9, each in one task on a Tokio runtime with one worker.
+//! A traced poll and a custom event beside dial9, each in one task on a Tokio runtime with one worker. Also
+//! dial9's CPU profile, for the sections on stacks.
 //!
 //! Built with `--cfg tokio_unstable`, dial9 takes polls from Tokio's hooks. Otherwise its wrapper records them.
 
 use std::collections::HashMap;
 use std::fs;
+use std::io::Read;
 use std::time::{Duration, Instant};
 
 use dial9::core::clock_monotonic_ns;
+use dial9::cpu::CpuProfilingConfig;
+use dial9::format::decoder::RawEvent;
+use dial9::format::types::FieldValueRef;
 use dial9::format::{Decoder, TraceEvent};
-use dial9::{Dial9Handle, Dial9HandleTokioExt, DiskBuffer, TokioAttachOptions};
+use dial9::{Dial9Handle, Dial9HandleTokioExt, DiskBuffer, RecorderPerfExt, TokioAttachOptions};
+use flate2::read::MultiGzDecoder;
+use object::{Object, ObjectSymbol};
 use tokio::runtime::{Builder, Runtime};
 use traceme::{trace_instant, trace_task};
 
@@ -16,6 +23,7 @@ use crate::measure::{ns_each, ns_each_since};
 use crate::rounds::{Processes, Rounds};
 use crate::scopes::{SCOPES, assert_holds, start, texts};
 use crate::table::Table;
+use crate::workloads::busy::{MIXED_FUNCTION, mixed_work};
 
 const POLLS: usize = SCOPES / 2;
 /// Every poll but the first follows a wake.
@@ -117,18 +125,62 @@ fn dial9_events() -> f64 {
 
 /// Gives what `measure` gave, and how many events of each name reached dial9's file.
 fn with_dial9(measure: impl FnOnce(&Runtime) -> f64) -> (f64, HashMap<String, usize>) {
+    let (ns, trace) = record(None, |handle| {
+        let runtime = handle.attach_tokio_runtime(one_worker(), TokioAttachOptions::default());
+        // The worker hands over its last events as the runtime is dropped.
+        measure(&runtime.expect("a traced Tokio runtime"))
+    });
+    (ns, count_by_name(&trace))
+}
+
+/// Gives what `work` gave, and dial9's file. If `is_on`, that has its default CPU profile, of 99 Hz.
+pub fn with_cpu_profile(is_on: bool, work: impl FnOnce() -> f64) -> (f64, Vec<u8>) {
+    let (figure, trace) = record(is_on.then(CpuProfilingConfig::default), |_| work());
+    assert!(!is_on || !trace.is_empty(), "dial9 took no samples");
+    (figure, trace)
+}
+
+fn record(cpu_profile: Option<CpuProfilingConfig>, work: impl FnOnce(&Dial9Handle) -> f64) -> (f64, Vec<u8>) {
     let directory = tempfile::tempdir().expect("a temporary directory");
     let buffer = DiskBuffer::single_file(directory.path().join("round.bin")).expect("a trace file");
-    let recorder = dial9::recorder(buffer).build();
-    let runtime = recorder.handle().attach_tokio_runtime(one_worker(), TokioAttachOptions::default());
-    let runtime = runtime.expect("a traced Tokio runtime");
-    let ns = measure(&runtime);
-    // The worker hands over its last events as it ends.
-    drop(runtime);
+    let recorder = match cpu_profile {
+        Some(config) => dial9::recorder(buffer).with_cpu_profiling(config).build(),
+        None => dial9::recorder(buffer).build(),
+    };
+    let figure = work(recorder.handle());
     recorder.graceful_shutdown(Duration::from_secs(10));
-    // dial9 puts the segment's number into the name.
-    let trace = fs::read(directory.path().join("round.0.bin")).expect("a finished trace file");
-    (ns, count_by_name(&trace))
+    // dial9 puts the segment's number into the name, and compresses it once it has named a profile's addresses.
+    let Ok(compressed) = fs::File::open(directory.path().join("round.0.bin.gz")) else {
+        // It leaves no file if it has no events.
+        return (figure, fs::read(directory.path().join("round.0.bin")).unwrap_or_default());
+    };
+    let mut trace = Vec::new();
+    MultiGzDecoder::new(compressed).read_to_end(&mut trace).expect("a whole trace file");
+    (figure, trace)
+}
+
+/// How many CPU samples a trace has, and how many of their stacks reach the mixed work. dial9 follows frame pointers, so
+/// few do unless the benchmark is built with `-C force-frame-pointers=yes`.
+pub fn count_cpu_samples(trace: &[u8]) -> (usize, usize) {
+    let program = fs::read(std::env::current_exe().expect("the benchmark's own path")).expect("the benchmark's file");
+    let program = object::File::parse(&*program).expect("an executable");
+    let is_the_work = |name: &str| name.contains(&format!("busy{}{MIXED_FUNCTION}", MIXED_FUNCTION.len()));
+    let symbol = program.symbols().find(|symbol| symbol.name().is_ok_and(is_the_work)).expect("the work's symbol");
+    let start = mixed_work as *const () as u64;
+    let code = start..start + symbol.size();
+
+    let (mut all, mut reaching) = (0, 0);
+    let count = |event: RawEvent| {
+        for field in event.fields.iter().filter(|_| event.name == "CpuSampleEvent") {
+            if let FieldValueRef::PooledStackFrames(stack) = field {
+                let addresses = event.stack_pool.get(*stack).expect("a stack");
+                all += 1;
+                reaching += usize::from(addresses.iter().any(|address| code.contains(address)));
+            }
+        }
+    };
+    Decoder::new(trace).expect("a dial9 trace").for_each_event(count).expect("whole events");
+    (all, reaching)
 }
 
 fn count_by_name(trace: &[u8]) -> HashMap<String, usize> {

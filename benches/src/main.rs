@@ -25,6 +25,8 @@ mod resident;
 mod rounds;
 mod scopes;
 #[cfg(target_os = "linux")]
+mod stacks;
+#[cfg(target_os = "linux")]
 mod states;
 mod stop;
 mod table;
@@ -79,6 +81,15 @@ enum Section {
     States,
     /// What the counting allocator adds to an allocation, and to a scope
     Allocator,
+    /// How much sampling stacks slows a busy program. With the feature `peers`, beside dial9's CPU profile
+    #[cfg(target_os = "linux")]
+    Stacks {
+        #[arg(default_value = "mixed")]
+        work: workloads::busy::Busy,
+    },
+    /// How many samples of stacks are taken, and what that costs the reading thread. With `peers`, beside dial9
+    #[cfg(target_os = "linux")]
+    StackSamples,
     /// How often the findings name a planted cause (Linux only)
     Causes,
     /// Clean build time for a library and a program, and the bytes that a call site adds (Linux only)
@@ -178,6 +189,10 @@ fn run(section: Section) {
         #[cfg(target_os = "linux")]
         Section::States => states::print(),
         Section::Allocator => allocator::print(),
+        #[cfg(target_os = "linux")]
+        Section::Stacks { work } => stacks::print_slowdowns(work),
+        #[cfg(target_os = "linux")]
+        Section::StackSamples => stacks::print_samples(),
         Section::Causes => causes::print(),
         Section::Footprint => footprint::print(),
         Section::Tasks => tasks::print(),

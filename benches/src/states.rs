@@ -73,7 +73,7 @@ fn spin(time: Duration) {
 }
 
 /// The CPU time so far of the thread that takes the readings.
-fn sampler_seconds() -> f64 {
+pub fn sampler_seconds() -> f64 {
     for task in fs::read_dir("/proc/self/task").expect("Linux").flatten() {
         let read = |name| fs::read_to_string(task.path().join(name)).unwrap_or_default();
         if read("comm").trim() == "traceme-states" {

@@ -1,5 +1,7 @@
-//! The traces that analysis is measured on.
+//! The traces that analysis is measured on, and the programs that stacks are sampled in.
 
+#[cfg(target_os = "linux")]
+pub mod busy;
 pub mod executor;
 mod service;
 mod small_steps;
