@@ -71,7 +71,7 @@ fn compute(steps: u64) -> u64 {
 /// Counts switches, of which a turn there and back has two.
 fn switching_rate(warm_up: Duration, measured: Duration) -> f64 {
     /// With this much work in a turn, there are about 50,000 switches in a second.
-    const STEPS: u64 = 8000;
+    const STEPS: u64 = 18_000;
     let mut one_core = CpuSet::new();
     one_core.set(sched_getcpu());
     sched_setaffinity(None, &one_core).expect("a core to stay on");
