@@ -32,7 +32,7 @@ enum Plant {
     PageFaults,
     /// It has twice as many tokens
     Input,
-    /// It builds a table, in a function that has no scope
+    /// It parses JSON, in a function that has no scope
     Function,
     /// Nothing, in the async service
     NothingAsync,

@@ -1,6 +1,5 @@
 //! A model's forward passes, on one thread. The causes are those that only thread states, stacks or an argument can tell.
 
-use std::collections::BTreeMap;
 use std::hint::black_box;
 use std::io::{self, Read, Write};
 use std::sync::atomic::AtomicBool;
@@ -23,7 +22,7 @@ pub fn run(plant: Plant) -> io::Result<()> {
             Plant::Lock => with_held_lock(step),
             Plant::Read => with_slow_pipe(step)?,
             Plant::PageFaults => forward(step, 64, || drop(black_box(vec![1_u8; 100_000_000]))),
-            Plant::Function => forward(step, 64, || drop(black_box(build_vocabulary()))),
+            Plant::Function => forward(step, 64, load_vocabulary),
             Plant::Input => forward(step, 128, || {}),
             _ => forward(step, 64, || {}),
         }
@@ -49,14 +48,12 @@ fn forward(step: u64, tokens: u64, fetch_weights: impl FnOnce()) {
     }
 }
 
-/// Numbers the words of a made-up text.
 #[inline(never)]
-fn build_vocabulary() -> BTreeMap<String, u32> {
-    let mut vocabulary = BTreeMap::new();
-    for number in 0..1_u32 << 20 {
-        vocabulary.insert(format!("{:05x}", number.reverse_bits() % 4099), number);
+fn load_vocabulary() {
+    for _ in 0..300_000 {
+        let entry = black_box(r#"{"id": 17, "text": "word", "score": -3.25}"#);
+        black_box(serde_json::from_str::<serde_json::Value>(entry).expect("it is JSON"));
     }
-    vocabulary
 }
 
 fn beside_busy_threads(work: impl FnOnce()) -> io::Result<()> {

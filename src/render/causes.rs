@@ -9,6 +9,7 @@ use super::text::{arguments, quoted, steps_of_kind};
 use crate::base::text::{grouped, printable};
 use crate::base::time::Time;
 use crate::explain::compare::{Allocations, Blamed, Calls, Cause, LargerInput, Reason, SlowGroup, SlowStep, Warning};
+use crate::explain::functions::SlowFunction;
 use crate::explain::path::{Evidence, Relation, SegmentKind};
 use crate::trace::model::states::ThreadState;
 
@@ -208,8 +209,11 @@ fn listed(texts: &[String]) -> String {
     }
 }
 
-/// Which step a lesser cause waited for would only lengthen the sentence.
-fn in_brief(cause: &Cause) -> String {
+/// Which step a lesser cause waited for would only lengthen the sentence, and so would functions that are `named` already.
+fn in_brief(cause: &Cause, named: &[SlowFunction]) -> String {
+    let mut cause = cause.clone();
+    cause.functions.retain(|function| named.iter().all(|other| other.function != function.function));
+    let cause = &cause;
     match cause.waited_for() {
         Some(_) => format!(
             "{} more {}{}{}",
@@ -228,7 +232,9 @@ fn write_other_causes(f: &mut fmt::Formatter, step: &SlowStep, others: &[Cause])
         return write!(f, " No single op accounts for {}% of that.", Cause::LEAST_PERCENT);
     }
     let told = &step.causes[..step.causes.len().min(Cause::MOST_TOLD)];
-    let mut parts: Vec<_> = told[step.causes.len() - others.len()..].iter().map(in_brief).collect();
+    let named = if others.len() < step.causes.len() { &step.causes[0].functions[..] } else { &[] };
+    let mut parts: Vec<_> =
+        told[step.causes.len() - others.len()..].iter().map(|cause| in_brief(cause, named)).collect();
     let rest = step.excess - told.iter().map(|cause| cause.excess).sum();
     if rest.abs().percent_of(step.excess) >= Cause::LEAST_PERCENT {
         let direction = if rest > Time::ZERO { "more" } else { "less" };
@@ -239,8 +245,7 @@ fn write_other_causes(f: &mut fmt::Formatter, step: &SlowStep, others: &[Cause])
     }
     let also = if others.len() < step.causes.len() { "also " } else { "" };
     // After a sentence about functions, "it" would be one of those.
-    let subject =
-        if step.causes[0].functions.is_empty() && step.causes[0].missing_stacks.is_none() { "It" } else { "The step" };
+    let subject = if named.is_empty() && step.causes[0].missing_stacks.is_none() { "It" } else { "The step" };
     write!(f, " {subject} {also}spent {}.", listed(&parts))
 }
 

@@ -73,15 +73,14 @@ impl fmt::Display for BlockedOn {
 /// Such as `"app::parse_header", in "regex_automata"`.
 fn phrase(function: &SlowFunction) -> String {
     let mut text = quoted(&function.function);
-    if let Some(caller) = &function.caller {
-        text += &format!(", called from {}", quoted(caller));
-    }
-    // Nearly every wait is in the standard library.
-    if let Some(library) = function.library.as_ref().filter(|name| function.blocked_on.is_none() || *name != "std") {
+    if let Some(library) = &function.library {
         text += &format!(", in {}", quoted(library));
     }
     if let Some(wait) = function.blocked_on {
         text += &format!(", waiting {wait}");
+    }
+    if let Some(caller) = &function.caller {
+        text += &format!(", under {}", quoted(caller));
     }
     if function.is_cut {
         text += " (its stack is cut)";

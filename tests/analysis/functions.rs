@@ -53,7 +53,7 @@ fn a_cause_names_the_programs_innermost_function_and_its_library_but_no_decoy() 
     assert_eq!(
         sentence,
         "More time running \"request\" slowed step \"request 7\" from 50.0 ms to 90.0 ms. Much of the extra time was in \
-         \"app::parse_header\", in \"regex_automata\"."
+         \"app::parse_header\", in \"regex_automata\", under \"app::main\"."
     );
 }
 
@@ -68,7 +68,7 @@ fn samples_that_are_too_few_in_one_step_name_a_function_when_pooled() {
 fn a_function_that_usual_steps_have_too_comes_with_its_new_caller() {
     let plant = |trace: &mut Sampled, start, end| trace.run(1, start, end, "app::main > app::rehash > app::hash");
     let (_, sentence) = cause(&steps(PERF_EVENTS, &[7], 80, plant));
-    assert!(sentence.ends_with("was in \"app::hash\", called from \"app::rehash\"."), "{sentence}");
+    assert!(sentence.ends_with("was in \"app::hash\", under \"app::rehash\"."), "{sentence}");
 }
 
 #[test]
@@ -112,11 +112,45 @@ fn a_thread_without_scopes_is_named_only_if_it_works_while_steps_wait() {
 }
 
 #[test]
+fn a_long_poll_and_the_step_behind_it_name_the_function_of_the_other_task() {
+    let mut trace = Sampled::new(PERF_EVENTS);
+    let end_of = |step: u64| 100 * step + if step == 3 { 64 } else { 4 };
+    for step in 0..6 {
+        trace.event("request", 100 * step, 100 * step + 1, &format!("C(100,{step})"));
+        trace.event("traceme::Wake", 100 * step + 2, 100 * step + 2, &format!("_wakes={step}"));
+        if step == 3 {
+            trace.event("resize", 303, 363, "C(100,9)");
+            trace.run(1, 303, 363, PARSE);
+        }
+        trace.event("request", end_of(step) - 1, end_of(step), &format!("C(100,{step})"));
+    }
+    trace.end_line();
+    trace.event("resize", 303, 363, "_a=1,P(100,9)");
+    trace.end_line();
+    for step in 0..6 {
+        trace.event("request", 100 * step, end_of(step), &format!("_a=1,P(100,{step}),_r=1,step_num={step}"));
+    }
+    assert_eq!(names(&trace), ["app::parse_header"]);
+    let poll = findings(&trace)[2].to_string();
+    assert!(poll.starts_with("A poll of \"resize\"") && poll.contains("was in \"app::parse_header\""), "{poll}");
+}
+
+#[test]
 fn a_finding_that_needs_running_stacks_says_which_setting_gives_them() {
     let (_, running) = cause(&steps(BLOCKED_ONLY, &[7], 40, |trace, start, end| trace.run(1, start, end, PARSE)));
     assert!(running.contains("`TRACEME_STACKS=signals`"), "{running}");
     let (_, blocked) = cause(&steps(BLOCKED_ONLY, &[7], 40, |trace, start, end| trace.wait(1, start, end, PARSE)));
     assert!(!blocked.contains("TRACEME_STACKS"), "{blocked}");
+}
+
+#[test]
+fn a_step_that_was_sampled_more_often_than_usual_ones_names_no_decoy() {
+    let trace = steps(PERF_EVENTS, &[7], 40, |trace, start, end| {
+        trace.run(1, start, end, PARSE);
+        trace.sample_again(1, start - 50, start, DECOY);
+        trace.sample_again(1, start, end, PARSE);
+    });
+    assert_eq!(names(&trace), ["app::parse_header"]);
 }
 
 #[test]

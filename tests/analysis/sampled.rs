@@ -106,6 +106,11 @@ impl Sampled {
         self.events += &format!("{name}[{},{}]{{{stats}}} ", start * MS, (end - start) * MS);
     }
 
+    /// Later events are on a line of their own.
+    pub fn end_line(&mut self) {
+        self.events += "/ ";
+    }
+
     pub fn step(&mut self, number: u64, start: u64, end: u64) {
         self.event("request", start, end, &format!("_r=1,step_num={number}"));
     }
@@ -116,7 +121,16 @@ impl Sampled {
         if self.readings.stacks.sampling == BLOCKED_ONLY {
             return;
         }
-        for at in (start + 5..end).step_by(10) {
+        self.add_samples(thread, start + 5..end, stack);
+    }
+
+    /// Adds as many samples again.
+    pub fn sample_again(&mut self, thread: u32, start: u64, end: u64, stack: &str) {
+        self.add_samples(thread, start + 2..end, stack);
+    }
+
+    fn add_samples(&mut self, thread: u32, time: std::ops::Range<u64>, stack: &str) {
+        for at in time.step_by(10) {
             let sample = Sample { weight: 10 * MS, ..self.sample(thread, at, stack) };
             self.readings.stacks.samples.push(sample);
         }

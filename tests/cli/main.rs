@@ -13,6 +13,7 @@ mod inputs;
 mod literal;
 mod periods;
 mod report;
+#[allow(dead_code)]
 #[path = "../analysis/sampled.rs"]
 mod sampled;
 #[path = "../analysis/sites.rs"]

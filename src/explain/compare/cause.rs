@@ -45,8 +45,8 @@ pub struct Cause {
     pub page_faults: Option<u64>,
     /// The work that it waited for, was queued behind, or shares with another step.
     pub culprit: Option<Blamed>,
-    /// The functions that it has more of than in usual steps, if there are enough samples to tell. For the first cause of
-    /// a slow group's example, the samples are those of all of the group's steps.
+    /// The functions that it has more of than in usual steps, if there are enough samples to tell. In a slow group's
+    /// example, the samples are those of all of the group's steps that have this cause.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Vec::is_empty"))]
     pub functions: Vec<SlowFunction>,
     /// What the trace lacks to name them.

@@ -21,13 +21,57 @@ pub struct UsualSamples {
 }
 
 /// Slow steps with one cause.
-pub struct Pooled<'a> {
+#[derive(Default)]
+pub struct Pooled {
     /// Their positions in the run.
-    pub steps: &'a [usize],
+    pub steps: Vec<usize>,
     /// The sum of the steps that they are held against.
     pub usual_duration: Time,
     /// The sum of the cause's excess in each.
     pub excess: Time,
+}
+
+/// What makes the causes of two steps the same: the op, the culprit, and the states.
+type CauseKey = (String, Option<String>, [Option<ThreadState>; 2]);
+
+fn key_of(cause: &Cause) -> CauseKey {
+    (cause.name.clone(), cause.waited_for().map(|culprit| culprit.name.clone()), [cause.state, cause.meanwhile])
+}
+
+/// The steps of each slow group that have each cause. One step alone may have too few samples.
+pub struct GroupPools<'a> {
+    run: Run<'a>,
+    has_samples: bool,
+    pools: HashMap<(usize, CauseKey), Pooled>,
+}
+
+impl<'a> GroupPools<'a> {
+    pub fn new(run: Run<'a>) -> Self {
+        Self { run, has_samples: has_samples(run), pools: HashMap::default() }
+    }
+
+    pub fn add(&mut self, group: usize, step: usize, usual_duration: Time, causes: &[Cause]) {
+        for cause in causes.iter().filter(|_| self.has_samples) {
+            let pooled = self.pools.entry((group, key_of(cause))).or_default();
+            pooled.excess += cause.excess;
+            if pooled.steps.last() != Some(&step) {
+                pooled.steps.push(step);
+                pooled.usual_duration += usual_duration;
+            }
+        }
+    }
+
+    pub fn name_functions(&self, group: usize, usual: &UsualSamples, causes: &mut [Cause]) {
+        for cause in causes {
+            if let Some(pooled) = self.pools.get(&(group, key_of(cause))) {
+                usual.name_functions(self.run, pooled, cause);
+            }
+        }
+    }
+}
+
+fn has_samples(run: Run) -> bool {
+    run.hosts.iter().any(|host| !host.paths.samples.is_empty())
 }
 
 fn selections(place: Place<&str>, activity: Activity) -> impl Iterator<Item = Selection<&str>> {
@@ -44,7 +88,7 @@ impl UsualSamples {
     /// For each of the run's kinds. `slow` has positions in the run.
     pub fn by_kind(run: Run, slow: impl Iterator<Item = usize>) -> Vec<Self> {
         let mut kinds = vec![Self::default(); run.steps.kinds().len()];
-        if run.hosts.iter().all(|host| host.paths.samples.is_empty()) {
+        if !has_samples(run) {
             return kinds;
         }
         let slow: HashSet<usize> = slow.collect();

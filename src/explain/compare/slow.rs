@@ -103,8 +103,9 @@ impl<'a> Explainer<'a> {
         let usual = self.medians.entry(median.position).or_insert_with(|| StepView::new(run.locate(median.position)));
         let comparison = Comparison { slow: &StepView::new((host, position)), usual, excess };
         let mut causes = comparison.causes();
+        let mut pooled = Pooled { steps: vec![step.position], usual_duration: median.duration(), excess };
         for cause in &mut causes {
-            let pooled = Pooled { steps: &[step.position], usual_duration: median.duration(), excess: cause.excess };
+            pooled.excess = cause.excess;
             self.outliers.usual_samples(run, outlier.kind).name_functions(run, &pooled, cause);
         }
         let held_up: Time = causes.iter().filter(|cause| !could_follow_size(cause)).map(|cause| cause.excess).sum();

@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use super::baseline::{Outlier, Outliers};
+use super::baseline::Outliers;
 use super::cause::{JITTER, Reason};
-use super::functions::Pooled;
+use super::functions::GroupPools;
 use super::run::Run;
 use super::slow::{Explainer, SlowStep};
 use crate::base::time::Time;
@@ -72,11 +72,7 @@ fn origin_of(step: &SlowStep) -> (Origin, Option<Manner>) {
 /// One slow step. Steps are known by their host's position and their own.
 struct Member {
     group: usize,
-    outlier: Outlier,
     excess: Time,
-    /// The part of that which its first cause has, and the time of the step that it is held against.
-    first_excess: Time,
-    usual_duration: Time,
     step: (usize, usize),
     waited_for: Option<(usize, usize)>,
 }
@@ -86,9 +82,6 @@ impl SlowGroup {
     /// that it was in come before those that waited for it.
     pub(super) fn all(run: Run, outliers: &Outliers) -> Vec<Self> {
         let (mut groups, members) = Self::gather(run, outliers);
-        if run.hosts.iter().any(|host| !host.paths.samples.is_empty()) {
-            Self::pool_samples(run, outliers, &mut groups, &members);
-        }
         let all_excess = members.iter().map(|member| member.excess).sum();
         let kind_times: HashMap<&str, Time> =
             run.steps.kinds().iter().map(|kind| (kind.name.as_str(), kind.durations().sum())).collect();
@@ -109,40 +102,27 @@ impl SlowGroup {
         let mut groups = Vec::new();
         let mut members = Vec::new();
         let mut positions = HashMap::default();
+        let mut pools = GroupPools::new(run);
         let explained = outliers.all.chunks(STEPS_AT_ONCE).flat_map(|some| Explainer::explain_all(run, outliers, some));
         for (example, outlier) in explained.zip(&outliers.all) {
             let step = run.steps.get(outlier.position).slowest();
             let waited_for = example.causes.first().and_then(|cause| cause.waited_for()?.step_position);
             let excess = example.excess;
-            let first_excess = example.causes.first().map_or(Time::ZERO, |cause| cause.excess);
-            let usual_duration = example.duration - excess;
             // The largest excess comes first, and so is the example.
-            let group = *positions.entry((outlier.kind, origin_of(&example))).or_insert_with(|| {
+            let group = *positions.entry((outlier.kind, origin_of(&example))).or_insert(groups.len());
+            pools.add(group, outlier.position, example.duration - excess, &example.causes);
+            if group == groups.len() {
                 groups.push(Self { count: 0, excess: Time::ZERO, percent: 0.0, is_beyond_jitter: false, example });
-                groups.len() - 1
-            });
+            }
             groups[group].count += 1;
             groups[group].excess += excess;
             let waited_for = waited_for.map(|other| (step.host_position(), other as usize));
-            let step = (step.host_position(), step.position());
-            members.push(Member { group, outlier: *outlier, excess, first_excess, usual_duration, step, waited_for });
+            members.push(Member { group, excess, step: (step.host_position(), step.position()), waited_for });
+        }
+        for ((kind, _), group) in positions {
+            pools.name_functions(group, outliers.usual_samples(run, kind), &mut groups[group].example.causes);
         }
         (groups, members)
-    }
-
-    /// Names the functions of each group's cause from all of its steps, as one step alone may have too few samples.
-    fn pool_samples(run: Run, outliers: &Outliers, groups: &mut [Self], members: &[Member]) {
-        let mut by_group: Vec<_> = members.iter().collect();
-        by_group.sort_by_key(|member| member.group);
-        for members in by_group.chunk_by(|a, b| a.group == b.group) {
-            let Some(cause) = groups[members[0].group].example.causes.first_mut() else { continue };
-            let pooled = Pooled {
-                steps: &Vec::from_iter(members.iter().map(|member| member.outlier.position)),
-                usual_duration: members.iter().map(|member| member.usual_duration).sum(),
-                excess: members.iter().map(|member| member.first_excess).sum(),
-            };
-            outliers.usual_samples(run, members[0].outlier.kind).name_functions(run, &pooled, cause);
-        }
     }
 
     pub(super) fn has_origin_of(&self, other: &Self) -> bool {

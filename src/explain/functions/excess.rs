@@ -26,7 +26,8 @@ const STILL_PER_SAMPLE: f64 = 5e9;
 pub struct SlowFunction {
     /// The program's own innermost function, or a library's where the stack has none of the program's.
     pub function: String,
-    /// If usual steps have that function too: the caller that they have much less of.
+    /// The caller of most of that time. If usual steps have the function too, it is the innermost caller that they have
+    /// much less of.
     pub caller: Option<String>,
     /// The crate or shared library that most of its time was in.
     pub library: Option<String>,
@@ -152,7 +153,11 @@ impl Contrast<'_> {
             let usual = self.usual.of(function).charged;
             let Some(excess) = self.excess_of(amounts.charged, usual) else { continue };
             let times = self.those(|stack| stack.chain().next() == Some(function));
-            let caller = self.new_caller(&times, excess, usual).filter(|caller| caller != function);
+            let caller = if usual.time > 0.0 {
+                self.new_caller(&times, excess, usual).filter(|caller| caller != function)
+            } else {
+                of_most(&times, |stack| stack.chain().find(|caller| caller != function))
+            };
             found.push(SlowFunction { caller: caller.map(String::from), ..describe(function, &times, excess) });
         }
         found.sort_by_key(|function| Reverse(function.excess));

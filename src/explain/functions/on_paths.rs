@@ -3,9 +3,11 @@
 use std::ops::Range;
 
 use super::excess::StackTime;
+use super::unscoped;
 use crate::Profile;
 use crate::explain::path::{PathPiece, Relation, SegmentKind};
 use crate::stats::functions::sampled::{MissingStacks, Sampled};
+use crate::stats::states::SHORTEST_STEP;
 use crate::trace::model::{Flags, Trace};
 
 /// Which part of a path a sample counts for. `Name` is an op's name, or its number.
@@ -74,8 +76,9 @@ impl Gathered {
                 self.hits.push(Hit { step, place, activity, time });
             }
         }
-        if piece.kind != SegmentKind::Queued && super::unscoped::is_wait(profile, index, &time) {
-            self.waits.push(PathTime { step, place, time });
+        if piece.kind != SegmentKind::Queued && time.end - time.start >= SHORTEST_STEP {
+            let waits = unscoped::waits_in(profile, index, time);
+            self.waits.extend(waits.into_iter().map(|time| PathTime { step, place, time }));
         }
     }
 
@@ -111,7 +114,7 @@ impl PathSamples {
             hits.extend(block.hits);
             waits.extend(block.waits);
         }
-        for (wait, time) in super::unscoped::work_during(profile, sampled, waits.iter().map(|wait| wait.time.clone())) {
+        for (wait, time) in unscoped::work_during(profile, sampled, waits.iter().map(|wait| wait.time.clone())) {
             let PathTime { step, place, .. } = waits[wait];
             hits.push(Hit { step, place, activity: Activity::Meanwhile, time });
         }

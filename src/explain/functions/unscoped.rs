@@ -1,33 +1,32 @@
 //! The work of threads without scopes that steps may have waited for.
 //!
 //! Nothing records whom such a thread works for. One that is always busy has more samples in a slow step only because
-//! the step is longer, so a function counts only if it runs while steps wait, and seldom otherwise.
+//! the step is longer, so a thread counts only if it runs while steps wait, and seldom otherwise.
 
 use std::ops::Range;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use super::excess::StackTime;
 use crate::Profile;
-use crate::stats::functions::sampled::{Sampled, Sighting};
-use crate::stats::states::SHORTEST_STEP;
-use crate::trace::model::states::ThreadState;
+use crate::stats::functions::sampled::Sampled;
+use crate::trace::model::states::{ThreadState, WatchedThread};
 
-/// A bystander runs up to twice as fast while a step leaves it the core, so twice that is asked for.
+/// A bystander is active up to twice as much while a step leaves it a core or a lock, so twice that is asked for.
 const LEAST_RATE_FACTOR: f64 = 4.0;
-/// In less time without waits than this, a bystander could go unsampled. It is three samples' worth, in picoseconds.
-const LEAST_OTHER_TIME: f64 = 30e9;
 
-/// Whether the event's thread was blocked for most of this time, in a way that another thread ends.
-#[inline]
-pub fn is_wait(profile: &Profile, event: usize, time: &Range<i64>) -> bool {
-    let length = time.end - time.start;
-    if length < SHORTEST_STEP {
-        return false;
+/// The parts of this time in which the event's thread was mostly blocked, in a way that another thread ends.
+pub fn waits_in(profile: &Profile, event: usize, time: Range<i64>) -> Vec<Range<i64>> {
+    let Some(history) = profile.states().of_line(profile.trace.line_index(event)) else { return Vec::new() };
+    let mut waits = Vec::new();
+    for stretch in &history.stretches[history.touching(time.start, time.end)] {
+        let part = stretch.start.max(time.start)..stretch.end.min(time.end);
+        let amounts = history.amounts(part.start, part.end);
+        if 2.0 * (amounts[ThreadState::Lock] + amounts[ThreadState::Blocked]) > (part.end - part.start) as f64 {
+            waits.push(part);
+        }
     }
-    let Some(history) = profile.states().of_line(profile.trace.line_index(event)) else { return false };
-    let amounts = history.amounts(time.start, time.end);
-    2.0 * (amounts[ThreadState::Lock] + amounts[ThreadState::Blocked]) > length as f64
+    waits
 }
 
 /// Each time comes with the position of its wait.
@@ -46,24 +45,22 @@ pub fn work_during(
     let waiting_time: f64 = waiting.iter().map(|time| (time.end - time.start) as f64).sum();
     let other_time = end.saturating_sub(start) as f64 - waiting_time;
 
-    let with_scopes: HashSet<u64> = profile.trace.lines.iter().filter_map(|line| line.system_id).collect();
-    let is_unscoped = |sighting: &&Sighting| !with_scopes.contains(&sighting.thread.into());
-    let mut running: Vec<_> = sampled.all.iter().filter(is_unscoped).cloned().collect();
-    running.retain(|sighting| !sighting.stack.is_blocked && (start..end).contains(&sighting.at));
+    // Thread states are exact, and samples are not.
+    let works_for_steps = |thread: &&WatchedThread| {
+        let active = |time: &Range<i64>| {
+            let amounts = thread.history.amounts(time.start, time.end);
+            amounts.cpu() + amounts.ready()
+        };
+        let during: f64 = waiting.iter().map(active).sum();
+        let otherwise = active(&(start..end)) - during;
+        during * other_time > LEAST_RATE_FACTOR * otherwise * waiting_time
+    };
+    let mut running: Vec<_> = sampled.all.iter().filter(|sighting| !sighting.stack.is_blocked).cloned().collect();
+    let ran: HashSet<u32> = running.iter().map(|sighting| sighting.thread).collect();
+    let unscoped = profile.states().threads.iter().filter(|thread| !thread.has_scopes && ran.contains(&thread.id));
+    let workers: HashSet<u32> = unscoped.filter(works_for_steps).map(|thread| thread.id).collect();
+    running.retain(|sighting| workers.contains(&sighting.thread));
     running.sort_by_key(|sighting| sighting.at);
-
-    // For each function of each thread, its samples during waits and at other times.
-    let key_of = |sighting: &Sighting| sighting.stack.chain().next().map(|name| (sighting.thread, name.to_owned()));
-    let mut counts = HashMap::<_, (f64, f64)>::default();
-    for sighting in &running {
-        let next = waiting.get(waiting.partition_point(|time| time.end <= sighting.at));
-        let (during, otherwise) = counts.entry(key_of(sighting)).or_default();
-        *(if next.is_some_and(|time| time.contains(&sighting.at)) { during } else { otherwise }) += 1.0;
-    }
-    running.retain(|sighting| {
-        let (during, otherwise) = counts[&key_of(sighting)];
-        other_time >= LEAST_OTHER_TIME && during / waiting_time >= LEAST_RATE_FACTOR * otherwise / other_time
-    });
 
     let mut work = Vec::new();
     for (position, wait) in waits.enumerate() {

@@ -79,7 +79,9 @@ impl Stack {
             return Some(&charged.library);
         }
         let library = self.callees().iter().find(|function| function.owner == Owner::Library);
-        Some(&library.or(self.callees().last())?.library)
+        // Every wait ends up in the runtime, so that would say nothing.
+        let runtime = self.callees().last().filter(|_| !self.is_blocked);
+        Some(&library.or(runtime)?.library)
     }
 
     pub fn blocked_on(&self) -> Option<BlockedOn> {

@@ -88,7 +88,8 @@ fn verdict(program: &Program, findings: &[Finding]) -> &'static str {
 fn functions_of(finding: &Finding) -> Vec<&SlowFunction> {
     match finding {
         Finding::Cause { group, .. } => group.example.causes.iter().flat_map(|cause| &cause.functions).collect(),
-        Finding::LongPoll(poll) => poll.functions.iter().collect(),
+        // Each poll of a request really is long, and in its decoys. A poll is not set beside usual ones.
+        Finding::LongPoll(poll) if poll.name != "request" => poll.functions.iter().collect(),
         _ => Vec::new(),
     }
 }

@@ -11,6 +11,7 @@ const FRAME_HEIGHT = 22;
 /** As shares of the width: the narrowest frame that is drawn, and that is named. */
 const NARROWEST_FRAME = 1 / 1500;
 const NARROWEST_NAMED = 0.015;
+const MODULES = /\b(?:[a-z_][a-z0-9_]*::)+(?=\w)/g;
 
 export class FlameGraph {
   box = byId("flame");
@@ -62,8 +63,10 @@ export class FlameGraph {
   /** @param {number} index @param {number} depth @param {number} left @param {number} width */
   addFrame(index, depth, left, width) {
     const frame = page.flame[index];
+    // A function's own name comes last, so its modules are left to the tooltip.
+    const name = frame.sampled ? page.texts[frame.name].replace(MODULES, "") : shortName(frame.name);
     // The mark goes first, where a narrow frame does not cut it off.
-    const label = `${frame.device ? `${frame.device}: ` : ""}${shortName(frame.name)}`;
+    const label = `${frame.device ? `${frame.device}: ` : ""}${name}`;
     const made = button("", () => this.zoomTo(index), width > NARROWEST_NAMED ? label : "");
     const place = { top: `${depth * FRAME_HEIGHT}px`, left: `${100 * left}%`, width: `${100 * width}%` };
     Object.assign(made.style, place, { background: colour(frame) });
