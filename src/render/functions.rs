@@ -107,6 +107,10 @@ pub(super) fn sentences(subject: &str, functions: &[SlowFunction], missing: Opti
 
 /// The same for a lesser cause, in brackets after a space.
 pub(super) fn in_brackets(functions: &[SlowFunction]) -> String {
-    let own = functions.iter().find(|function| !function.is_on_other_thread);
-    own.map_or(String::new(), |function| format!(" (in {})", phrase(function)))
+    let mut phrases = Vec::new();
+    for (is_other, lead) in [(false, "in"), (true, "another thread ran")] {
+        let largest = functions.iter().find(|function| function.is_on_other_thread == is_other);
+        phrases.extend(largest.map(|function| format!("{lead} {}", phrase(function))));
+    }
+    if phrases.is_empty() { String::new() } else { format!(" ({})", phrases.join("; ")) }
 }

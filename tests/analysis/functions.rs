@@ -109,6 +109,9 @@ fn a_thread_without_scopes_is_named_only_if_it_works_while_steps_wait() {
     let (_, sentence) = cause(&trace);
     assert!(sentence.contains("Meanwhile a thread without scopes ran \"gemm::kernel\""), "{sentence}");
     assert_eq!(names(&trace), ["app::multiply", "gemm::kernel"]);
+    let slow_steps = Analysis::new(vec![HostAnalysis::of("host", &profile(&trace))]).slow_steps();
+    let in_brief = slow_steps[0].causes[0].to_string();
+    assert!(in_brief.contains("another thread ran \"gemm::kernel\""), "{in_brief}");
 }
 
 #[test]
