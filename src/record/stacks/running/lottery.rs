@@ -16,7 +16,7 @@ pub const PERIOD_NS: u64 = 1_000_000_000 / 97;
 /// The period grows by `PERIOD_NS` for each this many cores that the sampled threads keep busy. That makes at most 250
 /// samples a second, and unwinding them takes under half of the sampler's budget.
 const CORES_PER_PERIOD: f64 = 2.5;
-/// A stretch has this many periods. Giving up a probe loses part of a period, which is then a small part of the whole.
+/// A stretch has this many periods. Few probes then end before their first sample.
 const PERIODS_IN_STRETCH: u64 = 10;
 /// A thread first draws when it has used this much CPU time, so one that does next to nothing costs nothing.
 const FIRST_STRETCH_NS: u64 = 1_000_000;
@@ -45,6 +45,20 @@ pub struct Winner {
     pub chance: f64,
 }
 
+impl Winner {
+    /// The CPU time that this much under a probe stands for.
+    pub fn weight_ns(self, probed_ns: u64) -> u64 {
+        (probed_ns as f64 / self.chance) as u64
+    }
+
+    /// The weight of a sample that came after so many periods. A probe ends with half a period unsampled, on average,
+    /// and nobody knows which sample will be its last. So its first stands for that half too.
+    pub fn sample_weight_ns(self, periods: u64, is_first: bool) -> u64 {
+        let unfinished_ns = if is_first { self.period_ns / 2 } else { 0 };
+        self.weight_ns(periods * self.period_ns + unfinished_ns)
+    }
+}
+
 /// What a thread did in some time.
 #[derive(Clone, Copy, Default)]
 struct Load {
@@ -56,7 +70,10 @@ struct Load {
 
 impl Load {
     fn of(change: &Change) -> Self {
-        let (start_ns, end_ns) = (change.start_ns as u64, change.end_ns() as u64);
+        let end_ns = change.end_ns() as u64;
+        // The kernel counts a wait for a core when it ends. Without it, each turn on a crowded machine would look like
+        // a burst of work, and the probes would move before they gave a sample.
+        let start_ns = end_ns.saturating_sub(change.length_ns.max(change.cpu_ns + change.ready_ns));
         Self { start_ns, end_ns, cpu_ns: change.cpu_ns, switches: change.turns.into() }
     }
 
@@ -114,9 +131,10 @@ impl Entrant {
         (is_complete || is_too_costly).then_some(self.stretch)
     }
 
-    /// How much of a core it is expected to use. The longer that a stretch stays incomplete, the less that can be.
+    /// How much of a core it is expected to use. That falls once the stretch is a period behind the forecast, so that
+    /// a burst does not keep a probe from threads that are as busy now.
     fn cores(&self, ticket: Ticket, now_ns: u64) -> f64 {
-        let at_most = Load { end_ns: now_ns, cpu_ns: PERIODS_IN_STRETCH * ticket.period_ns, ..self.stretch };
+        let at_most = Load { end_ns: now_ns, cpu_ns: self.stretch.cpu_ns + ticket.period_ns, ..self.stretch };
         ticket.cores.min(at_most.cores())
     }
 }
@@ -215,31 +233,39 @@ mod tests {
     /// Runs threads under probes that fire after each whole period. `load` gives a thread's CPU time and switches in
     /// a round. Returns the outcomes of thread 0 and of all the others.
     fn simulate(threads: u32, seconds: u64, load: impl Fn(u32, u64) -> (u64, u32)) -> [Outcome; 2] {
-        let mut lottery = Lottery::new(LIMITS, 1);
+        simulate_changes(1, threads, seconds, |thread, round| {
+            let (cpu_ns, turns) = load(thread, round);
+            Change { cpu_ns, turns, ..Change::default() }
+        })
+    }
+
+    fn simulate_changes(seed: u64, threads: u32, seconds: u64, load: impl Fn(u32, u64) -> Change) -> [Outcome; 2] {
+        let mut lottery = Lottery::new(LIMITS, seed);
         let mut outcomes = [Outcome::default(); 2];
         let mut probed_ns: BTreeMap<u32, (u64, u64)> = BTreeMap::new();
         for round in 0..seconds * ROUNDS_IN_SECOND {
-            let start_ns = round * ROUND_NS;
+            let start_ns = (round + ROUNDS_IN_SECOND) * ROUND_NS;
             let winners = lottery.winners(start_ns);
             assert!(winners.len() <= LIMITS.probes);
             probed_ns.retain(|thread, (period_ns, _)| winners.get(thread).is_some_and(|w| w.period_ns == *period_ns));
             for thread in 0..threads {
-                let (cpu_ns, turns) = load(thread, round);
+                let change = load(thread, round);
+                let Change { cpu_ns, turns, .. } = change;
                 let outcome = &mut outcomes[usize::from(thread > 0)];
                 outcome.cpu_ns += cpu_ns;
                 if let Some(winner) = winners.get(&thread) {
                     outcome.probes_started += u64::from(!probed_ns.contains_key(&thread));
                     outcome.switches_under_probe += u64::from(turns);
-                    let (_, since_sample_ns) = probed_ns.entry(thread).or_insert((winner.period_ns, 0));
-                    *since_sample_ns += cpu_ns;
-                    if *since_sample_ns >= winner.period_ns {
-                        *since_sample_ns -= winner.period_ns;
+                    let (_, so_far_ns) = probed_ns.entry(thread).or_insert((winner.period_ns, 0));
+                    let earlier_samples = *so_far_ns / winner.period_ns;
+                    *so_far_ns += cpu_ns;
+                    if *so_far_ns / winner.period_ns > earlier_samples {
                         outcome.samples += 1;
-                        outcome.weight_ns += winner.period_ns as f64 / winner.chance;
+                        outcome.weight_ns += winner.sample_weight_ns(1, earlier_samples == 0) as f64;
                     }
                 }
                 let start_ns = start_ns as i64;
-                lottery.note(&Change { thread, start_ns, length_ns: ROUND_NS, cpu_ns, turns, ..Change::default() });
+                lottery.note(&Change { thread, start_ns, length_ns: ROUND_NS, ..change });
             }
         }
         outcomes
@@ -258,6 +284,34 @@ mod tests {
         assert!((150..250).contains(&(others.samples / 60)), "{}", others.samples);
         assert!(others.probes_started / 60 < 50, "{}", others.probes_started);
         assert!(others.error() < 0.15, "{}", others.error());
+    }
+
+    #[test]
+    fn the_weights_of_64_threads_that_share_two_cores_for_4_seconds_sum_to_their_time() {
+        let take_turns = |thread: u32, round: u64| match u64::from(thread / 2) == round % 32 {
+            true => Change { cpu_ns: ROUND_NS, ready_ns: 31 * ROUND_NS, turns: 1, ..Change::default() },
+            false => Change::default(),
+        };
+        let mut share = 0.0;
+        for seed in 0..50 {
+            let [_, others] = simulate_changes(seed, 64, 4, take_turns);
+            share += others.weight_ns / others.cpu_ns as f64 / 50.0;
+        }
+        // Each thread's first turn, which is 4% of its time, comes before its first draw.
+        assert!((0.9..1.02).contains(&share), "{share}");
+    }
+
+    #[test]
+    fn a_probe_that_ends_anywhere_in_a_period_gives_the_right_weight_on_average() {
+        let winner = Winner { period_ns: 1000, chance: 0.25 };
+        let mut lengths = fastrand::Rng::with_seed(1);
+        let (mut true_ns, mut weight_ns) = (0, 0);
+        for _ in 0..10_000 {
+            let probed_ns = lengths.u64(1000..4000);
+            true_ns += probed_ns * 4;
+            weight_ns += (0..probed_ns / 1000).map(|sample| winner.sample_weight_ns(1, sample == 0)).sum::<u64>();
+        }
+        assert!(weight_ns.abs_diff(true_ns) < true_ns / 100, "{weight_ns} {true_ns}");
     }
 
     #[test]

@@ -65,9 +65,17 @@ impl Running {
     }
 }
 
+/// A winner of the lottery.
+struct Sampled {
+    winner: Winner,
+    /// `None` if the system refused it.
+    probe: Option<Probe>,
+    /// The CPU time that is lost if the probe ends now. `None` once it has given a sample.
+    unsampled_ns: Option<u64>,
+}
+
 struct Probes {
-    /// The lottery's winners. One has no probe if the system refused it.
-    sampled: BTreeMap<u32, (Winner, Option<Probe>)>,
+    sampled: BTreeMap<u32, Sampled>,
     source: Source,
     sandbox: Sandbox,
     lottery: Lottery,
@@ -97,9 +105,11 @@ impl Probes {
     }
 
     fn note(&mut self, change: &Change) {
-        let was_refused = matches!(self.sampled.get(&change.thread), Some((_, None)));
-        if was_refused || !self.lottery.has_ticket(change.thread) {
-            self.missed_ns += change.cpu_ns;
+        match self.sampled.get_mut(&change.thread) {
+            Some(Sampled { winner, probe: None, .. }) => self.missed_ns += winner.weight_ns(change.cpu_ns),
+            Some(Sampled { winner, unsampled_ns: Some(ns), .. }) => *ns += winner.weight_ns(change.cpu_ns),
+            None if !self.lottery.has_ticket(change.thread) => self.missed_ns += change.cpu_ns,
+            _ => {}
         }
         self.lottery.note(change);
     }
@@ -108,19 +118,21 @@ impl Probes {
         let earliest_ns = mem::replace(&mut self.last_drain_ns, steady_ns());
         let mut lost = self.missed_ns / PERIOD_NS;
         self.missed_ns %= PERIOD_NS;
-        for (winner, probe) in self.sampled.values_mut() {
+        for Sampled { winner, probe, unsampled_ns } in self.sampled.values_mut() {
             if let Some(Probe::Ring(ring)) = probe {
                 lost += ring.drain(|mut interrupted, stack| {
                     // A perf event's clock does not follow a time namespace, as the steady clock does.
                     interrupted.at_ns = interrupted.at_ns.clamp(earliest_ns, steady_ns());
-                    each(snapshot(interrupted, stack, *winner));
+                    each(snapshot(interrupted, stack, *winner, unsampled_ns.take().is_some()));
                 });
             }
         }
         if let Source::Timers(handler) = &mut self.source {
             let mut late = 0;
-            lost += handler.drain(|interrupted, stack| match self.sampled.get(&interrupted.thread) {
-                Some((winner, _)) => each(snapshot(interrupted, stack, *winner)),
+            lost += handler.drain(|interrupted, stack| match self.sampled.get_mut(&interrupted.thread) {
+                Some(Sampled { winner, unsampled_ns, .. }) => {
+                    each(snapshot(interrupted, stack, *winner, unsampled_ns.take().is_some()))
+                }
                 None => late += 1,
             });
             lost += late;
@@ -136,14 +148,20 @@ impl Probes {
         }
         let is_usable = !self.sandbox.is_stricter_now() && self.source.is_usable();
         // Probes end before others start, so that the limit holds at each moment.
-        self.sampled.retain(|thread, (earlier, _)| {
-            is_usable && winners.get(thread).is_some_and(|winner| winner.period_ns == earlier.period_ns)
-        });
+        let has_ended = |thread: &u32, earlier: &mut Sampled| {
+            !is_usable || winners.get(thread).is_none_or(|winner| winner.period_ns != earlier.winner.period_ns)
+        };
+        for (_, ended) in self.sampled.extract_if(.., has_ended) {
+            self.missed_ns += ended.unsampled_ns.unwrap_or(0);
+        }
         for (thread, winner) in winners {
-            let kept = self.sampled.remove(&thread).and_then(|(_, probe)| probe);
+            if let Some(kept) = self.sampled.get_mut(&thread).filter(|kept| kept.probe.is_some()) {
+                kept.winner = winner;
+                continue;
+            }
             let may_start = is_usable && now_ns >= self.next_attempt_ns;
-            let probe = kept.or_else(|| may_start.then(|| self.start_probe(thread, winner.period_ns))?);
-            self.sampled.insert(thread, (winner, probe));
+            let probe = if may_start { self.start_probe(thread, winner.period_ns) } else { None };
+            self.sampled.insert(thread, Sampled { winner, probe, unsampled_ns: Some(0) });
         }
         if (now_ns >= self.next_limits_ns || self.sampled.is_empty()) && !self.sandbox.is_stricter_now() {
             self.next_limits_ns = now_ns + BETWEEN_LIMITS_NS;
@@ -168,10 +186,10 @@ impl Probes {
     }
 }
 
-fn snapshot(interrupted: Interrupted, stack: &[u8], winner: Winner) -> Snapshot<'_> {
+fn snapshot(interrupted: Interrupted, stack: &[u8], winner: Winner, is_first: bool) -> Snapshot<'_> {
     let Interrupted { thread, at_ns, periods, program_counter, stack_pointer, frame_pointer, link_register } =
         interrupted;
     let registers = Registers { program_counter, stack_pointer, frame_pointer: Some(frame_pointer), link_register };
-    let weight_ns = ((periods * winner.period_ns) as f64 / winner.chance) as u64;
+    let weight_ns = winner.sample_weight_ns(periods, is_first);
     Snapshot { thread, at_ns, weight_ns, registers, stack }
 }
