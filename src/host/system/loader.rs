@@ -16,13 +16,16 @@ const PAUSE: Duration = Duration::from_micros(50);
 /// Each side raises its own count and then reads the other's. With `SeqCst`, at least one of them sees the other.
 static FORKS: AtomicU32 = AtomicU32::new(0);
 static QUESTIONS: AtomicU32 = AtomicU32::new(0);
+/// Whether a fork has waited in vain for the open question, so that the next need not.
+static IS_STUCK: AtomicBool = AtomicBool::new(false);
 static HAS_FORK_HANDLERS: AtomicBool = AtomicBool::new(false);
 
 extern "C" fn before_fork() {
     FORKS.fetch_add(1, SeqCst);
     let began = Instant::now();
-    while QUESTIONS.load(SeqCst) > 0 && began.elapsed() < LONGEST_WAIT {
+    while QUESTIONS.load(SeqCst) > 0 && !IS_STUCK.load(SeqCst) {
         thread::sleep(PAUSE);
+        IS_STUCK.fetch_or(began.elapsed() >= LONGEST_WAIT, SeqCst);
     }
 }
 
@@ -36,6 +39,7 @@ extern "C" fn after_fork_in_child() {
 }
 
 /// A number that grows whenever a library is loaded or unloaded. `None` if the loader cannot be asked now.
+/// It may never return, as the program may hold the loader's lock.
 pub fn library_changes() -> Option<u64> {
     unsafe extern "C" fn read(library: *mut libc::dl_phdr_info, _size: usize, changes: *mut c_void) -> c_int {
         // SAFETY: the loader passes a live description, and the pointer that it was given below.
@@ -52,6 +56,7 @@ pub fn library_changes() -> Option<u64> {
         return None;
     }
     let mut changes = None;
+    IS_STUCK.store(false, SeqCst);
     QUESTIONS.fetch_add(1, SeqCst);
     if FORKS.load(SeqCst) == 0 {
         // SAFETY: the pointer is to a live value of the type that `read` writes.

@@ -14,9 +14,10 @@ use super::samples::Samples;
 use super::trace::Trace;
 
 /// The library's own threads, by the 15 bytes of their names that the kernel keeps. They do no step's work.
-const OWN_THREADS: [&str; 8] = [
+const OWN_THREADS: [&str; 9] = [
     "traceme-drainer",
     "traceme-dump",
+    "traceme-loader",
     "traceme-panics",
     "traceme-reply",
     "traceme-server",
