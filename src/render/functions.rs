@@ -41,7 +41,7 @@ impl fmt::Display for MissingStacks {
             }
             Self::Unsupported => "The trace has no stacks, as traceme takes none on the system that recorded it.",
             Self::NotDumpable => {
-                "The trace has no stacks, as the process was not dumpable: after it changes its user, call \
+                "Stacks are missing, as the process was not dumpable: after it changes its user, call \
                  `prctl(PR_SET_DUMPABLE, 1)` before the capture starts."
             }
             Self::Running => {

@@ -17,9 +17,10 @@ use super::unix::{self, KILL, Threads};
 
 cases! {
     a_busy_function_in_a_thread_without_scopes_is_named_and_no_probe_is_left: works needs Perf,
-    a_process_that_is_not_dumpable_has_running_stacks_or_says_that_it_has_none: is_not_dumpable needs Perf,
+    a_process_that_is_not_dumpable_has_running_stacks_unless_a_filter_might_kill: is_not_dumpable needs Perf,
     no_sample_has_the_name_of_a_library_that_took_anothers_place: swaps_libraries needs Perf,
     children_inherit_no_probe_and_can_load_libraries_exec_and_trace: forks_while_sampled needs Perf,
+    a_thread_that_holds_the_loaders_lock_can_fork_and_stop_a_capture: holds_the_loaders_lock needs Perf,
     by_default_no_signal_is_sent_or_handled: waits_with_no_signal_blocked needs Perf,
     many_busy_threads_leave_the_program_its_locked_memory: locks_its_allowance needs Perf,
     a_small_allowance_of_locked_memory_is_left_whole: has_a_small_allowance needs Perf,
@@ -58,15 +59,19 @@ fn is_not_dumpable(role: &str) {
     let (way, when) = role.split_once(' ').unwrap();
     let options = prepare(way);
     unix::set_dumpable(when == "later");
+    if when == "filtered" {
+        unix::filter(SAMPLING_CALLS, KILL, Threads::All);
+    }
     let tracer = Capture::start(options);
     unix::set_dumpable(false);
     work_on_a_thread();
     let profile = tracer.stop();
-    assert!(names_busy_function(&profile) || (when == "first" && tells_of_missing_stacks(&profile)), "{role}");
+    assert_eq!(names_busy_function(&profile), when != "filtered", "{role}");
+    assert_eq!(tells_of_missing_stacks(&profile), when != "later", "{role}");
 }
 
-fn a_process_that_is_not_dumpable_has_running_stacks_or_says_that_it_has_none(scene: &Scene) {
-    for role in ["perf later", "timers later", "perf first", "timers first"] {
+fn a_process_that_is_not_dumpable_has_running_stacks_unless_a_filter_might_kill(scene: &Scene) {
+    for role in ["perf later", "timers later", "perf first", "timers first", "perf filtered"] {
         scene.run(role, &[]);
     }
 }
@@ -169,6 +174,30 @@ fn forks_while_sampled(way: &str) {
 fn children_inherit_no_probe_and_can_load_libraries_exec_and_trace(scene: &Scene) {
     build_libraries(scene);
     in_both_ways(scene);
+}
+
+fn holds_the_loaders_lock(way: &str) {
+    unsafe extern "C" fn under_lock(_: *mut libc::dl_phdr_info, _: usize, tracer: *mut libc::c_void) -> libc::c_int {
+        busy_function(A_WHILE);
+        let Some(child) = unix::fork() else { unix::exit_at_once() };
+        assert!(unix::wait(child).success());
+        // SAFETY: this is the pointer that was passed below.
+        let tracer = unsafe { &mut *tracer.cast::<Option<Capture>>() };
+        assert!(names_busy_function(&tracer.take().unwrap().stop()));
+        1
+    }
+    let mut tracer = Some(start(way));
+    let (_, spin) = unix::load_library(c"./second.so", c"spin_in_second");
+    thread::spawn(move || spin(u64::MAX));
+    busy_function(A_WHILE);
+    // SAFETY: the pointer is to a live value of the type that the callback takes.
+    unsafe { libc::dl_iterate_phdr(Some(under_lock), (&raw mut tracer).cast()) };
+    assert!(tracer.is_none());
+}
+
+fn a_thread_that_holds_the_loaders_lock_can_fork_and_stop_a_capture(scene: &Scene) {
+    build_libraries(scene);
+    scene.run("perf", &[]);
 }
 
 fn waits_with_no_signal_blocked(way: &str) {

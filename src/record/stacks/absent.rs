@@ -9,8 +9,12 @@ use crate::trace::model::samples::Sampling;
 pub enum Unwinder {}
 
 impl Unwinder {
-    pub fn new() -> Result<Self, Sampling> {
+    pub fn new(_stacks: Stacks) -> Result<Self, Sampling> {
         Err(if cfg!(feature = "stacks") { Sampling::Unsupported } else { Sampling::Off })
+    }
+
+    pub fn is_dumpable(&self) -> bool {
+        match *self {}
     }
 
     pub fn walk_blocked(&mut self, _registers: &Registers) -> Walk {

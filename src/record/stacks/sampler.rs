@@ -59,13 +59,15 @@ pub struct StackSampler {
     lost: u64,
     learning_ns: u64,
     next_naming_ns: u64,
+    /// When the budget will have paid for the naming so far.
+    naming_repaid_ns: u64,
 }
 
 impl StackSampler {
     /// Fails with the reason why this process has no stacks.
     pub fn start(stacks: Stacks) -> Result<Self, Sampling> {
         Ok(Self {
-            unwinder: Unwinder::new()?,
+            unwinder: Unwinder::new(stacks)?,
             running: Running::start(stacks),
             stacks,
             tree: Tree::default(),
@@ -76,6 +78,7 @@ impl StackSampler {
             lost: 0,
             learning_ns: 0,
             next_naming_ns: steady_ns() + SHORTEST_NAMING_PAUSE_NS,
+            naming_repaid_ns: 0,
         })
     }
 
@@ -100,9 +103,11 @@ impl StackSampler {
         }
     }
 
-    /// The CPU time so far that the budget of the rounds does not pay for.
+    /// The CPU time so far that the budget of the rounds does not pay for. Naming is paid for little by little, as
+    /// paying at once would stop the rounds for a hundred times as long as it took.
     pub fn unbudgeted_ns(&self) -> u64 {
-        self.learning_ns.min(LEARNING_NS)
+        let unpaid_ns = self.naming_repaid_ns.saturating_sub(steady_ns()) / NAMING_PAUSE_FACTOR;
+        self.learning_ns.min(LEARNING_NS) + unpaid_ns
     }
 
     /// Chooses the running threads to sample until the next round. It may be called under a new seccomp filter.
@@ -201,8 +206,10 @@ impl StackSampler {
         self.tree.name_frames();
         let used_ns = own_cpu_ns().saturating_sub(began_ns);
         self.learning_ns += used_ns;
-        let to_repay_ns = if self.learning_ns > LEARNING_NS { used_ns * NAMING_PAUSE_FACTOR } else { 0 };
-        self.next_naming_ns = steady_ns() + to_repay_ns.max(SHORTEST_NAMING_PAUSE_NS);
+        let to_repay_ns = used_ns.min(self.learning_ns.saturating_sub(LEARNING_NS)) * NAMING_PAUSE_FACTOR;
+        let now_ns = steady_ns();
+        self.naming_repaid_ns = self.naming_repaid_ns.max(now_ns) + to_repay_ns;
+        self.next_naming_ns = now_ns + to_repay_ns.max(SHORTEST_NAMING_PAUSE_NS);
     }
 
     /// Names new frames, unless that has been taking too much of the budget. Returns whether all are named.
@@ -214,7 +221,8 @@ impl StackSampler {
     }
 
     fn describe(&self, samples: Vec<Sample>, lost: u64) -> Samples {
-        Samples { lost, sampling: self.running.sampling().into(), ..self.tree.describe(samples) }
+        let sampling = if self.unwinder.is_dumpable() { self.running.sampling() } else { Sampling::NotDumpable };
+        Samples { lost, sampling: sampling.into(), ..self.tree.describe(samples) }
     }
 
     fn open_waits(&self, quiet_until_ns: impl Fn(u32) -> u64) -> impl Iterator<Item = Sample> {

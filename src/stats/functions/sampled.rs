@@ -28,7 +28,7 @@ pub enum MissingStacks {
     Off,
     /// traceme takes none on the system that recorded it.
     Unsupported,
-    /// The process was not dumpable, as one that has changed its user is not.
+    /// The process was not dumpable, as one that has changed its user is not. Running threads may still have them.
     NotDumpable,
     /// Only blocked threads have them.
     Running,
@@ -47,7 +47,7 @@ impl MissingStacks {
             Sampling::Unknown if samples.samples.is_empty() => Some(Self::NotRecorded),
             Sampling::Off => Some(Self::Off),
             Sampling::Unsupported => Some(Self::Unsupported),
-            Sampling::NotDumpable => Some(Self::NotDumpable),
+            Sampling::NotDumpable if !needs_running || samples.samples.is_empty() => Some(Self::NotDumpable),
             Sampling::BlockedOnly if needs_running => Some(Self::Running),
             _ => samples.binaries.values().any(is_stripped_program).then_some(Self::Names),
         }

@@ -108,7 +108,7 @@ pub enum Sampling {
     BlockedOnly = 3,
     PerfEvents = 4,
     Signals = 5,
-    /// The process was not dumpable, and so could not read its own memory.
+    /// The process was not dumpable, so blocked threads have no stacks. Running ones may have.
     NotDumpable = 6,
 }
 

@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64};
 use std::{io, mem, ptr};
 
 use super::interrupted::{Interrupted, STACK_BYTES};
+use super::memory::copy_own_memory;
 use crate::host::sandbox::Sandbox;
 use crate::host::system::cpu::{CpuClock, read_clock, thread_clock_id};
 use crate::host::system::signals::all_but_faults;
@@ -90,13 +91,9 @@ fn take_sample(context: &libc::ucontext_t, periods: u64) -> Option<()> {
     let interrupted = Interrupted { thread: thread as u32, at_ns, periods, ..registers(context) };
     // The acquire orders our writes after the sampler's reading of the slot.
     let slot = shared.slots.iter().find(|slot| slot.state.compare_exchange(FREE, FILLING, Acquire, Relaxed).is_ok())?;
-    let from = libc::iovec { iov_base: interrupted.stack_pointer as *mut c_void, iov_len: STACK_BYTES };
-    let to = libc::iovec { iov_base: slot.stack.get().cast(), iov_len: STACK_BYTES };
-    // SAFETY: the slot is ours, and has room for the copy. The kernel makes it, and stops at the first page that cannot
-    // be read, so it cannot fault wherever the stack pointer leads.
+    // SAFETY: the slot is ours while it is `FILLING`.
     unsafe {
-        let copied = libc::process_vm_readv(thread, &to, 1, &from, 1, 0);
-        *slot.stack_len.get() = copied.max(0) as usize;
+        *slot.stack_len.get() = copy_own_memory(&mut *slot.stack.get(), interrupted.stack_pointer).unwrap_or(0);
         *slot.interrupted.get() = interrupted;
     }
     slot.state.store(FULL, Release);

@@ -1,12 +1,14 @@
 //! Copies of the process's own memory. An address that is not mapped gives an error, and never a fault.
 //!
 //! They are read from `/proc` with `pread`, as thread states are. `process_vm_readv` is quicker, but a seccomp filter
-//! may kill for it.
+//! may kill for it. It serves only a process that is not dumpable, which cannot open the file.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
 
-use crate::host::{KeptFile, thread};
+use crate::host::probes::copy_own_memory;
+use crate::host::{KeptFile, Sandbox, thread};
+use crate::record::stacks::setting::Stacks;
 use crate::symbols::elf::Source;
 use crate::trace::model::samples::Sampling;
 
@@ -15,15 +17,22 @@ const BLOCK_BYTES: usize = 4096;
 
 const PATH: &str = "/proc/thread-self/mem";
 
-/// The file stays open only in a descriptor table of our own. From the program's, the child of a `fork` would inherit
-/// it, and could read its parent's memory after giving up its privileges.
-pub struct Memory(Option<KeptFile>);
+pub enum Memory {
+    /// The file stays open only in a descriptor table of our own. From the program's, the child of a `fork` would
+    /// inherit it, and could read its parent's memory after giving up its privileges.
+    File(Option<KeptFile>),
+    SystemCall,
+}
 
 impl Memory {
-    pub fn open() -> Result<Self, Sampling> {
+    pub fn open(stacks: Stacks) -> Result<Self, Sampling> {
+        // A program that asks for signals has vouched for its filter.
+        let may_call = stacks == Stacks::Signals || !Sandbox::now().has_filter();
         match File::open(PATH) {
-            Ok(file) => Ok(Self(thread::has_own_descriptors().then(|| KeptFile::new(file)))),
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => Err(Sampling::NotDumpable),
+            Ok(file) => Ok(Self::File(thread::has_own_descriptors().then(|| KeptFile::new(file)))),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                may_call.then_some(Self::SystemCall).ok_or(Sampling::NotDumpable)
+            }
             Err(_) => Err(Sampling::Unsupported),
         }
     }
@@ -31,9 +40,10 @@ impl Memory {
 
 impl Source for Memory {
     fn read_at(&self, buffer: &mut [u8], address: u64) -> io::Result<usize> {
-        match &self.0 {
-            Some(kept) => kept.get()?.read_at(buffer, address),
-            None => File::open(PATH)?.read_at(buffer, address),
+        match self {
+            Self::File(Some(kept)) => kept.get()?.read_at(buffer, address),
+            Self::File(None) => File::open(PATH)?.read_at(buffer, address),
+            Self::SystemCall => copy_own_memory(buffer, address),
         }
     }
 }

@@ -9,6 +9,7 @@ use super::images::{Image, Images};
 use super::loads::Loads;
 use super::machine::{self, UNKNOWN};
 use super::memory::{Memory, Words};
+use crate::record::stacks::setting::Stacks;
 use crate::record::stacks::snapshot::{Registers, Snapshot};
 use crate::record::stacks::walk::{Place, Walk, own_cpu_ns};
 use crate::trace::model::samples::{MOST_FRAMES, Sampling};
@@ -31,8 +32,13 @@ struct Code {
 }
 
 impl Unwinder {
-    pub fn new() -> Result<Self, Sampling> {
-        Ok(Self { memory: Memory::open()?, code: Code::default() })
+    pub fn new(stacks: Stacks) -> Result<Self, Sampling> {
+        Ok(Self { memory: Memory::open(stacks)?, code: Code::default() })
+    }
+
+    /// Whether the process was dumpable at the start. If not, the kernel does not tell where its threads are blocked.
+    pub fn is_dumpable(&self) -> bool {
+        matches!(self.memory, Memory::File(_))
     }
 
     /// Walks the stack of a blocked thread where it lies. The caller must check that the thread did not run meanwhile.
