@@ -303,8 +303,9 @@ fn adds_a_filter(role: &str) {
     }
     let tracer = Capture::start(prepare("perf").stacks(Stacks::Signals));
     busy_function(A_WHILE);
-    // Until the sampler has nothing to do, as no check can see a filter that comes just after it.
-    thread::sleep(6 * DEADLINE);
+    // Until the sampler has nothing to do, as no check can see a filter that comes just after it. By then it has
+    // also named the frames, which it does within 1.4 s and cannot do under the filter.
+    thread::sleep(Duration::from_secs(2));
     unix::filter(SAMPLING_CALLS, KILL, if threads == "all" { Threads::All } else { Threads::This });
     busy_function(A_WHILE / 2);
     work_on_a_thread();
