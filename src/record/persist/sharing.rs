@@ -41,10 +41,11 @@ pub fn wake_drainer(slot: usize) {
 pub fn share_block(slot: usize, index: u32, block: &[AtomicU64]) -> bool {
     let share = |Sharing { view, usage, .. }: &Sharing| {
         let offset = BLOCKS_OFFSET as usize + index as usize * BLOCK_BYTES;
-        let is_allowed = usage.bytes.load(Relaxed) < usage.most_bytes.load(Relaxed);
+        // The block counts before it is shared. That may sleep, and hundreds of threads could pass the check meanwhile.
+        let is_allowed = usage.bytes.fetch_add(BLOCK_BYTES as u64, Relaxed) < usage.most_bytes.load(Relaxed);
         let is_shared = is_allowed && view.as_ref().is_some_and(|view| view.share(block, offset));
-        if is_shared {
-            usage.bytes.fetch_add(BLOCK_BYTES as u64, Relaxed);
+        if !is_shared {
+            usage.bytes.fetch_sub(BLOCK_BYTES as u64, Relaxed);
         }
         is_shared
     };
