@@ -9,6 +9,7 @@
 mod log;
 mod sampler;
 mod setting;
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only the unwinder reads a snapshot"))]
 mod snapshot;
 mod tree;
 mod waits;

@@ -13,7 +13,7 @@ use crate::base::time::Time;
 use crate::stats::ops::paths::names_round;
 use crate::stats::steps::selector::StepSelector;
 
-/// Narrows a [`FunctionTable`]. The default has the program's own functions, and the libraries' that they called.
+/// Narrows a [`FunctionTable`]. The default has the program's own functions, and the library functions that they called directly.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct FunctionQuery {
@@ -141,8 +141,10 @@ impl FunctionTable {
 
         // A recursive function counts once.
         let mut listed = HashSet::from_iter([charged.name.as_str()]);
+        // A library's inner functions would fill the table, and the program can only change how it calls the outermost.
+        let called = stack.callees().iter().rposition(|function| function.owner == Owner::Library).filter(|_| !is_idle);
         for (position, function) in stack.functions.iter().enumerate() {
-            let is_called = function.owner == Owner::Library && position < stack.callees().len() && !is_idle;
+            let is_called = called == Some(position);
             if query.has_all || function.owner == Owner::Program || is_called {
                 listed.insert(&function.name);
             }
