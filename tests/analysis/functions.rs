@@ -183,7 +183,6 @@ fn the_table_leads_with_work_and_leaves_out_idle_pools_and_the_runtime() {
         "app::main 0 1040 2960",
         "app::decoy 0 1000 0",
         "regex::Regex::new 0 40 0",
-        "regex_automata::build 0 40 0",
         "app::next_request 0 0 2960",
     ];
     assert_eq!(rows(&table), expected);
