@@ -3,6 +3,7 @@
 pub(crate) mod atomic_file;
 pub(crate) mod destination;
 pub(crate) mod encode;
+pub(crate) mod environment;
 pub(crate) mod gzip;
 pub(crate) mod logdir;
 pub(crate) mod parts;
