@@ -16,6 +16,6 @@
 pub use traceme_core::activity::{Activity, ActivityId, enabled, end, set_level};
 
 pub use crate::record::watch::{
-    Dumps, InFlight, OpenScope, OpenTask, QueuedJob, SlowStepOptions, SlowSteps, Snapshot, Stall, ThreadScopes,
-    ThreadStack, Watchdog, WatchdogOptions, snapshot,
+    Dumps, FlightRecorder, FlightRecorderOptions, InFlight, OpenScope, OpenTask, QueuedJob, SlowStepOptions, SlowSteps,
+    Snapshot, Stall, ThreadScopes, ThreadStack, Watchdog, WatchdogOptions, snapshot,
 };

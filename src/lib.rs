@@ -115,4 +115,4 @@ pub use traceme_core::{
 /// ```
 pub use traceme_macros::trace;
 
-pub use self::record::watch::{Dumps, Watchdog};
+pub use self::record::watch::{Dumps, FlightRecorder, Watchdog};

@@ -121,7 +121,7 @@ pub mod __runtime {
     pub use crate::task::{begin_poll, current_step_poll, current_task, replace_current_task, spawned_task};
 
     pub mod slow_steps {
-        pub use crate::slow_steps::{SlowSite, take, unwatch, watch};
+        pub use crate::slow_steps::{StepKind, unwatch, watch};
     }
 
     pub const IS_OFF: bool = cfg!(feature = "off");

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::time::Duration;
 
-use crate::format::SiteRecord;
+use crate::slow_steps::StepKind;
 use crate::system::memory;
 
 /// Its methods are called on the program's threads, in the middle of an event. But for `attend`, they must not wait
@@ -31,10 +31,11 @@ pub trait Runtime: Sync {
     /// if they stay shared. It is also called in the child of a `fork`.
     fn unshare(&self, blocks: &'static [AtomicU64], frees_file: bool) -> bool;
 
-    /// For a step that took longer than the lowest threshold.
-    fn is_slow_step(&self, site: SiteRecord, length: Duration) -> bool;
+    /// For each step that ends while steps are watched. The times are in ticks.
+    fn step_ended(&self, kind: StepKind, start: u64, end: u64);
 
-    fn wake_slow_step_watcher(&self);
+    /// For each that is given the argument `error = true`, which happened at the tick `now`.
+    fn step_failed(&self, kind: StepKind, start: u64, now: u64);
 }
 
 static RUNTIME: OnceLock<&'static dyn Runtime> = OnceLock::new();

@@ -48,7 +48,9 @@ pub fn begin_at<V: Values>(site: Admitted, values: V, start_tick: Option<u64>) -
 #[cold]
 #[inline(never)]
 fn begin_slowly(site: Admitted, values: &[ArgValue]) -> Option<Scope> {
-    local::with_thread(|thread| scopes::begin(&RECORDER, thread, site, values))
+    slow_steps::with_name_formatted(site.site(), values, |values| {
+        local::with_thread(|thread| scopes::begin(&RECORDER, thread, site, values))
+    })
 }
 
 /// Ends its scope when dropped.
@@ -147,10 +149,12 @@ fn stamp_end(scope: Scope) -> u64 {
 #[inline(never)]
 fn end_step(scope: Scope) -> u64 {
     // Read first: once it has its end, the record may be reused.
-    let site = scope.header().number();
+    let kind = slow_steps::kind_of_scope(scope, scope.header());
     let start = scope.start();
     let end = end_now(scope);
-    slow_steps::note(site, start, end);
+    if let Some(kind) = kind {
+        slow_steps::note_end(kind, start, end);
+    }
     end
 }
 
@@ -193,5 +197,11 @@ impl Target {
     /// Adds an argument, or replaces the one with this key.
     pub fn add(&self, key: Key, value: ArgValue) {
         local::with_thread(|thread| scopes::add(&RECORDER, thread, self.header.number(), self.event(), key, value));
+        if slow_steps::is_failure(key, value)
+            && self.is_open()
+            && let Some(kind) = slow_steps::kind_of_scope(self.scope, self.header)
+        {
+            slow_steps::note_failure(kind, self.start);
+        }
     }
 }

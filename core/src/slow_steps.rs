@@ -1,93 +1,200 @@
-//! Notices, as a step ends, that it was slow. Other scopes pay nothing for this.
+//! Tells the runtime of each step that ends or fails, while steps are watched. Other scopes pay nothing for this.
 
-use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
+use std::io::Write;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::Duration;
 
-use crate::format::{Role, site_word};
+use crate::args::ArgValue;
+use crate::buffer::scopes::Scope;
+use crate::buffer::{EntryId, Listing};
+use crate::format::{Header, Key, Kind, PIECE_BYTES, Record, Role, Stored, StoredKey, StoredLateKey, Text, site_word};
+use crate::heap::uncounted;
 use crate::local::RECORDER;
+use crate::platform;
 use crate::runtime::runtime;
-use crate::system::clock;
+use crate::system::{clock, counts};
 
-const UNWATCHED: u64 = u64::MAX;
+static IS_WATCHED: AtomicBool = AtomicBool::new(false);
 
-/// The lowest of all thresholds.
-static THRESHOLD_TICKS: AtomicU64 = AtomicU64::new(UNWATCHED);
-/// Whether any site has slow steps that nobody has asked about.
-static HAS_NEWS: AtomicBool = AtomicBool::new(false);
-
-fn duration_of(ticks: u64) -> Duration {
-    Duration::from_nanos((ticks as f64 * clock::nominal_ns_per_tick()) as u64)
-}
-
-/// For a step or a span that has just ended.
-#[inline(always)]
-pub fn note(site: u32, start: u64, end: u64) {
-    let ticks = end.saturating_sub(start);
-    if ticks > THRESHOLD_TICKS.load(Relaxed) {
-        note_slow(site, ticks, end);
-    }
-}
-
-#[cold]
-fn note_slow(site: u32, ticks: u64, end: u64) {
-    let record = RECORDER.sites.read(site);
-    let Some(runtime) = runtime() else { return };
-    if !record.has_role(Role::Root) || !runtime.is_slow_step(record, duration_of(ticks)) {
-        return;
-    }
-    let Some(entry) = RECORDER.sites.entry(site) else { return };
-    if entry.word(site_word::SLOWEST_TICKS).fetch_max(ticks, Relaxed) < ticks {
-        entry.word(site_word::SLOWEST_END).store(end, Relaxed);
-    }
-    // Pairs with `take`, so that a snapshot after it has the step's end.
-    entry.word(site_word::SLOW_STEPS).fetch_add(1, Release);
-    if !HAS_NEWS.swap(true, AcqRel) {
-        runtime.wake_slow_step_watcher();
-    }
-}
-
-/// Asks the runtime about each step that takes longer than this from now on. False if they are watched already.
-pub fn watch(lowest_threshold: Duration) -> bool {
+/// Has the runtime told of steps from now on. False if they are watched already.
+pub fn watch() -> bool {
     clock::calibrate();
-    let ticks = (lowest_threshold.as_nanos() as f64 / clock::nominal_ns_per_tick()) as u64;
-    THRESHOLD_TICKS.compare_exchange(UNWATCHED, ticks.min(UNWATCHED - 1), Relaxed, Relaxed).is_ok()
+    !IS_WATCHED.swap(true, Relaxed)
 }
 
 pub fn unwatch() {
-    THRESHOLD_TICKS.store(UNWATCHED, Relaxed);
+    IS_WATCHED.store(false, Relaxed);
 }
 
-/// The slow steps of one site.
-#[derive(Clone, Copy)]
-pub struct SlowSite {
-    pub has_run_time_name: bool,
-    pub count: u64,
-    pub longest: Duration,
-    /// When the longest ended, by the steady clock.
-    pub end_ns: u64,
-}
+/// A hash of a step's name, which stands for its kind. It is never 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StepKind(pub u64);
 
-/// The slow steps since the last call.
-pub fn take() -> Vec<SlowSite> {
-    let mut slow_sites = Vec::new();
-    if !HAS_NEWS.swap(false, AcqRel) {
-        return slow_sites;
+impl StepKind {
+    /// The kind of the steps that have this name. Only its first piece counts.
+    pub fn named(name: &str) -> Self {
+        let first_piece = &name.as_bytes()[..name.len().min(PIECE_BYTES)];
+        Self::of_words(first_piece.chunks(size_of::<u64>()).map(|bytes| {
+            let mut word = [0; size_of::<u64>()];
+            word[..bytes.len()].copy_from_slice(bytes);
+            u64::from_le_bytes(word)
+        }))
     }
-    for entry in RECORDER.sites.entries() {
-        let count = entry.word(site_word::SLOW_STEPS).swap(0, AcqRel);
-        if count == 0 {
-            continue;
+
+    fn of_text(name: Text) -> Self {
+        Self::of_words(name.words.iter().take(PIECE_BYTES / size_of::<u64>()).map(|word| word.load(Relaxed)))
+    }
+
+    fn of_words(words: impl Iterator<Item = u64>) -> Self {
+        /// 2^64 divided by the golden ratio, which spreads a word's bits well.
+        const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
+        let mut hash = SPREAD;
+        for word in words {
+            hash = (hash ^ word).wrapping_mul(SPREAD).rotate_left(32);
         }
-        let end = entry.word(site_word::SLOWEST_END).load(Relaxed);
-        let now = clock::anchor();
-        let since_end = duration_of(now.ticks.saturating_sub(end));
-        slow_sites.push(SlowSite {
-            has_run_time_name: RECORDER.sites.read(entry.id()).has_role(Role::Name),
-            count,
-            longest: duration_of(entry.word(site_word::SLOWEST_TICKS).swap(0, Relaxed)),
-            end_ns: now.steady_ns.saturating_sub(since_end.as_nanos() as u64),
-        });
+        Self(hash.max(1))
     }
-    slow_sites
+}
+
+/// What a site's events need to find their kind, if they are steps.
+#[derive(Clone, Copy)]
+struct StepSite {
+    /// The kind of those that have no run-time name.
+    kind: StepKind,
+    /// The place of the run-time name among its keys.
+    name_index: Option<usize>,
+    key_count: usize,
+}
+
+impl StepSite {
+    /// What the word `site_word::STEP` may hold. For a step it has the number of keys, and the name's place plus one.
+    const UNKNOWN: u64 = 0;
+    const NO_STEP: u64 = u64::MAX;
+
+    /// `None` unless steps are watched and the site's events are steps.
+    #[inline(always)]
+    fn watched(site: impl FnOnce() -> Option<u32>) -> Option<Self> {
+        if !IS_WATCHED.load(Relaxed) {
+            return None;
+        }
+        let entry = RECORDER.sites.entry(site()?)?;
+        // Pairs with `describe`, so that the kind is there.
+        let mut word = entry.word(site_word::STEP).load(Acquire);
+        if word == Self::UNKNOWN {
+            word = Self::describe(entry.id(), entry.word(site_word::STEP), entry.word(site_word::STEP_KIND));
+        }
+        if word == Self::NO_STEP {
+            return None;
+        }
+        let [key_count, name_place, ..] = word.to_le_bytes().map(usize::from);
+        let kind = StepKind(entry.word(site_word::STEP_KIND).load(Relaxed));
+        Some(Self { kind, name_index: name_place.checked_sub(1), key_count })
+    }
+
+    #[cold]
+    fn describe(site: u32, step_word: &AtomicU64, kind_word: &AtomicU64) -> u64 {
+        let record = RECORDER.sites.read(site);
+        let mut word = Self::NO_STEP;
+        if record.has_role(Role::Root) {
+            let name_index = record.keys().position(|key| matches!(key, StoredKey::Role(Role::Name)));
+            let name_place = name_index.map_or(0, |index| index + 1);
+            word = (name_place << u8::BITS | record.keys().len()) as u64;
+            kind_word.store(StepKind::of_text(record.name).0, Relaxed);
+        }
+        step_word.store(word, Release);
+        word
+    }
+
+    /// The kind that an event's record gives, or that of one of its late values.
+    fn kind_in(self, words: &[AtomicU64]) -> Option<StepKind> {
+        let name_index = self.name_index?;
+        let record = Record { offset: 0, header: Header(words.first()?.load(Relaxed)), words };
+        let value = if record.kind() == Kind::Late {
+            match record.late_value() {
+                (StoredLateKey::OfSite(index), value) if index == name_index => value,
+                (StoredLateKey::Added(StoredKey::Role(Role::Name)), value) => value,
+                _ => return None,
+            }
+        } else {
+            let mut values = record.values(self.key_count);
+            for _ in 0..name_index {
+                values.read();
+            }
+            values.read()
+        };
+        match value {
+            Stored::Str(name) => Some(StepKind::of_text(name)),
+            _ => None,
+        }
+    }
+
+    #[inline(never)]
+    fn kind_of_span(self, listing: Listing, id: EntryId) -> StepKind {
+        let mut kind = self.kind;
+        if self.name_index.is_some() {
+            RECORDER.table(listing).peek_at_records(id, |words| kind = self.kind_in(words).unwrap_or(kind));
+        }
+        kind
+    }
+}
+
+/// The kind of an open scope that has this header, if it is a step and steps are watched.
+#[inline(always)]
+pub fn kind_of_scope(scope: Scope, header: Header) -> Option<StepKind> {
+    let site = StepSite::watched(|| Some(header.number()))?;
+    Some(site.kind_in(counts::record_words(scope, header)).unwrap_or(site.kind))
+}
+
+/// The same for an open span.
+#[inline(always)]
+pub fn kind_of_span(listing: Listing, id: EntryId) -> Option<StepKind> {
+    let site = StepSite::watched(|| RECORDER.table(listing).site_of(id))?;
+    Some(site.kind_of_span(listing, id))
+}
+
+/// Calls `begin` with a scope's values. If it is a watched step, a name that was to be formatted later is formatted
+/// now, so that it lies in the scope's own record, where the step's end finds it.
+pub fn with_name_formatted<T>(site: u32, values: &[ArgValue], begin: impl FnOnce(&[ArgValue]) -> T) -> T {
+    let name_index = StepSite::watched(|| Some(site)).and_then(|site| site.name_index);
+    let Some((index, ArgValue::Display(name))) = name_index.and_then(|index| Some((index, *values.get(index)?))) else {
+        return begin(values);
+    };
+    let mut buffer = [0; PIECE_BYTES];
+    let mut room = Room(&mut buffer[..], true);
+    _ = uncounted(|| std::fmt::Write::write_fmt(&mut room, format_args!("{name}")));
+    let Room(left, has_fitted) = room;
+    let length = PIECE_BYTES - left.len();
+    let (true, Ok(name)) = (has_fitted, str::from_utf8(&buffer[..length])) else { return begin(values) };
+    let mut list = [ArgValue::Absent; crate::format::MOST_VALUES];
+    list[..values.len()].copy_from_slice(values);
+    list[index] = ArgValue::Str(name);
+    begin(&list[..values.len()])
+}
+
+/// What is left of a buffer, and whether all has fitted. Writing never fails, as a `Display` may panic on an error.
+struct Room<'a>(&'a mut [u8], bool);
+
+impl std::fmt::Write for Room<'_> {
+    fn write_str(&mut self, text: &str) -> std::fmt::Result {
+        self.1 &= self.0.write_all(text.as_bytes()).is_ok();
+        Ok(())
+    }
+}
+
+/// Whether this argument says that its event failed.
+#[inline(always)]
+pub fn is_failure(key: Key, value: ArgValue) -> bool {
+    matches!(value, ArgValue::Bool(true)) && key == Key::Arg("error")
+}
+
+pub fn note_end(kind: StepKind, start: u64, end: u64) {
+    if let Some(runtime) = runtime() {
+        runtime.step_ended(kind, start, end);
+    }
+}
+
+pub fn note_failure(kind: StepKind, start: u64) {
+    if let Some(runtime) = runtime() {
+        runtime.step_failed(kind, start, platform::ticks());
+    }
 }

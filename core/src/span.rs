@@ -23,12 +23,14 @@ pub fn end_in(listing: Listing, id: EntryId) {
 
 #[inline(always)]
 fn end_in_at(listing: Listing, id: EntryId, now: impl FnOnce() -> u64) {
+    // Read first: once it has ended, the entry may be reused.
+    let kind = slow_steps::kind_of_span(listing, id);
     let ended = local::with_thread(
         #[inline(always)]
         |thread| Spans { recorder: &RECORDER, thread, listing }.end_at(id, now),
     );
-    if let Some(ended) = ended {
-        slow_steps::note(ended.site, ended.start, ended.end);
+    if let (Some(kind), Some(ended)) = (kind, ended) {
+        slow_steps::note_end(kind, ended.start, ended.end);
     }
 }
 
@@ -68,6 +70,12 @@ impl OpenSpan {
         if self.is_recording() {
             let listing = Listing::Spans;
             local::with_thread(|thread| Spans { recorder: &RECORDER, thread, listing }.add(self.0, key, value));
+            if slow_steps::is_failure(key, value)
+                && let Some(kind) = slow_steps::kind_of_span(listing, self.0)
+                && let Some(start) = RECORDER.table(listing).start_of(self.0)
+            {
+                slow_steps::note_failure(kind, start);
+            }
         }
     }
 }

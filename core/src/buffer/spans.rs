@@ -24,7 +24,6 @@ const LEAST_VALUE_BYTES: usize = 1 << 20;
 /// A span that has just ended.
 #[derive(Clone, Copy)]
 pub struct Ended {
-    pub site: u32,
     pub start: u64,
     pub end: u64,
 }
@@ -259,9 +258,8 @@ impl<'a> Spans<'a> {
     }
 
     fn end_in_captures(self, entry: Entry, ticket: Ticket, end: u64) -> Ended {
-        let header = Header(entry.field(field::RECORD).load(Relaxed));
         let start = entry.field(field::RECORD + START).load(Relaxed);
-        let ended = Ended { site: header.number(), start, end };
+        let ended = Ended { start, end };
         entry.set_end(ended.end);
         let mut held_back_for = Audience::NOBODY;
         for slot in self.recorder.still_running(ticket).slots() {

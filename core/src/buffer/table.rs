@@ -197,6 +197,37 @@ impl Table {
         Some(Entry(first).field(field::RECORD + START).load(Relaxed))
     }
 
+    /// The site of the entry's event. It means nothing unless the entry is still there.
+    #[inline(always)]
+    pub fn site_of(&self, id: EntryId) -> Option<u32> {
+        if !self.has(id) {
+            return None;
+        }
+        let first = self.cells.get(id.index())?;
+        Some(Header(Entry(first).field(field::RECORD).load(Relaxed)).number())
+    }
+
+    /// Gives `visit` the start of the event's record, and that of each late value's first, without allocating. If another
+    /// thread changes the entry meanwhile, the words may be garbage.
+    pub fn peek_at_records(&self, id: EntryId, mut visit: impl FnMut(&[AtomicU64])) {
+        /// Enough for a few values, one of them the longest text that a record holds.
+        const MOST_WORDS: usize = 96;
+        let Some(first) = self.cells.get(id.index()) else { return };
+        let buffer: [AtomicU64; MOST_WORDS] = std::array::from_fn(|_| AtomicU64::new(0));
+        let mut peek = |mut reader: ChainReader| {
+            let words = &buffer[..Header(reader.clone().word()).words().min(MOST_WORDS)];
+            reader.copy_to(words);
+            visit(words);
+        };
+        peek(ChainReader::new(&self.cells, first, field::RECORD));
+        let mut chain = first;
+        for _ in 0..MOST_LATE_VALUES {
+            let Some(next) = self.cells.follow(&chain.cell.next_chain) else { break };
+            chain = next;
+            peek(ChainReader::new(&self.cells, chain, 1));
+        }
+    }
+
     /// Claims an open entry for the caller to change, or returns `None`. Of threads that race, exactly one gets it.
     #[inline(always)]
     pub fn claim(&self, id: EntryId) -> Option<Entry> {

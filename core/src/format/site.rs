@@ -29,10 +29,9 @@ pub mod site_word {
     pub const AUDIENCE: usize = 3;
     /// The id of the same site at another level, or 0.
     pub const SIBLING: usize = 4;
-    /// Of its slow steps that nobody has asked about: their number, and the length and end of the slowest.
-    pub const SLOW_STEPS: usize = 5;
-    pub const SLOWEST_TICKS: usize = 6;
-    pub const SLOWEST_END: usize = 7;
+    /// Once steps have been watched: whether its events are steps, and their kind.
+    pub const STEP: usize = 5;
+    pub const STEP_KIND: usize = 6;
 }
 
 /// Where a site's name comes from.

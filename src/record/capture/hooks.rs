@@ -4,7 +4,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use traceme_core::__runtime::{Attention, Runtime, SiteRecord, ask_for_attention, part_from_parent, set_runtime};
+use traceme_core::__runtime::slow_steps::StepKind;
+use traceme_core::__runtime::{Attention, Runtime, ask_for_attention, part_from_parent, set_runtime};
 use traceme_core::__runtime::{steady_ns, stop_asking_for_attention};
 
 use crate::Result;
@@ -76,11 +77,11 @@ impl Runtime for Hooks {
         host::unshare(blocks, frees_file)
     }
 
-    fn is_slow_step(&self, site: SiteRecord, length: Duration) -> bool {
-        watch::is_slow_step(site, length)
+    fn step_ended(&self, kind: StepKind, start: u64, end: u64) {
+        watch::kinds::note_end(kind, start, end);
     }
 
-    fn wake_slow_step_watcher(&self) {
-        watch::wake_slow_step_watcher();
+    fn step_failed(&self, kind: StepKind, start: u64, now: u64) {
+        watch::kinds::note_failure(kind, start, now);
     }
 }

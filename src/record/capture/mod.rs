@@ -12,6 +12,6 @@ mod whole_run;
 
 pub use options::Options;
 pub(crate) use running::{Lease, watched};
-pub(crate) use source::Excerpt;
+pub(crate) use source::{ALL_TIME, Excerpt, Source};
 pub use tracer::HostTracer;
 pub use whole_run::{WholeRun, trace_from_env};

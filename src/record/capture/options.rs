@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use traceme_core::__runtime::Filter;
 
 use super::filter;
+use crate::record::memory::Limit;
 use crate::record::stacks::Stacks;
 use crate::{Error, Result};
 
@@ -170,6 +171,12 @@ impl Options {
     /// ```
     pub fn isolated(self, isolated: bool) -> Self {
         Self { isolated, ..self }
+    }
+
+    /// Makes it a persisted ring. Without a memory limit it gets `default_bytes`, or less if memory is short.
+    pub(crate) fn ring_in(self, directory: PathBuf, default_bytes: usize) -> Self {
+        let bytes = self.memory_limit.unwrap_or_else(|| Limit::default_bytes().min(default_bytes));
+        self.persist(directory).keep_latest(true).memory_limit(bytes)
     }
 
     pub(super) fn parsed_filter(&self) -> Result<Filter> {

@@ -20,7 +20,7 @@ use crate::record::{collect, memory, states};
 use crate::trace::model::Readings;
 use crate::{Profile, host};
 
-const ALL_TIME: RangeInclusive<u64> = 0..=u64::MAX;
+pub const ALL_TIME: RangeInclusive<u64> = 0..=u64::MAX;
 
 #[derive(Clone)]
 pub struct Source(Arc<Capture>);
@@ -144,7 +144,7 @@ impl Source {
         let recording = persisted.finish(self.stop_recording());
         // The chunks are copied, and freed before the profile is made.
         let budget = self.budget_of_stop(&HeldBytes { chunks: 0, ..self.held_bytes() });
-        let Some(recording) = persisted.add_drained_chunks(recording, selection(self.keep(), budget)) else {
+        let Some(recording) = persisted.add_drained_chunks(recording, selection(ALL_TIME, self.keep(), budget)) else {
             self.0.has_more_than_profile.store(true, Relaxed);
             return Profile::empty(&format!("a thread of traceme's failed; read {}", persisted.path().display()));
         };
@@ -188,7 +188,7 @@ impl Source {
     /// Makes a profile of what the capture holds now. `None` if the capture has ended.
     pub fn snapshot(&self) -> Option<Profile> {
         let budget = self.0.limit.budget(&self.held_bytes(), false);
-        let recording = self.copy_keeping(&self.moment()?, self.keep(), budget, None)?;
+        let recording = self.copy_keeping(&self.moment()?, ALL_TIME, self.keep(), budget, None)?;
         self.0.states.refresh();
         Some(self.excerpt(recording, Excerpt { period: ALL_TIME, keep: self.keep(), budget }))
     }
@@ -215,21 +215,29 @@ impl Source {
         Moment::take(self.0.window, until)
     }
 
-    /// Copies as many of the latest events as the budget allows. `None` if the capture has ended.
-    pub fn copy(&self, moment: &Moment, budget: Budget, deadline: Option<Instant>) -> Option<Recording> {
-        self.copy_keeping(moment, Keep::Latest, budget, deadline)
+    /// Copies as many of the latest events as the budget allows, and reads only `period` from a file. `None` if the
+    /// capture has ended.
+    pub fn copy(
+        &self,
+        moment: &Moment,
+        period: RangeInclusive<u64>,
+        budget: Budget,
+        deadline: Option<Instant>,
+    ) -> Option<Recording> {
+        self.copy_keeping(moment, period, Keep::Latest, budget, deadline)
     }
 
     fn copy_keeping(
         &self,
         moment: &Moment,
+        period: RangeInclusive<u64>,
         keep: Keep,
         budget: Budget,
         deadline: Option<Instant>,
     ) -> Option<Recording> {
         if let Some(persisted) = self.persisted() {
             // Copy all that is in memory, as a chunk that is partly on the disk must come from here.
-            return persisted.add_drained_chunks(moment.copy(usize::MAX, None)?, selection(keep, budget));
+            return persisted.add_drained_chunks(moment.copy(usize::MAX, None)?, selection(period, keep, budget));
         }
         let wanted = self.0.window.held_bytes().chunks.min(budget.cost.collecting);
         moment.copy(budget.cost.collecting.min(memory::available(wanted)), deadline)
@@ -325,7 +333,7 @@ impl Source {
     }
 }
 
-fn selection(keep: Keep, budget: Budget) -> Selection {
+fn selection(period: RangeInclusive<u64>, keep: Keep, budget: Budget) -> Selection {
     let most_bytes = budget.most_copied_bytes();
-    Selection { period: ALL_TIME, keep, most_bytes: most_bytes.min(memory::available(most_bytes) / 2) }
+    Selection { period, keep, most_bytes: most_bytes.min(memory::available(most_bytes) / 2) }
 }

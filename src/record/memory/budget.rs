@@ -29,10 +29,13 @@ pub struct Limit {
 impl Limit {
     /// Picks a starting capture's limit, and caps all captures together at what the process could collect.
     pub fn choose(wanted: Option<usize>) -> Self {
-        let headroom = headroom::recent();
-        allowance::begin(headroom);
-        let default = (headroom.unwrap_or(usize::MAX) / 2 / PEAK_FACTOR).min(LARGEST_DEFAULT);
+        allowance::begin(headroom::recent());
+        let default = Self::default_bytes();
         Self { bytes: wanted.unwrap_or(default), has_shrunk: wanted.is_none() && default < LARGEST_DEFAULT }
+    }
+
+    pub fn default_bytes() -> usize {
+        (headroom::recent().unwrap_or(usize::MAX) / 2 / PEAK_FACTOR).min(LARGEST_DEFAULT)
     }
 
     /// The budget for a profile: the peak, less what is `held`. A stopped capture's chunks are freed before grouping,
@@ -68,6 +71,11 @@ pub struct Fitted {
 impl Budget {
     pub fn of(bytes: usize) -> Self {
         Self { cost: Cost::both(bytes), fewest_open_spans: 0 }
+    }
+
+    /// The same, but of at most this many bytes.
+    pub fn at_most(self, bytes: usize) -> Self {
+        Self { cost: self.cost.min(Cost::both(bytes)), ..self }
     }
 
     /// The most bytes of a recording that are worth copying, as its trace takes at least as much again.

@@ -1,6 +1,7 @@
 //! Looking into a running process: what is in flight, the watchdog, and dumps.
 
 mod dumps;
+mod flight_recorder;
 mod listed;
 mod pauses;
 mod queued;
@@ -11,8 +12,9 @@ mod stalls;
 mod tasks;
 mod watchdog;
 
+pub(crate) use dumps::kinds;
 pub use dumps::{Dumps, SlowStepOptions, SlowSteps};
-pub(crate) use dumps::{is_slow_step, wake_slow_step_watcher};
+pub use flight_recorder::{FlightRecorder, FlightRecorderOptions};
 pub(crate) use queued::Queued;
 pub use queued::QueuedJob;
 pub use snapshot::{InFlight, Snapshot, snapshot};

@@ -12,7 +12,7 @@ use traceme_core::__runtime::{EntryCopy, Listing, steady_ns};
 use super::dumps::{Dumps, Pace, Reason};
 use super::listed;
 use super::pauses::Pauses;
-use super::snapshot::{InFlight, snapshot_at};
+use super::snapshot::{InFlight, snapshot_at, without_digits};
 use super::stall::Stall;
 use super::stalls::{ActivityKind, Seen, Stalls};
 use crate::base::short_text::shortened;
@@ -45,7 +45,7 @@ type OnStall = Box<dyn FnMut(&Stall) + Send>;
 /// A [`Watchdog`] that has not been started.
 #[must_use = "call `start`"]
 pub struct WatchdogOptions {
-    deadline: Duration,
+    pub(super) deadline: Duration,
     on_stall: Option<OnStall>,
     dumps: Option<Dumps>,
 }
@@ -176,7 +176,7 @@ impl Watcher {
         }
         self.pace.skipped = 0;
         let started = Instant::now();
-        let outcome = dumps.save_apart(Reason::Stall, why);
+        let outcome = dumps.save_apart(Reason::Stall, format!("\"{}\" stalled", without_digits(&title)), why);
         self.pace.rest_after(started.elapsed());
         outcome.map_err(|error| error.to_string()).transpose()
     }

@@ -15,6 +15,7 @@ pub(crate) mod schema;
 pub(crate) mod siblings;
 pub(crate) mod source;
 pub(crate) mod stored_groups;
+pub(crate) mod trigger;
 mod unknown;
 pub(crate) mod wire;
 pub(crate) mod write;

@@ -77,6 +77,9 @@ well_known! {
     DROPPED_EVENTS = "dropped_events",
     DROPPED_ARGUMENTS = "dropped_arguments",
     OVERWRITTEN_EVENTS = "overwritten_events",
+    TRIGGER = "dump_trigger",
+    TRIGGER_TIME = "dump_trigger_time",
+    TRIGGER_LENGTH = "dump_trigger_length",
 
     POOL_RECORD = "ThreadpoolListener::Record",
     START_REGION = "ThreadpoolListener::StartRegion",

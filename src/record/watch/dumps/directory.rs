@@ -3,8 +3,17 @@
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
 
+use foldhash::HashMap;
+
+use super::backlog::WORSE;
+use super::retention::{self, Weighed};
+use crate::host::{self, ProcessLocal};
+use crate::trace::files::environment::Environment;
 use crate::trace::files::policy::Policy;
+use crate::trace::files::trigger::Trigger;
 use crate::trace::files::{free_bytes, logdir};
 use crate::{Error, Profile, Result};
 
@@ -36,15 +45,49 @@ impl Reason {
     }
 }
 
+/// A dump that is in the directory, or about to be.
 struct Dump {
     run: PathBuf,
     reason: Reason,
+    /// What its repeats have in common.
+    incident: Option<String>,
+    saved_at: SystemTime,
+    step_length: Duration,
+    bytes: u64,
+}
+
+/// The dumps of slow steps that were there at the last look. They never change, and there may be thousands.
+static LISTED: ProcessLocal<Mutex<HashMap<PathBuf, Arc<Dump>>>> = ProcessLocal::new();
+
+impl Dump {
+    fn new(reason: Reason, trigger: Option<&Trigger>, bytes: u64) -> Self {
+        let step_length = trigger.map_or(Duration::ZERO, |trigger| trigger.step_length);
+        let magnitude = step_length.as_millis().checked_ilog(WORSE.into()).unwrap_or(0);
+        let incident = trigger.map(|trigger| format!("{magnitude} {}", trigger.what));
+        Self { run: PathBuf::new(), reason, incident, saved_at: SystemTime::now(), step_length, bytes }
+    }
+
+    fn read(run: &Path, reason: Reason) -> Self {
+        let files = logdir::trace_files(run).unwrap_or_default();
+        let bytes = files.iter().filter_map(|file| fs::metadata(file).ok()).map(|metadata| metadata.len()).sum();
+        let trigger = files.first().and_then(|file| Trigger::read(&Environment::read(file)?));
+        let saved_at = logdir::time_in_name(run).unwrap_or(SystemTime::UNIX_EPOCH);
+        Self { run: run.into(), saved_at, ..Self::new(reason, trigger.as_ref(), bytes) }
+    }
+}
+
+/// Which limit the dumps have reached.
+#[derive(Clone, Copy)]
+enum Limit {
+    Count,
+    Bytes,
 }
 
 #[derive(Clone, Debug)]
 pub struct Directory {
     logdir: PathBuf,
     pub most_dumps: usize,
+    pub most_bytes: u64,
 }
 
 impl Directory {
@@ -57,7 +100,7 @@ impl Directory {
         match tempfile::tempfile_in(&runs) {
             // Old dumps will make room.
             Err(cause) if !is_disk_full(&cause) => Err(unwritable(cause)),
-            _ => Ok(Self { logdir, most_dumps }),
+            _ => Ok(Self { logdir, most_dumps, most_bytes: u64::MAX }),
         }
     }
 
@@ -67,87 +110,100 @@ impl Directory {
 
     /// Saves a new dump, and returns its file.
     pub fn add(&self, profile: &Profile, reason: Reason, policy: Policy) -> Result<PathBuf> {
-        let path = self.with_room(profile, reason, None, || {
+        let new = Dump::new(reason, Trigger::of(&profile.trace).as_ref(), profile.file_size());
+        let mut others = self.dumps_but(None);
+        let path = self.with_room(&new, &mut others, || {
             let run = logdir::create_labelled_run(&self.logdir, reason.label(), policy)
                 .map_err(|cause| self.failure(cause))?;
             profile.save_in_run(&run, policy)
         })?;
-        let mut others = self.dumps_but(path.parent());
+        // Another thread or process may have added one meanwhile.
+        if others.len() + 1 >= self.most_dumps {
+            others = self.dumps_but(path.parent());
+        }
         while others.len() >= self.most_dumps {
-            remove_one(&mut others, reason);
+            remove_one(&mut others, &new, Limit::Count);
         }
         Ok(path)
     }
 
     /// Puts a fuller trace in the place of a dump's, unless newer dumps have pushed that one out.
     pub fn replace(&self, file: &Path, profile: &Profile, reason: Reason) -> Result<()> {
-        let result = self.with_room(profile, reason, file.parent(), || profile.save_as(file, Policy::PrivateAndSynced));
+        let new = Dump::new(reason, Trigger::of(&profile.trace).as_ref(), profile.file_size());
+        let mut others = self.dumps_but(file.parent());
+        let result = self.with_room(&new, &mut others, || profile.save_as(file, Policy::PrivateAndSynced));
         if file.exists() { result } else { Ok(()) }
     }
 
-    /// Runs `save` after removing old dumps until all, with the new one, take no more than stays free. Removes more
-    /// while the disk is too full, but none if all of them together would not make room.
-    fn with_room<T>(
-        &self,
-        profile: &Profile,
-        reason: Reason,
-        own_run: Option<&Path>,
-        save: impl Fn() -> Result<T>,
-    ) -> Result<T> {
-        let size = profile.file_size();
+    /// Runs `save` after removing `others` until all, with the new one, are within the limit and take no more than
+    /// stays free. Removes more while the disk is too full, but none if all of them together would not make room.
+    fn with_room<T>(&self, new: &Dump, others: &mut Vec<Arc<Dump>>, save: impl Fn() -> Result<T>) -> Result<T> {
         loop {
-            let mut others = self.dumps_but(own_run);
-            let removable: u64 = others.iter().map(|dump| bytes_in(&dump.run)).sum();
+            let removable: u64 = others.iter().map(|dump| dump.bytes).sum();
             let free = free_bytes(&self.logdir);
-            if removable.saturating_add(free) < size {
+            if removable.saturating_add(free) < new.bytes {
                 return Err(self.failure(disk_full()));
             }
-            let leaves_as_much_free = removable + size <= free.saturating_sub(size);
-            if !leaves_as_much_free && remove_any(&mut others, reason) {
+            let fits = removable + new.bytes <= self.most_bytes.min(free.saturating_sub(new.bytes));
+            if !fits && remove_any(others, new) {
                 continue;
             }
             match save() {
                 // A quota does not show in what is free.
-                Err(Error::Write { cause, .. }) if is_disk_full(&cause) && remove_any(&mut others, reason) => {}
+                Err(Error::Write { cause, .. }) if is_disk_full(&cause) && remove_any(others, new) => {}
                 outcome => return outcome,
             }
         }
     }
 
     /// Lists the dumps other than `spared_run`, oldest first.
-    fn dumps_but(&self, spared_run: Option<&Path>) -> Vec<Dump> {
+    fn dumps_but(&self, spared_run: Option<&Path>) -> Vec<Arc<Dump>> {
+        let cache = LISTED.get_or_make(|_| Mutex::default());
+        // It is taken out, so that a panic's dump does not wait for this one's disk.
+        let mut listed_before = std::mem::take(&mut *host::lock(cache));
+        let mut listed = HashMap::default();
         let mut dumps = Vec::new();
         for run in logdir::runs(&self.logdir).unwrap_or_default() {
-            if let Some(reason) = Reason::of(&run)
-                && spared_run != Some(&run)
-            {
-                dumps.push(Dump { run, reason });
+            let Some(reason) = Reason::of(&run).filter(|_| spared_run != Some(&run)) else { continue };
+            let dump = listed_before.remove(&run).unwrap_or_else(|| Arc::new(Dump::read(&run, reason)));
+            // One with no incident may still be being written.
+            if reason == Reason::SlowStep && dump.incident.is_some() {
+                listed.insert(run, Arc::clone(&dump));
             }
+            dumps.push(dump);
         }
+        *host::lock(cache) = listed;
         dumps
     }
 }
 
 /// Removes one dump from the disk. False if none can be removed.
-fn remove_any(dumps: &mut Vec<Dump>, new: Reason) -> bool {
+fn remove_any(dumps: &mut Vec<Arc<Dump>>, new: &Dump) -> bool {
     while !dumps.is_empty() {
-        if remove_one(dumps, new) {
+        if remove_one(dumps, new, Limit::Bytes) {
             return true;
         }
     }
     false
 }
 
-/// Takes the oldest dump of the most common reason, counting a `new` one, off the list. False if it stays on the disk,
-/// as another user's does.
-fn remove_one(dumps: &mut Vec<Dump>, new: Reason) -> bool {
-    let count = |reason| dumps.iter().filter(|dump| dump.reason == reason).count() + usize::from(reason == new);
-    let counts = Reason::ALL.map(count);
-    // Reverse the order, as `max_by_key` gives the last on a tie.
-    let Some(oldest) = (0..dumps.len()).rev().max_by_key(|index| counts[dumps[*index].reason as usize]) else {
-        return false;
-    };
-    match fs::remove_dir_all(dumps.remove(oldest).run) {
+/// Takes the least wanted dump off the list. False if it stays on the disk, as another user's does.
+fn remove_one(dumps: &mut Vec<Arc<Dump>>, new: &Dump, limit: Limit) -> bool {
+    let mut weighed = Vec::new();
+    for dump in dumps.iter().map(Arc::as_ref).chain([new]) {
+        weighed.push(Weighed {
+            label: dump.reason.label(),
+            incident: dump.incident.as_deref(),
+            age: new.saved_at.duration_since(dump.saved_at).unwrap_or_default(),
+            step_length: dump.step_length,
+            size: match limit {
+                Limit::Count => 1,
+                Limit::Bytes => dump.bytes,
+            },
+        });
+    }
+    let Some(position) = retention::least_wanted(&weighed) else { return false };
+    match fs::remove_dir_all(&dumps.remove(position).run) {
         Ok(()) => true,
         // Another thread or process may have removed it first.
         Err(error) => error.kind() == ErrorKind::NotFound,
@@ -160,9 +216,4 @@ fn disk_full() -> io::Error {
 
 fn is_disk_full(cause: &io::Error) -> bool {
     matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
-}
-
-fn bytes_in(run: &Path) -> u64 {
-    let files = logdir::trace_files(run).unwrap_or_default();
-    files.iter().filter_map(|file| fs::metadata(file).ok()).map(|metadata| metadata.len()).sum()
 }

@@ -8,7 +8,9 @@ use crate::base::parallel;
 use crate::host::{self, ProcessLocal, thread};
 
 /// After a dump, its trigger's cooldown is this many times as long as the dump took.
-const REST_FACTOR: u32 = 10;
+pub const REST_FACTOR: u32 = 10;
+/// However long one dump waited for its disk, a fault that goes on has an example this often.
+const LONGEST_DEBT: Duration = Duration::from_secs(60);
 /// After this, a thread that is saving is taken to be stuck on its disk, and the process may end without it.
 pub const LONGEST_DUMP: Duration = Duration::from_secs(30);
 
@@ -91,6 +93,36 @@ impl Pace {
     }
 
     pub fn rest_after(&mut self, work: Duration) {
-        self.resting_until = Instant::now() + work * REST_FACTOR;
+        self.rest_for(work * REST_FACTOR);
+    }
+
+    pub fn rest_for(&mut self, rest: Duration) {
+        self.resting_until = Instant::now() + rest;
+    }
+}
+
+/// Lets work take a share of the time, and a little beyond that after a quiet spell.
+pub struct Allowance {
+    /// The work takes at most one part of the time in this many.
+    parts: u32,
+    saved_up: Duration,
+    /// When the work so far will have been paid for.
+    paid_at: Instant,
+}
+
+impl Allowance {
+    pub fn new(parts: u32, saved_up: Duration) -> Self {
+        Self { parts, saved_up, paid_at: Instant::now() }
+    }
+
+    /// How long until more work may be done. `None` if it may be now.
+    pub fn debt(&self) -> Option<Duration> {
+        self.paid_at.checked_duration_since(Instant::now() + self.saved_up * self.parts)
+    }
+
+    /// Pays for work that began at `started` and has just ended.
+    pub fn spend_since(&mut self, started: Instant) {
+        let paid_at = self.paid_at.max(started) + started.elapsed() * self.parts;
+        self.paid_at = paid_at.min(Instant::now() + self.saved_up * self.parts + LONGEST_DEBT);
     }
 }

@@ -12,11 +12,12 @@ use super::pace::{self, Pace};
 use super::settings::Dumps;
 use crate::base::text::counted;
 use crate::host::thread::{Descriptors, Thread};
-use crate::record::capture::Lease;
+use crate::record::capture::{ALL_TIME, Lease};
 use crate::record::memory::Budget;
 use crate::record::recording::Moment;
 use crate::trace::files::logdir;
 use crate::trace::files::policy::Policy;
+use crate::trace::files::trigger::Trigger;
 use crate::{Profile, Result, host};
 
 const BRIEF_BYTES: usize = 2 << 20;
@@ -32,13 +33,16 @@ pub struct Burst {
     /// When the last panic came. The dump is cut there however late it is made, so the panic's scopes are open in it.
     pub at: Anchor,
     pub count: u64,
+    /// Where the last one was.
+    pub trigger: String,
     /// The messages of the first few panics, and of the last.
     pub messages: Vec<String>,
 }
 
-/// A brief dump that no full one is to replace. The next one takes its place, and stands for its panics too.
+/// A brief dump that no full one is to replace. The next one of the same panic takes its place, and stands for both.
 struct StandIn {
     path: PathBuf,
+    trigger: String,
     panics: u64,
     /// When it was saved. `None` once it is synced.
     saved_at: Option<Instant>,
@@ -70,17 +74,18 @@ impl PanicSaver {
         }
     }
 
-    pub fn save(&mut self, Burst { capture, at, count, messages: mut why }: Burst) {
+    pub fn save(&mut self, Burst { capture, at, count, trigger, messages: mut why }: Burst) {
         let Some(moment) = capture.moment_at(at) else { return };
         let is_rested =
             |(_, pace): &(_, Arc<OnceLock<Pace>>)| pace.get().is_some_and(|pace| pace.rest_left().is_none());
         let gets_full_dump = self.full_dump.as_ref().is_none_or(is_rested);
-        let replaced = self.stand_in.take().filter(|stand_in| !gets_full_dump && stand_in.path.exists());
+        let is_replaceable = |stand_in: &StandIn| stand_in.trigger == trigger && stand_in.path.exists();
+        let replaced = self.stand_in.take().filter(|stand_in| !gets_full_dump && is_replaceable(stand_in));
         let panics = count + replaced.as_ref().map_or(0, |stand_in| stand_in.panics);
         if panics > why.len() as u64 {
             why.push(format!("{} had no dump of their own", counted(panics - why.len() as u64, "other panic")));
         }
-        let dump = Dump { dumps: self.dumps.clone(), capture, moment, why };
+        let dump = Dump { dumps: self.dumps.clone(), capture, moment, trigger, why };
         let (path, events) = match pace::apart(|| dump.save_brief(replaced.as_ref().map(|old| old.path.as_path()))) {
             Some(Ok(saved)) => saved,
             Some(Err(error)) => return report(Err(error)),
@@ -92,7 +97,7 @@ impl PanicSaver {
         if gets_full_dump {
             self.start_full_dump(dump, path, events);
         } else {
-            self.stand_in = Some(StandIn { path, panics, saved_at: Some(Instant::now()) });
+            self.stand_in = Some(StandIn { path, trigger: dump.trigger, panics, saved_at: Some(Instant::now()) });
         }
     }
 
@@ -104,8 +109,9 @@ impl PanicSaver {
             let mut pace = Pace::new();
             let timed_save = || {
                 let started = Instant::now();
+                let parts_of_time = dump.dumps.parts_of_time;
                 let outcome = dump.save_full(&path, brief_events);
-                pace.rest_after(started.elapsed());
+                pace.rest_for(started.elapsed() * parts_of_time);
                 outcome
             };
             if let Some(Err(error)) = pace::apart(|| pace::in_turn(timed_save)) {
@@ -133,6 +139,7 @@ struct Dump {
     dumps: Dumps,
     capture: Lease,
     moment: Moment,
+    trigger: String,
     why: Vec<String>,
 }
 
@@ -141,11 +148,12 @@ impl Dump {
     fn save_brief(&self, replaced: Option<&Path>) -> Option<Result<(PathBuf, usize)>> {
         let budget = Budget::of(BRIEF_BYTES);
         let deadline = Instant::now() + LONGEST_SEARCH;
-        let recording = self.capture.copy(&self.moment, budget, Some(deadline))?;
+        let recording = self.capture.copy(&self.moment, ALL_TIME, budget, Some(deadline))?;
         let has_given_up = recording.losses.left_out > 0 && Instant::now() > deadline;
-        let excerpt = self.dumps.excerpt(&recording, budget);
+        let excerpt = self.dumps.excerpt(recording.until.steady_ns, budget);
         let mut profile: Profile = self.capture.excerpt(recording, excerpt);
         profile.trace.warnings.extend_from_slice(&self.why);
+        Trigger::at_end_of(&profile.trace, self.trigger.clone()).add_to(&mut profile.trace);
         if has_given_up {
             profile.trace.warnings.push(GAVE_UP.into());
         }
@@ -157,14 +165,15 @@ impl Dump {
     }
 
     fn save_full(self, path: &Path, brief_events: usize) -> Option<Result<()>> {
-        let Self { dumps, capture, moment, why } = self;
+        let Self { dumps, capture, moment, trigger, why } = self;
         let source = capture.clone();
-        let budget = source.budget_of_dump();
-        let recording = source.copy(&moment, budget, None)?;
+        let budget = dumps.budget(&source);
+        let recording = source.copy(&moment, ALL_TIME, budget, None)?;
         drop((moment, capture));
-        let excerpt = dumps.excerpt(&recording, budget);
+        let excerpt = dumps.excerpt(recording.until.steady_ns, budget);
         let mut profile = source.excerpt(recording, excerpt);
         profile.trace.warnings.extend(why);
+        Trigger::at_end_of(&profile.trace, trigger).add_to(&mut profile.trace);
         // A ring on the disk may have gone round since then.
         (profile.events().len() >= brief_events).then(|| dumps.directory.replace(path, &profile, Reason::Panic))
     }
@@ -184,7 +193,13 @@ mod tests {
     static RECORDER: Mutex<()> = Mutex::new(());
 
     fn burst() -> Burst {
-        Burst { capture: Lease::of_watched().unwrap(), at: anchor(), count: 0, messages: Vec::new() }
+        Burst {
+            capture: Lease::of_watched().unwrap(),
+            at: anchor(),
+            count: 0,
+            trigger: String::new(),
+            messages: Vec::new(),
+        }
     }
 
     #[test]

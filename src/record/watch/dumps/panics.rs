@@ -19,42 +19,70 @@ use std::time::{Duration, Instant};
 use traceme_core::__runtime::anchor;
 
 use super::directory::Reason;
-use super::pace::{self, LONGEST_DUMP};
+use super::pace::{self, Allowance, LONGEST_DUMP};
 use super::panic_saver::{Burst, PanicSaver, report};
 use super::settings::Dumps;
 use crate::Result;
 use crate::base::short_text::shortened;
 use crate::host::thread::Descriptors;
-use crate::host::{self, Service, Work, Worker};
+use crate::host::{self, Background, Service, Work, Worker};
 use crate::record::capture::{Lease, hooks};
 
 const LONGEST_WAIT: Duration = Duration::from_millis(80);
 /// How long to wait for further panics, as threads that panic for one cause seldom do so at quite the same moment.
 const GATHERING: Duration = Duration::from_millis(5);
-/// Brief dumps may take a tenth of the time, and this much beyond that.
+/// Brief dumps may take their share of the time, and this much beyond that.
 const BRIEF_ALLOWANCE: Duration = Duration::from_millis(400);
-const BRIEF_SHARE: u32 = 10;
 const MESSAGES_KEPT: usize = 4;
 
 /// The runtime raises a second panic with one of these when unwinding can go no further, and then aborts. No stable
 /// method of a hook's argument says so.
 const LAST_WORDS: [&str; 2] = ["panic in a function that cannot unwind", "panic in a destructor during cleanup"];
 
-pub fn watch(dumps: Dumps) {
+/// Panics save dumps until this is dropped. The hook then stays, and only calls the one before it.
+pub struct Panics {
+    _hook: Arc<Hook>,
+}
+
+struct Hook {
+    dumps: Dumps,
+    watcher: Option<Background<Watcher>>,
+}
+
+pub fn watch(dumps: Dumps) -> Panics {
     let for_thread = dumps.clone();
     let watcher = hooks::in_background(move |_| Watcher::start(for_thread.clone())).ok();
+    let hook = Arc::new(Hook { dumps, watcher });
+    let while_watched = Arc::downgrade(&hook);
     let previous = panic::take_hook();
     panic::set_hook(Box::new(move |info| {
-        if !pace::is_saving() {
-            let capture = Lease::of_watched();
-            match watcher.as_ref().and_then(|watcher| watcher.instance()) {
-                Some(watcher) => watcher.note(info, capture),
-                // This process has no thread to do it.
-                None => _ = dumps.save_now(Reason::Panic, vec![message(info)]).transpose().map(report),
-            }
+        if let Some(hook) = while_watched.upgrade().filter(|_| !pace::is_saving()) {
+            hook.note(info);
         }
         previous(info);
     }));
+    Panics { _hook: hook }
+}
+
+impl Hook {
+    fn note(&self, info: &PanicHookInfo) {
+        let capture = Lease::of_watched();
+        match self.watcher.as_ref().and_then(|watcher| watcher.instance()) {
+            Some(watcher) => watcher.note(info, capture),
+            // This process has no thread to do it.
+            None => {
+                _ = self.dumps.save_now(Reason::Panic, Some(trigger(info)), vec![message(info)]).transpose().map(report)
+            }
+        }
+    }
+}
+
+/// What repeats of a panic have in common.
+fn trigger(info: &PanicHookInfo) -> String {
+    match info.location() {
+        Some(location) => format!("a thread panicked at {}:{}", shortened(location.file()), location.line()),
+        None => "a thread panicked".into(),
+    }
 }
 
 fn message(info: &PanicHookInfo) -> String {
@@ -64,15 +92,7 @@ fn message(info: &PanicHookInfo) -> String {
 /// What the threads that panic share with the one that saves.
 struct Queue {
     unsaved: Option<Burst>,
-    /// When the brief dumps so far will have been paid for, at a tenth of the time.
-    paid_at: Instant,
-}
-
-impl Queue {
-    /// How long until brief dumps are back within their time allowance. `None` if they are within it now.
-    fn debt(&self) -> Option<Duration> {
-        self.paid_at.checked_duration_since(Instant::now() + BRIEF_ALLOWANCE * BRIEF_SHARE)
-    }
+    brief_dumps: Allowance,
 }
 
 struct Watcher {
@@ -82,7 +102,8 @@ struct Watcher {
 
 impl Watcher {
     fn start(dumps: Dumps) -> Result<Self> {
-        let queue = Arc::new(Mutex::new(Queue { unsaved: None, paid_at: Instant::now() }));
+        let brief_dumps = Allowance::new(dumps.parts_of_time, BRIEF_ALLOWANCE);
+        let queue = Arc::new(Mutex::new(Queue { unsaved: None, brief_dumps }));
         let server = Server { queue: Arc::clone(&queue), saver: PanicSaver::new(dumps) };
         let (thread, ()) = Worker::start("traceme-panics", Descriptors::Shared, |_| Ok((server, ())))?;
         Ok(Self { queue, thread })
@@ -96,9 +117,9 @@ impl Watcher {
             let (count, mut messages) = queue.unsaved.take().map_or((0, Vec::new()), |old| (old.count, old.messages));
             messages.truncate(MESSAGES_KEPT - 1);
             messages.push(message);
-            queue.unsaved = Some(Burst { capture, at: anchor(), count: count + 1, messages });
+            queue.unsaved = Some(Burst { capture, at: anchor(), count: count + 1, trigger: trigger(info), messages });
         }
-        let may_wait = queue.unsaved.is_some() && queue.debt().is_none();
+        let may_wait = queue.unsaved.is_some() && queue.brief_dumps.debt().is_none();
         drop(queue);
         if cfg!(panic = "abort") || info.payload_as_str().is_some_and(|text| LAST_WORDS.contains(&text)) {
             self.before_exit();
@@ -130,8 +151,7 @@ impl Server {
         std::thread::sleep(GATHERING);
         let burst = host::lock(&self.queue).unsaved.take();
         burst.into_iter().for_each(|burst| self.saver.save(burst));
-        let mut queue = host::lock(&self.queue);
-        queue.paid_at = queue.paid_at.max(started) + started.elapsed() * BRIEF_SHARE;
+        host::lock(&self.queue).brief_dumps.spend_since(started);
     }
 
     /// Gives the last panics a full dump, however recent the one before. Call it when the process is about to end.
@@ -142,9 +162,15 @@ impl Server {
     }
 }
 
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.finish();
+    }
+}
+
 impl Work for Server {
     fn round(&mut self) -> Duration {
-        let debt = host::lock(&self.queue).debt();
+        let debt = host::lock(&self.queue).brief_dumps.debt();
         debt.unwrap_or_else(|| {
             self.save();
             self.saver.sync_when_quiet()

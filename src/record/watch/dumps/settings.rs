@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use traceme_core::__runtime::anchor;
+
 use super::directory::{Directory, Reason};
 use super::pace;
-use crate::record::capture::{Excerpt, Lease};
-use crate::record::collect::Keep;
+use crate::record::capture::{Excerpt, Lease, Source};
+use crate::record::collect::{self, Keep};
 use crate::record::memory::Budget;
-use crate::record::recording::Recording;
 use crate::trace::files::policy::Policy;
+use crate::trace::files::trigger::Trigger;
 use crate::{Profile, Result};
 
 /// A log directory for snapshots of the running capture, usually a [flight recorder](crate::Options::keep_latest).
@@ -36,12 +38,14 @@ use crate::{Profile, Result};
 pub struct Dumps {
     pub(super) directory: Directory,
     pub(super) last: Option<Duration>,
+    /// A trigger that keeps firing takes at most one part of the time in this many.
+    pub(super) parts_of_time: u32,
 }
 
 impl Dumps {
     /// Keeps this many dumps, at least one, counting those of earlier processes. Beyond that, or if the disk is full,
-    /// the oldest of the most common kind is deleted, so that many slow steps do not push out one panic. Other runs are
-    /// left alone.
+    /// the repeats of a fault are thinned out, and its first dump stays. Many slow steps do not push out one panic, and
+    /// other runs are left alone.
     #[must_use]
     pub fn keep(mut self, most: usize) -> Self {
         self.directory.most_dumps = most.max(1);
@@ -54,9 +58,21 @@ impl Dumps {
         Self { last: Some(time), ..self }
     }
 
+    /// Limits the dumps by their bytes in place of their number, and gives repeats this share of the time.
+    pub(in crate::record::watch) fn for_long_runs(mut self, most_bytes: u64, parts_of_time: u32) -> Self {
+        self.directory.most_dumps = usize::MAX;
+        self.directory.most_bytes = most_bytes;
+        Self { parts_of_time, ..self }
+    }
+
+    /// The memory for making one dump. Its file takes a fraction of that, so several fit in the directory's limit.
+    pub(super) fn budget(&self, source: &Source) -> Budget {
+        source.budget_of_dump().at_most(self.directory.most_bytes.try_into().unwrap_or(usize::MAX))
+    }
+
     /// What to keep of a recording, for a cause at its end.
-    pub(super) fn excerpt(&self, recording: &Recording, budget: Budget) -> Excerpt {
-        Excerpt { period: self.start_before(recording.until.steady_ns)..=u64::MAX, keep: Keep::Latest, budget }
+    pub(super) fn excerpt(&self, end_ns: u64, budget: Budget) -> Excerpt {
+        Excerpt { period: self.start_before(end_ns)..=u64::MAX, keep: Keep::Latest, budget }
     }
 
     /// The earliest time to keep in a dump whose cause was at `cause_ns`. Both are on the steady clock.
@@ -64,28 +80,46 @@ impl Dumps {
         self.last.map_or(0, |last| cause_ns.saturating_sub(last.as_nanos().try_into().unwrap_or(u64::MAX)))
     }
 
-    /// Saves the running capture as it is now. `why` are warnings for the trace.
-    pub(crate) fn save_now(&self, reason: Reason, why: Vec<String>) -> Result<Option<PathBuf>> {
+    /// Saves the running capture as it is now. `trigger` is what its repeats share, and `why` are warnings for the trace.
+    pub(crate) fn save_now(
+        &self,
+        reason: Reason,
+        trigger: Option<String>,
+        why: Vec<String>,
+    ) -> Result<Option<PathBuf>> {
         pace::in_turn(|| {
-            let Some(mut profile) = take(|recording, budget| self.excerpt(recording, budget)) else { return Ok(None) };
+            let Some(Taken { mut profile, .. }) = self.take(|now_ns, budget| self.excerpt(now_ns, budget)) else {
+                return Ok(None);
+            };
             profile.trace.warnings.extend(why);
+            if let Some(what) = trigger {
+                Trigger::at_end_of(&profile.trace, what).add_to(&mut profile.trace);
+            }
             self.directory.add(&profile, reason, Policy::PrivateAndSynced).map(Some)
         })
     }
 
     /// As `save_now`, but with descriptors of its own, as a trigger may fire when the program has run out of them.
-    pub(crate) fn save_apart(&self, reason: Reason, why: Vec<String>) -> Result<Option<PathBuf>> {
-        pace::apart(|| self.save_now(reason, why))
+    pub(crate) fn save_apart(&self, reason: Reason, trigger: String, why: Vec<String>) -> Result<Option<PathBuf>> {
+        pace::apart(|| self.save_now(reason, Some(trigger), why))
+    }
+
+    /// The part of the running capture that `choose` makes of the time now and a budget. `None` if none is running.
+    pub(super) fn take(&self, choose: impl FnOnce(u64, Budget) -> Excerpt) -> Option<Taken> {
+        let lease = Lease::of_watched()?;
+        let source = lease.clone();
+        let now = anchor();
+        let excerpt = choose(now.steady_ns, self.budget(&source));
+        let recording = source.copy(&source.moment_at(now)?, excerpt.period.clone(), excerpt.budget, None)?;
+        drop(lease);
+        let origin_ns = collect::origin_ns(&recording);
+        Some(Taken { profile: source.excerpt(recording, excerpt), origin_ns })
     }
 }
 
-/// A part of the running capture, or `None` if there is none.
-pub fn take(choose: impl FnOnce(&Recording, Budget) -> Excerpt) -> Option<Profile> {
-    let lease = Lease::of_watched()?;
-    let source = lease.clone();
-    let budget = source.budget_of_dump();
-    let recording = source.copy(&source.moment()?, budget, None)?;
-    drop(lease);
-    let excerpt = choose(&recording, budget);
-    Some(source.excerpt(recording, excerpt))
+/// A part of the running capture.
+pub struct Taken {
+    pub profile: Profile,
+    /// The time on the steady clock from which its events' times count.
+    pub origin_ns: u64,
 }

@@ -1,27 +1,29 @@
-//! Dumps of slow steps.
+//! The thread that learns which steps are slow, and saves their dumps.
 
 use std::time::{Duration, Instant};
 
-use traceme_core::__runtime::slow_steps::{self, SlowSite};
-use traceme_core::__runtime::steady_ns;
+use foldhash::HashMap;
+use traceme_core::__runtime::slow_steps::{self, StepKind};
+use traceme_core::__runtime::{anchor, steady_ns};
 
-use super::directory::Reason;
-use super::pace::{self, Pace};
-use super::settings::{self, Dumps};
-use super::thresholds::{Thresholds, WATCH};
-use crate::base::text::counted;
-use crate::base::time::Time;
+use super::backlog::{Backlog, Case, Trouble};
+use super::kinds;
+use super::pace::{self, Allowance, Pace};
+use super::settings::Dumps;
+use super::step_dump::{AFTERMATH, StepDump, Style};
+use super::usual::{Timing, Usual};
 use crate::host::thread::Descriptors;
 use crate::host::{self, Background, Service, Work, Worker};
-use crate::record::capture::{Excerpt, hooks};
-use crate::record::collect::{self, Keep};
+use crate::record::capture::hooks;
 use crate::trace::files::policy::Policy;
-use crate::{Error, Profile, Result, Step};
+use crate::{Error, Result};
 
 /// How long the thread sleeps while idle. A slow step wakes it sooner.
 const IDLE_PAUSE: Duration = Duration::from_secs(1);
-/// A step's times by the steady clock are good to this, and to a hundredth of its length.
-const MARGIN: Duration = Duration::from_millis(1);
+/// After a quiet spell, repeats may take this long at once. It is enough for a dozen or so.
+const REPEATS_ALLOWANCE: Duration = Duration::from_millis(100);
+/// An example that has waited this long is given up, as a busy ring holds little more.
+const LONGEST_WAIT_NS: u64 = 10 * 1_000_000_000;
 
 /// [`SlowSteps`] that have not been started. From [`Dumps::slow_step_options`].
 ///
@@ -41,8 +43,11 @@ const MARGIN: Duration = Duration::from_millis(1);
 #[must_use = "call `start`"]
 pub struct SlowStepOptions {
     dumps: Dumps,
-    thresholds: Thresholds,
-    only_the_step: bool,
+    /// `None` if it is learnt for each kind.
+    threshold: Option<Duration>,
+    /// Of two thresholds for one kind, the later wins.
+    thresholds_by_kind: Vec<(StepKind, Duration)>,
+    style: Style,
 }
 
 /// Saves a snapshot after each slow step until it is dropped. From [`Dumps::on_slow_step`].
@@ -53,7 +58,7 @@ pub struct SlowSteps {
     _watching: Watching,
 }
 
-/// A guard that keeps steps being timed against a threshold until it is dropped.
+/// A guard that keeps steps being timed until it is dropped.
 struct Watching;
 
 impl Drop for Watching {
@@ -62,28 +67,20 @@ impl Drop for Watching {
     }
 }
 
-/// The state of the thread that saves slow steps' dumps.
-struct Watcher {
-    options: SlowStepOptions,
-    pace: Pace,
-    /// When it last checked for slow steps, on the steady clock.
-    last_look_ns: u64,
-}
-
 impl SlowStepOptions {
-    pub(super) fn new(dumps: Dumps, threshold: Duration) -> Self {
-        Self { dumps, thresholds: Thresholds { default: threshold, by_kind: Vec::new() }, only_the_step: false }
+    pub(in crate::record::watch) fn new(dumps: Dumps, threshold: Option<Duration>, style: Style) -> Self {
+        Self { dumps, threshold, thresholds_by_kind: Vec::new(), style }
     }
 
     /// Gives steps of this kind a threshold of their own. The kind of `upload 7` is `upload`.
     pub fn threshold_of(mut self, kind: &str, threshold: Duration) -> Self {
-        self.thresholds.by_kind.push((kind.into(), threshold));
+        self.thresholds_by_kind.push((StepKind::named(kind), threshold));
         self
     }
 
     /// Each dump holds only the slow step and what ran beside it. Of several that share a dump, that is the longest.
     pub fn only_the_step(self, only_the_step: bool) -> Self {
-        Self { only_the_step, ..self }
+        Self { style: if only_the_step { Style::OnlyTheStep } else { Style::Snapshots }, ..self }
     }
 
     /// Starts its thread.
@@ -92,96 +89,126 @@ impl SlowStepOptions {
     ///
     /// If slow steps are being watched already, or the thread cannot be started.
     pub fn start(self) -> Result<SlowSteps> {
-        if !slow_steps::watch(self.thresholds.lowest()) {
-            return Err(Error::Invalid("slow steps are being watched already; drop the other SlowSteps first".into()));
+        if !slow_steps::watch() {
+            let message = "slow steps are being watched already; drop the other SlowSteps or FlightRecorder first";
+            return Err(Error::Invalid(message.into()));
         }
         let watching = Watching;
         let start = move |_: Option<&_>| {
             let options = self.clone();
-            let make = |_: &_| {
-                // Discard the steps noted so far: they are a parent's, or were slow by an earlier threshold.
-                slow_steps::take();
-                WATCH.set(Some((options.thresholds.clone(), std::thread::current())));
-                Ok((Watcher { options, pace: Pace::new(), last_look_ns: steady_ns() }, ()))
-            };
-            Ok(Worker::start("traceme-slow-steps", Descriptors::Shared, make)?.0)
+            Ok(Worker::start("traceme-slow-steps", Descriptors::Shared, |_| Ok((Watcher::new(options), ())))?.0)
         };
         Ok(SlowSteps { _thread: hooks::in_background(start)?, _watching: watching })
     }
-
-    /// Saves a dump if a step was slow since the last check. False if no step had been noted.
-    fn save_if_slow(&self, since_ns: u64) -> bool {
-        let sites = slow_steps::take();
-        let is_judged = |site: &SlowSite| !site.has_run_time_name || self.thresholds.by_kind.is_empty();
-        let judged_count: u64 = sites.iter().filter(|site| is_judged(site)).map(|site| site.count).sum();
-        let Some(slowest) = sites.iter().max_by_key(|site| (is_judged(site), site.longest)) else { return false };
-        // One that ended just before the last look may have been noted just after it.
-        let since_ns =
-            sites.iter().map(|site| site.end_ns.saturating_sub(MARGIN.as_nanos() as u64)).fold(since_ns, u64::min);
-        let save = || {
-            let cause =
-                if judged_count > 0 { Some(Trigger::of_site(slowest, judged_count)) } else { self.judge(since_ns) };
-            cause.map_or(Ok(()), |cause| self.save(&cause))
-        };
-        if let Err(error) = pace::apart(|| pace::in_turn(save)) {
-            host::report(&format!("traceme: {error}\n"));
-        }
-        true
-    }
-
-    fn save(&self, cause: &Trigger) -> Result<()> {
-        let margin_ns = (MARGIN + cause.length / 100).as_nanos() as u64;
-        let start_ns = cause.end_ns.saturating_sub(cause.length.as_nanos() as u64 + margin_ns);
-        let end_ns = cause.end_ns + margin_ns;
-        let period = match self.only_the_step {
-            true => start_ns..=end_ns,
-            false => self.dumps.start_before(cause.end_ns)..=u64::MAX,
-        };
-        let excerpt = |_: &_, budget| Excerpt { period, keep: Keep::LeadingUpTo(end_ns), budget };
-        let Some(mut profile) = settings::take(excerpt) else { return Ok(()) };
-        let mut why = format!("saved because a step took {}", Time::from(cause.length));
-        if cause.count > 1 {
-            why += &format!("; {} had no dump of their own", counted(cause.count as usize - 1, "other slow step"));
-        }
-        profile.trace.warnings.push(why);
-        self.dumps.directory.add(&profile, Reason::SlowStep, Policy::PrivateAndSynced).map(drop)
-    }
-
-    /// Finds the slowest step over its kind's threshold, if any. It makes a trace, as only that has run-time names.
-    fn judge(&self, since_ns: u64) -> Option<Trigger> {
-        let mut origin_ns = 0;
-        let mut profile: Profile = settings::take(|recording, budget| {
-            origin_ns = collect::origin_ns(recording);
-            Excerpt { period: since_ns..=u64::MAX, keep: Keep::Latest, budget }
-        })?;
-        let is_slow = |step: &Step| {
-            !step.root().is_unfinished() && step.duration() > self.thresholds.of(|kind| kind == step.kind())
-        };
-        let slow: Vec<Step> = profile.group().steps().filter(is_slow).collect();
-        let slowest = slow.iter().max_by_key(|step| step.duration())?;
-        let end_ns = origin_ns + slowest.root().end_ps() as u64 / 1000;
-        Some(Trigger { length: slowest.duration(), end_ns, count: slow.len() as u64 })
-    }
 }
 
-/// The longest of the slow steps that share a dump.
-struct Trigger {
-    length: Duration,
-    /// When the step ended, on the steady clock.
-    end_ns: u64,
-    count: u64,
-}
-
-impl Trigger {
-    fn of_site(site: &SlowSite, count: u64) -> Self {
-        Self { length: site.longest, end_ns: site.end_ns, count }
-    }
+/// The state of the thread that saves slow steps' dumps.
+struct Watcher {
+    options: SlowStepOptions,
+    /// The places of the kinds that were given a threshold.
+    given_places: Vec<usize>,
+    /// By each kind's place.
+    usual: HashMap<usize, Usual>,
+    backlog: Backlog,
+    /// How many steps were slow or failed since the last dump.
+    noted_steps: u64,
+    /// When the thread first saw that there are slow or failed steps to take.
+    news_since: Option<Instant>,
+    pace: Pace,
+    repeats: Allowance,
+    last_error: String,
 }
 
 impl Watcher {
-    fn look(&mut self) -> bool {
-        let since_ns = std::mem::replace(&mut self.last_look_ns, steady_ns());
-        self.options.save_if_slow(since_ns)
+    fn new(options: SlowStepOptions) -> Self {
+        kinds::begin_watching(options.threshold.unwrap_or(Duration::MAX), &options.thresholds_by_kind);
+        Self {
+            given_places: options.thresholds_by_kind.iter().map(|(kind, _)| kinds::place_of(*kind)).collect(),
+            usual: HashMap::default(),
+            backlog: Backlog::default(),
+            noted_steps: 0,
+            news_since: None,
+            pace: Pace::new(),
+            repeats: Allowance::new(options.dumps.parts_of_time, REPEATS_ALLOWANCE),
+            last_error: String::new(),
+            options,
+        }
+    }
+
+    fn takes_examples(&self) -> bool {
+        self.options.style == Style::Examples
+    }
+
+    /// Learns from the samples that ended up to this time.
+    fn learn(&mut self, place: usize, samples: &mut Vec<Timing>, until_ns: u64) {
+        let usual = self.usual.entry(place).or_default();
+        for sample in samples.extract_if(.., |sample| sample.end_ns <= until_ns) {
+            usual.add(sample);
+        }
+        let is_learnt = self.options.threshold.is_none() && !self.given_places.contains(&place);
+        if let Some(threshold) = usual.threshold().filter(|_| is_learnt) {
+            kinds::at(place).set_threshold(threshold);
+        }
+    }
+
+    /// Takes what steps' threads have noted.
+    fn take_notes(&mut self) {
+        self.news_since = None;
+        kinds::clear_news();
+        let now = anchor();
+        for place in kinds::places_in_use() {
+            let kind = kinds::at(place);
+            let mut samples = kind.take_samples(now);
+            let failed = kind.take_failed(now).filter(|_| self.takes_examples());
+            for (is_failure, noted) in [(false, kind.take_slow(now)), (true, failed)] {
+                let Some((step, count)) = noted else { continue };
+                // The steps to compare it with are those before it.
+                self.learn(place, &mut samples, step.start_ns());
+                let compared_since_ns = self.usual[&place].compared_since_ns();
+                self.backlog.add(Case { trouble: Trouble { place, is_failure }, step, compared_since_ns });
+                self.noted_steps += count;
+            }
+            if !samples.is_empty() {
+                self.learn(place, &mut samples, u64::MAX);
+            }
+        }
+    }
+
+    /// The step to save next, and how to write its dump. A repeat is not worth waiting for the disk.
+    fn next_case(&self, may_repeat: bool) -> Option<(Case, Policy)> {
+        if !self.takes_examples() {
+            return Some((self.backlog.longest()?, Policy::PrivateAndSynced));
+        }
+        match self.backlog.next_onset() {
+            Some(onset) => Some((onset, Policy::PrivateAndSynced)),
+            None => Some((self.backlog.next_repeat().filter(|_| may_repeat)?, Policy::Private)),
+        }
+    }
+
+    fn save(&mut self, case: Case, policy: Policy) {
+        let others = self.noted_steps.saturating_sub(1);
+        let dump = StepDump { dumps: &self.options.dumps, style: self.options.style, case, others, policy };
+        let outcome = pace::apart(|| pace::in_turn(|| dump.save()));
+        match outcome {
+            _ if !self.takes_examples() => self.backlog = Backlog::default(),
+            Ok(false) => return self.backlog.forget(case),
+            // One that could not be written has had its turn too, or a full disk would be tried without a rest.
+            _ => self.backlog.note_saved(&dump.period()),
+        }
+        self.noted_steps = 0;
+        let error = outcome.err().map(|error| format!("traceme: {error}\n")).unwrap_or_default();
+        if !error.is_empty() && error != self.last_error {
+            host::report(&error);
+        }
+        self.last_error = error;
+    }
+
+    /// How much longer to let slow and failed steps gather before they are taken.
+    fn gathering_left(&mut self) -> Option<Duration> {
+        if !self.takes_examples() || !kinds::has_news() {
+            return None;
+        }
+        AFTERMATH.checked_sub(self.news_since.get_or_insert_with(Instant::now).elapsed())
     }
 }
 
@@ -189,19 +216,38 @@ impl Service for Worker<Watcher> {}
 
 impl Work for Watcher {
     fn round(&mut self) -> Duration {
-        let started = Instant::now();
-        if self.pace.rest_left().is_none() && self.look() {
-            self.pace.rest_after(started.elapsed());
+        if let Some(left) = self.gathering_left() {
+            return left;
         }
-        self.pace.rest_left().unwrap_or(IDLE_PAUSE)
+        self.take_notes();
+        if self.takes_examples() {
+            self.backlog.forget_before(steady_ns().saturating_sub(LONGEST_WAIT_NS));
+        }
+        if let Some(rest) = self.pace.rest_left() {
+            return rest.min(IDLE_PAUSE);
+        }
+        let Some((case, policy)) = self.next_case(self.repeats.debt().is_none()) else {
+            let debt = self.repeats.debt().filter(|_| !self.backlog.is_empty());
+            return debt.unwrap_or(IDLE_PAUSE).min(IDLE_PAUSE);
+        };
+        let started = Instant::now();
+        self.save(case, policy);
+        self.pace.rest_after(started.elapsed());
+        if policy == Policy::Private {
+            self.repeats.spend_since(started);
+        }
+        Duration::ZERO
     }
 }
 
 /// Steps that ended during the last cooldown get their dump now.
 impl Drop for Watcher {
     fn drop(&mut self) {
-        WATCH.set(None);
-        self.look();
+        kinds::end_watching();
+        self.take_notes();
+        if let Some((case, _)) = self.next_case(true) {
+            self.save(case, Policy::PrivateAndSynced);
+        }
     }
 }
 

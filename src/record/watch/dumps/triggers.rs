@@ -10,6 +10,7 @@ use traceme_core::__runtime::uncounted;
 use super::directory::{Directory, Reason};
 use super::settings::Dumps;
 use super::slow_steps::{SlowStepOptions, SlowSteps};
+use super::step_dump::Style;
 use super::{pace, panics};
 use crate::Result;
 use crate::host::Service;
@@ -18,7 +19,7 @@ use crate::record::capture::hooks;
 const DUMPS_KEPT: usize = 10;
 
 impl Dumps {
-    /// Creates the directory, and keeps the 10 newest dumps in it. From now on, a normal exit waits for a dump that is
+    /// Creates the directory, and keeps 10 dumps in it. From now on, a normal exit waits for a dump that is
     /// under way.
     ///
     /// # Errors
@@ -31,7 +32,7 @@ impl Dumps {
             // It lasts as long as the process.
             std::mem::forget(hooks::in_background(|_| Ok(WaitAtExit))?);
         }
-        Ok(Self { directory, last: None })
+        Ok(Self { directory, last: None, parts_of_time: pace::REST_FACTOR })
     }
 
     /// Saves a snapshot now, on this thread, and returns its file, or `None` if no capture is running.
@@ -40,7 +41,7 @@ impl Dumps {
     ///
     /// If it cannot be written.
     pub fn save(&self) -> Result<Option<PathBuf>> {
-        uncounted(|| self.save_now(Reason::Manual, Vec::new()))
+        uncounted(|| self.save_now(Reason::Manual, None, Vec::new()))
     }
 
     /// From now on, saves a snapshot when a thread panics, and then calls the hook that was set before. The scopes that
@@ -50,7 +51,8 @@ impl Dumps {
     /// full one then replaces. It waits for that too if the panic will abort the process. Panics in a burst share a
     /// dump.
     pub fn on_panic(&self) {
-        panics::watch(self.clone());
+        // It lasts as long as the process.
+        std::mem::forget(panics::watch(self.clone()));
     }
 
     /// Saves a snapshot, on a thread of its own, after a step has taken longer than `threshold`. After each it rests
@@ -65,7 +67,7 @@ impl Dumps {
 
     /// As [`on_slow_step`](Self::on_slow_step), for thresholds that differ by kind of step, or dumps of only the step.
     pub fn slow_step_options(&self, threshold: Duration) -> SlowStepOptions {
-        SlowStepOptions::new(self.clone(), threshold)
+        SlowStepOptions::new(self.clone(), Some(threshold), Style::Snapshots)
     }
 }
 
