@@ -66,6 +66,10 @@ pub enum Error {
     #[error("there is no step \"{step}\". {hint}")]
     #[non_exhaustive]
     NoSuchStep { step: String, hint: String },
+    /// The trace has no step with these arguments, or of this length.
+    #[error("there is no step {search}")]
+    #[non_exhaustive]
+    NoStepFound { search: String },
     /// A range of time ends before it starts.
     #[error("the time range ends at {until:?}, before it starts at {since:?}; the trace lasts {}", Time::from(*length))]
     #[non_exhaustive]

@@ -316,11 +316,11 @@ impl<T> Traced<T> {
         self: Pin<&mut Self>,
         context: &mut Context,
         poll: impl FnOnce(Pin<&mut T>, &mut Context) -> R,
-        ending: impl FnOnce(&R, &mut Task) -> Ending,
+        ending: impl FnOnce(&mut R, &mut Task) -> Ending,
     ) -> R {
         let this = self.project();
         let mut open_poll = this.task.as_mut().and_then(|task| task.begin_poll(false));
-        let result = {
+        let mut result = {
             let relay = match (&open_poll, &mut *this.task) {
                 (Some(open_poll), Some(task)) => {
                     task.relay.lend(context.waker(), TaskId { link: task.link.id(), site: open_poll.site })
@@ -333,7 +333,7 @@ impl<T> Traced<T> {
             }
         };
         if let Some(task) = this.task {
-            match (ending(&result, task), open_poll.as_mut()) {
+            match (ending(&mut result, task), open_poll.as_mut()) {
                 (Ending::Done, last_poll) => task.complete(last_poll),
                 (Ending::Item, Some(open_poll)) => open_poll.scope.mark_item(),
                 _ => {}
@@ -350,7 +350,7 @@ impl<F: Future> Traced<F> {
     pub fn __poll_and_describe(
         self: Pin<&mut Self>,
         context: &mut Context,
-        on_output: impl FnOnce(&F::Output, &mut Task),
+        on_output: impl FnOnce(&mut F::Output, &mut Task),
     ) -> Poll<F::Output> {
         self.poll_with(context, F::poll, |poll, task| {
             if let Poll::Ready(output) = poll {

@@ -5,4 +5,6 @@ pub(crate) mod parallel;
 pub(crate) mod short_text;
 pub(crate) mod text;
 pub(crate) mod time;
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "some of it only the command needs"))]
+pub(crate) mod time_of_day;
 pub(crate) mod time_text;

@@ -5,13 +5,14 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::stats::{OpQuery, StepSelector};
+use crate::stats::OpQuery;
 use clap::Args;
 use serde::Serialize;
 
 use super::failure::Outcome;
 use super::output;
 use super::period::PeriodArgs;
+use super::step_choice::StepArgs;
 
 #[derive(Args)]
 pub struct ViewArgs {
@@ -95,10 +96,10 @@ impl KeyArgs {
 
 #[derive(Args)]
 pub struct GroupArgs {
-    /// A trace file, or a directory with one host's
+    /// A trace file, a directory of them, or a log directory
     #[arg(value_name = "IN")]
     pub input: PathBuf,
-    /// The file to write, which may be the same
+    /// The file to write, which may be the same; or, for several hosts, a directory
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,
     #[command(flatten)]
@@ -130,11 +131,10 @@ pub enum PreferredRoot {
 pub struct CriticalPathArgs {
     #[command(flatten)]
     pub view: ViewArgs,
-    /// Show the path of this step: a number, a range such as 3..7, or a name such as "train 3"
-    #[arg(long, allow_negative_numbers = true)]
-    pub step: Option<StepSelector>,
+    #[command(flatten)]
+    pub steps: StepArgs,
     /// With --json: the ops' ranking, slow steps and straggler instead of each step's path
-    #[arg(long, requires = "json", conflicts_with = "step")]
+    #[arg(long, requires = "json", conflicts_with = "steps")]
     pub summary: bool,
     #[command(flatten)]
     pub symbols: SymbolArgs,
@@ -186,9 +186,8 @@ impl DiffArgs {
 pub struct ReportArgs {
     #[command(flatten)]
     pub conversion: ConversionArgs,
-    /// Open at this step, and draw it first: a number, a range such as 3..7, or a name such as "train 3"
-    #[arg(long, allow_negative_numbers = true)]
-    pub step: Option<StepSelector>,
+    #[command(flatten)]
+    pub steps: StepArgs,
     #[command(flatten)]
     pub symbols: SymbolArgs,
 }
@@ -197,9 +196,8 @@ pub struct ReportArgs {
 pub struct ExportArgs {
     #[command(flatten)]
     pub conversion: ConversionArgs,
-    /// Only this step: a number, a range such as 3..7, or a name such as "train 3"
-    #[arg(long, allow_negative_numbers = true)]
-    pub step: Option<StepSelector>,
+    #[command(flatten)]
+    pub steps: StepArgs,
     /// Only events that last at least this long, such as 10us
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     pub min_duration: Option<Duration>,

@@ -1,10 +1,7 @@
 //! `critical-path`.
 
-use crate::base::text::printable;
-use crate::base::time::Time;
-use crate::explain::compare::{Analysis, HostAnalysis, Load};
-use crate::explain::path::{CriticalPaths, PathFinder, Segment, StepPath};
-use crate::stats::StepSelector;
+use std::cmp::Reverse;
+
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
@@ -13,26 +10,40 @@ use super::args::{CriticalPathArgs, ViewArgs};
 use super::failure::Outcome;
 use super::input::Input;
 use super::output;
+use crate::base::text::{counted, printable};
+use crate::base::time::Time;
+use crate::explain::compare::{Analysis, HostAnalysis, Load};
+use crate::explain::path::{CriticalPaths, PathFinder, Segment, StepPath};
+use crate::stats::StepSelector;
+
+/// Of the steps that a search finds. One request's steps in a few services fit in that.
+const MOST_PATHS_FOUND: usize = 10;
+
+/// One step's path, as text or as JSON.
+struct Described<T> {
+    host: String,
+    id: i64,
+    start_time: Option<Time>,
+    duration: Time,
+    description: T,
+}
 
 pub fn run(args: &CriticalPathArgs) -> Outcome {
-    let step = args.step.as_ref();
-    let input = Input::find(&args.view.paths, &args.view.period)?.with_symbols(&args.symbols).expecting(step);
+    let selector = args.steps.selector();
+    let selector = selector.as_ref();
+    let input = Input::with_steps(&args.view.paths, &args.view.period, selector)?.with_symbols(&args.symbols);
     let analysis = if args.view.json && !args.summary {
-        let (analysis, paths) = analyse_and_describe(&input, step, to_json)?;
-        output::print_json(&paths)?;
+        let (analysis, paths) = analyse_and_describe(&input, selector, to_json)?;
+        output::print_json(&Vec::from_iter(paths.iter().map(|path| &path.description)))?;
         analysis
-    } else if step.is_some() {
-        let has_several_hosts = input.host_count() > 1;
-        let describe =
-            |host: &str, path: StepPath, load| to_text(&args.view, has_several_hosts.then_some(host), path, load);
-        let (analysis, paths) = analyse_and_describe(&input, step, describe)?;
-        output::print_text(&paths.join("\n"))?;
-        analysis
+    } else if let Some(selector) = selector {
+        print_paths(&input, selector, &args.view)?
     } else {
         let analysis = Analysis::new(input.map(|host, profile| HostAnalysis::of(&host.name, &profile))?);
         print_summary(&analysis, &args.view)?;
         analysis
     };
+    output::time_range(analysis.hosts.iter().map(|host| &host.summary).filter(|_| selector.is_none()));
     output::notes(&analysis.notes());
     Ok(())
 }
@@ -55,36 +66,78 @@ fn print_summary(analysis: &Analysis, view: &ViewArgs) -> Outcome {
     Ok(())
 }
 
+/// Each picked step's path. Those that a search found also say why they were slow.
+fn print_paths(input: &Input, selector: &StepSelector, view: &ViewArgs) -> Outcome<Analysis> {
+    let (analysis, mut paths) = analyse_and_describe(input, Some(selector), |_, path, load| to_text(view, path, load))?;
+    let found = paths.len();
+    if selector.is_search() && found > MOST_PATHS_FOUND {
+        paths.sort_by_key(|path| Reverse(path.duration));
+        paths.truncate(MOST_PATHS_FOUND);
+        paths.sort_by_key(|path| path.start_time);
+    }
+    let steps = analysis.run.index();
+    let mut texts = Vec::new();
+    for path in &paths {
+        let mut text = String::new();
+        if input.host_count() > 1 {
+            text += &format!("Host {}\n", printable(&path.host));
+        }
+        if let Some(step) = steps.find(&path.host, path.id).filter(|_| selector.is_search()) {
+            text += &format!("{}\n", printable(&analysis.verdict_on(step)));
+        }
+        texts.push(text + &path.description);
+    }
+    output::print_text(&texts.join("\n"))?;
+    if paths.len() < found {
+        output::note(&format!("These are the slowest of {}; `traceme steps` lists them.", counted(found, "such step")));
+    }
+    Ok(analysis)
+}
+
 /// The run's analysis, and what `describe` makes of the path of each picked step, or with no selector, of every step.
-/// A path must be described while its host's trace is loaded.
+/// A path must be described while its host's trace is loaded. Those that a search finds are in order of their start.
 fn analyse_and_describe<T: Send>(
     input: &Input,
     selector: Option<&StepSelector>,
     describe: impl Fn(&str, StepPath, Load) -> T + Sync,
-) -> Outcome<(Analysis, Vec<T>)> {
+) -> Outcome<(Analysis, Vec<Described<T>>)> {
     let by_host = input.map(|host, profile| {
+        let is_dump = host.label.as_ref().is_some_and(|label| label.trigger().is_some());
+        if is_dump && selector.is_some_and(|selector| !selector.occurs_in(&profile)) {
+            return None;
+        }
         let finder = PathFinder::new(&profile);
         let analysis = HostAnalysis::with_finder(&host.name, &finder);
         let describe_path = |path: StepPath| {
-            let load = analysis.load(path.step().id()).unwrap_or_default();
-            describe(&host.name, path, load)
+            let step = path.step();
+            Described {
+                host: host.name.clone(),
+                id: step.id(),
+                start_time: step.start_unix_time(),
+                duration: step.duration().into(),
+                description: describe(&host.name, path, analysis.load(step.id()).unwrap_or_default()),
+            }
         };
-        let descriptions: Vec<T> = CriticalPaths::of_picked(&finder, selector).steps().map(describe_path).collect();
-        (analysis, descriptions)
+        let paths: Vec<_> = CriticalPaths::of_picked(&finder, selector).steps().map(describe_path).collect();
+        Some((analysis, paths))
     })?;
     let mut hosts = Vec::new();
-    let mut all_descriptions = Vec::new();
-    for (analysis, descriptions) in by_host {
+    let mut all_paths = Vec::new();
+    for (analysis, paths) in by_host.into_iter().flatten() {
         hosts.push(analysis);
-        all_descriptions.extend(descriptions);
+        all_paths.extend(paths);
     }
-    Ok((Analysis::new(hosts), all_descriptions))
+    if selector.is_some_and(StepSelector::is_search) {
+        all_paths.sort_by_key(|path| path.start_time);
+    }
+    Ok((Analysis::new(hosts), all_paths))
 }
 
 #[derive(Serialize)]
 struct PathJson<'a> {
     step: &'a str,
     host: &'a str,
+    start_unix_ns: Option<Time>,
     duration_ns: Time,
     #[serde(flatten)]
     load: Load,
@@ -95,6 +148,7 @@ fn to_json(host: &str, path: StepPath, load: Load) -> Box<RawValue> {
     let json = PathJson {
         step: path.step().name(),
         host,
+        start_unix_ns: path.step().start_unix_time(),
         duration_ns: path.step().duration().into(),
         load,
         segments: path.segments().collect(),
@@ -102,12 +156,8 @@ fn to_json(host: &str, path: StepPath, load: Load) -> Box<RawValue> {
     to_raw_value(&json).expect("all its keys are strings")
 }
 
-fn to_text(view: &ViewArgs, host: Option<&str>, path: StepPath, load: Load) -> String {
-    let mut text = String::new();
-    if let Some(host) = host {
-        text += &format!("Host {}\n", printable(host));
-    }
-    text += &view.fitted(&path);
+fn to_text(view: &ViewArgs, path: StepPath, load: Load) -> String {
+    let mut text = view.fitted(&path);
     text += &format!("Parallelism {:.2}", load.parallelism);
     if let Some(share) = load.worker_utilisation {
         text += &format!(", {:.0}% of the workers' time", 100.0 * share);

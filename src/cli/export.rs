@@ -12,7 +12,8 @@ pub fn run(args: &ExportArgs) -> Outcome {
     let ConversionArgs { view, output: path } = &args.conversion;
     // A wrong ending is told before any trace is looked for.
     let format = Format::for_output(path)?;
-    let input = Input::find(&view.paths, &view.period)?.with_symbols(&args.symbols);
+    let input =
+        Input::with_steps(&view.paths, &view.period, args.steps.selector().as_ref())?.with_symbols(&args.symbols);
     protect_traces_from(path)?;
     let hosts = input.host_count();
     let bar = output::progress("exporting", hosts);
@@ -37,8 +38,8 @@ pub fn run(args: &ExportArgs) -> Outcome {
 
 fn narrowed_export(args: &ExportArgs) -> Export {
     let mut export = Export::default();
-    if let Some(step) = &args.step {
-        export = export.step(step.clone());
+    if let Some(steps) = args.steps.selector() {
+        export = export.step(steps);
     }
     if let Some(duration) = args.min_duration {
         export = export.min_duration(duration);

@@ -8,9 +8,10 @@ use super::args::{SymbolArgs, ViewArgs};
 use super::failure::Outcome;
 use super::input::Input;
 use super::output;
+use super::step_choice::StepArgs;
 use crate::base::text::counted;
 use crate::render::functions::FunctionRows;
-use crate::stats::{FunctionQuery, FunctionTable, StepSelector};
+use crate::stats::{FunctionQuery, FunctionTable};
 
 /// A program has thousands of functions, and a terminal shows about this many lines.
 const ROWS_SHOWN: usize = 30;
@@ -19,9 +20,8 @@ const ROWS_SHOWN: usize = 30;
 pub struct FunctionsArgs {
     #[command(flatten)]
     view: ViewArgs,
-    /// Only this step: a number, a range such as 3..7, or a name such as "train 3"
-    #[arg(long, allow_negative_numbers = true)]
-    step: Option<StepSelector>,
+    #[command(flatten)]
+    steps: StepArgs,
     /// Only threads whose name contains TEXT
     #[arg(long, value_name = "TEXT")]
     thread: Option<String>,
@@ -54,8 +54,8 @@ enum Column {
 }
 
 pub fn run(args: &FunctionsArgs) -> Outcome {
-    let input =
-        Input::find(&args.view.paths, &args.view.period)?.with_symbols(&args.symbols).expecting(args.step.as_ref());
+    let input = Input::with_steps(&args.view.paths, &args.view.period, args.steps.selector().as_ref())?
+        .with_symbols(&args.symbols);
     let query = query(args);
     let mut table = FunctionTable::default();
     for of_host in input.map_and_warn(|_, profile| FunctionTable::of(&profile, &query))? {
@@ -88,8 +88,8 @@ pub fn run(args: &FunctionsArgs) -> Outcome {
 
 fn query(args: &FunctionsArgs) -> FunctionQuery {
     let mut query = FunctionQuery::default();
-    if let Some(step) = &args.step {
-        query = query.step(step.clone());
+    if let Some(steps) = args.steps.selector() {
+        query = query.step(steps);
     }
     if let Some(thread) = &args.thread {
         query = query.thread(thread);

@@ -9,10 +9,12 @@ use crate::stats::{Host, HostSummary, Hosts, StepSelector};
 
 use super::args::SymbolArgs;
 use super::failure::{Failure, Outcome};
-use super::output;
 use super::period::PeriodArgs;
+use super::{inventory, output};
 
 const MOST_RUNS_LISTED: usize = 5;
+const NOT_ALL_ARE_KEPT: &str = "Beyond its ring, a flight recorder keeps only examples of what went wrong; to see those of \
+                                the same time, give --since and --until instead.";
 
 pub struct Input {
     pub hosts: Hosts,
@@ -27,19 +29,26 @@ struct MissingStep {
 
 impl Input {
     pub fn find(paths: &[impl AsRef<Path>], period: &PeriodArgs) -> Outcome<Self> {
+        Self::with_steps(paths, period, None)
+    }
+
+    /// The traces that may have these steps. It is an error, once they are read, if none has.
+    pub fn with_steps(paths: &[impl AsRef<Path>], period: &PeriodArgs, steps: Option<&StepSelector>) -> Outcome<Self> {
         let hosts = Hosts::find(paths)?;
         for runs in &hosts.runs_found {
             tell_of_runs(runs);
         }
-        if let [host] = hosts.list() {
+        if let [host] = hosts.list()
+            && hosts.recorded.is_empty()
+        {
             tell_of_siblings(&host.path, &hosts);
         }
-        Ok(Self { hosts: hosts.during(&period.to_period())?, expected_step: None })
-    }
-
-    /// Makes it an error if no host has this step.
-    pub fn expecting(self, step: Option<&StepSelector>) -> Self {
-        Self { expected_step: step.cloned(), ..self }
+        if steps.is_none() && period.is_everything() {
+            inventory::tell(&hosts);
+        } else if let Some(brief) = inventory::in_brief(&hosts) {
+            output::note(&format!("Searching the flight recorder's {brief}."));
+        }
+        Ok(Self { hosts: period.apply(hosts, steps.is_some())?, expected_step: steps.cloned() })
     }
 
     pub fn with_symbols(self, symbols: &SymbolArgs) -> Self {
@@ -63,7 +72,11 @@ impl Input {
         if missing.iter().all(Option::is_some) {
             // The first host with steps can say which there are.
             if let Some(best) = missing.into_iter().flatten().min_by_key(|missing| missing.has_no_steps) {
-                return Err(best.error.into());
+                if self.hosts.recorded.is_empty() || best.has_no_steps {
+                    return Err(best.error.into());
+                }
+                let wanted = self.expected_step.as_ref().map(StepSelector::to_string).unwrap_or_default();
+                return Err(Failure::Request(format!("there is no step {wanted}. {NOT_ALL_ARE_KEPT}")));
             }
         }
         Ok(results)
@@ -78,6 +91,7 @@ impl Input {
     pub fn map_and_warn<T: Send>(&self, work: impl Fn(&Host, Profile) -> T + Sync) -> Outcome<Vec<T>> {
         let by_host = self.map(|host, profile| (HostSummary::of(&host.name, &profile), work(host, profile)))?;
         let (summaries, results): (Vec<_>, Vec<_>) = by_host.into_iter().unzip();
+        output::time_range(&summaries);
         output::notes(HostSummary::period_read(&summaries).as_slice());
         output::warnings(&HostSummary::all_warnings(&summaries));
         Ok(results)

@@ -10,6 +10,8 @@ mod failure;
 mod functions;
 mod group;
 mod input;
+mod inventory;
+mod moment;
 mod neighbours;
 mod op_stats;
 mod ops;
@@ -17,6 +19,7 @@ mod output;
 mod period;
 mod report;
 mod run_list;
+mod step_choice;
 mod steps;
 mod summary;
 mod top;
@@ -69,7 +72,7 @@ enum Command {
     Export(ExportArgs),
     /// Write XProf's OpStats protobuf, combined over hosts
     OpStats(ConversionArgs),
-    /// Record running programs that call crate::serve, all at the same time
+    /// Record running programs that call traceme::serve, all at the same time
     Capture(CaptureArgs),
 }
 

@@ -1,6 +1,7 @@
 //! `op-stats`.
 
 use crate::stats::op_stats::OpStats;
+use crate::stats::op_stats::step_db::request_kind;
 use serde_json::json;
 
 use super::args::ConversionArgs;
@@ -20,7 +21,9 @@ pub fn run(args: &ConversionArgs) -> Outcome {
     stats.save(&args.output)?;
 
     if let Some(diagnostics) = &stats.diagnostics {
-        output::notes(&diagnostics.info[..diagnostics.info.len().min(WARNINGS_SHOWN)]);
+        for note in diagnostics.info.iter().filter(|note| request_kind(note).is_none()).take(WARNINGS_SHOWN) {
+            output::note(note);
+        }
         let all: Vec<_> = diagnostics.errors.iter().chain(&diagnostics.warnings).collect();
         for warning in all.iter().take(WARNINGS_SHOWN) {
             output::warn(warning);

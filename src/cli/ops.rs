@@ -2,7 +2,7 @@
 
 use crate::render::ops::OpRows;
 use crate::stats::ops::order::keep_first;
-use crate::stats::{OpColumn, OpQuery, OpRow, OpTable, StepSelector};
+use crate::stats::{OpColumn, OpQuery, OpRow, OpTable};
 use clap::Args;
 use parking_lot::Mutex;
 
@@ -10,14 +10,14 @@ use super::args::{KeyArgs, ViewArgs};
 use super::failure::Outcome;
 use super::input::Input;
 use super::output;
+use super::step_choice::StepArgs;
 
 #[derive(Args)]
 pub struct OpsArgs {
     #[command(flatten)]
     view: ViewArgs,
-    /// Only this step: a number, a range such as 3..7, or a name such as "train 3"
-    #[arg(long, allow_negative_numbers = true)]
-    step: Option<StepSelector>,
+    #[command(flatten)]
+    steps: StepArgs,
     /// Only threads whose name contains TEXT
     #[arg(long, value_name = "TEXT")]
     thread: Option<String>,
@@ -37,12 +37,12 @@ pub struct OpsArgs {
     #[arg(long, value_name = "N")]
     top: Option<usize>,
     /// Count only what XProf takes for an op, under XProf's names
-    #[arg(long, conflicts_with_all = ["step", "thread", "split_by", "tree", "number", "per"])]
+    #[arg(long, conflicts_with_all = ["steps", "thread", "split_by", "tree", "number", "per"])]
     framework: bool,
 }
 
 pub fn run(args: &OpsArgs) -> Outcome {
-    let input = Input::find(&args.view.paths, &args.view.period)?.expecting(args.step.as_ref());
+    let input = Input::with_steps(&args.view.paths, &args.view.period, args.steps.selector().as_ref())?;
     let query = query(args);
     let table_of = if args.framework { OpTable::of_framework_ops } else { OpTable::of };
     let all_ops = Mutex::new(OpTable::default());
@@ -75,8 +75,8 @@ fn warn_of_unused_keys(args: &OpsArgs, rows: &[OpRow]) {
 
 fn query(args: &OpsArgs) -> OpQuery {
     let mut query = args.keys.apply(OpQuery::default());
-    if let Some(step) = &args.step {
-        query = query.step(step.clone());
+    if let Some(steps) = args.steps.selector() {
+        query = query.step(steps);
     }
     if let Some(thread) = &args.thread {
         query = query.thread(thread);

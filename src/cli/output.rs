@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::base::text::printable;
+use crate::stats::HostSummary;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
@@ -22,6 +23,13 @@ pub fn note(text: &str) {
 pub fn notes(texts: &[String]) {
     for text in texts {
         note(text);
+    }
+}
+
+/// Says when the traces are from, if they say.
+pub fn time_range<'a>(hosts: impl IntoIterator<Item = &'a HostSummary>) {
+    if let Some(range) = HostSummary::time_range(hosts) {
+        note(&format!("From {range}."));
     }
 }
 

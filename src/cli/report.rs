@@ -8,12 +8,13 @@ use super::failure::Outcome;
 use super::input::{Input, protect_traces_from};
 use super::output;
 
-pub fn run(ReportArgs { conversion: args, step, symbols }: &ReportArgs) -> Outcome {
-    let input = Input::find(&args.view.paths, &args.view.period)?.with_symbols(symbols);
+pub fn run(ReportArgs { conversion: args, steps, symbols }: &ReportArgs) -> Outcome {
+    let steps = steps.selector();
+    let input = Input::with_steps(&args.view.paths, &args.view.period, steps.as_ref())?.with_symbols(symbols);
     protect_traces_from(&args.output)?;
     let bar = output::progress("reading", input.host_count());
-    let mut report = match step {
-        Some(step) => Report::of_step(&input.hosts, step.clone(), || bar.inc(1))?,
+    let mut report = match steps {
+        Some(steps) => Report::of_step(&input.hosts, steps, || bar.inc(1))?,
         None => Report::of_hosts(&input.hosts, || bar.inc(1))?,
     };
     drop(bar);

@@ -13,6 +13,7 @@ use super::args::ViewArgs;
 use super::failure::{Failure, Outcome};
 use super::input::Input;
 use super::output;
+use super::step_choice::StepArgs;
 
 /// A table of more steps than this has only the slowest, unless it is told otherwise.
 const MOST_BY_DEFAULT: usize = 100;
@@ -22,6 +23,8 @@ const SLOWEST_BY_DEFAULT: usize = 20;
 pub struct StepsArgs {
     #[command(flatten)]
     view: ViewArgs,
+    #[command(flatten)]
+    steps: StepArgs,
     /// Only steps of this kind. It may be one that lies inside other steps, such as the tokens of requests
     #[arg(long, value_name = "NAME")]
     kind: Option<String>,
@@ -31,7 +34,7 @@ pub struct StepsArgs {
     /// Only the first N [default: all, but of a table of over 100 only 20]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
-    /// List every step, also those that not every host has
+    /// List every step, also those that some of the hosts that do them together lack
     #[arg(long)]
     all: bool,
 }
@@ -52,21 +55,27 @@ enum StepColumn {
 }
 
 pub fn run(args: &StepsArgs) -> Outcome {
-    let input = Input::find(&args.view.paths, &args.view.period)?;
-    let hosts = input.map_and_warn(|host, mut profile| {
+    let selector = args.steps.selector();
+    let input = Input::with_steps(&args.view.paths, &args.view.period, selector.as_ref())?;
+    let by_host = input.map_and_warn(|host, mut profile| {
         if let Some(kind) = &args.kind {
             make_steps_of(&mut profile, kind);
         }
-        HostSteps::of(&host.name, &profile)
+        (HostSteps::of(&host.name, &profile), selector.as_ref().map(|selector| selector.pick(&profile.trace)))
     })?;
+    let (hosts, picks): (Vec<_>, Vec<_>) = by_host.into_iter().unzip();
     let run = RunSteps::new(hosts);
-    let is_wanted = |step: &RunStep| args.kind.as_ref().is_none_or(|kind| step.kind() == kind);
+    let is_picked =
+        |step: StepOnHost| picks[step.host_position()].as_ref().is_none_or(|picked| picked[step.position()]);
+    let is_of_kind =
+        |step: &RunStep| args.kind.as_ref().is_none_or(|kind| step.own_kind() == kind || step.kind() == kind);
+    let is_wanted = |step: &RunStep| is_of_kind(step) && step.hosts().any(is_picked);
     let mut listed: Vec<_> = run.shared().filter(is_wanted).collect();
     let mut unshared: Vec<_> = run.unshared().filter(is_wanted).collect();
-    if let Some(kind) = args.kind.as_ref().filter(|_| listed.is_empty() && unshared.is_empty()) {
+    if let Some(kind) = args.kind.as_ref().filter(|_| !run.all().any(|step| is_of_kind(&step))) {
         return Err(Failure::Request(format!("no step or event is named {kind:?}; `traceme summary` lists the kinds")));
     }
-    if args.all {
+    if args.all || selector.is_some() {
         listed.append(&mut unshared);
         listed.sort_by_key(|step| step.hosts().map(StepOnHost::start).min());
     }

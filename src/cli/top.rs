@@ -52,6 +52,7 @@ fn look(args: &TopArgs) -> Top {
             return top;
         }
     };
+    top.incidents = hosts.incidents();
     let period = Period::default().last(args.last);
     for host in hosts.list() {
         match Profile::load_period(&host.path, &period) {

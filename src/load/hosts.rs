@@ -1,28 +1,29 @@
 //! Finding the trace files of a run.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
-use super::runs;
+use super::{host_names, pieces, recorders, runs};
+use crate::stats::hosts::list::TraceFile;
 use crate::stats::{Host, Hosts};
 use crate::trace::files::{logdir, parts};
 use crate::{Error, Period, Profile, Result};
 
 impl Hosts {
-    /// Finds the traces at `paths`: trace files, directories of them, or trees of runs, where the newest is taken.
+    /// Finds the traces at `paths`: trace files, directories of them, or trees of runs, where the newest is taken. The
+    /// directory of a [`FlightRecorder`](crate::FlightRecorder) stands for its latest recordings, without its dumps.
     ///
     /// # Errors
     ///
     /// If a path cannot be read, or a directory has no trace in it.
     pub fn find(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
+        let mut hosts = Self { hosts: Vec::new(), runs_found: Vec::new(), recorded: Vec::new() };
         let mut files = Vec::new();
-        let mut runs_found = Vec::new();
         for path in paths {
             let path = path.as_ref();
-            let found = traces_at(path, &mut runs_found).map_err(|cause| Error::Read { path: path.into(), cause })?;
-            files.extend(found);
+            files.extend(hosts.traces_at(path).map_err(|cause| Error::Read { path: path.into(), cause })?);
         }
         if files.is_empty() {
             return Err(Error::NoTrace);
@@ -31,59 +32,67 @@ impl Hosts {
         if files.is_empty() {
             return Err(Error::NoFirstPart);
         }
-        Ok(Self { hosts: name_hosts(without_repeats(files)), runs_found })
+        hosts.recorded = without_repeats(hosts.recorded);
+        hosts.set_files(files.into_iter().map(recorders::labelled).collect());
+        Ok(hosts)
     }
-}
 
-/// The trace files that `path` stands for. If that takes choosing among runs, they are added to `runs_found`.
-fn traces_at(path: &Path, runs_found: &mut Vec<Vec<PathBuf>>) -> io::Result<Vec<PathBuf>> {
-    let file = logdir::current_file(path);
-    if !fs::metadata(&file)?.is_dir() {
-        return Ok(vec![file]);
+    /// The trace files that `path` stands for. It notes what else is there.
+    fn traces_at(&mut self, path: &Path) -> io::Result<Vec<PathBuf>> {
+        let file = logdir::current_file(path);
+        if !fs::metadata(&file)?.is_dir() {
+            return Ok(vec![file]);
+        }
+        let files = logdir::trace_files(path)?;
+        if !files.is_empty() {
+            return Ok(files);
+        }
+        let mut found = runs::by_age(path)?;
+        found.reverse();
+        if let Some(recorded) = recorders::files_in(&found) {
+            let latest = recorders::latest(&recorded);
+            self.recorded.extend(recorded);
+            return Ok(latest);
+        }
+        self.runs_found.push(found.iter().map(|run| run.directory.clone()).collect());
+        Ok(found.swap_remove(0).files)
     }
-    let files = logdir::trace_files(path)?;
-    if !files.is_empty() {
-        return Ok(files);
+
+    /// Takes, in place of the flight recorders' latest recordings, all of their files that are wanted.
+    #[cfg(feature = "cli")]
+    pub(crate) fn search(&mut self, is_wanted: impl Fn(&crate::trace::files::label::Label) -> bool) {
+        let searched: HashSet<&Path> = self.recorded.iter().map(|file| file.path.as_path()).collect();
+        let others = self.hosts.iter().filter(|host| !searched.contains(host.path.as_path()));
+        let mut files: Vec<_> =
+            others.map(|host| TraceFile { path: host.path.clone(), label: host.label.clone() }).collect();
+        files.extend(self.recorded.iter().filter(|file| file.label.as_ref().is_some_and(&is_wanted)).cloned());
+        self.set_files(files);
     }
-    let mut found = runs::by_age(path)?;
-    found.reverse();
-    runs_found.push(found.iter().map(|run| run.directory.clone()).collect());
-    Ok(found.swap_remove(0).files)
+
+    fn set_files(&mut self, files: Vec<TraceFile>) {
+        let (files, pieces): (Vec<_>, Vec<_>) = pieces::arrange(without_repeats(files)).into_iter().unzip();
+        let names = host_names::of(&files);
+        self.hosts.clear();
+        for ((file, piece), name) in files.into_iter().zip(pieces).zip(names) {
+            self.hosts.push(Host {
+                index: self.hosts.len(),
+                name,
+                path: file.path,
+                label: file.label,
+                piece,
+                period: Period::default(),
+                delay: Duration::ZERO,
+                read: Profile::load_at_least,
+                #[cfg(feature = "stacks")]
+                symbol_files: Vec::new(),
+            });
+        }
+    }
 }
 
 /// Keeps the first mention of each file, however its path is spelled.
-fn without_repeats(files: Vec<PathBuf>) -> Vec<PathBuf> {
+fn without_repeats(mut files: Vec<TraceFile>) -> Vec<TraceFile> {
     let mut seen = HashSet::new();
-    let mut distinct = Vec::new();
-    for file in files {
-        let real_path = fs::canonicalize(&file).unwrap_or_else(|_| file.clone());
-        let is_new = seen.insert(real_path);
-        if is_new {
-            distinct.push(file);
-        }
-    }
-    distinct
-}
-
-fn name_hosts(files: Vec<PathBuf>) -> Vec<Host> {
-    let mut uses = HashMap::<String, usize>::new();
-    for file in &files {
-        *uses.entry(logdir::host_name(file)).or_default() += 1;
-    }
-    let mut hosts = Vec::new();
-    for (index, path) in files.into_iter().enumerate() {
-        let short_name = logdir::host_name(&path);
-        let name = if uses[&short_name] == 1 { short_name } else { path.display().to_string() };
-        hosts.push(Host {
-            index,
-            name,
-            path,
-            period: Period::default(),
-            delay: Duration::ZERO,
-            read: Profile::load_at_least,
-            #[cfg(feature = "stacks")]
-            symbol_files: Vec::new(),
-        });
-    }
-    hosts
+    files.retain(|file| seen.insert(fs::canonicalize(&file.path).unwrap_or_else(|_| file.path.clone())));
+    files
 }

@@ -120,13 +120,18 @@ impl Profile {
         self
     }
 
-    /// Leaves out what lies outside the trace's excerpt, if it has one. It must be grouped.
+    /// Leaves out what lies outside the trace's excerpt, and what came before the steps of a piece. It must be grouped.
     pub(crate) fn cut(mut self) -> Self {
-        if self.trace.excerpt.is_none() {
+        let trace = &self.trace;
+        let mut window = trace.window();
+        if let Some(ends) = trace.piece.filter(|ends| ends.start > trace.held().start) {
+            let own_starts = trace.groups.iter().filter(|step| trace.owns(step)).map(|step| step.start);
+            window.start = own_starts.fold(ends.start, i64::min).max(window.start);
+        } else if trace.excerpt.is_none() {
             return self;
         }
         let forest = self.forest.take().unwrap_or_else(|| group::forest_by_default_rules(&self.trace, self.shares()));
-        group::cut(&mut self.trace, &forest);
+        group::cut(&mut self.trace, &forest, window);
         self.trace.cut_readings();
         Self::new(self.trace)
     }

@@ -54,6 +54,11 @@ impl<'a> Step<'a> {
         super::duration(self.raw().end - self.raw().start)
     }
 
+    #[cfg(feature = "analysis")]
+    pub(crate) fn start_unix_time(self) -> Option<crate::base::time::Time> {
+        self.profile.trace.unix_time(self.raw().start)
+    }
+
     /// Its events, the root among them, thread by thread.
     pub fn events(self) -> impl ExactSizeIterator<Item = Event<'a>> + Clone {
         self.profile.members(self.index).iter().map(move |index| Event::new(self.profile, *index as usize))

@@ -7,6 +7,7 @@ use std::fmt;
 use super::table::TextTable;
 use crate::base::text::{counted, printable};
 use crate::base::time::Time;
+use crate::base::time_of_day::TimeOfDay;
 use crate::explain::compare::{Analysis, PathOp};
 use crate::stats::steps::comparable::RankedStep;
 use crate::stats::steps::run::RunStep;
@@ -83,6 +84,7 @@ fn write_steps(f: &mut fmt::Formatter, analysis: &Analysis) -> fmt::Result {
     if analysis.has_several_hosts() {
         table.text("host", |row| row.slowest().host());
     }
+    table.optional("time (UTC)", |row| row.slowest().start_time().map(TimeOfDay));
     table.number("duration", |row| row.duration());
     table.number("parallelism", |row| format!("{:.2}", analysis.load_of(*row).parallelism));
     table.optional("cpu", |row| analysis.load_of(*row).cpu);

@@ -127,9 +127,9 @@ fn details(cause: &Cause) -> String {
     if details.is_empty() { String::new() } else { format!(" ({})", details.join(", ")) }
 }
 
-/// What the steps of the group have in common, such as `more time asleep in "retry"`.
-pub fn reason(group: &SlowGroup) -> String {
-    match (&group.example.larger_input, group.example.causes.first()) {
+/// What the steps of its group have in common, such as `more time asleep in "retry"`.
+pub fn reason(step: &SlowStep) -> String {
+    match (&step.larger_input, step.causes.first()) {
         (Some(input), _) => format!("a larger {}", quoted(&input.key)),
         (None, Some(cause)) => subject(cause) + doubt(cause),
         (None, None) => "many small causes".into(),
@@ -143,8 +143,20 @@ pub(super) fn write_group(
     others: &[SlowGroup],
     has_several_hosts: bool,
 ) -> fmt::Result {
-    let step = &group.example;
-    let mut lead = reason(group);
+    write_slow_steps(f, &group.example, group.count, has_several_hosts)?;
+    write_other_groups(f, others)
+}
+
+/// One step, and its causes.
+impl fmt::Display for SlowStep {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write_slow_steps(f, self, 1, false)
+    }
+}
+
+/// `step` is the worst of `count`.
+fn write_slow_steps(f: &mut fmt::Formatter, step: &SlowStep, count: u64, has_several_hosts: bool) -> fmt::Result {
+    let mut lead = reason(step);
     lead[..1].make_ascii_uppercase();
     let (detail, other_causes) = match (&step.larger_input, &step.causes[..]) {
         (Some(LargerInput { value, median_value, .. }), all) => (format!(" ({value} against {median_value})"), all),
@@ -157,16 +169,12 @@ pub(super) fn write_group(
     }
     let times = format!("from {} to {}", step.duration - step.excess, step.duration);
     let has_culprit = step.larger_input.is_none() && step.causes.first().is_some_and(|cause| cause.culprit.is_some());
-    if group.count == 1 && has_culprit {
+    if count == 1 && has_culprit {
         write!(f, "{lead} slowed step {worst} {times}{detail}.")?;
-    } else if group.count == 1 {
+    } else if count == 1 {
         write!(f, "{lead}{detail} slowed step {worst} {times}.")?;
     } else {
-        write!(
-            f,
-            "{lead} slowed {}. The worst, {worst}, went {times}{detail}.",
-            steps_of_kind(group.count, &step.kind)
-        )?;
+        write!(f, "{lead} slowed {}. The worst, {worst}, went {times}{detail}.", steps_of_kind(count, &step.kind))?;
     }
     if let Some(first) = step.causes.first().filter(|_| step.larger_input.is_none()) {
         f.write_str(&functions::sentences("Much of the extra time", &first.functions, first.missing_stacks))?;
@@ -180,7 +188,7 @@ pub(super) fn write_group(
     {
         f.write_str(" The trace does not say what that time was for: add scopes inside the step.")?;
     }
-    write_other_groups(f, others)
+    Ok(())
 }
 
 fn write_other_groups(f: &mut fmt::Formatter, groups: &[SlowGroup]) -> fmt::Result {

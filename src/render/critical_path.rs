@@ -11,6 +11,7 @@ use super::table::TextTable;
 use super::text::arguments;
 use crate::base::text::{counted, grouped, printable};
 use crate::base::time::Time;
+use crate::base::time_of_day::TimeOfDay;
 use crate::explain::path::{Evidence, Relation, Segment, SegmentKind, StepPath};
 use crate::stats::ops::row::PATH_SEPARATOR;
 use crate::trace::model::states::ThreadState;
@@ -82,8 +83,14 @@ impl fmt::Display for StepPath<'_> {
         let long_enough = rows.partition_point(|row| row.duration.percent_of(whole) >= SHOWN_PERCENT);
         let short = rows.split_off(long_enough.min(MOST_ROWS));
         rows.sort_by_key(|row| row.start);
-        let remark = if self.step().is_partial() { ", partial" } else { "" };
-        writeln!(f, "Critical path of {} ({whole}{remark}):", printable(self.step().name()))?;
+        let remark = match self.step() {
+            step if step.root().is_unfinished() => ", unfinished",
+            step if step.is_partial() => ", partial",
+            _ => "",
+        };
+        let time =
+            self.step().start_unix_time().map(|time| format!(", from {:#} UTC", TimeOfDay(time))).unwrap_or_default();
+        writeln!(f, "Critical path of {} ({whole}{remark}){time}:", printable(self.step().name()))?;
 
         let is_inferred = |row: &Row| row.longest.evidence == Evidence::Inferred;
         let mut table = TextTable::new(&rows);

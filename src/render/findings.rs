@@ -7,6 +7,7 @@ use super::functions;
 use super::remarks::remarks;
 use super::text::{quoted, steps_of_kind};
 use crate::base::text::{counted, grouped};
+use crate::base::time_of_day::TimeOfDay;
 use crate::explain::compare::{Analysis, Finding, LongPoll, Straggler};
 use crate::explain::situation::{Dispatch, Overload, Stuck};
 use crate::stats::summary::author::Author;
@@ -18,6 +19,27 @@ impl Analysis {
         let mut sentences: Vec<_> = self.typed_findings().iter().map(Finding::to_string).collect();
         sentences.extend(remarks(self));
         sentences
+    }
+
+    /// Why one step was slow, or that it was not.
+    #[cfg(feature = "cli")]
+    pub(crate) fn verdict_on(&self, step: crate::stats::steps::run::RunStep) -> String {
+        if let Some(slow) = self.explain(step) {
+            return slow.to_string();
+        }
+        let name = quoted(step.name());
+        let kind = self.kinds().iter().find(|kind| kind.name == step.kind());
+        match kind.filter(|kind| kind.steps.len() >= crate::explain::compare::LEAST_STEPS) {
+            _ if !step.is_finished() => format!("Step {name} had not finished after {}.", step.duration()),
+            Some(kind) if kind.steps.iter().any(|other| other.position == step.position) => {
+                format!("Step {name} was not slow: its kind takes {} at the median.", kind.median().duration())
+            }
+            Some(kind) => format!(
+                "Only a part of step {name} is here. Its kind takes {} at the median.",
+                kind.median().duration()
+            ),
+            None => format!("There are too few steps of its kind here to compare {name} with."),
+        }
     }
 }
 
@@ -39,7 +61,16 @@ impl fmt::Display for Finding {
             Self::Stuck(stuck) => write_stuck(f, stuck),
             Self::Overloaded(overload) => write_overload(f, overload),
             Self::OnlyDispatch(dispatch) => write_dispatch(f, dispatch),
-            Self::Cause { group, others, has_several_hosts } => write_group(f, group, others, *has_several_hosts),
+            Self::Cause { group, others, has_several_hosts } => {
+                write_group(f, group, others, *has_several_hosts)?;
+                match others.iter().chain([&**group]).filter_map(|group| group.first_start_time).min() {
+                    Some(time) if group.count == 1 && others.is_empty() => {
+                        write!(f, " It began at {} UTC.", TimeOfDay(time))
+                    }
+                    Some(time) => write!(f, " The first began at {} UTC.", TimeOfDay(time)),
+                    None => Ok(()),
+                }
+            }
             Self::LongPoll(poll) => write_long_poll(f, poll),
             Self::Straggler(Straggler { host, slowest_in, steps, lag }) => {
                 write!(f, "Host {} is a straggler: ", quoted(host))?;
@@ -50,7 +81,7 @@ impl fmt::Display for Finding {
 }
 
 fn write_stuck(f: &mut fmt::Formatter, stuck: &Stuck) -> fmt::Result {
-    let Stuck { kind, op, count, first, since, duration } = stuck;
+    let Stuck { kind, op, count, first, since, since_time, duration } = stuck;
     if *count == 1 {
         write!(f, "Stuck: step {} never got past {}. It", quoted(first), quoted(op))?;
     } else {
@@ -62,11 +93,15 @@ fn write_stuck(f: &mut fmt::Formatter, stuck: &Stuck) -> fmt::Result {
             quoted(first)
         )?;
     }
-    write!(f, " got there {since} into the trace, and was still there {duration} later.")
+    match since_time {
+        Some(time) => write!(f, " got there at {} UTC", TimeOfDay(*time))?,
+        None => write!(f, " got there {since} into the trace")?,
+    }
+    write!(f, ", and was still there {duration} later.")
 }
 
 fn write_overload(f: &mut fmt::Formatter, overload: &Overload) -> fmt::Result {
-    let Overload { kind, since, delay, saturated_workers, op } = overload;
+    let Overload { kind, since, since_time, delay, saturated_workers, op } = overload;
     f.write_str("Overloaded: ")?;
     match (op, saturated_workers) {
         (Some(op), 0) => write!(f, "steps take turns at {} while the workers have time to spare. ", quoted(op))?,
@@ -74,7 +109,11 @@ fn write_overload(f: &mut fmt::Formatter, overload: &Overload) -> fmt::Result {
         (Some(op), count) => write!(f, "{count} workers are saturated, mostly by {}. ", quoted(op))?,
         (None, _) => f.write_str("the trace does not say what keeps the workers. Add scopes to their jobs. ")?,
     }
-    write!(f, "From {since} into the trace, {} steps came faster than they were served, ", quoted(kind))?;
+    match since_time {
+        Some(time) => write!(f, "From {} UTC", TimeOfDay(*time))?,
+        None => write!(f, "From {since} into the trace")?,
+    }
+    write!(f, ", {} steps came faster than they were served, ", quoted(kind))?;
     write!(f, "until each took {delay} longer.")
 }
 

@@ -17,7 +17,7 @@ mod screen;
 mod shorten;
 mod steps;
 mod summary;
-mod table;
+pub(crate) mod table;
 pub(crate) mod text;
 #[cfg(feature = "cli")]
 pub(crate) mod top;

@@ -5,13 +5,20 @@ use std::fmt;
 use super::table::TextTable;
 use super::text::{arguments, byte_size};
 use crate::base::text::{counted, grouped};
+use crate::base::time::Time;
+use crate::base::time_of_day::TimeOfDay;
 use crate::stats::{HostStep, StepRow, StepSelector, StepTable};
 
 /// The shared steps, each as on its slowest host.
 impl fmt::Display for StepTable {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let are_matched = self.shared.iter().any(|row| row.hosts.len() > 1);
         let mut table = TextTable::new(&self.shared);
         table.text("step", |row| &row.name);
+        if self.has_several_hosts && !are_matched {
+            table.text("process", |row| &row.slowest_host);
+        }
+        table.optional("time (UTC)", |row| row.slowest().start_time.map(TimeOfDay));
         table.number("start", |row| row.slowest().start);
         table.number("duration", |row| row.duration);
         table.optional("cpu", |row| Some(row.slowest().thread_times.as_ref()?.cpu));
@@ -21,7 +28,7 @@ impl fmt::Display for StepTable {
         table.optional("allocated", |row| row.slowest().allocated_bytes.map(byte_size));
         table.optional("jobs", |row| slowest_with_jobs(row).map(|step| step.jobs));
         table.optional("queue wait", |row| row.slowest().queue_wait.nonzero());
-        if self.shared.iter().any(|row| row.hosts.len() > 1) {
+        if are_matched {
             table.optional("fastest", |row| row.hosts.iter().map(|step| step.duration).min());
             table.text("slowest host", |row| &row.slowest_host);
         }
@@ -53,7 +60,10 @@ fn remarks(row: &StepRow) -> String {
 
 impl fmt::Display for StepSelector {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.text().fmt(f)
+        let mut parts = Vec::from_iter(self.name.clone());
+        parts.extend(self.conditions.iter().map(|condition| format!("with {condition}")));
+        parts.extend(self.longer_than.map(|length| format!("longer than {}", Time::from(length))));
+        parts.join(" ").fmt(f)
     }
 }
 
@@ -62,6 +72,9 @@ impl StepSelector {
     pub(crate) fn require_in(&self, profile: &crate::Profile) -> crate::Result<()> {
         if self.occurs_in(profile) {
             return Ok(());
+        }
+        if self.is_search() && profile.steps().len() > 0 {
+            return Err(crate::Error::NoStepFound { search: self.to_string() });
         }
         let hint = match (profile.steps().next(), profile.steps().next_back()) {
             (Some(first), Some(last)) => format!("The steps go from {:?} to {:?}.", first.name(), last.name()),

@@ -52,6 +52,7 @@ impl Display for Summary {
 fn write_heading(f: &mut fmt::Formatter, hosts: &[HostSummary]) -> fmt::Result {
     match hosts {
         [only] => f.write_str(&printable(&only.host))?,
+        _ if hosts.iter().any(|host| host.is_part_of_long_run) => f.write_str(&counted(hosts.len(), "trace"))?,
         _ => f.write_str(&counted(hosts.len(), "host"))?,
     }
     let devices: usize = hosts.iter().map(|host| host.devices.len()).sum();
@@ -65,7 +66,11 @@ fn write_heading(f: &mut fmt::Formatter, hosts: &[HostSummary]) -> fmt::Result {
     if let Some(bytes) = hosts.iter().filter_map(|host| host.peak_resident_bytes).max() {
         write!(f, ", with up to {} MiB resident", grouped(bytes.div_ceil(1 << 20)))?;
     }
-    writeln!(f)
+    writeln!(f)?;
+    match HostSummary::time_range(hosts) {
+        Some(range) => writeln!(f, "From {range}."),
+        None => Ok(()),
+    }
 }
 
 /// Modules' runs stand in for steps.
@@ -87,6 +92,7 @@ fn write_kinds(f: &mut fmt::Formatter, kinds: &[StepKind]) -> fmt::Result {
     let (shown, rest) = split_at_most(kinds, KINDS_SHOWN);
     let mut table = TextTable::new(shown);
     table.text("steps", |steps| or_unnamed(&steps.kind));
+    table.text("process", |steps| steps.process.as_deref().unwrap_or_default());
     table.number("count", |steps| grouped(steps.count));
     table.number("median", |steps| steps.p50);
     table.number("p99", |steps| steps.p99);

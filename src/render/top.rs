@@ -1,4 +1,4 @@
-//! The live view: a heading for each process, its warnings, and four tables.
+//! The live view: a heading for each process, its warnings, and some tables.
 
 use std::cmp::Reverse;
 use std::time::{Duration, SystemTime};
@@ -11,7 +11,9 @@ use super::table::TextTable;
 use super::text::or_unnamed;
 use crate::base::text::{counted, grouped, printable};
 use crate::base::time::Time;
+use crate::base::time_of_day::TimeOfDay;
 use crate::stats::OpRow;
+use crate::stats::hosts::incidents::Incident;
 use crate::stats::summary::top::{BusyThread, OpenEvent, OpenKind, ProcessTop};
 
 /// Of ops and of open events, where there is no screen to fill.
@@ -22,6 +24,8 @@ const STALE_AFTER: Duration = Duration::from_secs(3);
 const NAME_SHARE: usize = 5;
 /// With less, ops' percentiles would leave no room for their names.
 const WIDTH_FOR_PERCENTILES: usize = 64;
+/// The other commands list more.
+const INCIDENTS_SHOWN: usize = 3;
 const ELLIPSIS: &str = "…";
 
 /// One look at some processes.
@@ -29,6 +33,8 @@ const ELLIPSIS: &str = "…";
 pub struct Top {
     /// Those that could be read.
     pub processes: Vec<ProcessTop>,
+    /// What their flight recorders have saved dumps for.
+    pub incidents: Vec<Incident>,
     /// Why the others could not.
     pub errors: Vec<String>,
 }
@@ -37,7 +43,15 @@ impl Top {
     /// At most `height` lines, none wider than `width`.
     pub fn lines(&self, width: usize, height: Option<usize>, now: SystemTime) -> Vec<String> {
         let view = View { top: self, width, height };
-        let sections = [view.headings(now), view.notes(), view.steps(), view.ops(), view.threads(), view.open()];
+        let sections = [
+            view.headings(now),
+            view.notes(),
+            view.steps(),
+            view.incidents(now),
+            view.ops(),
+            view.threads(),
+            view.open(),
+        ];
         let lines = match height {
             Some(height) => screen::fit(&sections, height),
             None => screen::whole(&sections),
@@ -80,9 +94,29 @@ impl<'a> View<'a> {
         let mut table = self.table(&rows, usize::MAX);
         table.text("steps", |row| or_unnamed(&row.item.kind));
         table.optional("per second", |row| row.item.per_second.map(rate));
-        table.number("p50", |row| row.item.p50);
-        table.number("p99", |row| row.item.p99);
+        table.optional("p50", |row| row.item.p50);
+        table.optional("p99", |row| row.item.p99);
+        table.optional("in flight", |row| unless_zero(row.item.in_flight));
+        table.optional("oldest", |row| row.item.oldest);
+        table.optional("errors", |row| unless_zero(row.item.errors));
+        table.optional("cancelled", |row| unless_zero(row.item.cancelled));
+        table.optional("body p99", |row| row.item.body_p99);
+        table.optional("sending", |row| unless_zero(row.item.bodies_in_flight));
         self.section(table, rows.len() as u64)
+    }
+
+    fn incidents(&self, now: SystemTime) -> Section {
+        let incidents = &self.top.incidents;
+        let time = |time| TimeOfDay(time).seen_from(unix_time(now));
+        let mut table = TextTable::new(&incidents[..incidents.len().min(INCIDENTS_SHOWN)]);
+        if self.has_several() {
+            table.text("process", |incident| self.short_name(&incident.process));
+        }
+        table.text("incident", |incident| &incident.what);
+        table.number("dumps", |incident| grouped(incident.dumps));
+        table.number("first", |incident| time(incident.first));
+        table.number("latest", |incident| time(incident.latest));
+        self.section(table, incidents.len() as u64)
     }
 
     fn ops(&self) -> Section {
@@ -199,22 +233,28 @@ fn heading(process: &ProcessTop, now: SystemTime) -> String {
         text += &format!(" (pid {id})");
     }
     let period = process.period;
-    text +=
-        &format!(": {} in the last {} of {}", counted(process.events, "event"), period.length(), period.trace_length);
+    text += &format!(": {} in the last {} of {}", counted(process.events, "event"), process.held, period.trace_length);
     for (count, what) in [(process.dropped, "dropped"), (process.overwritten, "overwritten")] {
         if count > 0 {
             text += &format!(", {} {what}", grouped(count));
         }
     }
-    if let Some(end) = process.end
-        && let Ok(unix_time) = now.duration_since(SystemTime::UNIX_EPOCH)
-    {
-        let ago = Time::from(unix_time) - end;
+    if let Some(end) = process.end {
+        text += &format!(", at {} UTC", TimeOfDay(end).seen_from(unix_time(now)));
+        let ago = unix_time(now) - end;
         if ago > STALE_AFTER.into() {
-            text += &format!(", as of {ago} ago");
+            text += &format!(", {ago} ago");
         }
     }
     text
+}
+
+fn unix_time(time: SystemTime) -> Time {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().into()
+}
+
+fn unless_zero(count: u64) -> Option<String> {
+    (count > 0).then(|| grouped(count))
 }
 
 /// Such as `train 3 (2.00 s) > load (1.50 s)`. The outer scopes give way if it does not fit.

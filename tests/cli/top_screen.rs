@@ -20,7 +20,7 @@ fn crowded() -> Top {
     }
     let profile = literal::grouped(&text);
     let processes = ["one", "an\x07other with a long name"].map(|name| ProcessTop::of(name, &profile));
-    Top { processes: processes.into(), errors: vec!["cannot read \x1b]0;title\x07".into()] }
+    Top { incidents: Vec::new(), processes: processes.into(), errors: vec!["cannot read \x1b]0;title\x07".into()] }
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn a_long_list_leaves_room_for_the_others() {
 #[test]
 fn a_narrow_screen_keeps_the_innermost_scope_and_an_old_trace_says_so() {
     let profile = literal::grouped(&format!("{STUCK} #'Task Environment'{{profile_start_time=0}}"));
-    let top = Top { processes: vec![ProcessTop::of("t", &profile)], errors: Vec::new() };
+    let top = Top { incidents: Vec::new(), processes: vec![ProcessTop::of("t", &profile)], errors: Vec::new() };
     let screen = top.lines(36, None, SystemTime::UNIX_EPOCH + Duration::from_secs(30)).join("\n");
     assert!(screen.contains("\nupload "), "{screen}");
     assert_eq!(screen.matches("p99").count(), 1, "{screen}");

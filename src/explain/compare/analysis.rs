@@ -127,6 +127,13 @@ impl Analysis {
         &self.judged().all
     }
 
+    /// Why one step was slow. `None` if it is no outlier.
+    #[cfg(feature = "cli")]
+    pub(crate) fn explain(&self, step: RunStep) -> Option<SlowStep> {
+        let outlier = self.outliers().iter().find(|outlier| outlier.position == step.position)?;
+        Some(self.explainer().explain(*outlier))
+    }
+
     #[cfg(feature = "export")]
     pub(crate) fn explainer(&self) -> Explainer<'_> {
         Explainer::new(self.whole(), self.judged())
@@ -158,8 +165,8 @@ impl Analysis {
         self.hosts.len() > 1
     }
 
-    /// The steps that can be compared, by kind, each kind's from the fastest to the slowest. Those are the ones that
-    /// every host has whole; or, of a kind that has none such, any that finished.
+    /// The steps that can be compared, by kind, each kind's from the fastest to the slowest. Those are the shared ones
+    /// that are whole; or, of a kind that has none such, any that finished.
     pub fn comparable_steps(&self) -> BTreeMap<&str, Vec<&StepRow>> {
         let rows_of = |kind: &Kind| kind.steps.iter().map(|step| self.steps().row(step.position)).collect();
         self.kinds().iter().map(|kind| (kind.name.as_str(), rows_of(kind))).collect()

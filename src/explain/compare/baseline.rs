@@ -13,7 +13,7 @@ use crate::stats::steps::comparable::RankedStep;
 use crate::stats::steps::run::RunSteps;
 
 /// Fewer steps than this have no outliers, and are no baseline.
-const LEAST_STEPS: usize = 3;
+pub const LEAST_STEPS: usize = 3;
 /// A slow step exceeds the median by this many times the spread, and by this share of it.
 const SPREADS: i128 = 3;
 const LEAST_PERCENT: f64 = 10.0;

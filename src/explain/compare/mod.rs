@@ -31,6 +31,8 @@ mod work;
 mod workers;
 
 pub use analysis::{Analysis, PathOp};
+#[cfg(feature = "cli")]
+pub use baseline::LEAST_STEPS;
 pub use baseline::Outlier;
 pub use cause::{Allocations, Blamed, Calls, Cause, Reason};
 pub use findings::Finding;

@@ -35,6 +35,9 @@ pub struct SlowStep {
     pub host: String,
     /// See `host`.
     pub id: i64,
+    /// The Unix time at which it began there, if the trace says.
+    #[cfg_attr(feature = "serde", serde(rename = "start_unix_ns"))]
+    pub start_time: Option<Time>,
     /// Its duration there.
     #[cfg_attr(feature = "serde", serde(rename = "duration_ns"))]
     pub duration: Time,
@@ -116,6 +119,7 @@ impl<'a> Explainer<'a> {
             kind: kind.name.clone(),
             host: step.slowest().host().into(),
             id: step.slowest().id(),
+            start_time: step.slowest().start_time(),
             duration: step.duration(),
             median_step: median.name().into(),
             sized_by: baseline.peers.as_ref().map(|peers| peers.effect.key.clone()),

@@ -37,6 +37,9 @@ pub struct SlowGroup {
     pub percent: f64,
     /// Whether they are slower than jitter explains. Only such groups are findings.
     pub is_beyond_jitter: bool,
+    /// The Unix time at which the first of them began, if they are requests or from a flight recorder.
+    #[cfg_attr(feature = "serde", serde(rename = "first_start_unix_ns"))]
+    pub first_start_time: Option<Time>,
     /// The one with the largest excess. Its larger input, or else its first cause, is the group's.
     pub example: SlowStep,
 }
@@ -112,8 +115,17 @@ impl SlowGroup {
             let group = *positions.entry((outlier.kind, origin_of(&example))).or_insert(groups.len());
             pools.add(group, outlier.position, example.duration - excess, &example.causes);
             if group == groups.len() {
-                groups.push(Self { count: 0, excess: Time::ZERO, percent: 0.0, is_beyond_jitter: false, example });
+                groups.push(Self {
+                    count: 0,
+                    excess: Time::ZERO,
+                    percent: 0.0,
+                    is_beyond_jitter: false,
+                    first_start_time: None,
+                    example,
+                });
             }
+            let start_times = [groups[group].first_start_time, run.time_of_day(step, step.start())];
+            groups[group].first_start_time = start_times.into_iter().flatten().min();
             groups[group].count += 1;
             groups[group].excess += excess;
             let waited_for = waited_for.map(|other| (step.host_position(), other as usize));

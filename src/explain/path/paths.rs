@@ -38,9 +38,8 @@ impl<'a> CriticalPaths<'a> {
     /// Walks only the steps that `selector` picks, or with none, all.
     pub(crate) fn of_picked(finder: &PathFinder<'a>, selector: Option<&StepSelector>) -> Self {
         let trace = &finder.profile.trace;
-        let picked = selector.map(|selector| selector.pick(trace));
-        let is_picked = |step: &usize| picked.as_ref().is_none_or(|picked| picked[*step]);
-        Self::of_steps(finder, (0..trace.groups.len()).filter(is_picked).collect())
+        let picked = selector.cloned().unwrap_or_default().pick(trace);
+        Self::of_steps(finder, (0..trace.groups.len()).filter(|step| picked[*step]).collect())
     }
 
     /// `steps` are positions among the trace's groups, ascending.

@@ -37,6 +37,8 @@ pub struct Overload {
     pub kind: String,
     /// When they began to fall behind, from the start of the trace.
     pub since: Time,
+    /// The same as a Unix time, if they are requests or from a flight recorder.
+    pub since_time: Option<Time>,
     /// How much longer than usual a step took at the worst time.
     pub delay: Time,
     /// How many workers had no time to spare meanwhile.
@@ -81,7 +83,8 @@ impl Overload {
             let waited_for = parts.iter().filter_map(|time| Some((time.time, time.part.culprit?.1))).max();
             op = waited_for.map(|(_, op)| op);
         }
-        Some(Self { kind: kind.name.clone(), since, delay, saturated_workers, op: op.map(String::from) })
+        let since_time = run.time_of_day(run.steps.get(steps[arrivals.start]).slowest(), since);
+        Some(Self { kind: kind.name.clone(), since, since_time, delay, saturated_workers, op: op.map(String::from) })
     }
 }
 

@@ -26,6 +26,8 @@ pub struct Stuck {
     pub first: String,
     /// When that one got there, from the start of the trace.
     pub since: Time,
+    /// The same as a Unix time, if they are requests or from a flight recorder.
+    pub since_time: Option<Time>,
     /// For how long it had been there.
     pub duration: Time,
 }
@@ -47,6 +49,7 @@ impl Stuck {
                     count: 0,
                     first: step.name().into(),
                     since,
+                    since_time: run.time_of_day(on_host, since),
                     duration,
                 };
                 let stuck = by_place.entry((step.kind(), op)).or_insert_with(new);

@@ -44,6 +44,8 @@ pub struct Page {
     events: u64,
     step_count: usize,
     duration: Time,
+    /// When the traces are from, if they say.
+    time_range: Option<String>,
     pub findings: Vec<String>,
     texts: Texts,
     steps: Vec<ListedStep>,
@@ -244,6 +246,7 @@ impl RunTotals {
             events: summaries.iter().map(|host| host.events).sum(),
             step_count: analysis.run.all().len(),
             duration: summaries.iter().map(|host| host.duration).max().unwrap_or_default(),
+            time_range: HostSummary::time_range(summaries.iter().copied()).map(|range| range.to_string()),
             findings: findings(&analysis, &summaries, &op_rows, unfinished_count),
             texts,
             steps: list.steps,

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::budget::{self, Budget, TextId};
 use crate::base::time::Time;
+use crate::base::time_of_day::TimeOfDay;
 use crate::explain::compare::{Analysis, Cause, Explainer, Outlier, SlowStep};
 use crate::stats::HostSummary;
 use crate::stats::steps::run::{RunStep, StepIndex};
@@ -20,6 +21,9 @@ pub struct ListedStep {
     pub name: String,
     /// What `--step` takes to pick it. It is text, since JavaScript rounds large integers.
     number: Option<String>,
+    /// When it began, if the trace says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time: Option<String>,
     /// If it is an outlier, why.
     #[serde(skip_serializing_if = "Option::is_none")]
     slow: Option<String>,
@@ -83,6 +87,7 @@ impl<'a> StepList<'a> {
         let step = ListedStep {
             name: step_label(row.name()),
             number: Some(row.number().unwrap_or(row.slowest().id()).to_string()),
+            time: row.slowest().start_time().map(|time| TimeOfDay(time).to_string()),
             slow: self.outliers.get(&row.position).map(|outlier| why_slow(&self.explainer.explain(*outlier))),
             hosts,
         };
@@ -93,7 +98,7 @@ impl<'a> StepList<'a> {
 
     pub fn add_whole_trace(&mut self, host: &HostSummary, budget: &mut Budget) -> Option<usize> {
         let hosts = vec![StepOnHost::new(&host.host, None, host.duration, budget)?];
-        self.push(ListedStep { name: budget::name(&host.host), number: None, slow: None, hosts }, budget)
+        self.push(ListedStep { name: budget::name(&host.host), number: None, time: None, slow: None, hosts }, budget)
     }
 
     fn push(&mut self, step: ListedStep, budget: &mut Budget) -> Option<usize> {

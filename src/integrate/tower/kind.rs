@@ -6,16 +6,15 @@ use axum::extract::MatchedPath;
 use http::{Method, Request};
 
 /// Displays as `GET /users/{id}`, or as the method alone.
-#[derive(Clone, Copy)]
-pub struct RequestKind<'a> {
+#[derive(Clone)]
+pub struct RequestKind {
     method: &'static str,
-    route: Option<&'a str>,
+    route: Option<MatchedPath>,
 }
 
-impl<'a> RequestKind<'a> {
-    pub fn of<Body>(request: &'a Request<Body>) -> Self {
-        let route = request.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
-        Self { method: method_name(request.method()), route }
+impl RequestKind {
+    pub fn of<Body>(request: &Request<Body>) -> Self {
+        Self { method: method_name(request.method()), route: request.extensions().get::<MatchedPath>().cloned() }
     }
 }
 
@@ -34,12 +33,12 @@ fn method_name(method: &Method) -> &'static str {
     }
 }
 
-impl fmt::Display for RequestKind<'_> {
+impl fmt::Display for RequestKind {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(self.method)?;
-        if let Some(route) = self.route {
+        if let Some(route) = &self.route {
             f.write_str(" ")?;
-            f.write_str(route)?;
+            f.write_str(route.as_str())?;
         }
         Ok(())
     }

@@ -9,16 +9,21 @@
 //! ```
 //!
 //! A request is a [task](crate::Task) from the service's `call` until the head of its response is ready. Sending the
-//! body is not part of it, so a stream of events is neither a slow step nor a stall.
+//! body is not part of it, so a stream of events is neither a slow step nor a stall. An axum body of unknown length is
+//! timed by a span of its own, such as `body of GET /events`, with the argument `bytes`.
 //!
 //! | Argument | Meaning |
 //! |---|---|
 //! | `step_num` | Counts the process's requests from 0. The activity has it as `request`. |
+//! | `request_id` | The header `x-request-id`, if it has up to 128 visible ASCII characters. |
+//! | `trace_id` | The trace id in a valid `traceparent` header. |
 //! | `status` | The response's status code. |
 //! | `error` | `true` if that is 500 to 599, or if the service gave an error. |
 //!
 //! A request that is dropped or panics before it has a response is [cancelled](crate::Event::is_cancelled).
 
+mod body;
+mod ids;
 mod kind;
 mod request;
 
@@ -29,6 +34,7 @@ use std::task::{Context, Poll};
 use http::{Request, Response};
 use traceme_core::__private::Call;
 
+use self::ids::Ids;
 use self::kind::RequestKind;
 use crate::Traced;
 use crate::activity::Activity;
@@ -37,19 +43,28 @@ use crate::activity::Activity;
 ///
 /// Add it with `Router::layer`. Round a whole router it runs before a route is matched, and knows only the method.
 pub fn layer() -> Layer {
-    Layer(())
+    Layer { records_ids: true }
 }
 
 /// From [`layer`].
 #[derive(Clone, Copy, Debug)]
 #[must_use = "add it to a router or a service"]
-pub struct Layer(());
+pub struct Layer {
+    records_ids: bool,
+}
+
+impl Layer {
+    /// Whether to record `request_id` and `trace_id`, which is the default. No other header is ever recorded.
+    pub fn record_ids(self, records_ids: bool) -> Self {
+        Self { records_ids }
+    }
+}
 
 impl<S> tower_layer::Layer<S> for Layer {
     type Service = Service<S>;
 
     fn layer(&self, inner: S) -> Service<S> {
-        Service { inner }
+        Service { inner, records_ids: self.records_ids }
     }
 }
 
@@ -57,11 +72,13 @@ impl<S> tower_layer::Layer<S> for Layer {
 #[derive(Clone, Debug)]
 pub struct Service<S> {
     inner: S,
+    records_ids: bool,
 }
 
 impl<S, RequestBody, ResponseBody> tower_service::Service<Request<RequestBody>> for Service<S>
 where
     S: tower_service::Service<Request<RequestBody>, Response = Response<ResponseBody>>,
+    ResponseBody: 'static,
 {
     type Response = S::Response;
     type Error = S::Error;
@@ -74,11 +91,12 @@ where
     fn call(&mut self, request: Request<RequestBody>) -> Self::Future {
         let kind = RequestKind::of(&request);
         let number = request::next_number();
-        let mut call = Call::new(request::begin_task(kind, number));
+        let ids = if self.records_ids { Ids::of(request.headers()) } else { Ids::default() };
+        let mut call = Call::new(request::begin_task(&kind, number, ids));
         // Begun inside the task, which is how the watchdog finds the one from the other.
-        let activity = request::begin_activity(kind, number);
+        let activity = request::begin_activity(&kind, number, ids);
         let response = call.wrap(self.inner.call(request));
-        ResponseFuture { response, activity: Some(activity) }
+        ResponseFuture { response, activity: Some(activity), kind }
     }
 }
 
@@ -89,12 +107,14 @@ pin_project_lite::pin_project! {
         #[pin]
         response: Traced<F>,
         activity: Option<Activity>,
+        kind: RequestKind,
     }
 }
 
 impl<F, Body, E> Future for ResponseFuture<F>
 where
     F: Future<Output = Result<Response<Body>, E>>,
+    Body: 'static,
 {
     type Output = F::Output;
 
@@ -103,6 +123,9 @@ where
         this.response.__poll_and_describe(context, |outcome, task| {
             *this.activity = None;
             request::add_outcome(task, outcome.as_ref().ok().map(Response::status));
+            if let Ok(response) = outcome {
+                body::time_if_streamed(response.body_mut(), this.kind);
+            }
         })
     }
 }

@@ -8,11 +8,13 @@ use traceme_core::__private::{Key, Kind, Name, Place, Role, Site, TaskSpans, adm
 use traceme_core::__runtime::IS_OFF;
 use traceme_core::activity::{self, Activity};
 
+use super::ids::Ids;
 use super::kind::RequestKind;
+use crate::trace::model::names::REQUEST_MODULE;
 use crate::{ArgValue, Link, Task};
 
-const LEVEL: u8 = 1;
-const PLACE: Place = Place { module: "traceme::tower", file: file!(), line: line!() };
+pub const LEVEL: u8 = 1;
+pub const PLACE: Place = Place { module: REQUEST_MODULE, file: file!(), line: line!() };
 const CATEGORY: &str = "Http";
 /// A job that nobody queued. As one, a request stays out of any step that it begins in, such as an accept loop's.
 const NO_JOB: u64 = 0;
@@ -26,6 +28,8 @@ static TASK: Site = Site::new(
         Key::Role(Role::RunsJob),
         Key::Role(Role::Root),
         Key::Arg("step_num"),
+        Key::Arg("request_id"),
+        Key::Arg("trace_id"),
     ],
     PLACE,
 );
@@ -33,7 +37,13 @@ static TASK: Site = Site::new(
 static ACTIVITY: Site = Site::new(
     Kind::Activity,
     Name::Chosen(""),
-    &[Key::Role(Role::Name), Key::Role(Role::Category), Key::Arg("request")],
+    &[
+        Key::Role(Role::Name),
+        Key::Role(Role::Category),
+        Key::Arg("request"),
+        Key::Arg("request_id"),
+        Key::Arg("trace_id"),
+    ],
     PLACE,
 );
 
@@ -43,24 +53,31 @@ pub fn next_number() -> u64 {
     if IS_OFF { 0 } else { NEXT.fetch_add(1, Relaxed) }
 }
 
-pub fn begin_task(kind: RequestKind, number: u64) -> Task {
+pub fn begin_task(kind: &RequestKind, number: u64, ids: Ids) -> Task {
     let link = Link::new();
     let spans = match admit(&TASK, LEVEL) {
         Some(site) => {
-            let name = ArgValue::Display(&kind);
-            begin_task_spans(site, (&name, (&link.id(), (&NO_JOB, (&1_i64, (&number, ()))))))
+            let name = ArgValue::Display(kind);
+            begin_task_spans(
+                site,
+                (&name, (&link.id(), (&NO_JOB, (&1_i64, (&number, (&ids.request_id, (&ids.trace_id, ()))))))),
+            )
         }
         None => TaskSpans::NONE,
     };
     Task::__new(&TASK, LEVEL, spans).__with_link(link)
 }
 
-pub fn begin_activity(kind: RequestKind, number: u64) -> Activity {
+pub fn begin_activity(kind: &RequestKind, number: u64, ids: Ids) -> Activity {
     if !activity::enabled(LEVEL) {
         return Activity::default();
     }
-    let title = ArgValue::Display(&kind);
-    activity::begin_outside_captures(&ACTIVITY, LEVEL, (&title, (&CATEGORY, (&number, ()))))
+    let title = ArgValue::Display(kind);
+    activity::begin_outside_captures(
+        &ACTIVITY,
+        LEVEL,
+        (&title, (&CATEGORY, (&number, (&ids.request_id, (&ids.trace_id, ()))))),
+    )
 }
 
 /// There is no status if the service gave an error.

@@ -44,7 +44,11 @@ impl Settings {
         if let Some(filter) = setting(names.filter, "text such as app::io=3", |text| Some(text.to_owned()))? {
             options = options.filter(filter);
         }
-        // Check the filter now, before the output is created.
+        if let Some(name) = setting(names.name, "text", |text| Some(text.to_owned()))? {
+            options = options.name(name);
+        }
+        // Check these now, before the output is created.
+        options.program()?;
         options.parsed_filter()?;
         Ok(Some(Self { output, options, persists: switch("TRACEME_PERSIST")?.unwrap_or(true) }))
     }

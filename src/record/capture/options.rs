@@ -6,22 +6,33 @@ use traceme_core::__runtime::Filter;
 
 use super::filter;
 use crate::record::memory::Limit;
+use crate::record::persist::LONGEST_NAME;
 use crate::record::stacks::Stacks;
+use crate::trace::model::Program;
 use crate::{Error, Result};
 
 /// What messages call the settings: the user is told to change the one that they can.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct SettingNames {
+    pub name: &'static str,
     pub filter: &'static str,
     pub memory_limit: &'static str,
     pub disk_limit: &'static str,
 }
 
 impl SettingNames {
-    const IN_CODE: Self =
-        Self { filter: "Options::filter", memory_limit: "Options::memory_limit", disk_limit: "Options::disk_limit" };
-    pub const IN_ENVIRONMENT: Self =
-        Self { filter: "TRACEME_FILTER", memory_limit: "TRACEME_MEMORY_LIMIT", disk_limit: "TRACEME_DISK_LIMIT" };
+    const IN_CODE: Self = Self {
+        name: "Options::name",
+        filter: "Options::filter",
+        memory_limit: "Options::memory_limit",
+        disk_limit: "Options::disk_limit",
+    };
+    pub const IN_ENVIRONMENT: Self = Self {
+        name: "TRACEME_NAME",
+        filter: "TRACEME_FILTER",
+        memory_limit: "TRACEME_MEMORY_LIMIT",
+        disk_limit: "TRACEME_DISK_LIMIT",
+    };
 }
 
 /// How to capture.
@@ -35,6 +46,8 @@ impl SettingNames {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Options {
+    name: Option<String>,
+    has_flight_recorder: bool,
     level: u8,
     filter: String,
     pub(super) memory_limit: Option<usize>,
@@ -55,6 +68,8 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
+            name: None,
+            has_flight_recorder: false,
             level: 2,
             filter: String::new(),
             memory_limit: None,
@@ -73,6 +88,15 @@ impl Default for Options {
 }
 
 impl Options {
+    /// What the commands call this process, such as `checkout`. Give replicas the same name: their requests are then
+    /// compared with each other. The default is the name that the program was started by.
+    ///
+    /// [`HostTracer::start`](crate::HostTracer::start) refuses a name that is empty, is longer than 64 bytes, or has a
+    /// control character.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
     /// Records events of this level and below. The default is 2; 0 records nothing.
     pub fn level(self, level: u8) -> Self {
         Self { level, ..self }
@@ -176,11 +200,31 @@ impl Options {
     /// Makes it a persisted ring. Without a memory limit it gets `default_bytes`, or less if memory is short.
     pub(crate) fn ring_in(self, directory: PathBuf, default_bytes: usize) -> Self {
         let bytes = self.memory_limit.unwrap_or_else(|| Limit::default_bytes().min(default_bytes));
-        self.persist(directory).keep_latest(true).memory_limit(bytes)
+        Self { has_flight_recorder: true, ..self.persist(directory).keep_latest(true).memory_limit(bytes) }
+    }
+
+    pub(super) fn program(&self) -> Result<Program> {
+        let name = match &self.name {
+            None => own_name(),
+            Some(name) if (1..=LONGEST_NAME).contains(&name.len()) && !name.contains(char::is_control) => name.clone(),
+            Some(name) => {
+                let problem = format!("must have 1 to {LONGEST_NAME} bytes, and no control character");
+                return Err(Error::Setting { name: self.setting_names.name, value: name.clone(), problem });
+            }
+        };
+        Ok(Program { name, has_flight_recorder: self.has_flight_recorder })
     }
 
     pub(super) fn parsed_filter(&self) -> Result<Filter> {
         let bad = |problem| Error::Setting { name: self.setting_names.filter, value: self.filter.clone(), problem };
         filter::parse(&self.filter, self.level).map_err(bad)
     }
+}
+
+/// It comes from the arguments, as those need no system call, which a sandbox might forbid.
+fn own_name() -> String {
+    let started_by = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    let name = started_by.file_name().unwrap_or_default().to_string_lossy();
+    let name = name.strip_suffix(std::env::consts::EXE_SUFFIX).unwrap_or(&name);
+    name[..name.floor_char_boundary(LONGEST_NAME)].into()
 }

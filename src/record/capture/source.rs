@@ -283,6 +283,7 @@ impl Source {
         let Prepared { mut recording, period, left_out_because, .. } = prepared;
         recording.hostname = gethostname::gethostname().to_string_lossy().into_owned();
         recording.process_id = host::process_id();
+        recording.program = self.0.options.program().unwrap_or_default();
         let may_open_files = !self.0.sandbox.is_stricter_now();
         let request = Request {
             period,

@@ -12,6 +12,7 @@ use crate::record::memory::Limit;
 use crate::record::persist::{Destination, Persisted};
 use crate::record::states::{LogSettings, StateRecorder, StateView};
 use crate::record::{memory, persist};
+use crate::trace::model::Program;
 use crate::{Error, Profile, Result};
 
 /// With less address space, no sampler starts: glibc reserves 64 MiB for its thread, which the program may need.
@@ -33,6 +34,7 @@ pub struct HostTracer {
 /// All that it takes to start a capture, now and in each child of a `fork`.
 struct Plan {
     options: Options,
+    program: Program,
     filter: Filter,
     limit: Limit,
     slot: usize,
@@ -52,7 +54,7 @@ impl HostTracer {
     ///
     /// # Errors
     ///
-    /// [`Error::Setting`] for a bad [filter](Options::filter), and [`Error::AlreadyRunning`] if 64 captures are.
+    /// [`Error::Setting`] for a bad [filter](Options::filter) or [name](Options::name), and [`Error::AlreadyRunning`] if 64 captures are.
     /// [`Error::Write`] if the recording cannot be [persisted](Options::persist).
     pub fn start(options: Options) -> Result<Self> {
         uncounted(|| {
@@ -65,12 +67,14 @@ impl HostTracer {
     /// Starts a capture. With a `destination`, the recording is kept in a file there.
     pub(super) fn start_with(options: Options, destination: Option<Destination>) -> Result<Self> {
         let filter = options.parsed_filter()?;
+        let program = options.program()?;
         let slot = Slot::take().ok_or(Error::AlreadyRunning)?;
         let destination = destination.filter(|_| !IS_OFF);
         let has_addresses = memory::address_space_left().is_none_or(|left| left >= LEAST_ADDRESS_SPACE_FOR_SAMPLER);
         let wants_sampler = (options.thread_states || destination.is_some()) && !IS_OFF;
         let plan = Plan {
             options: options.clone(),
+            program,
             filter,
             limit: Limit::choose(options.memory_limit),
             slot: slot.index(),
@@ -159,6 +163,7 @@ impl Plan {
         let settings = persist::Settings {
             destination,
             parents_run: parents.and_then(Source::persisted).map(Persisted::run),
+            program: self.program.clone(),
             slot: self.slot,
             filter: self.filter.clone(),
             memory_limit: self.limit.bytes,

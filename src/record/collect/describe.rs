@@ -47,17 +47,46 @@ pub fn describe(trace: &mut Trace, recording: &Recording, timebase: &Timebase, l
             host_stats.push(Stat::uint(key, count));
         }
     }
-    let start_ns = timebase.origin_unix_ns;
-    let stop_ns = start_ns.saturating_add(timebase.end as u64 / 1000);
-    let times = vec![Stat::uint(names::PROFILE_START, start_ns), Stat::uint(names::PROFILE_STOP, stop_ns)];
+    let environment = environment(trace, recording, timebase, request);
     let lines = trace.lines.len();
     trace.planes = vec![
         Plane { id: 1, name: names::HOST_PLANE.into(), lines: 0..lines, stats: host_stats, ..Plane::default() },
-        Plane { id: 2, name: names::ENVIRONMENT_PLANE.into(), lines: lines..lines, stats: times, ..Plane::default() },
+        Plane {
+            id: 2,
+            name: names::ENVIRONMENT_PLANE.into(),
+            lines: lines..lines,
+            stats: environment,
+            ..Plane::default()
+        },
     ];
-    trace.origin_ns = Some(start_ns as i64);
+    trace.origin_ns = Some(timebase.origin_unix_ns as i64);
     trace.hostnames.push(recording.hostname.clone());
     trace.warnings = warnings(lacks, timebase, request);
+}
+
+/// The stats that a reader finds without reading the events.
+fn environment(trace: &mut Trace, recording: &Recording, timebase: &Timebase, request: &Request) -> Vec<Stat> {
+    let time =
+        |key, ps: i64| Stat::uint(key, timebase.origin_unix_ns.saturating_add(ps.min(timebase.end) as u64 / 1000));
+    let mut stats = vec![time(names::PROFILE_START, 0), time(names::PROFILE_STOP, timebase.end)];
+    let mut held_since = recording.losses.horizon.map_or(0, |horizon| timebase.ps_of_steady(horizon));
+    if request.counts_outside_period {
+        held_since = held_since.max(*timebase.period.start());
+        if *timebase.period.end() < timebase.end {
+            stats.push(time(names::HELD_UNTIL, (*timebase.period.end()).max(held_since)));
+        }
+    }
+    if held_since > 0 {
+        stats.push(time(names::HELD_SINCE, held_since));
+    }
+    if !recording.program.name.is_empty() {
+        stats.push(Stat::text(names::PROCESS_NAME, trace.strings.intern(&recording.program.name)));
+        stats.push(Stat::int(names::PROCESS_ID, recording.process_id.into()));
+    }
+    if recording.program.has_flight_recorder {
+        stats.push(Stat::int(names::FLIGHT_RECORDER, 1));
+    }
+    stats
 }
 
 pub fn mark_as_counted(trace: &mut Trace) {

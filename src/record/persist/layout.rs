@@ -7,9 +7,10 @@ use traceme_core::__runtime::{Anchor, Losses};
 
 use super::io::Storage;
 use super::machine::Machine;
+use crate::trace::model::Program;
 
 pub const MAGIC: u64 = u64::from_le_bytes(*b"\x89traceme");
-/// The format's version. Version 2 had no divided slots, boot id or run, and its nested tasks shared a waker.
+/// The format's version. Version 2 had no divided slots, boot id, run or program, and its nested tasks shared a waker.
 /// Version 1 also had no readings.
 pub const VERSION: u64 = 3;
 
@@ -25,6 +26,8 @@ const HEADER_WORDS: usize = 64;
 const STATUS_WORDS: usize = 16;
 const HOSTNAME_WORDS: usize = 32;
 const NAME_WORDS: usize = 8;
+/// The most bytes of a program's name that the header has room for.
+pub const LONGEST_NAME: usize = NAME_WORDS * 8;
 
 /// The size of an index entry. The file is a series of groups: a block of entries, then the slots that they describe.
 pub const ENTRY_WORDS: usize = 8;
@@ -140,6 +143,7 @@ pub struct Header {
     pub run_unix_ns: u64,
     pub nominal_ns_per_tick: f64,
     pub machine: Machine,
+    pub program: Program,
     /// What the user calls the setting that bounds it.
     pub limit_name: String,
 }
@@ -162,7 +166,8 @@ impl Header {
         ];
         words.extend(text_to_words(self.machine.hostname.as_bytes(), HOSTNAME_WORDS));
         words.extend(text_to_words(self.limit_name.as_bytes(), NAME_WORDS));
-        words.extend([self.machine.boot, self.run_unix_ns]);
+        words.extend([self.machine.boot, self.run_unix_ns, self.program.has_flight_recorder.into()]);
+        words.extend(text_to_words(self.program.name.as_bytes(), NAME_WORDS));
         sealed(words, HEADER_WORDS)
     }
 
@@ -195,6 +200,7 @@ impl Header {
             run_unix_ns: if rest[1] == 0 { words[6] } else { rest[1] },
             nominal_ns_per_tick,
             machine: Machine { hostname: text(hostname), boot: rest[0] },
+            program: Program { name: text(&rest[3..][..NAME_WORDS]), has_flight_recorder: rest[2] != 0 },
             limit_name: text(limit_name),
         })
     }

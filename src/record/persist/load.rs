@@ -17,10 +17,13 @@ use super::readings;
 use super::select::{Catalogue, KnownSites, Selection};
 use super::stored::Index;
 use crate::base::text::counted;
+use crate::base::time::Time;
+use crate::base::time_of_day::TimeRange;
 use crate::record::collect::{Keep, Request};
 use crate::record::memory::Budget;
 use crate::record::recording::{Chunks, Recording};
 use crate::record::{collect, memory};
+use crate::trace::files::label::{Fate, Label, Origin};
 use crate::trace::files::read::long_texts;
 use crate::trace::model::{Period, Trace};
 
@@ -59,15 +62,48 @@ pub fn load(path: &Path, period: &Period) -> Option<io::Result<Trace>> {
     }))
 }
 
+/// What a recording says of itself. `None` if the file is not one, or does not name its program.
+pub fn label(path: &Path) -> Option<Label> {
+    let file = open(path)?;
+    let header = Header::read(&file).ok().filter(|header| !header.program.name.is_empty())?;
+    let live = Live::of(&header);
+    let (status, _) = latest_status(&file, live.as_ref()).ok()?;
+    let fate = match status.progress {
+        Progress::Finished => Fate::Finished,
+        Progress::Recording if Life::of(&file, Some(&header), &Machine::own()) == Life::Running => Fate::Running,
+        _ => Fate::Unfinished,
+    };
+    let recording = Recording { started: header.started, until: status.at, ..Recording::default() };
+    let unix_time = |steady_ns: u64| {
+        let unix_ns = header.started_unix_ns.saturating_add(steady_ns.saturating_sub(header.started.steady_ns));
+        Time::from_ns(unix_ns.try_into().unwrap_or(i64::MAX))
+    };
+    let whole = TimeRange { start: unix_time(collect::origin_ns(&recording)), end: unix_time(status.at.steady_ns) };
+    let held_since = status.losses.horizon.map_or(whole.start, unix_time).min(whole.end);
+    Some(Label {
+        held: TimeRange { start: held_since, end: whole.end },
+        whole,
+        origin: Origin::Recording(fate),
+        process_id: header.process_id.into(),
+        hostname: header.machine.hostname,
+        program: header.program,
+    })
+}
+
+/// The status, and the part in shared memory if that may have what the file lacks.
+fn latest_status<'a>(storage: &dyn Storage, live: Option<&'a Live>) -> io::Result<(Status, Option<&'a Live>)> {
+    let on_disk = Status::read(storage).ok_or_else(|| layout::damaged("its status is not intact"))?;
+    let live = live.filter(|_| on_disk.progress == Progress::Recording);
+    Ok((live.and_then(|live| Status::read(live.file().ok()?)).unwrap_or(on_disk), live))
+}
+
 /// Reads a recording from its bytes alone, without any part in shared memory.
 pub fn load_bytes(bytes: &[u8], period: &Period) -> io::Result<Trace> {
     read(&bytes, Header::read(&bytes)?, None, Life::Ended, period)
 }
 
 fn read(storage: &dyn Storage, header: Header, live: Option<&Live>, life: Life, period: &Period) -> io::Result<Trace> {
-    let on_disk = Status::read(storage).ok_or_else(|| layout::damaged("its status is not intact"))?;
-    let live = live.filter(|_| on_disk.progress == Progress::Recording);
-    let status = live.and_then(|live| Status::read(live.file().ok()?)).unwrap_or(on_disk);
+    let (status, live) = latest_status(storage, live)?;
     let is_running = life == Life::Running && status.progress == Progress::Recording;
     // Only on the process's own machine does the steady clock mean the same.
     let now_ticks = (is_running && live.is_some()).then(|| {
@@ -88,6 +124,7 @@ fn read(storage: &dyn Storage, header: Header, live: Option<&Live>, life: Life, 
     let last_tick = if status.progress == Progress::Finished { 0 } else { now_ticks.unwrap_or(ending.last_tick) };
 
     let mut recording = Recording {
+        program: header.program.clone(),
         hostname: header.machine.hostname.clone(),
         process_id: header.process_id,
         started: header.started,

@@ -30,7 +30,8 @@ pub mod sharing;
 mod stored;
 mod summary;
 
-pub use load::{is_recording, is_recording_file, load, load_bytes, started_unix_ns};
+pub use layout::LONGEST_NAME;
+pub use load::{is_recording, is_recording_file, label, load, load_bytes, started_unix_ns};
 pub use persisted::{Persisted, Settings};
 pub use runs::Destination;
 pub use select::Selection;

@@ -28,6 +28,7 @@ use crate::record::memory;
 use crate::record::recording::Recording;
 use crate::record::states::StateView;
 use crate::trace::files::{free_bytes, largest_file_bytes};
+use crate::trace::model::Program;
 use crate::{Error, Result};
 
 /// By default, a recording takes at most the disk's free space divided by this.
@@ -42,6 +43,7 @@ pub struct Settings {
     pub destination: Destination,
     /// The parent's run, if this process is the child of a `fork`.
     pub parents_run: Option<RunId>,
+    pub program: Program,
     pub slot: usize,
     pub filter: Filter,
     pub memory_limit: usize,
@@ -164,6 +166,7 @@ fn begin(settings: Settings, states: StateView, exit: Arc<Exit>) -> io::Result<(
         run_unix_ns: start.unix_ns,
         nominal_ns_per_tick: nominal_ns_per_tick(),
         machine,
+        program: settings.program,
         limit_name: settings.limit_name.into(),
     };
     let claim = Claim::new(&settings.destination, join, settings.parents_run.is_some(), &mut header)?;

@@ -46,6 +46,7 @@ impl Written {
     fn with_site(name: &str, function: &str, key: &str) -> Self {
         let file = tempfile::NamedTempFile::new().unwrap();
         let header = Header {
+            program: Default::default(),
             version: layout::VERSION,
             id: 0,
             process_id: 1,

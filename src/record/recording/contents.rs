@@ -6,11 +6,13 @@ use traceme_core::__runtime::{Anchor, Losses, Window, anchor, append_words, nomi
 
 use super::chunks::Chunks;
 use super::remnants::Remnants;
+use crate::trace::model::Program;
 
 /// What a capture held at one moment.
 #[derive(Default)]
 pub struct Recording {
-    /// This and `process_id` are empty until whoever took the recording fills them in.
+    /// These three are empty until whoever took the recording fills them in.
+    pub program: Program,
     pub hostname: String,
     pub process_id: u32,
     pub started: Anchor,
@@ -73,6 +75,7 @@ impl Recording {
     /// Another recording of the same moment, with no chunks.
     pub fn same_moment(&self) -> Self {
         Self {
+            program: self.program.clone(),
             hostname: self.hostname.clone(),
             sites: copy_of(&self.sites),
             chunks: Chunks::default(),

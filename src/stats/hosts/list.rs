@@ -7,8 +7,35 @@ use std::time::Duration;
 
 use super::period_check::PeriodCheck;
 use crate::base::parallel;
+use crate::base::time::Time;
+use crate::trace::files::label::Label;
 use crate::trace::group::Purpose;
+use crate::trace::model::{Trace, Window};
 use crate::{Period, Profile, Result};
+
+/// A trace file, with what it says of itself if this crate wrote it.
+#[derive(Clone, Debug)]
+pub struct TraceFile {
+    pub path: PathBuf,
+    pub label: Option<Label>,
+}
+
+/// Which steps count in one of a flight recorder's files, by the Unix times at which they end.
+#[derive(Clone, Copy, Debug)]
+pub struct Piece {
+    pub ends_after: Option<Time>,
+    pub ends_by: Option<Time>,
+}
+
+impl Piece {
+    fn ends_in(self, trace: &Trace) -> Window {
+        let event_time = |time: Option<Time>| trace.event_time(time?.ns() as i64);
+        Window {
+            start: event_time(self.ends_after).map_or(i64::MIN, |time| time.saturating_add(1)),
+            end: event_time(self.ends_by).unwrap_or(i64::MAX),
+        }
+    }
+}
 
 /// One host's trace file.
 #[derive(Clone, Debug)]
@@ -16,10 +43,13 @@ use crate::{Period, Profile, Result};
 pub struct Host {
     /// Its position among the hosts.
     pub index: usize,
-    /// The file's name without its ending, as in XProf; or its whole path, where two have the same name.
+    /// Its process's [name](crate::Options::name), with its machine or its id where others need that to be told apart.
+    /// A file that its writer did not name for the machine has its own name, without the ending.
     pub name: String,
     /// The file.
     pub path: PathBuf,
+    pub(crate) label: Option<Label>,
+    pub(crate) piece: Option<Piece>,
     /// The period to read, counted from this host's own start.
     pub(crate) period: Period,
     /// How long after the earliest host it started, where the period depends on that.
@@ -34,7 +64,20 @@ pub struct Host {
 impl Host {
     /// Loads the host's period, and whatever else its format must read, without grouping or cutting it.
     pub(crate) fn load_uncut(&self) -> Result<Profile> {
-        let profile = (self.read)(&self.path, &self.period)?;
+        let mut profile = match (self.read)(&self.path, &self.period) {
+            Err(_) if self.piece.is_some() && !self.path.exists() => {
+                Profile::empty("it was deleted just now, to make room")
+            }
+            outcome => outcome?,
+        };
+        if let Some(piece) = self.piece {
+            profile.trace.piece = Some(piece.ends_in(&profile.trace));
+            // Of hundreds of examples, each would say again that it is only a part.
+            let is_example = self.label.as_ref().and_then(Label::trigger).is_some_and(|trigger| trigger.is_of_step());
+            if is_example && profile.dropped() == 0 {
+                profile.trace.warnings.clear();
+            }
+        }
         #[cfg(feature = "stacks")]
         let profile = crate::stats::functions::naming::with_names(profile, &self.symbol_files)?;
         Ok(profile)
@@ -61,6 +104,8 @@ pub struct Hosts {
     pub(crate) hosts: Vec<Host>,
     /// The runs found in each log directory, newest first. The newest is the one that was taken.
     pub(crate) runs_found: Vec<Vec<PathBuf>>,
+    /// All recordings and dumps in the directories of flight recorders, the newest first.
+    pub(crate) recorded: Vec<TraceFile>,
 }
 
 impl Hosts {

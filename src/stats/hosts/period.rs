@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::list::{Host, Hosts};
+use crate::trace::files::label::Label;
 use crate::{Period, Profile, Result};
 
 /// When a host's whole trace was recorded.
@@ -17,6 +18,11 @@ impl HostTime {
         let whole = profile.trace.extent();
         let start_unix_ns = profile.trace.origin_ns.map(|origin_ns| origin_ns - whole.lead_ns);
         Self { start_unix_ns, length: whole.length }
+    }
+
+    fn of_label(label: &Label) -> Self {
+        let length = Duration::from_nanos(label.whole.length().ns().max(0) as u64);
+        Self { start_unix_ns: Some(label.whole.start.ns() as i64), length }
     }
 }
 
@@ -65,7 +71,10 @@ impl Hosts {
     pub(crate) fn times(&self) -> Result<Vec<HostTime>> {
         let mut times = Vec::new();
         for host in &self.hosts {
-            times.push(HostTime::of(&host.load_least()?));
+            times.push(match &host.label {
+                Some(label) => HostTime::of_label(label),
+                None => HostTime::of(&host.load_least()?),
+            });
         }
         Ok(times)
     }

@@ -18,7 +18,7 @@ mod numbers;
 mod performance;
 mod planes;
 mod proto;
-mod step_db;
+pub(crate) mod step_db;
 mod steps;
 mod table;
 mod tpu_cores;
@@ -84,6 +84,7 @@ impl OpStats {
         let gpus = device_ops::measure(trace, &keys, &modules);
         let tpus = tpu_ops::measure(trace, &keys, &cores);
         let mut diagnostics = environment::diagnostics(trace);
+        diagnostics.info.extend(step_db::request_notes(trace));
         if gpus.lacks_costs {
             diagnostics.info.push(UNKNOWN_COSTS.into());
         }

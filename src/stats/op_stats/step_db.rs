@@ -1,9 +1,12 @@
 //! The steps of a finished `OpStats`.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 
 use super::proto::{OpStats, PerCoreStepInfo};
 use super::table::OpTable;
+use crate::trace::model::Trace;
 
 /// The start of the warning for a step that combining left out; its name follows. The message has no field for such
 /// steps. Stored files hold these words.
@@ -18,8 +21,22 @@ pub fn unshared_step(warning: &str) -> Option<&str> {
     warning.strip_prefix(UNSHARED)
 }
 
+/// The start of the note that steps of a kind are requests, which combining pools. The kind follows.
+const REQUESTS: &str = "pooled over hosts, as they are requests: steps of the kind ";
+
+/// A note for each kind of step that the tower layer recorded.
+pub fn request_notes(trace: &Trace) -> impl Iterator<Item = String> {
+    let kinds: BTreeSet<_> = trace.groups.iter().filter(|step| trace.is_request(step)).map(|step| step.kind).collect();
+    kinds.into_iter().map(|kind| format!("{REQUESTS}{}", &trace.strings[kind]))
+}
+
+/// The kind that a note says is one of requests.
+pub fn request_kind(note: &str) -> Option<&str> {
+    note.strip_prefix(REQUESTS)
+}
+
 impl OpStats {
-    /// The steps: after combining, those that every host has.
+    /// The steps: after combining, all requests, and the other steps that are on every host which has their kind.
     pub fn steps(&self) -> &[PerCoreStepInfo] {
         self.step_db.as_ref().map_or(&[], |db| &db.step_sequence)
     }

@@ -1,4 +1,4 @@
-//! Which steps can be compared: those that every host has whole; or, of a kind that has none such, any that finished.
+//! Which steps can be compared: the shared ones that are whole; or, of a kind that has none such, any that finished.
 
 use std::collections::BTreeMap;
 use std::ptr;

@@ -29,6 +29,10 @@ pub struct StepFacts {
     has_number: bool,
     pub is_partial: bool,
     pub is_unfinished: bool,
+    /// Whether another piece of the same process counts it.
+    pub is_elsewhere: bool,
+    /// Whether the tower layer recorded it.
+    pub is_request: bool,
     kind: Str,
 }
 
@@ -45,6 +49,10 @@ pub struct JobTimes {
 #[derive(Clone, Debug)]
 pub struct HostSteps {
     pub(super) host: String,
+    /// The name of its process, and of its machine, if the trace says.
+    pub(super) program: Option<String>,
+    pub(super) machine: Option<String>,
+    pub(super) is_piece: bool,
     /// The Unix time that the steps' starts count from, if the trace has it.
     pub(super) origin: Option<Time>,
     /// By ascending id. A step is known by its position here, as among the trace's groups.
@@ -94,6 +102,9 @@ impl HostSteps {
         }
         Self {
             host: host.into(),
+            program: trace.process_name().map(String::from),
+            machine: profile.hostname().map(String::from),
+            is_piece: trace.piece.is_some(),
             origin: trace.origin_ns.map(Time::from_ns),
             facts,
             kinds,
@@ -109,6 +120,16 @@ impl HostSteps {
             author: Author::of(trace),
             inner_steps: inner_steps::counts(profile),
         }
+    }
+
+    /// The positions of the steps that count on this host.
+    pub(super) fn own_steps(&self) -> impl Iterator<Item = u32> {
+        (0..self.facts.len() as u32).filter(|step| !self.facts[*step as usize].is_elsewhere)
+    }
+
+    /// An order of hosts that does not depend on the one in which they were given.
+    pub(super) fn precedence(&self) -> (usize, &str) {
+        (self.facts.len(), &self.host)
     }
 
     /// The position of the step with this id.
@@ -164,6 +185,8 @@ fn describe(profile: &Profile, steps: Range<usize>, facts: &mut [StepFacts]) -> 
             has_number: group.number.is_some(),
             is_partial: step.is_partial(),
             is_unfinished: trace.events[group.root].flags.has(Flags::UNFINISHED),
+            is_elsewhere: !trace.owns(group),
+            is_request: trace.is_request(group),
             kind: group.kind,
         };
         texts.text(step.name());

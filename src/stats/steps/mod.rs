@@ -2,9 +2,11 @@
 
 pub(crate) mod arguments;
 pub(crate) mod comparable;
+pub(crate) mod condition;
 pub(crate) mod host;
 pub(crate) mod inner;
 mod left_out;
+mod matching;
 pub(crate) mod outside;
 pub(crate) mod packed;
 pub(crate) mod queue;

@@ -16,6 +16,9 @@ pub struct HostStep {
     /// From the start of the earliest host's capture, by the hosts' wall clocks.
     #[cfg_attr(feature = "serde", serde(rename = "start_ns"))]
     pub start: Time,
+    /// The same as a Unix time, if the trace says.
+    #[cfg_attr(feature = "serde", serde(rename = "start_unix_ns"))]
+    pub start_time: Option<Time>,
     /// The length of its root.
     #[cfg_attr(feature = "serde", serde(rename = "duration_ns"))]
     pub duration: Time,
@@ -56,7 +59,8 @@ pub struct HostStep {
 pub struct StepRow {
     /// Such as `train 3`.
     pub name: String,
-    /// The name without its number, such as `train`.
+    /// The name without its number, such as `train`. Where different programs each serve requests of one kind, the
+    /// program's name follows, as in `GET /health in front`.
     pub kind: String,
     /// The number that the program gave it.
     pub number: Option<i64>,

@@ -1,5 +1,6 @@
 //! The steps of a run, matched over its hosts. Each takes a few bytes until it is made a row of a table.
 
+use std::collections::BTreeMap;
 use std::slice;
 use std::sync::Arc;
 
@@ -9,31 +10,27 @@ use super::arguments::Arguments;
 use super::comparable::{self, Kind, Outline};
 use super::host::{HostSteps, StepFacts};
 use super::left_out::StepsLeftOut;
+use super::matching::{self, Outcome, Place};
 use super::row::{HostStep, StepRow};
 use crate::base::time::Time;
 use crate::stats::states::ThreadTimes;
 use crate::stats::summary::note::Note;
-use crate::trace::model::{StepSet, StepTiming, Value};
+use crate::trace::model::Value;
 
-/// A host's position, and that of a step among its own.
-#[derive(Clone, Copy, Debug)]
-struct Place {
-    host: u32,
-    step: u32,
-}
-
-/// Hosts' steps are matched by kind and number; those with no number by kind and wall-clock time.
+/// The steps that hosts do together are matched, and requests are pooled.
 #[derive(Clone, Debug)]
 pub struct RunSteps {
     /// In the order given.
     hosts: Vec<Arc<HostSteps>>,
     /// By host, how long after the earliest it started.
     delays: Vec<Time>,
-    /// Each step on its slowest host: those that every host with steps has, and then the others, both by start.
+    /// Each step on its slowest host: the shared ones, and then the others, both by start.
     slowest: Vec<Place>,
     shared_count: usize,
-    /// Each step on all its hosts. It is empty if only one host has steps.
+    /// Each step on all its hosts, if it was matched. It is empty if only one host has steps.
     places: Vec<Vec<Place>>,
+    /// By host, the kinds that another program serves too, each with its own program's name added.
+    qualified_kinds: Vec<BTreeMap<String, String>>,
     comparable: OnceCell<Vec<Kind>>,
     pub(crate) left_out: StepsLeftOut,
 }
@@ -49,6 +46,7 @@ impl RunSteps {
         let run_origin = with_steps.iter().filter_map(|host| hosts[*host].origin).min().unwrap_or_default();
         let mut run = Self {
             delays: hosts.iter().map(|host| host.origin.map_or(Time::ZERO, |origin| origin - run_origin)).collect(),
+            qualified_kinds: vec![BTreeMap::new(); hosts.len()],
             hosts,
             slowest: Vec::new(),
             shared_count: 0,
@@ -58,7 +56,7 @@ impl RunSteps {
         };
         match with_steps[..] {
             [only] => run.list_steps_of(only),
-            _ => run.match_steps_of(with_steps),
+            _ => run.match_steps(),
         }
         let is_listed = |kind: &str| run.shared().any(|step| step.kind() == kind);
         run.left_out = StepsLeftOut::new(&run.hosts, is_listed);
@@ -67,43 +65,51 @@ impl RunSteps {
 
     fn list_steps_of(&mut self, host: usize) {
         let facts = &self.hosts[host].facts;
-        self.slowest = (0..facts.len() as u32).map(|step| Place { host: host as u32, step }).collect();
+        self.slowest = self.hosts[host].own_steps().map(|step| Place { host: host as u32, step }).collect();
         if !facts.is_sorted_by_key(|step| step.start) {
             self.slowest.sort_by_key(|place| facts[place.step as usize].start);
         }
-        self.shared_count = facts.len();
+        self.shared_count = self.slowest.len();
     }
 
-    fn match_steps_of(&mut self, mut hosts: Vec<usize>) {
-        let host_count = hosts.len();
-        // Which unnumbered steps come together must not depend on which host was given first.
-        hosts.sort_by_key(|host| self.precedence(*host));
-        let mut steps = StepSet::union(hosts.into_iter().map(|host| self.step_set(host)), Vec::extend);
-        for places in &mut steps {
-            places.sort_by_key(|place| place.host);
+    fn match_steps(&mut self) {
+        /// `places` is empty for a request.
+        struct Listed {
+            is_shared: bool,
+            slowest: Place,
+            places: Vec<Place>,
         }
-        steps.sort_by_cached_key(|places| {
+        let mut steps = Vec::new();
+        for (kind, sides) in matching::sides_by_kind(&self.hosts) {
+            if let Outcome::Matched(matched) = matching::match_kind(&sides) {
+                for places in matched {
+                    steps.push(Listed {
+                        is_shared: places.len() == sides.len(),
+                        slowest: self.slowest_of(&places),
+                        places,
+                    });
+                }
+                continue;
+            }
+            let programs_differ = sides.iter().any(|side| side.host.program != sides[0].host.program);
+            for side in &sides {
+                steps.extend(side.places().map(|slowest| Listed { is_shared: true, slowest, places: Vec::new() }));
+                if let Some(program) = side.host.program.as_ref().filter(|_| programs_differ) {
+                    self.qualified_kinds[side.position].insert(kind.into(), format!("{kind} in {program}"));
+                }
+            }
+        }
+        steps.sort_by_cached_key(|step| {
+            let places = if step.places.is_empty() { slice::from_ref(&step.slowest) } else { &step.places };
             let earliest = places.iter().map(|place| (self.at(*place).start(), self.at(*place).id())).min();
-            (places.len() < host_count, earliest, self.name_of(places), self.at(self.slowest_of(places)).host())
+            (!step.is_shared, earliest, self.name_of(places), self.at(step.slowest).host())
         });
-        self.shared_count = steps.partition_point(|places| places.len() == host_count);
-        self.slowest = steps.iter().map(|places| self.slowest_of(places)).collect();
-        self.places = steps;
+        self.shared_count = steps.partition_point(|step| step.is_shared);
+        (self.slowest, self.places) = steps.into_iter().map(|step| (step.slowest, step.places)).unzip();
     }
 
-    fn precedence(&self, host: usize) -> (usize, &str) {
-        (self.hosts[host].facts.len(), &self.hosts[host].host)
-    }
-
-    fn step_set(&self, host: usize) -> StepSet<Vec<Place>> {
-        let steps = &self.hosts[host];
-        let mut set = StepSet::default();
-        for (step, facts) in steps.facts.iter().enumerate() {
-            let wall_start = steps.origin.unwrap_or_default() + Time::from_ps(facts.start);
-            let place = Place { host: host as u32, step: step as u32 };
-            set.insert(steps.step_id(step), StepTiming::new(wall_start.ps(), facts.duration.into()), vec![place]);
-        }
-        set
+    pub(super) fn host_count(&self) -> usize {
+        self.hosts.len()
     }
 
     /// Of hosts that are equally slow, it is the first by name.
@@ -114,7 +120,8 @@ impl RunSteps {
 
     /// Hosts may name an unnumbered step differently.
     fn name_of(&self, places: &[Place]) -> &str {
-        let first = places.iter().min_by_key(|place| self.precedence(place.host as usize)).unwrap_or(&places[0]);
+        let first =
+            places.iter().min_by_key(|place| self.hosts[place.host as usize].precedence()).unwrap_or(&places[0]);
         self.hosts[first.host as usize].name(first.step as usize)
     }
 
@@ -134,7 +141,7 @@ impl RunSteps {
         (0..self.slowest.len()).map(|position| self.get(position))
     }
 
-    /// Those that every host with steps has, in order of their start.
+    /// Requests, and the steps that are on every host which has their kind, in order of their start.
     pub fn shared(&self) -> impl ExactSizeIterator<Item = RunStep<'_>> {
         (0..self.shared_count).map(|position| self.get(position))
     }
@@ -160,7 +167,7 @@ impl RunSteps {
     }
 
     pub(super) fn hosts_without_steps(&self) -> impl Iterator<Item = &str> {
-        self.hosts.iter().filter(|host| host.facts.is_empty()).map(|host| host.host.as_str())
+        self.hosts.iter().filter(|host| host.facts.is_empty() && !host.is_piece).map(|host| host.host.as_str())
     }
 
     /// What the shared steps leave out.
@@ -170,7 +177,7 @@ impl RunSteps {
 
     /// For each host, the position among [`all`](Self::all) of each of its own steps.
     pub(crate) fn index(&self) -> StepIndex<'_> {
-        let mut positions: Vec<Vec<u32>> = self.hosts.iter().map(|host| vec![0; host.facts.len()]).collect();
+        let mut positions: Vec<Vec<u32>> = self.hosts.iter().map(|host| vec![u32::MAX; host.facts.len()]).collect();
         for step in self.all() {
             for place in step.places() {
                 positions[place.host as usize][place.step as usize] = step.position as u32;
@@ -191,7 +198,9 @@ pub struct StepIndex<'a> {
 impl<'a> StepIndex<'a> {
     pub fn find(&self, host: &str, id: i64) -> Option<RunStep<'a>> {
         let (steps, positions) = self.by_host.get(host)?;
-        Some(self.run.get(positions[steps.find(id)?] as usize))
+        let position =
+            Some(positions[steps.find(id)?] as usize).filter(|position| *position < self.run.slowest.len())?;
+        Some(self.run.get(position))
     }
 }
 
@@ -208,8 +217,8 @@ impl<'a> RunStep<'a> {
     #[inline]
     fn places(self) -> &'a [Place] {
         match self.run.places.get(self.position) {
-            Some(places) => places,
-            None => slice::from_ref(&self.run.slowest[self.position]),
+            Some(places) if !places.is_empty() => places,
+            _ => slice::from_ref(&self.run.slowest[self.position]),
         }
     }
 
@@ -229,6 +238,13 @@ impl<'a> RunStep<'a> {
 
     #[inline]
     pub fn kind(self) -> &'a str {
+        let kind = self.own_kind();
+        self.run.qualified_kinds[self.slowest().host_position()].get(kind).map_or(kind, String::as_str)
+    }
+
+    /// As its own trace has it.
+    #[inline]
+    pub(crate) fn own_kind(self) -> &'a str {
         let step = self.slowest();
         step.of_host().step_id(step.position()).kind
     }
@@ -311,6 +327,10 @@ impl<'a> StepOnHost<'a> {
         self.run.delays[self.host_position()] + Time::from_ps(self.facts().start)
     }
 
+    pub fn start_time(self) -> Option<Time> {
+        Some(self.of_host().origin? + Time::from_ps(self.facts().start))
+    }
+
     #[inline]
     pub fn duration(self) -> Time {
         Time::from_ps(self.facts().duration)
@@ -339,6 +359,7 @@ impl<'a> StepOnHost<'a> {
             host: self.host().into(),
             id: self.id(),
             start: self.start(),
+            start_time: self.start_time(),
             duration: self.duration(),
             jobs: self.jobs(),
             queue_wait: self.queue_wait(),

@@ -1,26 +1,41 @@
-//! Picking steps by number or name.
+//! Picking steps by number, name, argument or length.
 
 use std::convert::Infallible;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
+use std::time::Duration;
 
+use super::condition::Condition;
 use crate::Profile;
+use crate::base::time::Time;
 use crate::trace::model::{Group, Trace};
 
 /// Picks steps as a person names them: `3` is every step with that number (or, if it has none, that id), `3..7` is
-/// those from 3 to 7 inclusive, and anything else is a step's whole name, such as `train 3`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct StepSelector(String);
+/// those from 3 to 7 inclusive, and anything else is a step's whole name, such as `train 3`. The default picks all.
+///
+/// ```
+/// use std::time::Duration;
+/// use traceme::stats::StepSelector;
+///
+/// let third = StepSelector::from(3);
+/// let slow_for_ann = StepSelector::default().with_argument("user", "ann").longer_than(Duration::from_millis(50));
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct StepSelector {
+    pub(crate) name: Option<String>,
+    pub(crate) conditions: Vec<Condition>,
+    pub(crate) longer_than: Option<Duration>,
+}
 
 impl From<&str> for StepSelector {
     fn from(text: &str) -> Self {
-        Self(text.into())
+        Self { name: Some(text.into()), ..Self::default() }
     }
 }
 
 impl From<i64> for StepSelector {
     fn from(number: i64) -> Self {
-        Self(number.to_string())
+        number.to_string().as_str().into()
     }
 }
 
@@ -33,14 +48,29 @@ impl FromStr for StepSelector {
 }
 
 impl StepSelector {
-    /// As it was given.
-    pub(crate) fn text(&self) -> &str {
-        &self.0
+    /// Of those steps, only the ones in which some event has this argument. A hexadecimal id matches in either case,
+    /// and with or without its leading zeros.
+    #[must_use]
+    pub fn with_argument(mut self, key: &str, value: impl ToString) -> Self {
+        self.conditions.push(Condition { key: Some(key.into()), value: value.to_string() });
+        self
+    }
+
+    /// Of those steps, only the ones that took longer than this.
+    #[must_use]
+    pub fn longer_than(self, length: Duration) -> Self {
+        Self { longer_than: Some(length), ..self }
+    }
+
+    /// Whether it goes by more than a number or a name.
+    pub(crate) fn is_search(&self) -> bool {
+        !self.conditions.is_empty() || self.longer_than.is_some()
     }
 
     /// `None` if it is a name.
     fn numbers(&self) -> Option<RangeInclusive<i64>> {
-        let (first, last) = self.0.split_once("..").unwrap_or((&self.0, &self.0));
+        let text = self.name.as_deref()?;
+        let (first, last) = text.split_once("..").unwrap_or((text, text));
         let first = first.parse().ok()?;
         let last = last.trim_start_matches('=').parse().ok()?;
         Some(first..=last)
@@ -54,10 +84,20 @@ impl StepSelector {
     /// For each of the trace's groups, whether it is picked.
     pub(crate) fn pick(&self, trace: &Trace) -> Vec<bool> {
         let numbers = self.numbers();
-        let is_picked = |group: &Group| match &numbers {
-            Some(numbers) => numbers.contains(&group.number.unwrap_or(group.id)),
-            None => trace.strings[group.name] == self.0,
+        let is_named = |group: &Group| match (&numbers, &self.name) {
+            (Some(numbers), _) => numbers.contains(&group.number.unwrap_or(group.id)),
+            (None, Some(name)) => trace.strings[group.name] == **name,
+            (None, None) => true,
         };
-        trace.groups.iter().map(is_picked).collect()
+        let is_long =
+            |group: &Group| self.longer_than.is_none_or(|least| Time::from_ps(group.end - group.start) > least.into());
+        let mut picked: Vec<bool> =
+            trace.groups.iter().map(|group| is_named(group) && is_long(group) && trace.owns(group)).collect();
+        for condition in &self.conditions {
+            for (is_picked, holds) in picked.iter_mut().zip(condition.holds_in(trace)) {
+                *is_picked &= holds;
+            }
+        }
+        picked
     }
 }

@@ -7,16 +7,18 @@ use super::row::StepRow;
 use super::run::{RunStep, RunSteps};
 use crate::stats::summary::note::Note;
 
-/// The steps of a run. Hosts' steps are matched by kind and number; those with no number by kind and wall-clock time.
+/// The steps of a run. Those that hosts do together are matched by kind and number, or if they have no number, by kind
+/// and wall-clock time. Requests are pooled: each is a row of its own.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct StepTable {
-    /// The steps that every host with steps has, in order of their start.
+    /// All requests, and the other steps that are on every host which has their kind, in order of their start.
     pub shared: Vec<StepRow>,
     /// The others.
     pub unshared: Vec<StepRow>,
     /// Hosts that have no steps at all, such as a coordinator.
     pub hosts_without_steps: Vec<String>,
+    pub(crate) has_several_hosts: bool,
     pub(super) left_out: StepsLeftOut,
 }
 
@@ -60,6 +62,7 @@ impl RunSteps {
             shared: shared.into_iter().map(RunStep::to_row).collect(),
             unshared: unshared.into_iter().map(RunStep::to_row).collect(),
             hosts_without_steps: self.hosts_without_steps().map(String::from).collect(),
+            has_several_hosts: self.host_count() > 1,
             left_out: self.left_out.clone(),
         }
     }

@@ -7,6 +7,7 @@ use super::counters::CounterRange;
 use super::note::Note;
 use crate::Profile;
 use crate::base::time::Time;
+use crate::base::time_of_day::TimeRange;
 use crate::stats::allocations::growth::{GrowingMemory, heap_readings};
 use crate::stats::device::{DeviceSummary, DeviceWork};
 use crate::stats::hosts::part_read::PartRead;
@@ -21,7 +22,7 @@ use crate::stats::steps::run::RunSteps;
 use crate::stats::steps::table::StepTable;
 use crate::stats::steps::{comparable, queue};
 use crate::trace::model::states::ThreadState;
-use crate::trace::model::{Plane, Trace};
+use crate::trace::model::{Plane, Trace, Window};
 
 const TOP_OPS: usize = 10;
 
@@ -32,13 +33,19 @@ const TOP_OPS: usize = 10;
 pub struct HostSummary {
     /// The host's name.
     pub host: String,
+    /// The [name](crate::Options::name) of its process, if the trace says.
+    pub process: Option<String>,
     /// How many events it has.
     pub events: u64,
     /// How many threads, streams and other lines have any.
     pub lines: u64,
     /// The names of its device planes.
     pub devices: Vec<String>,
-    /// From its first event to the end of its last, or the length of the period if only one was read.
+    /// The Unix time at which `duration` begins, if the trace says.
+    #[cfg_attr(feature = "serde", serde(rename = "start_unix_ns"))]
+    pub start_time: Option<Time>,
+    /// From its first event to the end of its last, or the length of the period if only one was read. Of a ring or a
+    /// dump, only the time counts of which it holds all events.
     #[cfg_attr(feature = "serde", serde(rename = "duration_ns"))]
     pub duration: Time,
     /// That period.
@@ -62,14 +69,16 @@ pub struct HostSummary {
     pub warnings: Vec<String>,
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) device_work: DeviceWork,
+    /// Whether it is a ring or a dump, so that times from the capture's start mean little.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) is_part_of_long_run: bool,
 }
 
 impl HostSummary {
     /// Describes a profile.
     pub fn of(host: &str, profile: &Profile) -> Self {
         let trace = &profile.trace;
-        let overview = profile.overview();
-        let length = if trace.events.is_empty() { 0 } else { overview.time.end - overview.time.start };
+        let (start, duration) = time_held(profile);
         let mut warnings: Vec<_> = trace.errors.iter().chain(&trace.warnings).cloned().collect();
         warnings.extend(not_analysed(profile).iter().map(Note::to_string));
         let outside_steps = WorkOutsideSteps::of(profile);
@@ -82,10 +91,12 @@ impl HostSummary {
         let period = PartRead::of(trace);
         Self {
             host: host.into(),
+            process: trace.process_name().map(String::from),
             events: trace.events.len() as u64,
             lines: trace.lines.iter().filter(|line| !line.events.is_empty()).count() as u64,
             devices: device_names(trace),
-            duration: period.map_or(Time::from_ps(length), PartRead::length),
+            start_time: trace.origin_ns.map(|origin_ns| Time::from_ns(origin_ns) + start),
+            duration,
             period,
             dropped: profile.dropped(),
             overwritten: profile.overwritten(),
@@ -95,7 +106,14 @@ impl HostSummary {
             counters: CounterRange::all_in(profile),
             warnings,
             device_work: DeviceWork::of(trace),
+            is_part_of_long_run: trace.held() != Window::ALWAYS || trace.piece.is_some(),
         }
+    }
+
+    /// From the start of the earliest to the end of the latest, if they say when that was.
+    pub(crate) fn time_range<'a>(hosts: impl IntoIterator<Item = &'a Self>) -> Option<TimeRange> {
+        let range_of = |host: &Self| Some(TimeRange { start: host.start_time?, end: host.start_time? + host.duration });
+        hosts.into_iter().filter(|host| host.events > 0).filter_map(range_of).reduce(TimeRange::with)
     }
 
     /// Which part was read, unless all was.
@@ -115,6 +133,23 @@ impl HostSummary {
         }
         sources.into_iter().map(|(text, hosts)| Note::Warning { text, hosts, hosts_in_run }).collect()
     }
+}
+
+/// The start of the time that the figures are of, from the trace's origin, and its length.
+fn time_held(profile: &Profile) -> (Time, Time) {
+    let trace = &profile.trace;
+    let (start, end) = match (&trace.excerpt, PartRead::of(trace)) {
+        (Some(excerpt), Some(part)) => {
+            let lead = Time::from_ns(excerpt.whole.lead_ns);
+            (part.since - lead, part.until - lead)
+        }
+        _ if trace.events.is_empty() => (Time::ZERO, Time::ZERO),
+        _ => (Time::from_ps(profile.overview().time.start), Time::from_ps(profile.overview().time.end)),
+    };
+    let held = trace.held();
+    let end = end.min(Time::from_ps(held.end));
+    let start = start.max(Time::from_ps(held.start)).min(end);
+    (start, end - start)
 }
 
 /// Runtimes add planes of their own that are named like devices, such as `/device:CUSTOM:Megascale Trace`. So another
@@ -162,6 +197,9 @@ fn not_analysed(profile: &Profile) -> Vec<Note<'static>> {
 pub struct StepKind {
     /// Such as `train`.
     pub kind: String,
+    /// The [name](crate::Options::name) of the process that has the slowest, if the run has processes of several names.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
+    pub process: Option<String>,
     /// How many there are.
     pub count: u64,
     /// Their median duration. Partial steps are left out of it, unless all are partial.
@@ -178,18 +216,31 @@ pub struct StepKind {
 }
 
 impl StepKind {
-    /// `None` if no step of the kind is on every host. `name_of` takes a step's position.
-    fn of<'a>(kind: &Kind, name_of: impl Fn(usize) -> &'a str) -> Option<Self> {
+    /// `None` if no step of the kind is shared. `describe` takes a step's position, and gives its name and its host's.
+    fn of<'a>(kind: &Kind, programs: &Programs, describe: impl Fn(usize) -> (&'a str, &'a str)) -> Option<Self> {
         let slowest = kind.slowest_shared?;
+        let (name, host) = describe(slowest.position);
         Some(Self {
             kind: kind.name.clone(),
+            process: programs.get(host).cloned(),
             count: kind.shared_count,
             p50: kind.median().duration(),
             p99: kind.percentile(99).duration(),
-            slowest: name_of(slowest.position).into(),
+            slowest: name.into(),
             slowest_duration: slowest.duration(),
         })
     }
+}
+
+/// The name of each host's process.
+type Programs = BTreeMap<String, String>;
+
+/// It is empty unless they differ.
+fn programs(hosts: &[HostSummary]) -> Programs {
+    if hosts.iter().all(|host| host.process == hosts[0].process) {
+        return Programs::new();
+    }
+    hosts.iter().filter_map(|host| Some((host.host.clone(), host.process.clone()?))).collect()
 }
 
 /// A run at a glance.
@@ -216,14 +267,18 @@ impl Summary {
     /// Puts together what was computed for the hosts.
     pub fn new(hosts: Vec<HostSummary>, steps: &StepTable, ops: &OpTable) -> Self {
         let kinds = comparable::kinds(steps.outlines());
-        let kinds = kinds.iter().filter_map(|kind| StepKind::of(kind, |position| &steps.row(position).name));
+        let programs = programs(&hosts);
+        let describe = |position| (steps.row(position).name.as_str(), steps.row(position).slowest_host.as_str());
+        let kinds = kinds.iter().filter_map(|kind| StepKind::of(kind, &programs, describe));
         Self::assemble(hosts, kinds.collect(), steps.typed_notes(), ops)
     }
 
     /// The same, without a row for each step.
     pub(crate) fn of_hosts(hosts: Vec<HostSummary>, steps: Vec<HostSteps>, ops: &OpTable) -> Self {
         let steps = RunSteps::new(steps);
-        let kinds = steps.kinds().iter().filter_map(|kind| StepKind::of(kind, |position| steps.get(position).name()));
+        let programs = programs(&hosts);
+        let describe = |position| (steps.get(position).name(), steps.get(position).slowest().host());
+        let kinds = steps.kinds().iter().filter_map(|kind| StepKind::of(kind, &programs, describe));
         Self::assemble(hosts, kinds.collect(), steps.typed_notes(), ops)
     }
 

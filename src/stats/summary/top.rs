@@ -1,11 +1,11 @@
 //! What a process has done lately, and what it has open at the end of its trace.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use serde::Serialize;
 
 use super::run::HostSummary;
+use super::step_rates::StepRate;
 use crate::Profile;
 use crate::base::time::Time;
 use crate::stats::hosts::part_read::PartRead;
@@ -13,13 +13,10 @@ use crate::stats::ops::query::OpQuery;
 use crate::stats::ops::row::OpRow;
 use crate::stats::ops::table::OpTable;
 use crate::stats::ops::work::{analysed_lines, is_work};
-use crate::stats::steps::host::HostSteps;
-use crate::stats::steps::run::{RunStep, RunSteps};
 use crate::trace::model::{Event, EventKind, Flags, Trace};
 
 /// Of ops, and of tasks and the like, which can be open by the hundred thousand.
 const MOST_LISTED: usize = 100;
-const PS_PER_SECOND: f64 = 1e12;
 
 /// The end of one trace.
 #[derive(Clone, Debug, Serialize)]
@@ -33,6 +30,9 @@ pub struct ProcessTop {
     pub end: Option<Time>,
     /// What the figures are of.
     pub period: PartRead,
+    /// How much of that it has all events of. A ring may hold less.
+    #[serde(rename = "held_ns")]
+    pub held: Time,
     /// How many events were read.
     pub events: u64,
     /// The most frequent kind first.
@@ -53,23 +53,6 @@ pub struct ProcessTop {
     pub overwritten: u64,
     /// What the trace lacks.
     pub warnings: Vec<String>,
-}
-
-/// The steps of one kind that finished in the period.
-#[derive(Clone, Debug, Serialize)]
-pub struct StepRate {
-    /// Such as `train`.
-    pub kind: String,
-    /// How many there are.
-    pub count: u64,
-    /// `None` if the period has no length.
-    pub per_second: Option<f64>,
-    /// The same median as a summary's.
-    #[serde(rename = "p50_ns")]
-    pub p50: Time,
-    /// The 99th percentile of the same steps.
-    #[serde(rename = "p99_ns")]
-    pub p99: Time,
 }
 
 /// A thread that is inside a scope.
@@ -120,8 +103,9 @@ impl ProcessTop {
         let period = summary.period.unwrap_or(PartRead { since: Time::ZERO, until: length, trace_length: length });
         // In events' own time.
         let lead = Time::from_ns(whole.lead_ns);
-        let start = period.since - lead;
         let end = period.until - lead;
+
+        let held = summary.period.map_or(period.length(), |_| summary.duration);
 
         let mut top_ops = OpTable::of(profile, &OpQuery::default()).rows();
         let ops = top_ops.len() as u64;
@@ -133,7 +117,8 @@ impl ProcessTop {
             end: trace.origin_ns.map(|origin_ns| Time::from_ns(origin_ns) + end),
             period,
             events: summary.events,
-            steps: step_rates(name, profile, start, end),
+            steps: StepRate::all(name, profile, end - held, end),
+            held,
             top_ops,
             ops,
             threads: busy_threads(trace, end),
@@ -144,47 +129,6 @@ impl ProcessTop {
             warnings: summary.warnings,
         }
     }
-}
-
-fn step_rates(host: &str, profile: &Profile, start: Time, end: Time) -> Vec<StepRate> {
-    let run = RunSteps::new(vec![HostSteps::without_queue_waits(host, profile)]);
-    let end_of = |step: &RunStep| step.slowest().start() + step.duration();
-    let counted_from = overwritten_until(profile).map_or(start, |time| time.max(start));
-    let seconds = (end - counted_from).ps() as f64 / PS_PER_SECOND;
-
-    let mut ends_by_kind = BTreeMap::<&str, Vec<Time>>::new();
-    // A root from before the period is there only for work that outlasted it.
-    for step in run.shared().filter(|step| step.is_finished() && end_of(step) > start) {
-        ends_by_kind.entry(step.kind()).or_default().push(end_of(&step));
-    }
-    let mut rates = Vec::new();
-    for kind in run.kinds() {
-        let Some(ends) = ends_by_kind.get(kind.name.as_str()) else { continue };
-        let counted = ends.iter().filter(|end| **end > counted_from).count();
-        rates.push(StepRate {
-            kind: kind.name.clone(),
-            count: ends.len() as u64,
-            per_second: (seconds > 0.0).then(|| counted as f64 / seconds),
-            p50: kind.median().duration(),
-            p99: kind.percentile(99).duration(),
-        });
-    }
-    rates.sort_by_key(|rate| Reverse(rate.count));
-    rates
-}
-
-/// A flight recorder may hold less than the period, which would make rates seem low. The busiest thread is the first
-/// to be overwritten, so every thread is whole from the first event that this one still has.
-fn overwritten_until(profile: &Profile) -> Option<Time> {
-    if profile.overwritten() == 0 {
-        return None;
-    }
-    let trace = &profile.trace;
-    let busiest = analysed_lines(trace).max_by_key(|line| line.events.len())?;
-    // By their ends, as a long scope outlives its overwritten children. A marker may stand in for a lost event.
-    let events = trace.events[busiest.events.clone()].iter();
-    let finished = events.filter(|event| is_work(trace, event) && !event.flags.has(Flags::UNFINISHED));
-    finished.map(Event::end).min().map(Time::from_ps)
 }
 
 fn is_open(trace: &Trace, event: &Event) -> bool {

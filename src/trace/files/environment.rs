@@ -15,8 +15,12 @@ use crate::trace::model::{Str, names};
 /// Larger planes are skipped, as the plane that has the start time has little else.
 const LARGEST_PLANE: u64 = 64 << 10;
 
-/// The plane that has the capture's start time.
-pub struct Environment(XPlane);
+pub struct Environment {
+    /// The one that has the capture's start time.
+    plane: XPlane,
+    /// Empty if the file does not say.
+    pub hostname: String,
+}
 
 impl Environment {
     /// `None` if the file has no such plane, or cannot be read as an XSpace.
@@ -34,20 +38,25 @@ impl Environment {
     }
 
     fn find(mut file: impl BufRead + Seek) -> Option<Self> {
-        loop {
-            let number = delimited_number(read_varint(&mut file)?)?;
+        let mut found: Option<Self> = None;
+        let mut hostname = String::new();
+        while let Some(number) = read_varint(&mut file).and_then(delimited_number) {
             let length = read_varint(&mut file)?;
-            if number != xspace::PLANES || length > LARGEST_PLANE {
+            let is_wanted = (number == xspace::PLANES && found.is_none()) || number == xspace::HOSTNAMES;
+            if !is_wanted || length > LARGEST_PLANE {
                 file.seek_relative(length.try_into().ok()?).ok()?;
                 continue;
             }
             let mut bytes = vec![0; length as usize];
             file.read_exact(&mut bytes).ok()?;
-            let plane = Self(XPlane::decode(&bytes[..]).ok()?);
-            if plane.number(names::PROFILE_START).is_some() {
-                return Some(plane);
+            if number == xspace::HOSTNAMES {
+                hostname = String::from_utf8(bytes).ok()?;
+                continue;
             }
+            let candidate = Self { plane: XPlane::decode(&bytes[..]).ok()?, hostname: String::new() };
+            found = candidate.number(names::PROFILE_START).map(|_| candidate);
         }
+        Some(Self { hostname, ..found? })
     }
 
     /// The stat with this well-known key, if it is an integer and not negative.
@@ -63,14 +72,14 @@ impl Environment {
     pub fn text(&self, key: Str) -> Option<&str> {
         match self.value(key)? {
             XStatValue::StrValue(text) => Some(text),
-            XStatValue::RefValue(id) => Some(&self.0.stat_metadata.get(&(*id as i64))?.name),
+            XStatValue::RefValue(id) => Some(&self.plane.stat_metadata.get(&(*id as i64))?.name),
             _ => None,
         }
     }
 
     fn value(&self, key: Str) -> Option<&XStatValue> {
-        let (id, _) = self.0.stat_metadata.iter().find(|(_, metadata)| metadata.name == names::text_of(key))?;
-        self.0.stats.iter().find(|stat| stat.metadata_id == *id)?.value.as_ref()
+        let (id, _) = self.plane.stat_metadata.iter().find(|(_, metadata)| metadata.name == names::text_of(key))?;
+        self.plane.stats.iter().find(|stat| stat.metadata_id == *id)?.value.as_ref()
     }
 }
 

@@ -5,6 +5,8 @@ pub(crate) mod destination;
 pub(crate) mod encode;
 pub(crate) mod environment;
 pub(crate) mod gzip;
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "some of it only the command needs"))]
+pub(crate) mod label;
 pub(crate) mod logdir;
 pub(crate) mod parts;
 pub(crate) mod policy;

@@ -11,7 +11,7 @@ pub struct Trigger {
     pub what: String,
     /// When it happened. For a step, that is its end.
     pub unix_ns: u64,
-    /// The length of a slow step, or else zero.
+    /// The length of a slow or failed step, or else zero.
     pub step_length: Duration,
 }
 
@@ -31,6 +31,11 @@ impl Trigger {
             unix_ns: trace.plane_total(names::TRIGGER_TIME),
             step_length: Duration::from_nanos(trace.plane_total(names::TRIGGER_LENGTH)),
         })
+    }
+
+    #[cfg(feature = "analysis")]
+    pub fn is_of_step(&self) -> bool {
+        !self.step_length.is_zero()
     }
 
     pub fn add_to(&self, trace: &mut Trace) {

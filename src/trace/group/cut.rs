@@ -1,4 +1,4 @@
-//! Cuts a grouped trace down to its window.
+//! Cuts a grouped trace down to a window.
 //!
 //! ```text
 //! window                 |------------|
@@ -13,9 +13,8 @@
 use super::forest::Forest;
 use crate::trace::model::{Flags, Line, Stat, Trace, Window, names};
 
-/// Removes the events and steps outside the trace's window. This renumbers events, so it invalidates `forest`.
-pub fn cut(trace: &mut Trace, forest: &Forest) {
-    let window = trace.window();
+/// Removes the events and steps outside the window. This renumbers events, so it invalidates `forest`.
+pub fn cut(trace: &mut Trace, forest: &Forest, window: Window) {
     let mut is_kept: Vec<bool> = trace.events.iter().map(|event| window.overlaps(event.start, event.end())).collect();
     for line in &trace.lines {
         keep_region_markers(trace, line, window, &mut is_kept);

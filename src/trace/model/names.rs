@@ -56,6 +56,7 @@ well_known! {
     IS_FUNC = "is_func",
     CORRELATION_ID = "correlation_id",
     VALUE = "value",
+    ERROR = "error",
     TRUE = "true",
     FALSE = "false",
     BOOL = "bool",
@@ -77,6 +78,10 @@ well_known! {
     DROPPED_EVENTS = "dropped_events",
     DROPPED_ARGUMENTS = "dropped_arguments",
     OVERWRITTEN_EVENTS = "overwritten_events",
+    PROCESS_NAME = "process_name",
+    FLIGHT_RECORDER = "flight_recorder",
+    HELD_SINCE = "held_since_time",
+    HELD_UNTIL = "held_until_time",
     TRIGGER = "dump_trigger",
     TRIGGER_TIME = "dump_trigger_time",
     TRIGGER_LENGTH = "dump_trigger_length",
@@ -116,6 +121,10 @@ pub fn is_marker(name: Str) -> bool {
 
 pub const HOST_PLANE: &str = "/host:CPU";
 pub const ENVIRONMENT_PLANE: &str = "Task Environment";
+/// The module of the events that the tower layer records.
+pub const REQUEST_MODULE: &str = "traceme::tower";
+/// What the name of a streamed body's span has before the kind of its request.
+pub const BODY_PREFIX: &str = "body of ";
 pub const COUNTER_LINE: &str = "_counters_";
 
 /// Values of `_pt` and `_ct`.

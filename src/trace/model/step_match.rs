@@ -99,18 +99,28 @@ impl<T> StepSet<T> {
         self.by_kind.into_values().flatten()
     }
 
-    /// Keeps the steps that `other` has too, and merges its values into theirs. Returns the rest of both sets.
+    /// Notes that its hosts have this kind, even if they share no step of it.
+    pub fn add_kind(&mut self, kind: &str) {
+        self.by_kind.entry(kind.into()).or_default();
+    }
+
+    /// Keeps the steps that `other` has too, and merges its values into theirs. Of a kind that only one of the two has,
+    /// it keeps all. Returns the rest of both sets.
     pub fn intersect(&mut self, mut other: Self, mut merge: impl FnMut(&mut T, T)) -> impl Iterator<Item = T> {
         self.sort();
         other.sort();
+        let mut on_one_side: Vec<_> =
+            self.by_kind.extract_if(.., |kind, _| !other.by_kind.contains_key(kind)).collect();
+        on_one_side.extend(other.by_kind.extract_if(.., |kind, _| !self.by_kind.contains_key(kind)));
         let pairing = mem::take(self).pair(other, &mut merge);
         *self = pairing.in_both;
+        self.by_kind.extend(on_one_side);
         pairing.only_ours.into_steps().chain(pairing.only_theirs.into_steps()).map(|step| step.value)
     }
 
     /// Every step of any host, with its values merged over the hosts that have it, in no particular order.
     ///
-    /// The steps that all hosts have are those that [`intersect`](Self::intersect) keeps. Which of the other
+    /// Of a kind that all hosts have, they share the steps that [`intersect`](Self::intersect) keeps. Which of the other
     /// unnumbered steps come together may depend on the order of the hosts.
     pub fn union(hosts: impl IntoIterator<Item = Self>, mut merge: impl FnMut(&mut T, T)) -> Vec<T> {
         let mut hosts = hosts.into_iter();
@@ -274,7 +284,7 @@ mod tests {
 
     fn any_host() -> impl Strategy<Value = Vec<Step>> {
         let step = (prop::option::of(0..2_i64), 0..4_i128, 0..30_i128, 50..90_i128);
-        prop::collection::vec(step.prop_map(|(number, slot, delay, length)| (number, 100 * slot + delay, length)), 0..7)
+        prop::collection::vec(step.prop_map(|(number, slot, delay, length)| (number, 100 * slot + delay, length)), 1..7)
     }
 
     proptest! {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 
 use super::event::{Event, Flags, Stat, StatKind, Value};
-use super::excerpt::Excerpt;
+use super::excerpt::{Excerpt, Window};
 use super::names::{self, HOST_PLANE};
 use super::str_id::Str;
 use super::strings::Strings;
@@ -43,6 +43,8 @@ pub struct Trace {
     pub excerpt: Option<Excerpt>,
     /// Events of a recording that were not read, as they lie outside that period.
     pub unread_events: u64,
+    /// If it is read beside other pieces of a flight recorder's story: when the steps end that count in this one.
+    pub piece: Option<Window>,
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
     pub hostnames: Vec<String>,
@@ -318,12 +320,12 @@ impl Trace {
         self.planes.iter().any(|plane| plane.stat(names::TASK_WAKERS).is_some())
     }
 
-    /// The id of the process that recorded the plane, if it says.
     /// Whether a scope without counts is known to have allocated nothing.
     pub fn counts_allocations(&self) -> bool {
         self.planes.iter().any(|plane| plane.stat(names::COUNTS_ALLOCATIONS).is_some())
     }
 
+    /// The id of the process that recorded the plane, if it says.
     pub fn process_of(&self, plane: &Plane) -> Option<i64> {
         self.integer(plane.stat(names::PROCESS_ID)?)
     }

@@ -8,7 +8,8 @@ import { byId } from "./dom.js";
  * @typedef {{name: TextId, device: string | null, module?: TextId}} OpKey `device` is such as "GPU", or null on a host.
  *
  * @typedef {{host: TextId, duration: number, timeline: number | null}} StepOnHost
- * @typedef {{name: string, number: string | null, slow?: string, hosts: StepOnHost[]}} Step The slowest host is first.
+ * @typedef {{name: string, number: string | null, time?: string, slow?: string, hosts: StepOnHost[]}} Step The slowest
+ *   host is first.
  * @typedef {{role: string, step: StepId}} Tab
  * @typedef {{reason: string, count: number, excess: number, percent: number, worst: StepId}} Cause
  * @typedef {{kind: string, count: number, median: number, per_bar: number, bars: StepId[]}} Chart
@@ -36,8 +37,8 @@ import { byId } from "./dom.js";
  * @typedef {{extent: number, tracks: Track[], path: Segment[], counters: Curve[], left_out: string[]}} Timeline
  *
  * @typedef {{title: string, input: string[], host_count: number, events: number, step_count: number,
- *   duration: number, findings: string[], texts: string[], steps: Step[], tabs: Tab[], causes: Cause[],
- *   charts: Chart[], hosts: Host[], ops: Op[], flame: Frame[], counters: HostCurve[], timelines: Timeline[],
+ *   duration: number, time_range: string | null, findings: string[], texts: string[], steps: Step[], tabs: Tab[],
+ *   causes: Cause[], charts: Chart[], hosts: Host[], ops: Op[], flame: Frame[], counters: HostCurve[], timelines: Timeline[],
  *   notes: string[], unfinished: Unfinished[], left_out: string[]}} Page
  */
 

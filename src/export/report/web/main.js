@@ -30,7 +30,8 @@ function drawText() {
   const size = `${counted(page.step_count, "step")} and ${counted(page.events, "event")}`;
   document.title = `traceme report: ${page.title}`;
   byId("title").textContent = page.title;
-  byId("facts").textContent = `${size} over ${time(page.duration)}`;
+  const when = page.time_range === null ? "" : `, from ${page.time_range}`;
+  byId("facts").textContent = `${size} over ${time(page.duration)}${when}`;
   fillList("findings", page.findings, "Nothing stands out.");
   fillList("notes", page.notes, "The trace reports no losses.");
   fillList("left-out", page.left_out, "Nothing.");

@@ -54,6 +54,7 @@ export class StepPicker {
     for (const { step, control } of this.controls) control.ariaPressed = String(step === id);
     const host = page.host_count > 1 && step.number !== null ? ` on ${page.texts[onHost.host]}` : "";
     byId("step-name").textContent = `${step.name}${host}, ${time(onHost.duration)}`;
+    byId("step-time").textContent = step.time ? `It began at ${step.time} UTC.` : "";
     byId("step-cause").textContent = step.slow ? `Slow: ${step.slow}.` : "";
     this.showHosts(id, step.hosts.indexOf(onHost));
 

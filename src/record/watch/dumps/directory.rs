@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use super::backlog::WORSE;
 use super::retention::{self, Weighed};
 use crate::host::{self, ProcessLocal};
-use crate::trace::files::environment::Environment;
+use crate::trace::files::label::Label;
 use crate::trace::files::policy::Policy;
 use crate::trace::files::trigger::Trigger;
 use crate::trace::files::{free_bytes, logdir};
@@ -60,19 +60,25 @@ struct Dump {
 static LISTED: ProcessLocal<Mutex<HashMap<PathBuf, Arc<Dump>>>> = ProcessLocal::new();
 
 impl Dump {
-    fn new(reason: Reason, trigger: Option<&Trigger>, bytes: u64) -> Self {
+    fn new(reason: Reason, program: &str, trigger: Option<&Trigger>, bytes: u64) -> Self {
         let step_length = trigger.map_or(Duration::ZERO, |trigger| trigger.step_length);
         let magnitude = step_length.as_millis().checked_ilog(WORSE.into()).unwrap_or(0);
-        let incident = trigger.map(|trigger| format!("{magnitude} {}", trigger.what));
+        let incident = trigger.map(|trigger| format!("{magnitude} {program} {}", trigger.what));
         Self { run: PathBuf::new(), reason, incident, saved_at: SystemTime::now(), step_length, bytes }
+    }
+
+    fn of(profile: &Profile, reason: Reason) -> Self {
+        let program = profile.trace.process_name().unwrap_or_default();
+        Self::new(reason, program, Trigger::of(&profile.trace).as_ref(), profile.file_size())
     }
 
     fn read(run: &Path, reason: Reason) -> Self {
         let files = logdir::trace_files(run).unwrap_or_default();
         let bytes = files.iter().filter_map(|file| fs::metadata(file).ok()).map(|metadata| metadata.len()).sum();
-        let trigger = files.first().and_then(|file| Trigger::read(&Environment::read(file)?));
+        let label = files.first().and_then(|file| Label::of_xspace(file));
+        let program = label.as_ref().map_or("", |label| &label.program.name);
         let saved_at = logdir::time_in_name(run).unwrap_or(SystemTime::UNIX_EPOCH);
-        Self { run: run.into(), saved_at, ..Self::new(reason, trigger.as_ref(), bytes) }
+        Self { run: run.into(), saved_at, ..Self::new(reason, program, label.as_ref().and_then(Label::trigger), bytes) }
     }
 }
 
@@ -110,7 +116,7 @@ impl Directory {
 
     /// Saves a new dump, and returns its file.
     pub fn add(&self, profile: &Profile, reason: Reason, policy: Policy) -> Result<PathBuf> {
-        let new = Dump::new(reason, Trigger::of(&profile.trace).as_ref(), profile.file_size());
+        let new = Dump::of(profile, reason);
         let mut others = self.dumps_but(None);
         let path = self.with_room(&new, &mut others, || {
             let run = logdir::create_labelled_run(&self.logdir, reason.label(), policy)
@@ -129,7 +135,7 @@ impl Directory {
 
     /// Puts a fuller trace in the place of a dump's, unless newer dumps have pushed that one out.
     pub fn replace(&self, file: &Path, profile: &Profile, reason: Reason) -> Result<()> {
-        let new = Dump::new(reason, Trigger::of(&profile.trace).as_ref(), profile.file_size());
+        let new = Dump::of(profile, reason);
         let mut others = self.dumps_but(file.parent());
         let result = self.with_room(&new, &mut others, || profile.save_as(file, Policy::PrivateAndSynced));
         if file.exists() { result } else { Ok(()) }

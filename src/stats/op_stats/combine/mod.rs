@@ -62,7 +62,10 @@ impl Combiner {
 
     fn absorb(&mut self, stats: OpStats, jobs: Jobs) {
         let environment = environment::normalise(stats.run_environment.unwrap_or_default());
-        let unshared = self.absorb_diagnostics(stats.diagnostics.unwrap_or_default());
+        let diagnostics = stats.diagnostics.unwrap_or_default();
+        let request_kinds =
+            diagnostics.info.iter().filter_map(|note| step_db::request_kind(note)).map(String::from).collect();
+        let unshared = self.absorb_diagnostics(diagnostics);
         let mut steps = stats.step_db.unwrap_or_default();
         if steps.use_incomplete_step && environment.host_count == 1 {
             // Once they are merged into a step, they could not be kept out of the complete steps' sum.
@@ -70,7 +73,7 @@ impl Combiner {
                 step.hlo_metrics_db = None;
             }
         }
-        self.absorb_steps(SharedSteps::new(steps, unshared, &jobs), environment.hardware_type());
+        self.absorb_steps(SharedSteps::new(steps, unshared, &request_kinds, &jobs), environment.hardware_type());
 
         environment::merge(&mut self.environment, environment);
         self.jobs.extend(jobs);

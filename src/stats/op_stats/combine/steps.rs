@@ -1,4 +1,4 @@
-//! Keeps the steps that all hosts share, and merges them.
+//! Merges the steps that hosts share, and pools their requests.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
@@ -11,6 +11,8 @@ use crate::trace::model::{StepId, StepSet, StepTiming, TimedStep};
 
 pub struct SharedSteps {
     steps: StepSet<MergedStep>,
+    /// Each host's own.
+    requests: Vec<StepSet<MergedStep>>,
     /// The step database's other fields, with its steps taken out.
     flags: StepDatabaseResult,
     /// The names of the steps left out.
@@ -19,14 +21,25 @@ pub struct SharedSteps {
 }
 
 impl SharedSteps {
-    pub fn new(mut db: StepDatabaseResult, unshared: BTreeSet<String>, jobs: &Jobs) -> Self {
+    pub fn new(
+        mut db: StepDatabaseResult,
+        unshared: BTreeSet<String>,
+        request_kinds: &BTreeSet<String>,
+        jobs: &Jobs,
+    ) -> Self {
         let mut steps = StepSet::default();
+        let mut requests = StepSet::default();
+        for name in &unshared {
+            steps.add_kind(StepId::parse(name).kind);
+        }
         for (position, info) in mem::take(&mut db.step_sequence).into_iter().enumerate() {
             let mut names = info.step_info_per_core.values().map(|core| &core.step_name);
             let name = names.find(|name| !name.is_empty()).cloned().unwrap_or_default();
-            steps.insert(StepId::parse(&name), timing(&info, jobs), MergedStep { info, ops: None, position });
+            let id = StepId::parse(&name);
+            let set = if request_kinds.contains(id.kind) { &mut requests } else { &mut steps };
+            set.insert(id, timing(&info, jobs), MergedStep { info, ops: None, position });
         }
-        Self { steps, flags: db, unshared, is_one_input: true }
+        Self { steps, requests: vec![requests], flags: db, unshared, is_one_input: true }
     }
 
     pub fn intersect(&mut self, other: Self) {
@@ -35,6 +48,7 @@ impl SharedSteps {
         self.flags.empty_intersect |= other.flags.empty_intersect;
         self.flags.num_steps_dropped = self.flags.num_steps_dropped.max(other.flags.num_steps_dropped);
         self.unshared.extend(other.unshared);
+        self.requests.extend(other.requests);
         for left_out in self.steps.intersect(other.steps, MergedStep::merge) {
             self.unshared.extend(left_out.info.step_info_per_core.into_values().map(|core| core.step_name));
         }
@@ -42,7 +56,7 @@ impl SharedSteps {
 
     /// The database, and the names of the steps left out.
     pub fn finish(self) -> (StepDatabaseResult, BTreeSet<String>) {
-        let mut steps: Vec<_> = self.steps.into_steps().collect();
+        let mut steps: Vec<_> = self.requests.into_iter().chain([self.steps]).flat_map(StepSet::into_steps).collect();
         if self.is_one_input {
             steps.sort_unstable_by_key(|step| step.value.position);
         } else {

@@ -1,0 +1,48 @@
+//! The process that recorded a trace, and the time of which the trace has all events.
+
+use super::excerpt::{PS_PER_NS, Window};
+use super::names;
+use super::trace::{Group, Trace};
+use crate::base::time::Time;
+
+/// What a capture says of its program.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Program {
+    /// Empty if it is not known.
+    pub name: String,
+    /// Whether a `FlightRecorder` made the capture, so that its dumps and its recording are pieces of one story.
+    pub has_flight_recorder: bool,
+}
+
+impl Trace {
+    pub fn process_name(&self) -> Option<&str> {
+        let name = self.planes.iter().find_map(|plane| plane.stat(names::PROCESS_NAME)?.as_text())?;
+        Some(&self.strings[name])
+    }
+
+    /// The time of which it has all events. A ring has overwritten some from before that, and a dump left some out.
+    pub fn held(&self) -> Window {
+        let time = |key| self.event_time(self.planes.iter().find_map(|plane| self.integer(plane.stat(key)?))?);
+        Window { start: time(names::HELD_SINCE).unwrap_or(i64::MIN), end: time(names::HELD_UNTIL).unwrap_or(i64::MAX) }
+    }
+
+    /// A Unix time in picoseconds from the trace's origin, if that is known.
+    pub fn event_time(&self, unix_ns: i64) -> Option<i64> {
+        Some(unix_ns.saturating_sub(self.origin_ns?).saturating_mul(PS_PER_NS))
+    }
+
+    /// The reverse of that.
+    pub fn unix_time(&self, ps: i64) -> Option<Time> {
+        Some(Time::from_ns(self.origin_ns?) + Time::from_ps(ps))
+    }
+
+    /// Whether the tower layer recorded the step.
+    pub fn is_request(&self, step: &Group) -> bool {
+        self.site_of(&self.events[step.root]).is_some_and(|site| &self.strings[site.module] == names::REQUEST_MODULE)
+    }
+
+    /// Whether the step counts in this trace, and not in another piece of the same process.
+    pub fn owns(&self, step: &Group) -> bool {
+        self.piece.is_none_or(|ends| ends.contains(step.end, step.end))
+    }
+}
