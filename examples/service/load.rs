@@ -14,11 +14,19 @@ const ROUTES: [&str; 3] = ["GET /users", "POST /scores", "GET /thumbnails"];
 
 /// By route, ascending. It displays as a table.
 #[derive(Default)]
-pub struct Latencies(BTreeMap<&'static str, Vec<Duration>>);
+pub struct Latencies(BTreeMap<&'static str, Vec<Sample>>);
 
 struct Sample {
     route: &'static str,
     latency: Duration,
+    request_id: String,
+}
+
+impl Latencies {
+    #[cfg_attr(test, allow(dead_code, reason = "only the example's `main` asks"))]
+    pub fn slowest_id(&self) -> &str {
+        self.0.values().flatten().max_by_key(|sample| sample.latency).map_or("", |sample| &sample.request_id)
+    }
 }
 
 pub fn run(address: SocketAddr, requests: u64) -> io::Result<Latencies> {
@@ -27,14 +35,14 @@ pub fn run(address: SocketAddr, requests: u64) -> io::Result<Latencies> {
     thread::scope(|scope| -> io::Result<()> {
         let clients: Vec<_> = (0..CLIENTS).map(|_| scope.spawn(|| client(address, &next, requests))).collect();
         for client in clients {
-            for Sample { route, latency } in client.join().expect("a client panicked")? {
-                latencies.0.entry(route).or_default().push(latency);
+            for sample in client.join().expect("a client panicked")? {
+                latencies.0.entry(sample.route).or_default().push(sample);
             }
         }
         Ok(())
     })?;
     for of_route in latencies.0.values_mut() {
-        of_route.sort();
+        of_route.sort_by_key(|sample| sample.latency);
     }
     Ok(latencies)
 }
@@ -49,11 +57,12 @@ fn client(address: SocketAddr, next: &AtomicU64, requests: u64) -> io::Result<Ve
         }
         let route = ROUTES[number as usize % ROUTES.len()];
         let id = number / ROUTES.len() as u64;
-        let request = format!("{route}/{id} HTTP/1.1\r\nhost: {address}\r\n\r\n");
+        let request_id = format!("{}-{number}", std::process::id());
+        let request = format!("{route}/{id} HTTP/1.1\r\nhost: {address}\r\nx-request-id: {request_id}\r\n\r\n");
         let sent = Instant::now();
         connection.get_mut().write_all(request.as_bytes())?;
         read_response(&mut connection)?;
-        samples.push(Sample { route, latency: sent.elapsed() });
+        samples.push(Sample { route, latency: sent.elapsed(), request_id });
     }
 }
 
@@ -81,7 +90,7 @@ impl fmt::Display for Latencies {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(f, "{:<16} {:>8} {:>8}", "route", "p50", "p99")?;
         for (route, latencies) in &self.0 {
-            let percentile = |percent: usize| latencies[(latencies.len() * percent).div_ceil(100) - 1];
+            let percentile = |percent: usize| latencies[(latencies.len() * percent).div_ceil(100) - 1].latency;
             writeln!(f, "{route:<16} {:>8.1?} {:>8.1?}", percentile(50), percentile(99))?;
         }
         Ok(())

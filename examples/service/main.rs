@@ -1,8 +1,9 @@
-//! An axum service under its own load, in which a few requests are slow. It has only `tracing` spans and two layers.
+//! An axum service under its own load, in which a few requests are slow. It has only `tracing` spans, two layers and a
+//! flight recorder.
 //!
 //! ```sh
 //! cargo run --example service --features tower,tracing
-//! traceme critical-path target/service.xplane.pb
+//! traceme critical-path target/service
 //! ```
 
 mod app;
@@ -16,7 +17,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Parser;
-use traceme::{HostTracer, Options, Watchdog};
+use traceme::FlightRecorder;
 use tracing_subscriber::prelude::*;
 
 use self::faults::{Fault, Faults};
@@ -30,26 +31,26 @@ struct Arguments {
     /// How many requests to send
     #[arg(long, default_value_t = 3000)]
     requests: u64,
-    /// Where to save the trace
-    #[arg(long, value_name = "FILE", default_value = "target/service.xplane.pb")]
-    save: PathBuf,
+    /// Where the flight recorder keeps its files
+    #[arg(long, default_value = "target/service")]
+    directory: PathBuf,
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let Arguments { plant, requests, save } = Arguments::parse();
+    let Arguments { plant, requests, directory } = Arguments::parse();
     tracing_subscriber::registry().with(traceme::tracing::layer()).init();
-    let recorder = HostTracer::start(Options::default().keep_latest(true).memory_limit(64 << 20))?;
-    let watchdog = Watchdog::options(Duration::from_secs(1)).on_stall(|stall| {
+    let recorder = FlightRecorder::options(&directory).deadline(Duration::from_secs(1)).on_stall(|stall| {
         eprint!("{stall}");
         std::process::exit(1);
     });
-    let _watchdog = watchdog.start()?;
+    let _recorder = recorder.start()?;
 
     let server = Server::start(Faults { planted: plant, delay: Duration::from_millis(60) })?;
     let latencies = load::run(server.address, requests)?;
     print!("{latencies}");
 
-    recorder.snapshot().save(&save)?;
-    println!("To see why, run: traceme critical-path {}", save.display());
+    let slowest = latencies.slowest_id();
+    println!("To see why, run: traceme critical-path {}", directory.display());
+    println!("For the slowest request alone, add: --where request_id={slowest}");
     Ok(())
 }

@@ -24,6 +24,8 @@ const STALE_AFTER: Duration = Duration::from_secs(3);
 const NAME_SHARE: usize = 5;
 /// With less, ops' percentiles would leave no room for their names.
 const WIDTH_FOR_PERCENTILES: usize = 64;
+/// With less, the column for processes would push what is in flight off the screen.
+const WIDTH_FOR_ALL_OF_STEPS: usize = 100;
 /// The other commands list more.
 const INCIDENTS_SHOWN: usize = 3;
 const ELLIPSIS: &str = "…";
@@ -94,7 +96,9 @@ impl<'a> View<'a> {
         let mut table = self.table(&rows, usize::MAX);
         table.text("steps", |row| or_unnamed(&row.item.kind));
         table.optional("per second", |row| row.item.per_second.map(rate));
-        table.optional("p50", |row| row.item.p50);
+        if !self.has_several() || self.width >= WIDTH_FOR_ALL_OF_STEPS {
+            table.optional("p50", |row| row.item.p50);
+        }
         table.optional("p99", |row| row.item.p99);
         table.optional("in flight", |row| unless_zero(row.item.in_flight));
         table.optional("oldest", |row| row.item.oldest);

@@ -72,7 +72,7 @@ fn twin_hosts_with_skewed_clocks_are_matched_by_number() {
 #[test]
 fn kinds_gaps_repeats_and_large_numbers() {
     let both = |a: String, b: String| combined([stats(&a), stats(&b)]);
-    assert!(both(numbered("train", 0..3), numbered("eval", 0..3)).steps().is_empty());
+    assert_eq!(both(numbered("train", 0..3), numbered("eval", 0..3)).steps().len(), 6);
     assert_eq!(numbers(&both(numbered("train", [1, 2, 4]), numbered("train", [1, 3, 4]))), [1, 4]);
     let epochs = both(numbered("train", [0, 1, 0, 1]), numbered("train", [0, 1, 0]));
     assert_eq!((names(&epochs, 1), numbers(&epochs)), (vec!["train 0", "train 1", "train 0"], vec![0, 1, 2]));
@@ -127,7 +127,7 @@ fn having_no_step_in_common_is_flagged() {
         |all: OpStats| (all.steps().len(), all.unshared_steps().count(), all.step_db.unwrap().empty_intersect);
     assert_eq!(outcome(combined([0..10, 8..13, 11..21].map(|slots| unnumbered(slots, 0)))), (0, 10, true));
     assert_eq!(outcome(combined([unnumbered(0..5, 0), unnumbered(50..55, 0)])), (0, 5, true));
-    assert_eq!(outcome(combined([unnumbered(0..5, 0), stats("A:A[0,1]")])), (0, 5, true));
+    assert_eq!(outcome(combined([unnumbered(0..5, 0), stats("A:A[0,1]")])), (5, 0, false));
     assert_eq!(outcome(combined([stats("A:A[0,1]"), stats("A:A[0,1]")])), (0, 0, false));
 }
 

@@ -17,7 +17,7 @@ fn critical_path_gives_the_documented_fields() {
     assert_eq!(desk.run("critical-path t.pb --json").column("step"), ["train 0", "train 1", "train 2"]);
     let segment = |name, path: &[&str], start, duration| json!({ "name": name, "path": path, "args": {}, "kind": "run", "evidence": "recorded", "start_ns": start, "duration_ns": duration, "thread": "line 1", "thread_id": 1, "thread_times": null });
     let expected = json!([{
-        "step": "train 1", "host": "t.pb", "duration_ns": 100, "parallelism": 1.0, "worker_utilisation": null,
+        "step": "train 1", "host": "t.pb", "start_unix_ns": null, "duration_ns": 100, "parallelism": 1.0, "worker_utilisation": null,
         "cpu_ns": null, "cpu_without_scopes_ns": null,
         "segments": [segment("work", &["train", "work"], 0, 40), segment("train", &["train"], 40, 60)],
     }]);

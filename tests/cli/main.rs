@@ -2,6 +2,7 @@
 
 mod agreement;
 mod call_sites;
+mod choosing;
 mod explain;
 mod explore;
 mod export;

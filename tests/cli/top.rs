@@ -19,7 +19,10 @@ fn json_has_rates_open_scopes_and_the_oldest_open_events() {
     // Step 1 ended in the period, so it counts; but it is partial.
     assert_eq!(
         process["steps"],
-        json!([{ "kind": "train", "count": 3, "per_second": 6e6, "p50_ns": 20, "p99_ns": 40 }])
+        json!([{
+            "kind": "train", "count": 3, "per_second": 6e6, "p50_ns": 20, "p99_ns": 40, "errors": 0, "cancelled": 0,
+            "in_flight": 1, "oldest_ns": 200, "bodies_in_flight": 0, "body_p50_ns": null, "body_p99_ns": null,
+        }])
     );
     let scopes = json!([
         { "name": "train 4", "kind": "scope", "step": "train 4", "age_ns": 200 },
@@ -44,7 +47,7 @@ fn without_a_terminal_it_prints_once() {
 #[test]
 fn a_rate_is_of_the_time_that_a_flight_recorder_still_holds() {
     let ring = "#/host:CPU{overwritten_events=80} s[800,50]{_r=1} s[850,50]{_r=1} s[900,50]{_r=1} s[950,50]{_r=1} \
-                / quiet[0,10]";
+                / quiet[0,10] #'Task Environment'{profile_start_time=0,held_since_time=800}";
     let top = Desk::new().trace("t.pb", ring).run("top t.pb --json").json();
     assert_eq!(top["processes"][0]["steps"][0]["per_second"].as_f64().unwrap().round(), 2e7);
     assert_eq!(top["processes"][0]["overwritten"], 80);

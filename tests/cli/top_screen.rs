@@ -50,5 +50,5 @@ fn a_narrow_screen_keeps_the_innermost_scope_and_an_old_trace_says_so() {
     let screen = top.lines(36, None, SystemTime::UNIX_EPOCH + Duration::from_secs(30)).join("\n");
     assert!(screen.contains("\nupload "), "{screen}");
     assert_eq!(screen.matches("p99").count(), 1, "{screen}");
-    assert!(screen.contains("line 1  … > lock (waiting 150 ns)") && screen.contains("30.0 s ago"), "{screen}");
+    assert!(screen.contains("line 1  … > lock (waiting 150 ns)") && screen.contains("UTC, 30.0"), "{screen}");
 }

@@ -4,7 +4,10 @@
 
 #[path = "../recording/child.rs"]
 mod child;
+mod command;
 mod example;
+mod on_call;
+mod processes;
 mod requests;
 mod stuck_tasks;
 #[expect(dead_code, reason = "shared with another test binary")]

@@ -227,3 +227,25 @@ fn a_slow_step_has_the_warnings_that_it_logged() {
         assert_eq!((&*warning.level, &*warning.message, warning.count), ("WARN", "no price after 50 ms", 1));
     });
 }
+
+#[test]
+fn only_the_two_ids_of_the_headers_are_recorded_and_that_can_be_turned_off() {
+    alone(|| {
+        let with_headers = || {
+            let mut request = request("GET", "/users/7");
+            let traceparent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01";
+            for (name, value) in [("x-request-id", "7f3a"), ("traceparent", traceparent), ("cookie", "secret")] {
+                request.headers_mut().insert(name, value.parse().unwrap());
+            }
+            request
+        };
+        let profile = capture(|| {
+            finish(app().call(with_headers())).unwrap();
+            finish(routes().layer(traceme::tower::layer().record_ids(false)).call(with_headers())).unwrap();
+        });
+        let arguments =
+            |step: traceme::Step| Vec::from_iter(step.root().args().map(|(key, value)| format!("{key}={value}")));
+        let with_ids = vec!["step_num=0", "request_id=7f3a", "trace_id=4bf92f3577b34da6a3ce929d0e0e4736", "status=200"];
+        assert_eq!(Vec::from_iter(profile.steps().map(arguments)), [with_ids, vec!["step_num=1", "status=200"]]);
+    });
+}

@@ -66,10 +66,14 @@ pub fn match_kind(sides: &[Side]) -> Outcome {
 /// Loops are taken at their word, as their hosts may drift apart. Steps that start when work arrives have numbers that
 /// mean nothing to another process, so most of their matches must also have run at the same time.
 fn were_done_together(sides: &[Side], shared: &[&[Place]]) -> bool {
+    // Other tracers' steps are those of training loops.
+    if sides.iter().all(|side| side.host.program.is_none()) {
+        return true;
+    }
     if shared.is_empty() {
         return false;
     }
-    if sides.iter().all(|side| side.host.program.is_none() || side.is_loop()) {
+    if sides.iter().all(Side::is_loop) {
         return true;
     }
     let first = &sides[0];
