@@ -57,6 +57,8 @@ mod site;
 mod slow_steps;
 #[allow(missing_docs, reason = "not part of the API")]
 mod span;
+#[allow(missing_docs, reason = "not part of the API")]
+mod step_kind;
 mod system;
 mod task;
 pub mod threadpool;
@@ -121,7 +123,8 @@ pub mod __runtime {
     pub use crate::task::{begin_poll, current_step_poll, current_task, replace_current_task, spawned_task};
 
     pub mod slow_steps {
-        pub use crate::slow_steps::{StepKind, unwatch, watch};
+        pub use crate::slow_steps::{unwatch, watch};
+        pub use crate::step_kind::StepKind;
     }
 
     pub const IS_OFF: bool = cfg!(feature = "off");

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::time::Duration;
 
-use crate::slow_steps::StepKind;
+use crate::step_kind::StepKind;
 use crate::system::memory;
 
 /// Its methods are called on the program's threads, in the middle of an event. But for `attend`, they must not wait

@@ -7,11 +7,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use crate::args::ArgValue;
 use crate::buffer::scopes::Scope;
 use crate::buffer::{EntryId, Listing};
-use crate::format::{Header, Key, Kind, PIECE_BYTES, Record, Role, Stored, StoredKey, StoredLateKey, Text, site_word};
+use crate::format::{Header, Key, Kind, PIECE_BYTES, Record, Role, Stored, StoredKey, StoredLateKey, site_word};
 use crate::heap::uncounted;
 use crate::local::RECORDER;
 use crate::platform;
 use crate::runtime::runtime;
+use crate::step_kind::StepKind;
 use crate::system::{clock, counts};
 
 static IS_WATCHED: AtomicBool = AtomicBool::new(false);
@@ -24,36 +25,6 @@ pub fn watch() -> bool {
 
 pub fn unwatch() {
     IS_WATCHED.store(false, Relaxed);
-}
-
-/// A hash of a step's name, which stands for its kind. It is never 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct StepKind(pub u64);
-
-impl StepKind {
-    /// The kind of the steps that have this name. Only its first piece counts.
-    pub fn named(name: &str) -> Self {
-        let first_piece = &name.as_bytes()[..name.len().min(PIECE_BYTES)];
-        Self::of_words(first_piece.chunks(size_of::<u64>()).map(|bytes| {
-            let mut word = [0; size_of::<u64>()];
-            word[..bytes.len()].copy_from_slice(bytes);
-            u64::from_le_bytes(word)
-        }))
-    }
-
-    fn of_text(name: Text) -> Self {
-        Self::of_words(name.words.iter().take(PIECE_BYTES / size_of::<u64>()).map(|word| word.load(Relaxed)))
-    }
-
-    fn of_words(words: impl Iterator<Item = u64>) -> Self {
-        /// 2^64 divided by the golden ratio, which spreads a word's bits well.
-        const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
-        let mut hash = SPREAD;
-        for word in words {
-            hash = (hash ^ word).wrapping_mul(SPREAD).rotate_left(32);
-        }
-        Self(hash.max(1))
-    }
 }
 
 /// What a site's events need to find their kind, if they are steps.
