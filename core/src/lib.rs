@@ -46,6 +46,8 @@ mod listed_chunks;
 mod local;
 mod macros;
 mod platform;
+#[allow(missing_docs, reason = "not part of the API")]
+mod range;
 mod relay;
 #[allow(missing_docs, reason = "not part of the API")]
 mod runtime;
@@ -93,6 +95,7 @@ pub mod __private {
     pub use crate::activity::begin as begin_activity;
     pub use crate::consumed::{Consumed, consume_both};
     pub use crate::format::{Key, Kind, Role};
+    pub use crate::range::record_range;
     pub use crate::scope::{OpenScope, begin};
     pub use crate::site::{Name, Place, Site, admit, is_step};
     pub use crate::span::{OpenSpan, TaskSpans, begin_span, begin_task};

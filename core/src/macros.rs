@@ -126,6 +126,42 @@ macro_rules! trace_task {
     }};
 }
 
+/// Records an event that has already ended, from the [`Instant`](std::time::Instant)s that a hook or a device gives.
+///
+/// ```text
+/// trace_range!([option: value,]... start..end, name [, argument]...)
+/// ```
+///
+/// The options, name and arguments are as for [`trace_me!`]. Ranges may come in any order. Each nests by its times
+/// with the calling thread's scopes and other ranges, or with `track: name` lies on a line of that name. One that ends
+/// before it starts, or lies outside the capture, is left out and counted in the profile's warnings.
+///
+/// ```
+/// use std::time::Instant;
+/// use traceme::{HostTracer, Options, trace_range, trace_step};
+///
+/// let tracer = HostTracer::start(Options::default())?;
+/// let (start, end) = {
+///     trace_step!("epoch", 3);
+///     let start = Instant::now();
+///     std::thread::sleep(std::time::Duration::from_millis(1));
+///     (start, Instant::now())
+/// };
+/// trace_range!(start..end, "join", rows = 64);
+/// trace_range!(track: "gpu 0", start..end, "copy");
+/// let profile = tracer.stop();
+/// let named = |name| profile.events().find(|event| event.name() == name).unwrap();
+/// assert_eq!(named("join").step().unwrap().name(), "epoch 3");
+/// assert_eq!(named("copy").thread(), "gpu 0");
+/// # Ok::<(), traceme::Error>(())
+/// ```
+#[macro_export]
+macro_rules! trace_range {
+    ($($event:tt)+) => {{
+        $crate::__event!(@options range (range Instant) 1, [] $($event)+);
+    }};
+}
+
 /// Records a point in time. It takes what [`trace_me!`] takes.
 ///
 /// ```
@@ -184,6 +220,9 @@ macro_rules! __event {
     (@options $form:tt (watch $kind:tt) $level:expr, [$($pair:tt)*] category: $text:expr, $($rest:tt)+) => {
         $crate::__event!(@options $form (watch $kind) $level, [(Role(Category), $text) $($pair)*] $($rest)+)
     };
+    (@options range $sink:tt $level:expr, [$($pair:tt)*] track: $name:expr, $($rest:tt)+) => {
+        $crate::__event!(@options range $sink $level, [$($pair)* (Role(Track), $name)] $($rest)+)
+    };
     (@options $form:tt (task $kind:tt) $level:expr, $pairs:tt produces: $($rest:tt)+) => {
         ::core::compile_error!("a task cannot take `produces:`, as its polls are what it produces; put it on a scope inside")
     };
@@ -208,8 +247,17 @@ macro_rules! __event {
     (@options $form:tt $sink:tt $level:expr, $pairs:tt $option:ident : $($rest:tt)*) => {
         ::core::compile_error!(::core::concat!(
             "`", ::core::stringify!($option), ":` is not an option here, or no name follows it; ",
-            "the options are `level:`, `produces:`, `consumes:` and `step:`"
+            "the options are `level:`, `produces:`, `consumes:` and `step:`, and for a range `track:`"
         ))
+    };
+    (@options range $sink:tt $level:expr, $pairs:tt $name:literal $($rest:tt)*) => {
+        ::core::compile_error!("a range takes its times before its name, as in `trace_range!(start..end, \"name\")`")
+    };
+    (@options range (range $kind:tt) $level:expr, $pairs:tt $times:expr, $($rest:tt)+) => {
+        $crate::__event!(@options plain (range $kind $times) $level, $pairs $($rest)+)
+    };
+    (@options range $($rest:tt)*) => {
+        ::core::compile_error!("a range takes a name after its times, as in `trace_range!(start..end, \"name\")`")
     };
     (@options $form:tt $sink:tt $level:expr, $pairs:tt @function $name:literal $(, $($rest:tt)*)?) => {
         $crate::__event!(@$form ($sink $level, $name function) $pairs $($($rest)*)?)
@@ -246,7 +294,7 @@ macro_rules! __event {
     (@plain $head:tt [$($pair:tt)*] $key:ident $(, $($rest:tt)*)?) => {
         $crate::__event!(@plain $head [$($pair)* (Arg(::core::stringify!($key)), $key)] $($($rest)*)?)
     };
-    (@plain (($sink:ident $kind:ident) $level:expr, $name:literal $naming:ident) [$(($sort:ident $key:tt, $value:expr))*]) => {{
+    (@plain (($sink:ident $kind:ident $($times:expr)?) $level:expr, $name:literal $naming:ident) [$(($sort:ident $key:tt, $value:expr))*]) => {{
         static __TRACEME_SITE: $crate::__private::Site = $crate::__private::Site::new(
             $crate::__private::Kind::$kind,
             $crate::__event!(@name $naming $name),
@@ -254,7 +302,7 @@ macro_rules! __event {
             $crate::__private::Place { module: ::core::module_path!(), file: ::core::file!(), line: ::core::line!() },
         );
         $crate::__event!(
-            @$sink $level,
+            @$sink $($times,)? $level,
             &__TRACEME_SITE,
             $crate::__event!(@values $($value,)*),
             const { $crate::__private::is_step(&[$($crate::__event!(@key $sort $key)),*]) }
@@ -276,6 +324,11 @@ macro_rules! __event {
     (@point $level:expr, $site:expr, $values:expr, $is_step:expr) => {
         if let ::core::option::Option::Some(site) = $crate::__event!(@admit $site, $level) {
             $crate::__private::begin(site, $values);
+        }
+    };
+    (@range $times:expr, $level:expr, $site:expr, $values:expr, $is_step:expr) => {
+        if let ::core::option::Option::Some(site) = $crate::__event!(@admit $site, $level) {
+            $crate::__private::record_range(site, $times, $values, $is_step);
         }
     };
     (@open $level:expr, $site:expr, $values:expr, $is_step:expr) => {

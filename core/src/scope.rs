@@ -34,6 +34,14 @@ pub fn begin_at<V: Values>(site: Admitted, values: V, start_tick: Option<u64>) -
     }
     // Copied here, so that the usual path need not keep the values in memory.
     let mut list = [ArgValue::Absent; MOST_VALUES];
+    begin_slowly(site, list_values(&values, &mut list))
+}
+
+#[inline(always)]
+pub(crate) fn list_values<'a, 'list>(
+    values: &'a impl Values,
+    list: &'list mut [ArgValue<'a>; MOST_VALUES],
+) -> &'list [ArgValue<'a>] {
     let mut count = 0;
     values.each(
         #[inline(always)]
@@ -42,7 +50,7 @@ pub fn begin_at<V: Values>(site: Admitted, values: V, start_tick: Option<u64>) -
             count += 1;
         },
     );
-    begin_slowly(site, &list[..count])
+    &list[..count]
 }
 
 #[cold]

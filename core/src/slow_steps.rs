@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use crate::args::ArgValue;
 use crate::buffer::scopes::Scope;
 use crate::buffer::{EntryId, Listing};
+use crate::format::GivenTimes;
 use crate::format::{Header, Key, Kind, PIECE_BYTES, Record, Role, Stored, StoredKey, StoredLateKey, site_word};
 use crate::heap::uncounted;
 use crate::local::RECORDER;
@@ -27,6 +28,11 @@ pub fn unwatch() {
     IS_WATCHED.store(false, Relaxed);
 }
 
+#[inline(always)]
+pub fn are_watched() -> bool {
+    IS_WATCHED.load(Relaxed)
+}
+
 /// What a site's events need to find their kind, if they are steps.
 #[derive(Clone, Copy)]
 struct StepSite {
@@ -45,7 +51,7 @@ impl StepSite {
     /// `None` unless steps are watched and the site's events are steps.
     #[inline(always)]
     fn watched(site: impl FnOnce() -> Option<u32>) -> Option<Self> {
-        if !IS_WATCHED.load(Relaxed) {
+        if !are_watched() {
             return None;
         }
         let entry = RECORDER.sites.entry(site()?)?;
@@ -162,6 +168,23 @@ pub fn note_end(kind: StepKind, start: u64, end: u64) {
     if let Some(runtime) = runtime() {
         runtime.step_ended(kind, start, end);
     }
+}
+
+/// Tells of a range that has just been recorded, if it is a step and steps are watched.
+pub fn note_range(site: u32, times: GivenTimes, values: &[ArgValue]) {
+    let Some(site) = StepSite::watched(|| Some(site)) else { return };
+    let now = clock::anchor();
+    let end_ns = times.end_ns.min(now.steady_ns);
+    if end_ns < times.start_ns {
+        return;
+    }
+    let kind = match site.name_index.and_then(|index| values.get(index)) {
+        Some(ArgValue::Str(name)) => StepKind::named(name),
+        _ => site.kind,
+    };
+    let ns_per_tick = clock::nominal_ns_per_tick();
+    let tick_of = |steady_ns: u64| now.ticks.saturating_sub(((now.steady_ns - steady_ns) as f64 / ns_per_tick) as u64);
+    note_end(kind, tick_of(times.start_ns), tick_of(end_ns));
 }
 
 pub fn note_failure(kind: StepKind, start: u64) {

@@ -31,6 +31,8 @@ mod panics;
 #[cfg(not(feature = "off"))]
 mod pool;
 #[cfg(not(feature = "off"))]
+mod ranges;
+#[cfg(not(feature = "off"))]
 mod ring;
 #[cfg(not(feature = "off"))]
 mod sites;

@@ -9,7 +9,7 @@ use super::sites::Admitted;
 use super::thread_state::ThreadState;
 use super::writer::Room;
 use crate::args::{ArgValue, Values};
-use crate::format::{COUNT_WORDS, Shape, Sink, SliceSink, Tag};
+use crate::format::{COUNT_WORDS, GivenTimes, Shape, Sink, SliceSink, Tag};
 use crate::format::{END, Encode, EventId, FIXED_WORDS, Header, Key, LateKey, LateRecord, OPEN, PIECE_BYTES, START};
 use crate::platform::{self, AtomicU64, MOST_CAPTURES};
 
@@ -82,6 +82,7 @@ impl NextCopy {
 enum Layout {
     Plain,
     Counted,
+    Range(GivenTimes),
 }
 
 impl Layout {
@@ -95,6 +96,7 @@ impl Layout {
         match self {
             Self::Plain => FIXED_WORDS,
             Self::Counted => FIXED_WORDS + COUNT_WORDS,
+            Self::Range(_) => FIXED_WORDS + GivenTimes::WORDS,
         }
     }
 }
@@ -139,9 +141,26 @@ pub fn try_begin(
 ) -> Option<Scope> {
     // Each layout gets code of its own, in which its lengths are constants.
     match Layout::of(recorder, site.header) {
-        Layout::Plain => try_begin_as(Layout::Plain, recorder, thread, site, values, start_tick),
         Layout::Counted => try_begin_as(Layout::Counted, recorder, thread, site, values, start_tick),
+        _ => try_begin_as(Layout::Plain, recorder, thread, site, values, start_tick),
     }
+}
+
+/// As `try_begin`, for a range, whose site is that of an instant. Returns whether it was recorded.
+#[inline(always)]
+pub fn try_add_range(
+    recorder: &Recorder,
+    thread: &ThreadState,
+    site: Admitted,
+    times: GivenTimes,
+    values: &impl Values,
+) -> bool {
+    try_begin_as(Layout::Range(times), recorder, thread, site, values, None).is_some()
+}
+
+/// As `begin`, for a range.
+pub fn add_range(recorder: &Recorder, thread: &ThreadState, site: Admitted, times: GivenTimes, values: &[ArgValue]) {
+    begin_as(Layout::Range(times), recorder, thread, site, values);
 }
 
 #[inline(always)]
@@ -178,9 +197,18 @@ fn try_begin_as(
 
 /// As `try_begin`, whatever it takes. `None` if no capture had room, and each has then counted the loss.
 pub fn begin(recorder: &Recorder, thread: &ThreadState, site: Admitted, values: &[ArgValue]) -> Option<Scope> {
+    begin_as(Layout::of(recorder, site.header), recorder, thread, site, values)
+}
+
+fn begin_as(
+    layout: Layout,
+    recorder: &Recorder,
+    thread: &ThreadState,
+    site: Admitted,
+    values: &[ArgValue],
+) -> Option<Scope> {
     let shape = Shape::of(&values);
     let mut others = site.audience;
-    let layout = Layout::of(recorder, site.header);
     let (_, room) = reserve_in_first(recorder, thread, &mut others, layout.words() + shape.words)?;
     fill(&room, thread, layout, site.header, shape, &values)?;
     let is_point = site.header.is_point();
@@ -241,6 +269,11 @@ fn fill(
             sink.push(count);
         }
         thread.open_scopes.push(room.words, header);
+    }
+    if let Layout::Range(times) = layout {
+        header = header.with_flag(true);
+        sink.push(times.start_ns);
+        sink.push(times.end_ns);
     }
     fixed[0].store(header.0, Relaxed);
     shape.push_values(values, &mut sink);

@@ -32,10 +32,12 @@ pub enum Role {
     Undecided,
     /// The scope is a poll of the undecided task with this id, if that is one.
     EntryOf,
+    /// The name of the line that a range lies on.
+    Track,
 }
 
 impl Role {
-    const ALL: [Self; 14] = [
+    const ALL: [Self; 15] = [
         Self::Name,
         Self::Root,
         Self::Produces,
@@ -50,6 +52,7 @@ impl Role {
         Self::Instrumented,
         Self::Undecided,
         Self::EntryOf,
+        Self::Track,
     ];
 
     pub(super) fn from_code(code: u64) -> Option<Self> {

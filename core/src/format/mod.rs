@@ -3,6 +3,7 @@
 
 mod anchor;
 mod encode;
+mod given;
 mod key;
 mod losses;
 mod record;
@@ -13,6 +14,7 @@ mod words;
 
 pub use anchor::Anchor;
 pub(crate) use encode::{Encode, LateRecord, PIECE_BYTES, Shape, Sink, SliceSink};
+pub use given::GivenTimes;
 pub(crate) use key::LateKey;
 pub use key::{Hint, Key, Role, StoredKey, StoredLateKey};
 pub use losses::Losses;

@@ -6,6 +6,7 @@
 //! | `Span`, `Activity` | start, end, the thread that began it, the task that it began in or 0, values     |
 //! | `Begun`            | the same. Its header's flag is set for an activity                              |
 //! | A counted scope    | start, end, allocations, allocated bytes, values                                |
+//! | A range            | when it was written, twice; its start and end by the steady clock in ns; values  |
 //! | any other event    | start, end, values                                                              |
 //! | `Late`             | `LateId` in two words, the key's text, one value                                |
 //! | `More`             | `LateId` in two words, text to append to that value                             |
@@ -18,6 +19,7 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
+use super::given::GivenTimes;
 use super::key::StoredLateKey;
 use super::text::{Cursor, Text};
 use crate::platform::AtomicU64;
@@ -111,6 +113,7 @@ pub enum Tag {
 /// |       |          | `Thread`: a `SegmentEnd`.                                                            |
 /// | 37-44 | sequence | Counts a thread's events, to tell apart those that start on one tick.                |
 /// | 45    | flag     | `Thread`: a ring carried it over. `Late`, `More`: the last piece. `Poll`: a prelude. |
+/// |       |          | `Instant`: a range.                                                                  |
 /// | 46-63 | tags     | Of the first six values. `Poll`: bit 49 is set if it yielded an item.                |
 ///
 /// The `with_` methods fill in a field that is still 0.
@@ -185,6 +188,11 @@ impl Header {
     #[inline(always)]
     pub fn is_point(self) -> bool {
         [Kind::Instant as u64, Kind::Counter as u64].contains(&(self.0 & Self::KIND_MASK))
+    }
+
+    #[inline(always)]
+    pub fn is_range(self) -> bool {
+        self.0 & Self::KIND_MASK == Kind::Instant as u64 && self.flag()
     }
 
     /// Of a span or an activity.
@@ -416,6 +424,8 @@ impl<'a> Record<'a> {
             SPAN_WORDS
         } else if self.header.has_counts() {
             FIXED_WORDS + COUNT_WORDS
+        } else if self.header.is_range() {
+            FIXED_WORDS + GivenTimes::WORDS
         } else {
             FIXED_WORDS
         };
@@ -429,6 +439,13 @@ impl<'a> Record<'a> {
             return None;
         }
         Some([self.word(FIXED_WORDS), self.word(FIXED_WORDS + 1)]).filter(|[allocations, _]| *allocations > 0)
+    }
+
+    /// `None` unless it is a range.
+    #[inline(always)]
+    pub fn given_times(self) -> Option<GivenTimes> {
+        let read = || GivenTimes { start_ns: self.word(FIXED_WORDS), end_ns: self.word(FIXED_WORDS + 1) };
+        self.header.is_range().then(read)
     }
 
     /// The id of the task in whose poll a span began.

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
+use super::instants;
 use crate::format::{Anchor, OPEN};
 
 /// Until this is set, and where it never is, a tick is a nanosecond of the steady clock.
@@ -60,6 +61,7 @@ pub fn nominal_ns_per_tick() -> f64 {
 /// The first call chooses the counter and measures its rate, which takes quanta up to 200 ms.
 pub fn calibrate() {
     if CALIBRATION.compare_exchange(NOT_BEGUN, UNDER_WAY, Relaxed, Relaxed).is_ok() {
+        instants::find_origin(steady_ns);
         if cores_agree() && steady_clock_moves() {
             COUNTER.get_or_init(quanta::Clock::new);
         }
@@ -102,10 +104,15 @@ fn steady_clock_moves() -> bool {
 /// Nanoseconds from some moment in the past.
 #[cfg(unix)]
 pub fn steady_ns() -> u64 {
+    // The clock that an `Instant` reads, as ranges are given in those.
+    #[cfg(target_vendor = "apple")]
+    const CLOCK: libc::clockid_t = libc::CLOCK_UPTIME_RAW;
+    #[cfg(not(target_vendor = "apple"))]
+    const CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
     // SAFETY: a `timespec` is plain integers.
     let mut time: libc::timespec = unsafe { std::mem::zeroed() };
     // SAFETY: the pointer is to a live value.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    unsafe { libc::clock_gettime(CLOCK, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 

@@ -5,6 +5,7 @@ pub mod allocator;
 pub mod clock;
 pub mod counts;
 pub mod exit_key;
+pub mod instants;
 pub mod memory;
 #[allow(missing_docs, reason = "not part of the API")]
 pub mod thread;

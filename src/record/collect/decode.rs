@@ -2,7 +2,7 @@
 
 use bytemuck::Zeroable;
 use parking_lot::Mutex;
-use traceme_core::__runtime::{EventId, Kind, Record, Stored, records};
+use traceme_core::__runtime::{EventId, GivenTimes, Kind, Record, Stored, records};
 
 use super::plans::{self, Field, Plan, Plans};
 use super::segments::{Batch, slots_for};
@@ -36,6 +36,9 @@ pub enum Shape {
     Instant,
     /// The start marker of a pool's job, with the job's length.
     Region,
+    Range,
+    /// A range that lies across the start or end of one of its thread's scopes.
+    CrossingRange,
 }
 
 /// What the timeline needs to know of a slot, beyond its event.
@@ -62,6 +65,9 @@ pub struct Counts {
     /// Events that ended before their thread's window.
     pub before_window: u64,
     pub outside_period: u64,
+    /// Ranges that end before they start, and those that lie outside the capture.
+    pub reversed_ranges: u64,
+    pub outside_ranges: u64,
     /// Values that their events say will follow.
     pub announced: u64,
     pub has_unnamed_polls: bool,
@@ -150,6 +156,8 @@ fn run_jobs<'a>(input: &Input<'a>, jobs: Vec<Job<'a, '_>>, workers: usize, types
     for decoder in parallel::fold(workers, jobs.into_iter(), new_decoder, Decoder::run) {
         total.before_window += decoder.counts.before_window;
         total.outside_period += decoder.counts.outside_period;
+        total.reversed_ranges += decoder.counts.reversed_ranges;
+        total.outside_ranges += decoder.counts.outside_ranges;
         total.announced += decoder.counts.announced;
         total.has_unnamed_polls |= decoder.counts.has_unnamed_polls;
     }
@@ -210,7 +218,9 @@ impl<'a> Decoder<'a, '_, '_> {
             } else if kind.is_event() {
                 latest_start = self.timebase.ps(record.start(), latest_start);
                 let event = &mut job.events[slot];
-                if self.fill(event, record, latest_start, window_start, &mut job.stats) {
+                if let Some(times) = record.given_times() {
+                    job.notes[slot].shape = self.range(event, record, times, latest_start, &mut job.stats);
+                } else if self.fill(event, record, latest_start, window_start, &mut job.stats) {
                     job.notes[slot] = Note { shape: shape_of(kind), sequence: record.header.sequence() };
                 }
                 slot += slots_for(kind);
@@ -241,6 +251,35 @@ impl<'a> Decoder<'a, '_, '_> {
         })
     }
 
+    /// Returns what its slot now holds. `written` is when it was recorded.
+    #[inline(never)]
+    fn range(
+        &mut self,
+        event: &mut Event,
+        record: Record<'a>,
+        times: GivenTimes,
+        written: i64,
+        stats: &mut StatSink,
+    ) -> Shape {
+        let timebase = self.timebase;
+        let (first_ns, last_ns) = timebase.steady_span.clone().into_inner();
+        if timebase.is_snapshot && written > timebase.end {
+            return Shape::Vacant;
+        }
+        if !times.are_in_order() {
+            self.counts.reversed_ranges += 1;
+            return Shape::Vacant;
+        }
+        if !times.overlap(first_ns, last_ns) {
+            self.counts.outside_ranges += 1;
+            return Shape::Vacant;
+        }
+        let start = timebase.ps_of_given(times.start_ns);
+        let end = (times.end_ns <= last_ns).then(|| timebase.ps_of_given(times.end_ns));
+        // Its thread's window is about when records were written, which says nothing of a range's own time.
+        if self.fill_between(event, record, start, end, 0, stats) { Shape::Range } else { Shape::Vacant }
+    }
+
     /// False if the event is not part of the trace.
     #[inline(always)]
     fn fill(
@@ -262,6 +301,22 @@ impl<'a> Decoder<'a, '_, '_> {
             Some(ticks) => Some(self.timebase.ps(ticks, start)).filter(|end| *end <= trace_end),
             None => None,
         };
+        self.fill_between(event, record, start, end, window_start, stats)
+    }
+
+    /// The same, once its times are known. It has no `end` if it outlasts the trace.
+    #[inline(always)]
+    fn fill_between(
+        &mut self,
+        event: &mut Event,
+        record: Record<'a>,
+        start: i64,
+        end: Option<i64>,
+        window_start: i64,
+        stats: &mut StatSink,
+    ) -> bool {
+        let kind = record.kind();
+        let trace_end = self.timebase.end;
         let period = &self.timebase.period;
         if start > *period.end() || end.is_some_and(|end| end < *period.start()) {
             self.counts.outside_period += 1;

@@ -14,6 +14,8 @@ pub struct Lacks {
     pub left_out: u64,
     pub outside_period: u64,
     pub unfinished: u64,
+    pub reversed_ranges: u64,
+    pub outside_ranges: u64,
 }
 
 impl Lacks {
@@ -26,6 +28,8 @@ impl Lacks {
             left_out,
             outside_period: 0,
             unfinished,
+            reversed_ranges: 0,
+            outside_ranges: 0,
         }
     }
 }
@@ -38,6 +42,8 @@ pub fn describe(trace: &mut Trace, recording: &Recording, timebase: &Timebase, l
     for (key, count) in [
         (names::DROPPED_EVENTS, lacks.dropped),
         (names::DROPPED_ARGUMENTS, lacks.dropped_args),
+        (names::REVERSED_RANGES, lacks.reversed_ranges),
+        (names::OUTSIDE_RANGES, lacks.outside_ranges),
         (
             names::OVERWRITTEN_EVENTS,
             lacks.overwritten.saturating_add(lacks.left_out).saturating_add(lacks.outside_period),
@@ -107,6 +113,8 @@ fn warnings(lacks: &Lacks, timebase: &Timebase, request: &Request) -> Vec<String
     warn(lacks.overwritten, "older event", "overwritten by the flight recorder");
     warn(lacks.left_out, "event", &format!("left out {}", request.left_out_because));
     warn(lacks.outside_period, "event", "left out as outside the time that was asked for");
+    warn(lacks.reversed_ranges, "range", "left out for having an end before the start");
+    warn(lacks.outside_ranges, "range", "left out as outside the capture");
     warn(lacks.unfinished, "scope", "still open, and cut at the end of the trace");
     if timebase.has_jumps() {
         warnings

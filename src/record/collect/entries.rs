@@ -72,7 +72,7 @@ pub fn of_tasks(
 fn visit_scopes(trace: &Trace, decoded: &Decoded, thread: &Thread, mut visit: impl FnMut(usize, Option<usize>)) {
     let mut enclosing: Vec<usize> = Vec::new();
     for slot in thread.slots.clone() {
-        if matches!(decoded.notes[slot].shape, Shape::Vacant | Shape::Instant) {
+        if matches!(decoded.notes[slot].shape, Shape::Vacant | Shape::Instant | Shape::Range) {
             continue;
         }
         let index = decoded.first_slot + slot;

@@ -53,18 +53,25 @@ fn extents(recording: &Recording) -> Vec<Extent> {
 /// Removes the chunks that lie outside `period`, but for the events in them that reach into it.
 pub fn narrow(recording: &mut Recording, period: &RangeInclusive<u64>) {
     if *period.end() < recording.until.steady_ns {
-        recording.losses.outside_period += shed_after(recording, *period.end());
+        recording.losses.outside_period += shed_after(recording, period);
     }
     if *period.start() > recording.started.steady_ns {
+        let since_ns = first_written_ns(recording, period);
         let mut is_kept = Vec::new();
         for chunk in recording.chunks.iter() {
-            is_kept.push(segments(chunk).any(|segment| reach_ns(segment, recording) >= *period.start()));
+            is_kept.push(segments(chunk).any(|segment| reach_ns(segment, recording) >= since_ns));
         }
         let left_out = recording.losses.left_out;
         shed_earlier(recording, &is_kept, usize::MAX);
         recording.losses.outside_period += recording.losses.left_out - left_out;
         recording.losses.left_out = left_out;
     }
+}
+
+/// The start of the period, or earlier if a range that reaches into it was recorded before it had ended.
+fn first_written_ns(recording: &Recording, period: &RangeInclusive<u64>) -> u64 {
+    let with_ranges = recording.chunks.iter().flat_map(segments).filter(|segment| segment.has_range_in(period));
+    with_ranges.map(|segment| reach_ns(segment, recording)).fold(*period.start(), u64::min)
 }
 
 /// By the steady clock, the time up to which a segment is needed. Remnants keep the scopes that reach into a later
@@ -78,9 +85,10 @@ fn reach_ns(segment: SegmentWords, recording: &Recording) -> u64 {
     segment.ns_of(tick, recording.nominal_ns_per_tick)
 }
 
-/// Returns how many events went.
-fn shed_after(recording: &mut Recording, end_ns: u64) -> u64 {
-    let is_kept: Vec<bool> = extents(recording).iter().map(|extent| extent.first_ns <= end_ns).collect();
+/// Keeps the later chunks that have ranges of the period. Returns how many events went.
+fn shed_after(recording: &mut Recording, period: &RangeInclusive<u64>) -> u64 {
+    let is_needed = |segment: SegmentWords| segment.lead.steady_ns() <= *period.end() || segment.has_range_in(period);
+    let is_kept: Vec<bool> = recording.chunks.iter().map(|chunk| segments(chunk).any(is_needed)).collect();
     shed_later(recording, &is_kept).events
 }
 
@@ -102,7 +110,7 @@ pub fn fit(recording: &mut Recording, budget: Cost, keep: Keep, fewest_open_span
         return choice.cost;
     }
     if let Keep::LeadingUpTo(end_ns) = keep {
-        recording.losses.left_out += shed_after(recording, end_ns);
+        recording.losses.left_out += shed_after(recording, &(recording.started.steady_ns..=end_ns));
         choice = choose(recording, keep, spent, budget);
     }
     if keep == Keep::Earliest {

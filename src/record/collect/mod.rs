@@ -1,7 +1,7 @@
 //! Turns a recording into a trace. It reads nothing but the recording, so it works the same on any process's.
 //!
 //! ```text
-//! chunks ─split─► segments ─decode─► events and spans ─late values─► ─timeline─► lines
+//! chunks ─split─► segments ─decode─► events and spans ─late values─► ─ranges─► ─timeline─► lines
 //! ```
 
 mod cost;
@@ -14,6 +14,7 @@ mod isolate;
 mod late;
 mod plans;
 mod polls;
+mod ranges;
 mod readings;
 mod request;
 mod segments;
@@ -67,9 +68,13 @@ pub fn collect(recording: &Recording, request: &Request, readings: Readings) -> 
         polls::name_after_tasks(types.trace, &decoded.spans);
     }
 
+    let tracks = ranges::place(types.trace, &mut decoded, &threads);
+
     let gaps = Gaps::new(&recording.losses, &timebase);
-    let unfinished = Timeline::new(&mut types, gaps).make_lines(&threads, &decoded.notes, decoded.spans);
+    let unfinished = Timeline::new(&mut types, gaps).make_lines(&threads, &decoded.notes, decoded.spans, tracks);
     let mut lacks = Lacks::new(&recording.losses, lost_args, unfinished);
+    lacks.reversed_ranges = decoded.counts.reversed_ranges;
+    lacks.outside_ranges = decoded.counts.outside_ranges;
     let outside_period = recording.losses.outside_period + decoded.counts.outside_period;
     if request.counts_outside_period {
         lacks.outside_period = outside_period;

@@ -50,6 +50,7 @@ impl Field {
             Role::Instrumented => Self::Stat(names::INSTRUMENTED),
             Role::Undecided => Self::Stat(names::UNDECIDED),
             Role::EntryOf => Self::Stat(names::ENTRY_OF),
+            Role::Track => Self::Stat(names::TRACK),
         }
     }
 

@@ -25,6 +25,7 @@ pub struct Batch<'a> {
     pub later_stats: usize,
     pub has_late_values: bool,
     pub has_counts: bool,
+    pub has_ranges: bool,
 }
 
 /// How many places on its thread a record takes. A region stands for two markers, and a span is not on a thread.
@@ -132,6 +133,7 @@ impl<'a> Surveyor<'a> {
                 SiteStats::of(SiteRecord::read(self.site_table, site))
             });
             batch.has_counts |= record.header.has_counts();
+            batch.has_ranges |= record.header.is_range();
             batch.slots += slots_for(kind);
             batch.spans += usize::from(kind.is_span());
             last_stats = plans::most_stats_of_event(record, site_stats.most);

@@ -24,6 +24,12 @@ pub struct Thread<'a> {
     pub slots: Range<usize>,
 }
 
+impl Thread<'_> {
+    pub fn has_ranges(&self) -> bool {
+        self.segments.iter().any(|segment| segment.batch.has_ranges)
+    }
+}
+
 /// `segments` are by thread, and each thread's in order.
 pub fn arrange<'a>(segments: Vec<Segment<'a>>, recording: &Recording, timebase: &Timebase) -> Vec<Thread<'a>> {
     let mut threads = Vec::new();

@@ -22,7 +22,7 @@ const SHORTEST_MEASURE_NS: u64 = 100_000;
 /// Only the latest are searched. A recording with more is nonsense, and must not take long.
 const MOST_EPOCHS: usize = 256;
 
-const PS_PER_NS: i64 = 1000;
+pub const PS_PER_NS: i64 = 1000;
 
 #[derive(Clone, Copy)]
 struct Epoch {
@@ -46,6 +46,8 @@ impl Epoch {
 struct PlacedAnchor {
     steady_ns: u64,
     ps: i64,
+    /// The same, but negative before the origin, and never less than the anchor before has.
+    rising_ns: f64,
 }
 
 pub struct Timebase {
@@ -57,6 +59,8 @@ pub struct Timebase {
     /// The end of the recording.
     pub end: i64,
     pub is_snapshot: bool,
+    /// From the origin to the end, by the steady clock.
+    pub steady_span: RangeInclusive<u64>,
     /// Events that lie wholly outside it are left out.
     pub period: RangeInclusive<i64>,
 }
@@ -87,6 +91,7 @@ impl Timebase {
         let runs: Vec<&[Anchor]> = anchors.chunk_by(|earlier, later| keep_step(*earlier, *later, nominal)).collect();
         let mut epochs = Vec::new();
         let mut placed = Vec::new();
+        let mut rising_ns = f64::MIN;
         for (index, run) in runs.iter().enumerate() {
             let last = run[run.len() - 1];
             let last_before = index.checked_sub(1).and_then(|before| runs[before].last());
@@ -100,7 +105,9 @@ impl Timebase {
             };
             epochs.push(epoch);
             for anchor in *run {
-                placed.push(PlacedAnchor { steady_ns: anchor.steady_ns, ps: to_ps(epoch.ns(anchor.ticks)) });
+                let ns = epoch.ns(anchor.ticks);
+                rising_ns = rising_ns.max(ns);
+                placed.push(PlacedAnchor { steady_ns: anchor.steady_ns, ps: to_ps(ns), rising_ns });
             }
         }
         let mut timebase = Self {
@@ -109,6 +116,7 @@ impl Timebase {
             origin_unix_ns: recording.started_unix_ns.saturating_add(origin_ns - started.steady_ns),
             end: to_ps(since_origin(&until)),
             is_snapshot: recording.is_snapshot,
+            steady_span: origin_ns..=until.steady_ns,
             period: 0..=i64::MAX,
         };
         timebase.period = timebase.ps_of_steady(*period.start())..=timebase.ps_of_steady(*period.end());
@@ -138,6 +146,16 @@ impl Timebase {
             }
         }
         not_before
+    }
+
+    /// For a range's start or end, which is cut to the trace. It goes by the anchors on both sides, so that times keep
+    /// their order, and ranges that nest or touch still do.
+    pub fn ps_of_given(&self, steady_ns: u64) -> i64 {
+        let following = self.anchors.partition_point(|anchor| anchor.steady_ns <= steady_ns);
+        let Some(before) = self.anchors[..following].last() else { return 0 };
+        let Some(after) = self.anchors.get(following) else { return self.end };
+        let share = steady_ns.abs_diff(before.steady_ns) as f64 / after.steady_ns.abs_diff(before.steady_ns) as f64;
+        to_ps(before.rising_ns + share * (after.rising_ns - before.rising_ns)).min(self.end)
     }
 
     /// By way of the nearest anchor, as the system may have slewed the steady clock since the start.

@@ -2,16 +2,17 @@
 //!
 //! Times on a thread are made to rise strictly, by a picosecond where the clock gave a tie. So nesting can be read
 //! from times alone, and XProf, which drops a child that ends with its parent, drops nothing. What cannot nest (spans,
-//! guards that outlived their parent, counters) goes to lines of its own.
+//! guards that outlived their parent, ranges that overlap, counters) goes to lines of its own.
 
 use std::ops::RangeInclusive;
 
 use traceme_core::__runtime::{Losses, SegmentEnd};
 
 use super::decode::{Note, Shape, Span};
+use super::ranges::Track;
 use super::thread_names::unnamed_thread;
 use super::threads::Thread;
-use super::timebase::Timebase;
+use super::timebase::{PS_PER_NS, Timebase};
 use super::types::Types;
 use crate::trace::model::names::link_type;
 use crate::trace::model::{Event, Flags, Line, Stat, Str, lanes, names};
@@ -65,6 +66,8 @@ pub struct Timeline<'a, 'trace> {
     last_time: i64,
     window_start: i64,
     lacks_last_segment: bool,
+    has_ranges: bool,
+    is_track: bool,
     spans: Vec<Event>,
     counters: Vec<Event>,
     unfinished: u64,
@@ -81,6 +84,8 @@ impl<'a, 'trace> Timeline<'a, 'trace> {
             last_time: 0,
             window_start: 0,
             lacks_last_segment: false,
+            has_ranges: false,
+            is_track: false,
             spans: Vec::new(),
             counters: Vec::new(),
             unfinished: 0,
@@ -88,7 +93,7 @@ impl<'a, 'trace> Timeline<'a, 'trace> {
     }
 
     /// The threads' slots are the trace's last events. Returns the number of events that had not ended.
-    pub fn make_lines(mut self, threads: &[Thread], notes: &[Note], spans: Vec<Span>) -> u64 {
+    pub fn make_lines(mut self, threads: &[Thread], notes: &[Note], spans: Vec<Span>, tracks: Vec<Track>) -> u64 {
         let first_slot = self.types.trace.events.len() - notes.len();
         self.spans.reserve_exact(spans.len());
         let mut spans_by_thread = spans.chunk_by(|a, b| a.id.thread == b.id.thread).peekable();
@@ -104,6 +109,9 @@ impl<'a, 'trace> Timeline<'a, 'trace> {
             self.add_overwritten_thread(orphans);
         }
         drop(spans);
+        for track in tracks {
+            self.add_track(track);
+        }
         self.add_span_and_counter_lines();
         self.unfinished
     }
@@ -124,12 +132,33 @@ impl<'a, 'trace> Timeline<'a, 'trace> {
         self.add_thread(&thread, 0, &[], spans);
     }
 
-    fn add_thread(&mut self, thread: &Thread, first_slot: usize, notes: &[Note], mut spans: &[Span]) {
+    /// Tracks come after all threads.
+    fn add_track(&mut self, track: Track) {
         let first_event = self.written;
-        self.last_start = 0;
-        self.last_time = -1;
+        self.types.trace.events.truncate(first_event);
+        self.types.trace.events.extend_from_slice(&track.ranges);
+        let notes = vec![Note { shape: Shape::Range, sequence: 0 }; track.ranges.len()];
+        // Any thread may have recorded on it.
+        self.window_start = self.gaps.horizon.unwrap_or(0).max(self.gaps.period_start);
+        self.lacks_last_segment = false;
+        self.has_ranges = true;
+        self.is_track = true;
+        self.add_slots(first_event, &notes, &[]);
+        self.end_line(&track.name, None, first_event);
+    }
+
+    fn add_thread(&mut self, thread: &Thread, first_slot: usize, notes: &[Note], spans: &[Span]) {
+        let first_event = self.written;
         self.window_start = thread.window_start.max(self.gaps.period_start);
         self.lacks_last_segment = thread.segments.last().is_some_and(|last| last.end == SegmentEnd::Continued);
+        self.has_ranges = thread.has_ranges();
+        self.add_slots(first_slot, notes, spans);
+        self.end_line(&thread.name, thread.system_id, first_event);
+    }
+
+    fn add_slots(&mut self, first_slot: usize, notes: &[Note], mut spans: &[Span]) {
+        self.last_start = 0;
+        self.last_time = -1;
         for (slot, note) in (first_slot..).zip(notes) {
             if note.shape == Shape::Vacant {
                 continue;
@@ -144,7 +173,8 @@ impl<'a, 'trace> Timeline<'a, 'trace> {
             let (start, end) = self.advance(&decoded);
             // Built where it is used: a copy of a struct that was just patched in memory stalls the processor.
             let event = || Event { start, duration: end - start, ..decoded };
-            let outlives_parent = self.enclosing.last().is_some_and(|parent| parent.end < end);
+            let outlives_parent =
+                note.shape == Shape::CrossingRange || self.enclosing.last().is_some_and(|parent| parent.end < end);
             if outlives_parent || decoded.flags.has(Flags::COUNTER | Flags::UNFINISHED) {
                 self.add_unusual(event(), note.shape, outlives_parent);
             } else {
@@ -157,7 +187,6 @@ impl<'a, 'trace> Timeline<'a, 'trace> {
         while !self.enclosing.is_empty() {
             self.close(true);
         }
-        self.end_line(&thread.name, thread.system_id, first_event);
     }
 
     /// Closes the scopes that ended before this event, and returns its start and end.
@@ -219,6 +248,11 @@ impl<'a, 'trace> Timeline<'a, 'trace> {
         if root.start < self.window_start || period_end.is_some_and(|end| root.end() > end) {
             return true;
         }
+        // A range that began before the capture was cut to it, and one that was refused room may be of any earlier time.
+        let may_lack_ranges = refused.as_ref().is_some_and(|refused| root.start <= *refused.end());
+        if self.has_ranges && (root.start < PS_PER_NS || may_lack_ranges) {
+            return true;
+        }
         let may_have_lost_its_end = is_last && self.lacks_last_segment;
         if (has_producer || may_have_lost_its_end) && horizon.is_some_and(|horizon| root.start <= horizon) {
             return true;
@@ -260,10 +294,22 @@ impl<'a, 'trace> Timeline<'a, 'trace> {
             self.add(Event { duration: event.end().min(parent_end) - event.start, ..event }, shape);
         } else if outlives_parent {
             self.types.trace.set_stat_of(&mut event, Stat::int(names::ASYNC, 1));
-            self.add_span(event, None);
+            if self.only_overlaps(&event, shape) {
+                self.push_span(event);
+            } else {
+                self.add_span(event, None);
+            }
         } else {
             self.add(event, shape);
         }
+    }
+
+    /// Whether a range that cannot nest has no part in what it began in. On a track, and for a step, to begin while
+    /// something else is going on is not to be begun by it.
+    fn only_overlaps(&self, event: &Event, shape: Shape) -> bool {
+        let is_range = matches!(shape, Shape::Range | Shape::CrossingRange);
+        let is_held = self.enclosing.first().is_some_and(|outermost| outermost.end >= event.end());
+        is_range && !is_held && (self.is_track || event.flags.has(Flags::ROOT))
     }
 
     #[inline(never)]
@@ -295,6 +341,10 @@ impl<'a, 'trace> Timeline<'a, 'trace> {
             span.duration = (span.end() - self.last_time).max(0);
             span.start = self.last_time;
         }
+        self.push_span(span);
+    }
+
+    fn push_span(&mut self, mut span: Event) {
         if span.flags.has(Flags::ROOT) && self.is_partial(&span, true, false) {
             self.types.trace.set_stat_of(&mut span, Stat::int(names::PARTIAL, 1));
         }
@@ -362,7 +412,12 @@ mod tests {
             window_start: 0,
             slots,
         };
-        Timeline::new(&mut Types::new(&mut trace), Gaps::default()).make_lines(&[thread], &notes, Vec::new());
+        Timeline::new(&mut Types::new(&mut trace), Gaps::default()).make_lines(
+            &[thread],
+            &notes,
+            Vec::new(),
+            Vec::new(),
+        );
         trace.events.iter().map(|event| (event.start, event.end())).collect()
     }
 

@@ -58,6 +58,10 @@ impl Summary {
                 ticks.earliest = ticks.earliest.min(start);
                 ticks.written = ticks.written.max(if kind.is_span() { end } else { start });
                 ticks.latest = ticks.latest.max(end);
+                if let Some(given) = record.given_times().filter(|given| given.are_in_order()) {
+                    summary.times.earliest_ns = summary.times.earliest_ns.min(given.start_ns);
+                    summary.times.latest_ns = summary.times.latest_ns.max(given.end_ns);
+                }
             } else if kind == Kind::Begun {
                 ticks.written = ticks.written.max(record.start());
             } else if kind == Kind::Thread {

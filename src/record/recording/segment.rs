@@ -1,8 +1,9 @@
 //! The segments of a chunk.
 
+use std::ops::RangeInclusive;
 use std::sync::atomic::AtomicU64;
 
-use traceme_core::__runtime::{Anchor, Kind, Record, records};
+use traceme_core::__runtime::{Anchor, GivenTimes, Kind, Record, records};
 
 /// The records that one thread wrote one after another.
 #[derive(Clone, Copy)]
@@ -41,6 +42,12 @@ impl SegmentWords<'_> {
             }
         }
         last
+    }
+
+    /// Whether it has a range in this period by the steady clock, however long before or after that it was written.
+    pub fn has_range_in(self, period: &RangeInclusive<u64>) -> bool {
+        let is_in_period = |times: GivenTimes| times.overlap(*period.start(), *period.end());
+        records(self.body).filter_map(Record::given_times).any(is_in_period)
     }
 
     /// Converts `ticks` to steady-clock nanoseconds. The result may be a little late, and is never early.
