@@ -3,7 +3,7 @@
 //! Get them from [`Profile::to_xspace`](crate::Profile::to_xspace). For looking at a large trace,
 //! [`Profile::events`](crate::Profile::events) takes a fifth of the memory.
 
-pub use prost::Message;
+pub use prost::{DecodeError, Message};
 
 pub use crate::trace::files::proto::*;
 pub use crate::trace::model::Value;

@@ -18,6 +18,7 @@ mod literal;
 mod op_stats;
 mod op_stats_combining;
 mod op_stats_recorded;
+mod op_stats_unknown;
 mod ops;
 mod periods;
 mod public_traces;

@@ -25,6 +25,7 @@ mod tpu_cores;
 mod tpu_op_types;
 mod tpu_ops;
 mod tpu_steps;
+mod unknown;
 
 use std::collections::BTreeMap;
 use std::io::Write;

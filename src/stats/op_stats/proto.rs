@@ -1,4 +1,6 @@
 //! The messages of package `tensorflow.profiler`. Fields that the schema reserves are absent.
+//!
+//! `unknown/schema.rs` lists the numbers of their fields again, and `unknown/decoding.rs` has those of `OpStats`.
 
 #![allow(missing_docs, reason = "the names are the schema's")]
 
@@ -7,30 +9,21 @@ use std::collections::BTreeMap;
 use prost::{Enumeration, Message};
 
 /// The statistics of one host, or of many combined.
-#[derive(Clone, PartialEq, Message)]
+///
+/// Decoding names each field that these structs lack in a warning in `diagnostics`.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct OpStats {
-    #[prost(message, optional, tag = "1")]
     pub host_op_metrics_db: Option<OpMetricsDb>,
-    #[prost(message, optional, tag = "2")]
     pub device_op_metrics_db: Option<OpMetricsDb>,
-    #[prost(message, optional, tag = "3")]
     pub perf_env: Option<PerfEnv>,
-    #[prost(message, optional, tag = "4")]
     pub step_db: Option<StepDatabaseResult>,
-    #[prost(message, optional, tag = "5")]
     pub run_environment: Option<RunEnvironment>,
-    #[prost(message, optional, tag = "6")]
     pub kernel_stats_db: Option<KernelStatsDb>,
-    #[prost(message, optional, tag = "8")]
     pub tf_function_db: Option<TfFunctionDb>,
-    #[prost(message, optional, tag = "9")]
     pub diagnostics: Option<Diagnostics>,
     /// The sum of the device ops of the steps in `step_db`.
-    #[prost(message, optional, tag = "10")]
     pub hlo_metrics_db_complete_steps_only: Option<OpMetricsDb>,
-    #[prost(btree_map = "uint32, message", tag = "11")]
     pub core_id_to_details: BTreeMap<u32, CoreDetails>,
-    #[prost(btree_map = "uint64, string", tag = "12")]
     pub program_id_to_name_map: BTreeMap<u64, String>,
 }
 

@@ -11,27 +11,31 @@ pub const CORES_PER_BLOCK: u32 = 1000;
 /// The host of each block.
 pub type Jobs = BTreeMap<u32, HostDependentJobInfo>;
 
-/// Moves all core ids into the blocks from `first_block` on, and takes out the hosts of those blocks.
-pub fn make_global(stats: &mut OpStats, first_block: u32) -> Jobs {
+/// Moves all core ids into the blocks from `first_block` on, and takes out the hosts of those blocks. Also returns
+/// the new id for each old one.
+pub fn make_global(stats: &mut OpStats, first_block: u32) -> (Jobs, BTreeMap<u32, u32>) {
     let environment = stats.run_environment.get_or_insert_default();
     let is_one_host = host_count(environment) == 1;
     let mut jobs = mem::take(&mut environment.host_dependent_job_info);
     let ids = core_ids(stats);
-    let new_ids = if is_one_host { pack_cores(&ids) } else { pack_blocks(&ids, jobs.len() as u32) };
+    let mut new_ids = if is_one_host { pack_cores(&ids) } else { pack_blocks(&ids, jobs.len() as u32) };
 
     let blocks = new_ids.values().max().map_or(0, |last| last / CORES_PER_BLOCK) as usize + 1;
     // A host that needs several blocks is the host of each.
     let filler = jobs.first().filter(|_| is_one_host).cloned().unwrap_or_default();
     jobs.resize(jobs.len().max(blocks), filler);
 
-    let global = |id: u32| first_block.saturating_mul(CORES_PER_BLOCK).saturating_add(new_ids[&id]);
+    for id in new_ids.values_mut() {
+        *id = first_block.saturating_mul(CORES_PER_BLOCK).saturating_add(*id);
+    }
+    let global = |id: u32| new_ids[&id];
     rekey(&mut stats.core_id_to_details, global);
     for step in stats.step_db.iter_mut().flat_map(|db| &mut db.step_sequence) {
         rekey(&mut step.step_info_per_core, global);
         rekey(&mut step.core_id_to_replica_id_map, global);
         rekey(&mut step.all_reduce_db_per_core, global);
     }
-    (first_block..=u32::MAX).zip(jobs).collect()
+    ((first_block..=u32::MAX).zip(jobs).collect(), new_ids)
 }
 
 fn core_ids(stats: &OpStats) -> BTreeSet<u32> {

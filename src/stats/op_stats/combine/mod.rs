@@ -9,11 +9,14 @@ mod steps;
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
+use prost::DecodeError;
+
 use self::cores::Jobs;
 use self::steps::SharedSteps;
 use super::kernels::KernelTable;
 use super::proto::{CoreDetails, Diagnostics, HardwareType, OpStats, PerfEnv, RunEnvironment, TfFunctionDb};
 use super::table::{OpTable, merge_text};
+use super::unknown::{self, KeptFields};
 use super::{functions, performance, step_db};
 
 /// Combines [`OpStats`], each of one host or already of many. It holds only the result so far.
@@ -35,18 +38,47 @@ pub struct Combiner {
     diagnostics: Diagnostics,
     cores: BTreeMap<u32, CoreDetails>,
     programs: BTreeMap<u64, String>,
+    unknown_fields: KeptFields,
+    /// The input as it came, while there is only one and it came encoded.
+    only_input: Option<Vec<u8>>,
 }
 
 impl Combiner {
     /// Adds the host or hosts of `stats` after those added so far. An empty message is no host.
     pub fn add(&mut self, stats: OpStats) {
-        let next_host = self.jobs.last_key_value().map_or(0, |(last, _)| last.saturating_add(1));
-        self.add_as_host(next_host, stats);
+        self.add_as_host(self.next_host(), stats);
     }
 
-    pub(super) fn add_as_host(&mut self, first_host: u32, mut stats: OpStats) {
+    /// The same for an encoded `OpStats`. Fields that the structs lack can then reach
+    /// [`finish_encoded`](Self::finish_encoded).
+    ///
+    /// # Errors
+    ///
+    /// If the bytes are no `OpStats`. Nothing is added then.
+    pub fn add_encoded(&mut self, bytes: &[u8]) -> Result<(), DecodeError> {
+        let mut stats = unknown::decode_known(bytes)?;
+        let unknown_fields = KeptFields::take(bytes, &mut stats);
+        let is_first = self.jobs.is_empty();
+        self.add_hosts(self.next_host(), stats, unknown_fields);
+        if is_first {
+            self.only_input = Some(bytes.into());
+        }
+        Ok(())
+    }
+
+    fn next_host(&self) -> u32 {
+        self.jobs.last_key_value().map_or(0, |(last, _)| last.saturating_add(1))
+    }
+
+    pub(super) fn add_as_host(&mut self, first_host: u32, stats: OpStats) {
+        self.add_hosts(first_host, stats, KeptFields::default());
+    }
+
+    fn add_hosts(&mut self, first_host: u32, mut stats: OpStats, unknown_fields: KeptFields) {
         if stats != OpStats::default() {
-            let jobs = cores::make_global(&mut stats, first_host);
+            let (jobs, new_core_ids) = cores::make_global(&mut stats, first_host);
+            self.unknown_fields.add(unknown_fields, first_host, &new_core_ids);
+            self.only_input = None;
             self.absorb(stats, jobs);
         }
     }
@@ -116,14 +148,30 @@ impl Combiner {
         }
     }
 
-    /// The combined statistics.
-    pub fn finish(self) -> OpStats {
+    /// The combined statistics. Their diagnostics name each field of the inputs that the structs lack.
+    pub fn finish(mut self) -> OpStats {
+        self.diagnostics.warnings.extend(self.unknown_fields.warnings());
+        self.finish_known()
+    }
+
+    /// The combined statistics, encoded. A single encoded input is returned as it came. Of several, fields that the
+    /// structs lack are kept in what is taken whole from one host, and the diagnostics name the others.
+    pub fn finish_encoded(mut self) -> Vec<u8> {
+        if let Some(input) = self.only_input.take() {
+            return input;
+        }
+        let unknown_fields = mem::take(&mut self.unknown_fields);
+        unknown_fields.restore(&self.finish_known())
+    }
+
+    fn finish_known(self) -> OpStats {
         // Beside hosts that have a device, one without is a coordinator, whose steps are not the job's.
         let Some(steps) = self.steps_with_device.or(self.steps_without_device) else { return OpStats::default() };
         let (step_db, unshared) = steps.finish();
         let mut diagnostics = self.diagnostics;
         diagnostics.info.sort();
         diagnostics.warnings.sort();
+        diagnostics.warnings.dedup_by(|next, last| next == last && unknown::is_warning(next));
         diagnostics.errors.sort();
         diagnostics.warnings.extend(unshared.iter().map(|name| step_db::unshared_warning(name)));
         let mut host_ops = self.host_ops.finish();
