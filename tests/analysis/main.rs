@@ -7,6 +7,7 @@ mod device_tables;
 mod diff;
 mod events;
 mod evidence;
+mod foreign;
 mod functions;
 mod grouping;
 mod grouping_invariants;

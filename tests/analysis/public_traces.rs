@@ -11,6 +11,7 @@ use crate::grouping::{names, reloaded};
 use crate::reading::assert_round_trips;
 
 const MULTI_WORKER: &str = "xprof_gpu_tf_multi_worker";
+const SCOPES_BETWEEN_OPS: [&str; 2] = ["barrier-cores", "dependency-wait"];
 
 pub fn public_trace(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../shared/traces/public/{name}.xplane.pb"))
@@ -108,8 +109,21 @@ fn the_op_table_has_op_stats_times_for_tpu_ops() {
     let profile = Profile::load(path).unwrap();
     let [ours, xprofs] = [OpTable::of, OpTable::of_framework_ops].map(|table_of| {
         let rows = table_of(&profile, &OpQuery::default()).rows().into_iter().filter(|row| row.on_device);
+        let rows = rows.filter(|row| !SCOPES_BETWEEN_OPS.contains(&&*row.name));
         Vec::from_iter(rows.map(|row| (row.name, row.module, row.category, row.count, row.total, row.self_time)))
     });
     assert_eq!((ours.len(), &*ours[0].0), (17, "copy-done.4"));
     assert_eq!(ours, xprofs);
+}
+
+#[test]
+#[ignore = "needs the public traces"]
+fn a_tpus_scopes_have_rows_and_the_profilers_calls_have_no_self_time() {
+    let rows = |name| OpTable::of(&Profile::load(public_trace(name)).unwrap(), &OpQuery::default()).rows();
+    let on_tpu = rows("xprof_tpu_inference");
+    let [barrier, wait] = SCOPES_BETWEEN_OPS.map(|name| on_tpu.iter().find(|row| row.name == name).unwrap());
+    assert_eq!((barrier.count, barrier.self_time, wait.count), (12, barrier.total, 414));
+    let on_gpu = rows("tracelens_gpu_jax_conv");
+    let last = Vec::from_iter(on_gpu.iter().rev().take(2).map(|row| (&*row.name, row.self_time.ns())));
+    assert_eq!(last, [("$profiler.py:101 start_trace", 0), ("$profiler.py:213 stop_trace", 0)]);
 }

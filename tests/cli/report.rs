@@ -262,3 +262,15 @@ fn ops_of_one_name_in_two_xla_modules_each_have_their_own_calls() {
 fn grouped(thousands: usize) -> String {
     format!("{},{:03}", thousands / 1000, thousands % 1000)
 }
+
+#[test]
+fn the_flame_graph_has_a_tpu_kernels_scopes_below_it() {
+    let mut space = literal::xspace("#/device:TPU:0 softmax[20,50] / loop[0,100] attention[10,80]");
+    let core = space.planes.iter_mut().find(|plane| plane.name.contains("TPU")).unwrap();
+    for (line, name) in core.lines.iter_mut().zip(["XLA TraceMe", "XLA Ops"]) {
+        line.name = name.into();
+    }
+    let page = data(&Report::of(&Profile::from_xspace(&space).unwrap()).to_html());
+    assert_eq!(column(&page["flame"], "name"), json!(["all threads", "loop", "attention", "softmax"]));
+    assert_eq!(column(&page["flame"], "total"), json!([100, 100, 80, 50]));
+}

@@ -5,6 +5,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use crate::base::time::Time;
+use crate::stats::device::KernelScopes;
 use crate::stats::{analysed_sections, visit_section};
 use crate::trace::model::{DeviceKind, Flags, Nesting, Section, Trace};
 
@@ -50,6 +51,8 @@ pub struct Stacks {
     node_ids: HashMap<StackKey, u32>,
     /// By name, the node that it had last, which spares most events a hash.
     last_nodes: Vec<u32>,
+    /// By event, the nodes of the TPU core that is being added.
+    tpu_nodes: HashMap<usize, u32>,
     /// How many scopes were nested deeper than `DEEPEST`.
     pub too_deep: usize,
     /// The events that have samples, each with its node.
@@ -61,7 +64,19 @@ impl Stacks {
     pub fn of(trace: &Trace, share: Range<usize>, names: &[u32], roots: &[u32], sampled: &[usize]) -> Self {
         let mut stacks = Self::default();
         for section in analysed_sections(trace, share) {
-            stacks.add_section(trace, &section, names, roots, sampled);
+            match KernelScopes::beside(trace, section.line).filter(|core| core.has(section.line)) {
+                // A TPU's scopes go below their ops, so both lines are added in the share that has the ops.
+                Some(core) if core.ops.events == section.events => {
+                    for line in [core.ops, core.scopes] {
+                        let line_index = trace.line_index(line.events.start);
+                        let section = Section { line, line_index, events: line.events.clone() };
+                        stacks.add_section(trace, &section, names, roots, sampled);
+                    }
+                    stacks.tpu_nodes.clear();
+                }
+                Some(_) => {}
+                None => stacks.add_section(trace, &section, names, roots, sampled),
+            }
         }
         stacks
     }
@@ -83,7 +98,10 @@ impl Stacks {
             let parent = match open.parent(event.interval()) {
                 // A job is no part of the scope that it happened to run under.
                 Some(scope) if scope.group == event.group && !event.flags.has(Flags::GUEST) => scope.node,
-                _ => self.node_id(StackKey::root(roots[event.group as usize])),
+                _ => match self.kernel_node(trace, index) {
+                    Some(kernel) => kernel,
+                    None => self.node_id(StackKey::root(roots[event.group as usize])),
+                },
             };
             let key = StackKey {
                 parent: Some(parent),
@@ -97,8 +115,20 @@ impl Stacks {
             if is_sampled {
                 self.sampled.push((index, node));
             }
+            if device == Some(DeviceKind::Tpu) {
+                self.tpu_nodes.insert(index, node);
+            }
             open.push(event.interval(), EnclosingScope { group: event.group, node });
         }
+    }
+
+    /// The node of the TPU's op that the event is a scope of.
+    #[inline]
+    fn kernel_node(&self, trace: &Trace, event: usize) -> Option<u32> {
+        if self.tpu_nodes.is_empty() {
+            return None;
+        }
+        self.tpu_nodes.get(&KernelScopes::parent(trace, event, None)?).copied()
     }
 
     /// Returns the node that the call's time goes to.

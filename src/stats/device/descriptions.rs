@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::hlo::Modules;
+use super::kernel_scopes::KernelScopes;
 use super::stat_keys::Keys;
 use super::{stat_keys, tpu};
 use crate::base::short_text::shortened;
@@ -82,7 +83,17 @@ impl<'a> Describer<'a> {
     #[inline]
     pub fn number_of(&mut self, event: &Event) -> Option<u32> {
         let device = self.device_of(event)?;
-        Some(if device == DeviceKind::Tpu { self.number_of_type(event.ty) } else { self.look_up(event) })
+        Some(if device == DeviceKind::Tpu { self.number_on_tpu(event) } else { self.look_up(event) })
+    }
+
+    /// A kernel's scope has no category of its own, and is described as its kernel is.
+    fn number_on_tpu(&mut self, event: &Event) -> u32 {
+        let own = self.number_of_type(event.ty);
+        if self.get(own).category != names::EMPTY {
+            return own;
+        }
+        let kernel = KernelScopes::of(self.trace, self.trace.plane_of(event)).and_then(|core| core.op_round(event));
+        kernel.map_or(own, |kernel| self.number_of_type(self.trace.events[kernel].ty))
     }
 
     fn number_of_type(&mut self, ty: u32) -> u32 {

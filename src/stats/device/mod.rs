@@ -2,6 +2,7 @@
 
 mod descriptions;
 pub mod hlo;
+mod kernel_scopes;
 mod module_runs;
 pub(crate) mod stat_keys;
 mod summary;
@@ -10,6 +11,7 @@ mod tpu_clock;
 mod work;
 
 pub use descriptions::{Describer, Description};
+pub use kernel_scopes::KernelScopes;
 pub use summary::{DeviceShare, DeviceSummary, ModuleRuns};
 pub use tpu_clock::{TimedOp, TpuClock};
 pub use work::DeviceWork;

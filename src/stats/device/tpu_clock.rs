@@ -42,7 +42,7 @@ impl<'a> TpuClock<'a> {
         outer.start <= inner.start && inner.end <= outer.end
     }
 
-    fn stated_span(self, event: &Event) -> Option<Interval> {
+    pub fn stated_span(self, event: &Event) -> Option<Interval> {
         let start = self.trace.int(event, self.start_key?)?;
         let duration = self.trace.int(event, self.duration_key?).filter(|ps| (0..LONGEST_PS).contains(ps))?;
         Some(Interval { start, end: start.checked_add(duration)? })
@@ -67,8 +67,13 @@ impl<'a> TpuClock<'a> {
         }
     }
 
+    /// Visits each event of the line by its index, with its self time in the period that was read.
+    pub fn visit_self_times(self, line: &Line, mut visit: impl FnMut(usize, i64)) {
+        self.visit(line, |op| visit(op.event, self.self_time_in_period(&op)));
+    }
+
     /// The op's self time, scaled by the fraction of its span on the timeline that lies in the period that was read.
-    pub fn self_time_in_period(self, op: &TimedOp) -> i64 {
+    fn self_time_in_period(self, op: &TimedOp) -> i64 {
         let event = &self.trace.events[op.event];
         let inside = self.trace.window().share(event.start, event.end());
         if inside == event.duration {

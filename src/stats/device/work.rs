@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::descriptions::Describer;
+use super::kernel_scopes::KernelScopes;
 use super::module_runs::{self, ModuleId};
 use super::tpu;
+use super::tpu_clock::TpuClock;
 use crate::base::short_text::shortened;
 use crate::base::time::Time;
 use crate::stats::ops::durations::Durations;
@@ -78,8 +80,8 @@ impl DeviceWork {
     ) {
         let mut all = Vec::new();
         let mut busy = Vec::new();
-        for line in analysed_lines_of(trace, device) {
-            visit_work(trace, line, |index, self_time| {
+        for line in analysed_lines_of(trace, device).filter(|line| !KernelScopes::is_scope_line(trace, line)) {
+            let add_op = |index: usize, self_time| {
                 let event = &trace.events[index];
                 let Some(number) = describer.number_of(event) else { return };
                 *self_times.entry(number).or_default() += Time::from_ps(self_time);
@@ -88,7 +90,13 @@ impl DeviceWork {
                 if device.is_gpu() || !category.is_some_and(tpu::is_waiting) {
                     busy.push(event.interval());
                 }
-            });
+            };
+            if device.is_tpu() {
+                // Here an op keeps the time of its kernel's scopes.
+                TpuClock::of(trace).visit_self_times(line, add_op);
+            } else {
+                visit_work(trace, line, add_op);
+            }
         }
         let Some(kind) = device.device_kind().filter(|_| !all.is_empty()) else { return };
         *self.devices.entry(kind).or_default() += 1;

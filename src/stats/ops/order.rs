@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::row::OpRow;
 use crate::base::time::Time;
+use crate::trace::model::op_name::is_profiler_call;
 
 /// What the rows of an [`OpTable`](crate::stats::OpTable) are sorted by: the largest first, or for a name the alphabet.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -65,7 +66,8 @@ impl OpColumn {
     pub(super) fn compare(self, a: &OpRow, b: &OpRow) -> Ordering {
         let by_total = if self == Self::Name { Ordering::Equal } else { b.total.cmp(&a.total) };
         let by_name = || name_order(a).cmp(&name_order(b));
-        self.figure(b).total_cmp(&self.figure(a)).then(by_total).then_with(by_name)
+        let profiler_last = is_profiler_call(&a.name).cmp(&is_profiler_call(&b.name));
+        profiler_last.then(self.figure(b).total_cmp(&self.figure(a))).then(by_total).then_with(by_name)
     }
 }
 

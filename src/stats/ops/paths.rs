@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::query::OpQuery;
 use crate::Profile;
 use crate::base::short_text::shortened;
-use crate::stats::device::TpuClock;
+use crate::stats::device::{KernelScopes, TpuClock};
 use crate::trace::model::{Str, names};
 
 /// Deeper scopes, as in recursion or a chain of jobs, count as children of the last.
@@ -14,7 +14,11 @@ const MOST_LEVELS: u32 = 64;
 /// The scope or task that an event is a part of: the one round it, or the one that handed it over. A poll's is its task.
 pub fn parent_of(profile: &Profile, event: usize) -> Option<usize> {
     let trace = &profile.trace;
-    let parent = profile.forest().parents(trace, event).next()?;
+    let parent = profile.forest().parents(trace, event).next();
+    if let Some(kernel) = KernelScopes::parent(trace, event, parent) {
+        return Some(kernel);
+    }
+    let parent = parent?;
     let (inner, outer) = (&trace.events[event], &trace.events[parent]);
     if trace.plane_of(outer).is_tpu() && !TpuClock::of(trace).contains(outer, inner) {
         return None;

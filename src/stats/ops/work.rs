@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::self_time;
-use crate::stats::device::{TpuClock, tpu};
-use crate::trace::model::{Event, Flags, Line, Plane, Section, Trace, names};
+use crate::stats::device::{KernelScopes, TpuClock, tpu};
+use crate::trace::model::{Event, Flags, Interval, Line, Plane, Section, Trace, names};
 
-/// The lines whose events are somebody's work: not those derived from others, and of a TPU's only those of its ops.
+/// The lines whose events are somebody's work: not those derived from others, and of a TPU's only those of its ops and
+/// their scopes.
 pub fn analysed_lines(trace: &Trace) -> impl Iterator<Item = &Line> {
     trace.planes.iter().flat_map(|plane| analysed_lines_of(trace, plane))
 }
@@ -22,7 +23,11 @@ pub fn analysed_sections(trace: &Trace, share: Range<usize>) -> impl Iterator<It
 }
 
 fn is_analysed(trace: &Trace, line: &Line, is_tpu: bool) -> bool {
-    if is_tpu { tpu::is_op_line(trace, line) } else { trace.is_recorded(line) }
+    if is_tpu {
+        tpu::is_op_line(trace, line) || KernelScopes::is_scope_line(trace, line)
+    } else {
+        trace.is_recorded(line)
+    }
 }
 
 /// False for a marker or a counter.
@@ -51,13 +56,38 @@ pub fn visit_section(trace: &Trace, section: &Section, visit: impl FnMut(usize, 
 #[inline]
 fn visit_events(trace: &Trace, line: &Line, events: Range<usize>, mut visit: impl FnMut(usize, i64)) {
     if is_on_tpu(trace, line) {
-        let clock = TpuClock::of(trace);
-        return clock.visit(line, |op| visit(op.event, clock.self_time_in_period(&op)));
+        return visit_on_tpu(trace, line, &mut visit);
     }
+    let first = events.start;
+    let events = &trace.events[events];
+    let profiler_calls = profiler_calls(trace, events);
     self_time::visit(
-        &trace.events[events.clone()],
+        events,
         trace.window(),
         |event| is_work(trace, event),
-        |position, self_time| visit(events.start + position, self_time),
+        |position, self_time| {
+            let is_profilers = !profiler_calls.is_empty() && lies_in_any(&events[position], &profiler_calls);
+            visit(first + position, if is_profilers { 0 } else { self_time });
+        },
     );
+}
+
+fn visit_on_tpu(trace: &Trace, line: &Line, visit: &mut dyn FnMut(usize, i64)) {
+    match KernelScopes::beside(trace, line).filter(|core| core.has(line)) {
+        Some(core) => core.visit(line, visit),
+        None => TpuClock::of(trace).visit_self_times(line, visit),
+    }
+}
+
+/// When the profiler was starting or stopping. That time is not the program's, so it is nobody's self time.
+fn profiler_calls(trace: &Trace, events: &[Event]) -> Vec<Interval> {
+    if trace.profiler_calls.is_empty() {
+        return Vec::new();
+    }
+    events.iter().filter(|event| trace.profiler_calls.contains(&trace.name_of(event))).map(Event::interval).collect()
+}
+
+fn lies_in_any(event: &Event, calls: &[Interval]) -> bool {
+    let begun = &calls[..calls.partition_point(|call| call.start <= event.start)];
+    begun.last().is_some_and(|call| event.end() <= call.end)
 }

@@ -47,6 +47,14 @@ pub fn starts_with_ignoring_case(text: &str, prefix: &str) -> bool {
     text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
 }
 
+/// Whether the name is of a call that starts or stops the profiler.
+///
+/// JAX's tracer of Python names a call as in `$profiler.py:101 start_trace`. The line differs between versions.
+pub fn is_profiler_call(name: &str) -> bool {
+    let function = name.strip_prefix("$profiler.py:").and_then(|rest| rest.split_once(' '));
+    matches!(function, Some((_, "start_trace" | "stop_trace")))
+}
+
 /// `scope/add_12` gives `add`.
 fn type_from_node(node: &str) -> &str {
     let last = node.rsplit('/').next().unwrap_or(node);

@@ -1,7 +1,7 @@
 //! The compact trace that the collector and the reader make, and all analysis works on.
 
 use crate::base::large::LargeVec;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
 
 use super::event::{Event, Flags, Stat, StatKind, Value};
@@ -45,6 +45,8 @@ pub struct Trace {
     pub unread_events: u64,
     /// If it is read beside other pieces of a flight recorder's story: when the steps end that count in this one.
     pub piece: Option<Window>,
+    /// The names of the calls that started and stopped another tracer, if it recorded them.
+    pub profiler_calls: BTreeSet<Str>,
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
     pub hostnames: Vec<String>,
@@ -107,6 +109,8 @@ pub struct CallSite {
 #[derive(Clone, Default, PartialEq)]
 pub struct TypeDetails {
     pub display_name: Str,
+    /// The readable form of a name that is a C++ symbol. It is not stored in a file.
+    pub demangled: Str,
     pub metadata: Vec<u8>,
     pub stats: Vec<Stat>,
     pub child_ids: Vec<i64>,
@@ -229,13 +233,15 @@ impl Trace {
         self.op_of_type(&self.types[event.ty as usize])
     }
 
-    /// As [`EventType::op`], but a TPU's op has its short name in place of its whole instruction.
+    /// As [`EventType::op`], but a TPU's op has its short name in place of its whole instruction, and a C++
+    /// symbol is demangled.
     #[inline]
     pub fn op_of_type(&self, ty: &EventType) -> Str {
         match &ty.details {
             Some(details) if details.display_name != names::EMPTY && self.planes[ty.plane as usize].is_tpu() => {
                 details.display_name
             }
+            Some(details) if details.demangled != names::EMPTY => details.demangled,
             _ => ty.op(),
         }
     }

@@ -2,6 +2,7 @@
 
 mod events;
 mod fault;
+mod foreign_names;
 pub(crate) mod long_texts;
 mod metadata;
 mod outline;
@@ -57,6 +58,7 @@ fn decode(files: &[Extract]) -> Result<Trace, Fault> {
         trace.warnings.push(NO_ENDING.into());
     }
     long_texts::limit(&mut trace, files.iter().map(|file| file.len()).sum());
+    foreign_names::interpret(&mut trace);
     stored_groups::index(&mut trace, group_ids);
     Ok(trace)
 }
