@@ -24,6 +24,8 @@ mod record;
 mod resident;
 mod rounds;
 mod scopes;
+#[cfg(feature = "service")]
+mod service;
 #[cfg(target_os = "linux")]
 mod stacks;
 #[cfg(target_os = "linux")]
@@ -107,6 +109,9 @@ enum Section {
     /// A traced poll and a custom event, beside dial9
     #[cfg(feature = "peers")]
     Dial9,
+    /// The CPU time of a whole service for a request, beside dial9 and OpenTelemetry (Linux only)
+    #[cfg(feature = "service")]
+    Service(service::Plan),
     /// Prints the figures of one measurement that needs a fresh process
     #[command(subcommand, hide = true)]
     Child(Child),
@@ -135,6 +140,8 @@ enum Child {
     Peers,
     #[cfg(feature = "peers")]
     Dial9,
+    #[cfg(feature = "service")]
+    Service(service::server::Settings),
     Stop {
         shape: Shape,
     },
@@ -202,6 +209,8 @@ fn run(section: Section) {
         Section::Peers => peers::print(),
         #[cfg(feature = "peers")]
         Section::Dial9 => dial9::print(),
+        #[cfg(feature = "service")]
+        Section::Service(plan) => service::print(&plan),
         Section::Child(child) => run_child(child),
     }
 }
@@ -226,6 +235,8 @@ fn run_child(child: Child) {
         Child::Peers => reply(peers::rounds()),
         #[cfg(feature = "peers")]
         Child::Dial9 => reply(dial9::rounds()),
+        #[cfg(feature = "service")]
+        Child::Service(settings) => service::server::run(&settings),
         Child::Stop { shape } => reply(stop::first_round(shape)),
         Child::Latency { shape } => reply(TwoCaptures::of(|| latency::capture(shape))),
         Child::Memory { shape } => reply(memory::capture(shape)),
