@@ -33,8 +33,8 @@ const BETWEEN_LONG_RUNS_NS: u64 = 200_000_000;
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub probes: usize,
-    /// How many of a thread's switches in a second may happen under a probe, on average.
-    pub switches_per_second: f64,
+    /// How many of a thread's switches may happen under a probe for each second of its CPU time, on average.
+    pub switches_per_cpu_second: f64,
 }
 
 /// A thread that is to be sampled now.
@@ -87,7 +87,7 @@ impl Load {
 
     /// The share of its time for which a thread with this load can be sampled.
     fn affordable_share(self, limits: Limits) -> f64 {
-        let affordable_switches = limits.switches_per_second * self.length_ns() / 1e9;
+        let affordable_switches = limits.switches_per_cpu_second * self.cpu_ns as f64 / 1e9;
         (affordable_switches / self.switches.max(1) as f64).min(1.0)
     }
 }
@@ -210,7 +210,7 @@ impl Lottery {
 mod tests {
     use super::*;
 
-    const LIMITS: Limits = Limits { probes: 7, switches_per_second: 2000.0 };
+    const LIMITS: Limits = Limits { probes: 7, switches_per_cpu_second: 2000.0 };
     const ROUND_NS: u64 = 5_000_000;
     const ROUNDS_IN_SECOND: u64 = 200;
 
@@ -325,6 +325,13 @@ mod tests {
     fn a_thread_that_switches_50_000_times_a_second_pays_for_few_of_them() {
         let [thread, _] = simulate(1, 1000, |_, _| (ROUND_NS, 250));
         assert!(thread.switches_under_probe / 1000 < 2400, "{}", thread.switches_under_probe);
+        assert!(thread.error() < 0.15, "{}", thread.error());
+    }
+
+    #[test]
+    fn a_thread_that_uses_a_tenth_of_a_core_pays_for_a_tenth_as_many() {
+        let [thread, _] = simulate(1, 5000, |_, _| (ROUND_NS / 10, 6));
+        assert!(thread.switches_under_probe / 5000 < 240, "{}", thread.switches_under_probe);
         assert!(thread.error() < 0.15, "{}", thread.error());
     }
 

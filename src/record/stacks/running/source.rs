@@ -17,8 +17,8 @@ const MOST_PROBES: usize = 7;
 const LOCKED_MEMORY_DIVISOR: u64 = 8;
 /// io_uring counts the rings of all the user's processes. Each declares its own on this file.
 const LOCKED_MEMORY_COMMONS: &str = "/proc/sys/kernel/perf_event_mlock_kb";
-/// A perf event adds 1.5 µs to each switch in a virtual machine, so this many take 0.3% of a thread's time.
-const SWITCHES_PER_SECOND_UNDER_PERF: f64 = 2000.0;
+/// A perf event adds 1.5 µs to each switch in a virtual machine, so this many take 0.3% of a thread's CPU time.
+const SWITCHES_PER_CPU_SECOND: f64 = 2000.0;
 
 pub enum Source {
     Perf(Commons),
@@ -59,9 +59,9 @@ impl Source {
             Self::Perf(commons) => {
                 commons.declare((probes * PerfRing::locked_bytes()) as u64);
                 let probes = most_rings(lockable_bytes(), commons.others().bytes);
-                Limits { probes, switches_per_second: SWITCHES_PER_SECOND_UNDER_PERF }
+                Limits { probes, switches_per_cpu_second: SWITCHES_PER_CPU_SECOND }
             }
-            Self::Timers(_) => Limits { probes: MOST_PROBES, switches_per_second: f64::INFINITY },
+            Self::Timers(_) => Limits { probes: MOST_PROBES, switches_per_cpu_second: f64::INFINITY },
         }
     }
 
