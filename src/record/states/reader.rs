@@ -32,6 +32,15 @@ const FILES_KEPT_NS: u64 = 1_000_000_000;
 /// How often to search for CPU limits again, as one may be set while the process runs.
 const BETWEEN_CGROUP_SEARCHES_NS: u64 = 30_000_000_000;
 
+/// Why a round is taken.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    /// Another round follows soon, so some threads can be left to that.
+    Scheduled,
+    /// A capture needs the readings up to now.
+    Asked,
+}
+
 #[derive(Default)]
 pub struct Reader {
     threads: BTreeMap<u32, Watched>,
@@ -87,7 +96,7 @@ impl Reader {
     }
 
     /// Takes a round of readings, with `spare_ns` for threads that are not busy. Returns whether any thread is working.
-    pub fn round(&mut self, spare_ns: u64) -> bool {
+    pub fn round(&mut self, occasion: Occasion, spare_ns: u64) -> bool {
         let began_ns = steady_ns();
         let has_checked_recent = self.check_clocks(began_ns);
         self.last_round_ns = began_ns;
@@ -102,8 +111,12 @@ impl Reader {
             if !thread.has_news() && !thread.lacks_stack {
                 continue;
             }
-            if thread.is_runnable() || thread.busy_ns + BUSY_NS > began_ns {
-                is_working = true;
+            let is_busy = thread.is_runnable() || thread.busy_ns + BUSY_NS > began_ns;
+            is_working |= is_busy;
+            if occasion == Occasion::Scheduled && thread.is_in_routine() {
+                continue;
+            }
+            if is_busy {
                 first.push(*id);
             } else {
                 others.push((thread.read_ns(), *id));

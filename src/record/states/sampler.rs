@@ -12,7 +12,7 @@ use traceme_core::__runtime::{steady_ns, system_thread_id, unique_id};
 use super::log::{Log, Unsaved, log_bytes};
 use super::pace::Pace;
 use super::proc_files;
-use super::reader::Reader;
+use super::reader::{Occasion, Reader};
 use crate::host::thread::Descriptors;
 use crate::host::{self, CpuClock, ProcessLocal, Published, Remote, Sandbox, Work, Worker, thread_cpu_ns};
 use crate::record::memory::Allowance;
@@ -95,7 +95,7 @@ impl Sampler {
             log.sampling = self.add_stacks(id, settings).err().unwrap_or(Sampling::Unknown);
         }
         if is_first {
-            self.read(|reader| reader.round(SPARE_AT_START_NS));
+            self.read(|reader| reader.round(Occasion::Asked, SPARE_AT_START_NS));
             self.plan_next_round(true);
         }
         // It is about to be woken.
@@ -149,7 +149,7 @@ impl Sampler {
 
     fn latest_stacks(&mut self, id: u64) -> Option<Readings> {
         // Under a new seccomp filter nothing is read, and what is known is out of date.
-        self.read(|reader| reader.round(SPARE_AT_STOP_NS))?;
+        self.read(|reader| reader.round(Occasion::Asked, SPARE_AT_STOP_NS))?;
         self.name_frames(StackSampler::name_frames);
         let reader = self.reader.as_ref()?;
         let mut stacks = reader.stacks.as_ref()?.copy_latest(id, |thread| reader.unchanged_until_ns(thread))?;
@@ -209,7 +209,7 @@ impl Work for Sampler {
             let round = |reader: &mut Reader| {
                 reader.begin_stacks();
                 reader.is_prompted = was_woken;
-                reader.round(spare_ns)
+                reader.round(Occasion::Scheduled, spare_ns)
             };
             let is_working = self.read(round) == Some(true);
             if let Some(stacks) = self.reader.as_mut().and_then(|reader| reader.stacks.as_mut()) {
@@ -316,7 +316,7 @@ impl StateView {
         let asker = system_thread_id() as u32;
         let read_all = move |reader: &mut Reader| {
             reader.read_asker(asker, Seen::OnCpu);
-            reader.round(SPARE_AT_STOP_NS);
+            reader.round(Occasion::Asked, SPARE_AT_STOP_NS);
         };
         sampler.ask(move |sampler| sampler.read(read_all));
     }

@@ -18,6 +18,11 @@ const LEAST_BUSY_NS: u64 = 300_000;
 const MOST_BUSY_NS: u64 = 3_000_000;
 /// A thread may use up to this much CPU time without the process's clock giving it away.
 const UNNOTICED_NS: u64 = 40_000;
+/// A thread that gets a CPU at least this often, as a server's worker does, has turns too brief for readings to tell apart.
+const BRIEF_TURNS_APART_NS: u64 = 2_000_000;
+/// While such a thread goes on in that way, its files are read only this often. That is every fifth round, beyond which
+/// the rounds' own wake-ups are most of the cost.
+const BETWEEN_ROUTINE_READINGS_NS: u64 = 25_000_000;
 /// System time is put down to page faults up to this much for each page. They have been measured to take 4 µs in a
 /// virtual machine, and several times that when its host had to supply the memory.
 const MOST_NS_PER_PAGE: u64 = 25_000;
@@ -35,6 +40,12 @@ pub struct ProcessCounters {
 pub struct Check {
     pub at_ns: u64,
     pub cpu_ns: u64,
+}
+
+/// A thread's CPU time between two checks, and the time between them.
+struct Usage {
+    used_ns: u64,
+    length_ns: u64,
 }
 
 pub struct Watched {
@@ -57,6 +68,8 @@ pub struct Watched {
     pub busy_ns: u64,
     /// The fraction of its recent CPU time that was system time, going by the scheduler's ticks.
     system_share: f64,
+    /// Whether it took brief turns between its last two readings.
+    takes_brief_turns: bool,
 }
 
 impl Watched {
@@ -81,6 +94,7 @@ impl Watched {
             moved_ns: check.at_ns,
             busy_ns: 0,
             system_share: 0.0,
+            takes_brief_turns: false,
         };
         thread.update_busy_time();
         thread
@@ -104,11 +118,25 @@ impl Watched {
         self.last.is_none_or(|(last, _)| last.seen.is_runnable() || last.counters.cpu_ns != self.cpu_ns())
     }
 
-    fn update_busy_time(&mut self) {
+    /// Whether its reading can wait, as it seems to go on taking brief turns. A long wait stops its clock and a long run
+    /// fills the time between two checks, so either is read as soon as any other thread's.
+    pub fn is_in_routine(&self) -> bool {
+        let Some(Usage { used_ns, length_ns }) = self.latest_usage() else { return false };
+        let is_due = self.latest_check.at_ns >= self.read_ns() + BETWEEN_ROUTINE_READINGS_NS;
+        self.takes_brief_turns && !is_due && (1..length_ns / 2).contains(&used_ns)
+    }
+
+    fn latest_usage(&self) -> Option<Usage> {
         let last_read = self.last.map(|(last, _)| Check { at_ns: last.at_ns, cpu_ns: last.counters.cpu_ns });
-        let Some(earlier) = self.earlier_check.or(last_read) else { return };
-        let used_ns = self.cpu_ns().saturating_sub(earlier.cpu_ns);
-        let length_ns = self.latest_check.at_ns.saturating_sub(earlier.at_ns);
+        let earlier = self.earlier_check.or(last_read)?;
+        Some(Usage {
+            used_ns: self.cpu_ns().saturating_sub(earlier.cpu_ns),
+            length_ns: self.latest_check.at_ns.saturating_sub(earlier.at_ns),
+        })
+    }
+
+    fn update_busy_time(&mut self) {
+        let Some(Usage { used_ns, length_ns }) = self.latest_usage() else { return };
         if used_ns > (length_ns / BUSY_DIVISOR).clamp(LEAST_BUSY_NS, MOST_BUSY_NS) {
             self.busy_ns = self.latest_check.at_ns;
         }
@@ -199,6 +227,7 @@ impl Watched {
             after: confirmed(reading.seen).into(),
             ..change_over(thread, last.at_ns, reading.at_ns)
         };
+        self.takes_brief_turns = u64::from(whole.turns) * BRIEF_TURNS_APART_NS > whole.length_ns;
         self.update_system_share(then, now);
         whole.faulting_ns =
             self.faulting_ns(&whole, process.resident_pages.saturating_sub(process_then.resident_pages));
@@ -315,6 +344,30 @@ mod tests {
             thread.note(Check { at_ns, cpu_ns });
         }
         assert_eq!(thread.quiet_time(1).map(|quiet| (quiet.length_ns, quiet.after())), Some((200, Seen::Sleep)));
+    }
+
+    #[test]
+    fn brief_turns_are_read_seldom_and_a_long_wait_or_run_at_once() {
+        const MS: u64 = 1_000_000;
+        let is_in_routine = |turns: u64, used_in_rounds: &[u64]| {
+            let mut thread = Watched::new(Check { at_ns: 0, cpu_ns: 0 }, None);
+            for (at_ns, turns) in [(0, 0), (5 * MS, turns)] {
+                let counters = Counters { turns, ..Counters::default() };
+                let reading = Reading { at_ns, counters, seen: Seen::Sleep, is_restarted: false, stop: None };
+                thread.add(1, reading, ProcessCounters::default(), &mut Vec::new());
+            }
+            let mut check = Check { at_ns: 5 * MS, cpu_ns: 0 };
+            for used_ns in used_in_rounds {
+                check = Check { at_ns: check.at_ns + 5 * MS, cpu_ns: check.cpu_ns + used_ns };
+                thread.note(check);
+            }
+            thread.is_in_routine()
+        };
+        assert!(is_in_routine(6, &[MS; 4]));
+        assert!(!is_in_routine(6, &[MS; 5]), "its reading is due");
+        assert!(!is_in_routine(6, &[MS, 0]), "it waits");
+        assert!(!is_in_routine(6, &[MS, 3 * MS]), "it runs");
+        assert!(!is_in_routine(1, &[MS]), "its turns are far apart");
     }
 
     #[test]
