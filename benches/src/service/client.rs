@@ -1,5 +1,6 @@
 //! Sends requests at a fixed rate, over connections that stay open.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::{BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::thread;
@@ -11,6 +12,10 @@ const CONNECTIONS: usize = 15;
 
 /// Sends `requests` from `start` on, and returns once all are answered. A connection that falls behind catches up.
 pub fn send(server: SocketAddr, start: Instant, requests: usize) {
+    // Each comes at a random moment of its turn. At exact intervals they would keep step with the kernel's tick and
+    // with the other server's requests, and one of the two would pay more for that.
+    let random = RandomState::new();
+    let delay_of = |number| time_for(1).mul_f64(random.hash_one(number) as f64 / u64::MAX as f64);
     send_with(server, requests, |number| start + time_for(number) + delay_of(number));
 }
 
@@ -34,14 +39,8 @@ fn send_with(server: SocketAddr, requests: usize, due: impl Fn(usize) -> Instant
     });
 }
 
-pub fn time_for(requests: usize) -> Duration {
+fn time_for(requests: usize) -> Duration {
     Duration::from_secs(requests as u64) / REQUESTS_PER_SECOND as u32
-}
-
-/// Spreads requests evenly over their turns, by the golden ratio. At exact intervals they would keep step with the
-/// kernel's tick, and one server of a pair might pay for every tick, which is 2% of its time.
-fn delay_of(number: usize) -> Duration {
-    time_for(1).mul_f64((number as f64 * 0.618_033_988_75).fract())
 }
 
 fn exchange(connection: &mut BufReader<TcpStream>, id: usize) {

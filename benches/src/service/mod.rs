@@ -92,12 +92,15 @@ fn measure_pair(variant: Variant, work: u64, table: &mut Table) {
     let mut twin = Server::start(Tracer::Tracing, &load);
     let mut server = Server::start(tracer, &load);
     if tracer == Tracer::Traceme {
-        client::send_at_once(server.address, FILLING_REQUESTS);
+        // The twin gets them too, so that the two have the same past.
+        thread::scope(|scope| {
+            scope.spawn(|| client::send_at_once(twin.address, FILLING_REQUESTS));
+            client::send_at_once(server.address, FILLING_REQUESTS);
+        });
     }
     let start = Instant::now();
     let (baseline, cost) = thread::scope(|scope| {
-        // The twin's requests come halfway between the other's.
-        let baseline = scope.spawn(|| twin.measure(start + client::time_for(1) / 2));
+        let baseline = scope.spawn(|| twin.measure(start));
         let cost = server.measure(start);
         (baseline.join().expect("a measured twin"), cost)
     });

@@ -31,6 +31,7 @@ use crate::measure::reply;
 
 /// traceme is first sent this many more requests, as fast as it takes them. They fill its ring.
 pub const FILLING_REQUESTS: usize = 25_000;
+
 const WORKERS: usize = 2;
 const WORKER_NAME: &str = "worker";
 
