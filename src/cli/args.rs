@@ -133,6 +133,12 @@ pub struct CriticalPathArgs {
     pub view: ViewArgs,
     #[command(flatten)]
     pub steps: StepArgs,
+    /// Only steps of this kind. It may be one that lies inside other steps, such as the tokens of requests
+    #[arg(long, value_name = "NAME")]
+    pub kind: Option<String>,
+    /// Tell ops apart by these arguments, such as node,partition, which a scope also takes from those round it
+    #[arg(long, value_name = "KEY", visible_alias = "by", value_delimiter = ',')]
+    pub split_by: Vec<String>,
     /// With --json: the ops' ranking, slow steps and straggler instead of each step's path
     #[arg(long, requires = "json", conflicts_with = "steps")]
     pub summary: bool,

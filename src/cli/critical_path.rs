@@ -32,6 +32,7 @@ pub fn run(args: &CriticalPathArgs) -> Outcome {
     let selector = args.steps.selector();
     let selector = selector.as_ref();
     let input = Input::with_steps(&args.view.paths, &args.view.period, selector)?.with_symbols(&args.symbols);
+    let input = input.of_kind(args.kind.as_ref()).split_by(&args.split_by);
     let analysis = if args.view.json && !args.summary {
         let (analysis, paths) = analyse_and_describe(&input, selector, to_json)?;
         output::print_json(&Vec::from_iter(paths.iter().map(|path| &path.description)))?;

@@ -1,10 +1,14 @@
 //! The traces that a command was given.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::neighbours::{Replaced, replaced_by, siblings_left_out};
 use crate::Profile;
 use crate::base::text::counted;
+use crate::stats::ops::keys::stored_key;
+use crate::stats::steps::inner::keep_to_kind;
 use crate::stats::{Host, HostSummary, Hosts, StepSelector};
 
 use super::args::SymbolArgs;
@@ -19,6 +23,9 @@ const NOT_ALL_ARE_KEPT: &str = "Beyond its ring, a flight recorder keeps only ex
 pub struct Input {
     pub hosts: Hosts,
     expected_step: Option<StepSelector>,
+    /// The only kind of step that counts.
+    kind: Option<String>,
+    split_by: Vec<String>,
 }
 
 /// Why one host does not have the expected step.
@@ -48,7 +55,21 @@ impl Input {
         } else if let Some(brief) = inventory::in_brief(&hosts) {
             output::note(&format!("Searching the flight recorder's {brief}."));
         }
-        Ok(Self { hosts: period.apply(hosts, steps.is_some())?, expected_step: steps.cloned() })
+        Ok(Self {
+            hosts: period.apply(hosts, steps.is_some())?,
+            expected_step: steps.cloned(),
+            kind: None,
+            split_by: Vec::new(),
+        })
+    }
+
+    /// Only steps of this kind count. It is an error, once the traces are read, if none has any.
+    pub fn of_kind(self, kind: Option<&String>) -> Self {
+        Self { kind: kind.cloned(), ..self }
+    }
+
+    pub fn split_by(self, keys: &[String]) -> Self {
+        Self { split_by: keys.to_vec(), ..self }
     }
 
     pub fn with_symbols(self, symbols: &SymbolArgs) -> Self {
@@ -62,12 +83,29 @@ impl Input {
     /// As `Hosts::map`, with progress.
     pub fn map<T: Send>(&self, work: impl Fn(&Host, Profile) -> T + Sync) -> Outcome<Vec<T>> {
         let bar = output::progress("reading", self.host_count());
-        let by_host = self.hosts.map(|host, profile| {
+        let has_kind = AtomicBool::new(false);
+        let keys_found: Vec<_> = self.split_by.iter().map(|_| AtomicBool::new(false)).collect();
+        let by_host = self.hosts.map(|host, mut profile| {
+            if let Some(kind) = &self.kind {
+                has_kind.fetch_or(keep_to_kind(&mut profile, kind), Relaxed);
+            }
+            for (key, is_found) in self.split_by.iter().zip(&keys_found) {
+                is_found.fetch_or(stored_key(&profile.trace, key).is_some(), Relaxed);
+            }
+            profile.split_ops_by(&self.split_by);
             let missing = self.missing_step(&profile);
             let result = work(host, profile);
             bar.inc(1);
             (result, missing)
         })?;
+        if let Some(kind) = self.kind.as_ref().filter(|_| !has_kind.load(Relaxed)) {
+            return Err(Failure::Request(format!(
+                "no step or event is named {kind:?}; `traceme summary` lists the kinds"
+            )));
+        }
+        for (key, _) in self.split_by.iter().zip(&keys_found).filter(|(_, is_found)| !is_found.load(Relaxed)) {
+            output::warn(&format!("no event has an argument \"{key}\" to split by"));
+        }
         let (results, missing): (Vec<_>, Vec<_>) = by_host.into_iter().unzip();
         if missing.iter().all(Option::is_some) {
             // The first host with steps can say which there are.

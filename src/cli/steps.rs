@@ -4,13 +4,12 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use crate::base::time::Time;
-use crate::stats::steps::inner::make_steps_of;
 use crate::stats::steps::run::{RunStep, RunSteps, StepOnHost};
 use crate::stats::{HostSteps, ThreadTimes};
 use clap::{Args, ValueEnum};
 
 use super::args::ViewArgs;
-use super::failure::{Failure, Outcome};
+use super::failure::Outcome;
 use super::input::Input;
 use super::output;
 use super::step_choice::StepArgs;
@@ -56,25 +55,17 @@ enum StepColumn {
 
 pub fn run(args: &StepsArgs) -> Outcome {
     let selector = args.steps.selector();
-    let input = Input::with_steps(&args.view.paths, &args.view.period, selector.as_ref())?;
-    let by_host = input.map_and_warn(|host, mut profile| {
-        if let Some(kind) = &args.kind {
-            make_steps_of(&mut profile, kind);
-        }
+    let input = Input::with_steps(&args.view.paths, &args.view.period, selector.as_ref())?.of_kind(args.kind.as_ref());
+    let by_host = input.map_and_warn(|host, profile| {
         (HostSteps::of(&host.name, &profile), selector.as_ref().map(|selector| selector.pick(&profile.trace)))
     })?;
     let (hosts, picks): (Vec<_>, Vec<_>) = by_host.into_iter().unzip();
     let run = RunSteps::new(hosts);
     let is_picked =
         |step: StepOnHost| picks[step.host_position()].as_ref().is_none_or(|picked| picked[step.position()]);
-    let is_of_kind =
-        |step: &RunStep| args.kind.as_ref().is_none_or(|kind| step.own_kind() == kind || step.kind() == kind);
-    let is_wanted = |step: &RunStep| is_of_kind(step) && step.hosts().any(is_picked);
+    let is_wanted = |step: &RunStep| step.hosts().any(is_picked);
     let mut listed: Vec<_> = run.shared().filter(is_wanted).collect();
     let mut unshared: Vec<_> = run.unshared().filter(is_wanted).collect();
-    if let Some(kind) = args.kind.as_ref().filter(|_| !run.all().any(|step| is_of_kind(&step))) {
-        return Err(Failure::Request(format!("no step or event is named {kind:?}; `traceme summary` lists the kinds")));
-    }
     if args.all || selector.is_some() {
         listed.append(&mut unshared);
         listed.sort_by_key(|step| step.hosts().map(StepOnHost::start).min());

@@ -2,6 +2,8 @@
 
 mod event;
 mod members;
+#[cfg(feature = "analysis")]
+mod pollers;
 mod relatives;
 mod save;
 mod step;
@@ -40,6 +42,8 @@ pub struct Profile {
     pub(crate) trace: Trace,
     forest: OnceCell<Forest>,
     members: OnceCell<Members>,
+    #[cfg(feature = "analysis")]
+    pollers: OnceCell<pollers::Pollers>,
     relatives: OnceCell<Relatives>,
     states: OnceCell<ThreadStates>,
     shares: OnceCell<Shares>,
@@ -57,6 +61,8 @@ impl Profile {
             trace,
             forest: OnceCell::new(),
             members: OnceCell::new(),
+            #[cfg(feature = "analysis")]
+            pollers: OnceCell::new(),
             relatives: OnceCell::new(),
             states: OnceCell::new(),
             shares: OnceCell::new(),
@@ -91,6 +97,16 @@ impl Profile {
         self.members.get_or_init(|| Members::new(&self.trace)).of(group)
     }
 
+    /// The scope or poll of another task in which this task was first polled.
+    #[cfg(feature = "analysis")]
+    #[inline]
+    pub(crate) fn poller_of(&self, event: usize) -> Option<usize> {
+        if !self.trace.events[event].flags.has(Flags::ASYNC) {
+            return None;
+        }
+        self.pollers.get_or_init(|| pollers::Pollers::new(&self.trace, self.forest())).of(event)
+    }
+
     fn relatives(&self) -> &Relatives {
         self.relatives.get_or_init(|| Relatives::new(&self.trace, self.forest()))
     }
@@ -113,6 +129,8 @@ impl Profile {
         // What was derived from the old groups goes first, so that it does not add to the peak of memory.
         self.forest.take();
         self.members.take();
+        #[cfg(feature = "analysis")]
+        self.pollers.take();
         self.relatives.take();
         self.shares.take();
         self.overview.take();

@@ -175,7 +175,9 @@ impl Summer {
     ) -> BlockCosts {
         for step in steps {
             self.path.clear();
-            walker.walk(step, &mut self.path);
+            if profile.trace.owns(&profile.trace.groups[step]) {
+                walker.walk(step, &mut self.path);
+            }
             self.add_pieces(profile, names, sampled, step);
             self.pack_parts(profile, names, &profile.trace.groups[step]);
         }

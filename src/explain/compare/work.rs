@@ -143,6 +143,7 @@ pub struct ShareWork {
     totals: Sums,
     /// These are of the current stint.
     group: u32,
+    is_in_counted_step: bool,
     line: usize,
     last_end: Option<i64>,
     ops: Sums<Work>,
@@ -170,6 +171,7 @@ impl ShareWork {
         if event.group != self.group {
             self.end_stint();
             self.group = event.group;
+            self.is_in_counted_step = event.group_index().is_some_and(|step| trace.owns(&trace.groups[step]));
         }
         let work = self.ops.entry(name);
         if !event.flags.has(Flags::WAIT | Flags::ASYNC) {
@@ -194,7 +196,7 @@ impl ShareWork {
         for (name, work) in self.ops.drain() {
             self.stints.number(name.into());
             work.pack(&mut self.stints);
-            if self.group != 0 {
+            if self.is_in_counted_step {
                 *self.totals.entry(name) += work.self_time;
             }
         }

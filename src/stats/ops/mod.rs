@@ -8,6 +8,7 @@ pub(crate) mod query;
 pub(crate) mod row;
 pub(crate) mod self_time;
 pub(crate) mod sites;
+mod split;
 pub(crate) mod table;
 pub(crate) mod tally;
 pub(crate) mod work;

@@ -11,10 +11,11 @@ use crate::trace::model::{Str, names};
 /// Deeper scopes, as in recursion or a chain of jobs, count as children of the last.
 const MOST_LEVELS: u32 = 64;
 
-/// The scope or task that an event is a part of: the one round it, or the one that handed it over. A poll's is its task.
+/// The scope or task that an event is a part of: the one round it, or the one that handed it over. A poll's is its task,
+/// and a task's is the one that polls it, if any does.
 pub fn parent_of(profile: &Profile, event: usize) -> Option<usize> {
     let trace = &profile.trace;
-    let parent = profile.forest().parents(trace, event).next();
+    let parent = profile.poller_of(event).or_else(|| profile.forest().parents(trace, event).next());
     if let Some(kernel) = KernelScopes::parent(trace, event, parent) {
         return Some(kernel);
     }
@@ -48,6 +49,8 @@ impl<'a, T: Copy + Default> Lineage<'a, T> {
                 value = known;
                 break;
             }
+            // This ends the search if a damaged file leads it in a circle.
+            self.known[ancestor] = Some(T::default());
             self.unknown.push(ancestor);
         }
         while let Some(descendant) = self.unknown.pop() {

@@ -29,8 +29,8 @@ pub struct StepFacts {
     has_number: bool,
     pub is_partial: bool,
     pub is_unfinished: bool,
-    /// Whether another piece of the same process counts it.
-    pub is_elsewhere: bool,
+    /// Whether it is of a kind that was not asked for, or another piece of the same process counts it.
+    pub is_left_out: bool,
     /// Whether the tower layer recorded it.
     pub is_request: bool,
     kind: Str,
@@ -124,7 +124,7 @@ impl HostSteps {
 
     /// The positions of the steps that count on this host.
     pub(super) fn own_steps(&self) -> impl Iterator<Item = u32> {
-        (0..self.facts.len() as u32).filter(|step| !self.facts[*step as usize].is_elsewhere)
+        (0..self.facts.len() as u32).filter(|step| !self.facts[*step as usize].is_left_out)
     }
 
     /// An order of hosts that does not depend on the one in which they were given.
@@ -185,7 +185,7 @@ fn describe(profile: &Profile, steps: Range<usize>, facts: &mut [StepFacts]) -> 
             has_number: group.number.is_some(),
             is_partial: step.is_partial(),
             is_unfinished: trace.events[group.root].flags.has(Flags::UNFINISHED),
-            is_elsewhere: !trace.owns(group),
+            is_left_out: !trace.owns(group),
             is_request: trace.is_request(group),
             kind: group.kind,
         };

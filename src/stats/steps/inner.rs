@@ -28,11 +28,17 @@ fn counts_in(trace: &Trace, share: Range<usize>) -> BTreeMap<Str, u64> {
     counts
 }
 
-/// Leaves the profile as it is if it has steps of this kind. Otherwise each event of this name becomes one.
-pub fn make_steps_of(profile: &mut Profile, kind: &str) {
-    let trace = &profile.trace;
-    if trace.groups.iter().any(|step| &trace.strings[step.kind] == kind) {
-        return;
+/// Makes steps of this kind the only ones that count. If there are none, each event of this name becomes one. Returns
+/// whether there are any then.
+#[cfg(feature = "cli")]
+pub fn keep_to_kind(profile: &mut Profile, kind: &str) -> bool {
+    let has_kind = |trace: &Trace| trace.groups.iter().any(|step| &trace.strings[step.kind] == kind);
+    if !has_kind(&profile.trace) {
+        profile.regroup(&crate::trace::group::Grouping { roots: vec![kind.into()], ..Default::default() });
     }
-    profile.regroup(&crate::trace::group::Grouping { roots: vec![kind.into()], ..Default::default() });
+    // The steps that TensorFlow's own events begin are of other kinds than their names.
+    if has_kind(&profile.trace) {
+        profile.trace.only_kind = profile.trace.strings.find(kind);
+    }
+    !profile.trace.groups.is_empty()
 }

@@ -238,15 +238,9 @@ impl<'a> RunStep<'a> {
 
     #[inline]
     pub fn kind(self) -> &'a str {
-        let kind = self.own_kind();
-        self.run.qualified_kinds[self.slowest().host_position()].get(kind).map_or(kind, String::as_str)
-    }
-
-    /// As its own trace has it.
-    #[inline]
-    pub(crate) fn own_kind(self) -> &'a str {
         let step = self.slowest();
-        step.of_host().step_id(step.position()).kind
+        let kind = step.of_host().step_id(step.position()).kind;
+        self.run.qualified_kinds[step.host_position()].get(kind).map_or(kind, String::as_str)
     }
 
     pub fn number(self) -> Option<i64> {

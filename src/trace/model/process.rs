@@ -41,8 +41,9 @@ impl Trace {
         self.site_of(&self.events[step.root]).is_some_and(|site| &self.strings[site.module] == names::REQUEST_MODULE)
     }
 
-    /// Whether the step counts in this trace, and not in another piece of the same process.
+    /// Whether the step counts: it was asked for, and belongs to no other piece of the same process.
     pub fn owns(&self, step: &Group) -> bool {
         self.piece.is_none_or(|ends| ends.contains(step.end, step.end))
+            && self.only_kind.is_none_or(|kind| kind == step.kind)
     }
 }

@@ -47,6 +47,8 @@ pub struct Trace {
     pub piece: Option<Window>,
     /// The names of the calls that started and stopped another tracer, if it recorded them.
     pub profiler_calls: BTreeSet<Str>,
+    /// If only steps of one kind were asked for.
+    pub only_kind: Option<Str>,
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
     pub hostnames: Vec<String>,
