@@ -57,6 +57,7 @@ fn print_summary(analysis: &Analysis, view: &ViewArgs) -> Outcome {
             "ops": analysis.ops(),
             "slow_steps": analysis.slow_steps(),
             "slow_groups": analysis.slow_groups(),
+            "failures": analysis.failures(),
             "straggler": analysis.straggler(),
         }));
     }

@@ -17,8 +17,8 @@ use super::period::PeriodArgs;
 use super::{inventory, output};
 
 const MOST_RUNS_LISTED: usize = 5;
-const NOT_ALL_ARE_KEPT: &str = "Beyond its ring, a flight recorder keeps only examples of what went wrong; to see those of \
-                                the same time, give --since and --until instead.";
+const NOT_ALL_ARE_KEPT: &str = "Beyond its ring, a flight recorder keeps only examples of what went wrong; --since and \
+                                --until, with no choice of steps, show those of a time.";
 
 pub struct Input {
     pub hosts: Hosts,

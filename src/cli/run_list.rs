@@ -42,6 +42,10 @@ fn runs_in(directory: &Path) -> Result<Vec<Vec<PathBuf>>> {
     if !logdir::trace_files(directory).map_err(unreadable)?.is_empty() {
         return runs_among_neighbours(directory);
     }
+    // A flight recorder's rings and dumps are one story.
+    if !Hosts::find([directory])?.recorded.is_empty() {
+        return Ok(vec![vec![directory.into()]]);
+    }
     let mut found = runs::by_age(directory).map_err(unreadable)?;
     // A dump is a part of some run, and no repeat of it.
     let is_dump = |run: &runs::Run| logdir::label_of(&run.directory).is_some();

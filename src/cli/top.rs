@@ -2,6 +2,7 @@
 //!
 //! It sets no mode of the terminal, so there is nothing to put back, and Ctrl-C needs no handler.
 
+use std::cmp::Reverse;
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 use std::{env, thread};
@@ -53,6 +54,7 @@ fn look(args: &TopArgs) -> Top {
         }
     };
     top.incidents = hosts.incidents();
+    top.incidents.sort_by_key(|incident| Reverse(incident.latest));
     let period = Period::default().last(args.last);
     for host in hosts.list() {
         match Profile::load_period(&host.path, &period) {

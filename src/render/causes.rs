@@ -267,9 +267,14 @@ fn write_warnings(f: &mut fmt::Formatter, step: &SlowStep) -> fmt::Result {
     if let Some(Calls { name, count, median_count }) = step.repeated.as_ref().filter(|calls| !is_told(calls)) {
         write!(f, "made {} calls of {} against {}, and ", grouped(*count), quoted(name), grouped(*median_count))?;
     }
-    let logged = |Warning { level, message, count }: &Warning| match count {
+    write!(f, "{}.", logged(&step.warnings))
+}
+
+/// Such as `logged WARN "no price" 3 times`.
+pub(super) fn logged(warnings: &[Warning]) -> String {
+    let in_words = |Warning { level, message, count }: &Warning| match count {
         1 => format!("{level} {}", quoted(message)),
         _ => format!("{level} {} {} times", quoted(message), grouped(*count)),
     };
-    write!(f, "logged {}.", listed(&Vec::from_iter(step.warnings.iter().map(logged))))
+    format!("logged {}", listed(&Vec::from_iter(warnings.iter().map(in_words))))
 }

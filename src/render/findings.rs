@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use super::causes::write_group;
+use super::causes::{logged, write_group};
 use super::functions;
 use super::remarks::remarks;
 use super::text::{quoted, steps_of_kind};
 use crate::base::text::{counted, grouped};
 use crate::base::time_of_day::TimeOfDay;
-use crate::explain::compare::{Analysis, Finding, LongPoll, Straggler};
+use crate::explain::compare::{Analysis, Failures, Finding, LongPoll, Straggler};
 use crate::explain::situation::{Dispatch, Overload, Stuck};
 use crate::stats::summary::author::Author;
 
@@ -21,11 +21,13 @@ impl Analysis {
         sentences
     }
 
-    /// Why one step was slow, or that it was not.
+    /// Why one step failed or was slow, or that it was neither.
     #[cfg(feature = "cli")]
     pub(crate) fn verdict_on(&self, step: crate::stats::steps::run::RunStep) -> String {
-        if let Some(slow) = self.explain(step) {
-            return slow.to_string();
+        let failure = step.has_failed().then(|| Finding::Failed(Failures::of_step(self.whole(), step)).to_string());
+        let slowness = self.explain(step).map(|slow| slow.to_string());
+        if failure.is_some() || slowness.is_some() {
+            return Vec::from_iter(failure.into_iter().chain(slowness)).join(" ");
         }
         let name = quoted(step.name());
         let kind = self.kinds().iter().find(|kind| kind.name == step.kind());
@@ -63,13 +65,22 @@ impl fmt::Display for Finding {
             Self::OnlyDispatch(dispatch) => write_dispatch(f, dispatch),
             Self::Cause { group, others, has_several_hosts } => {
                 write_group(f, group, others, *has_several_hosts)?;
-                match others.iter().chain([&**group]).filter_map(|group| group.first_start_time).min() {
+                let comparable = others.iter().filter(|other| other.is_about_as_bad_as(group));
+                match comparable.chain([&**group]).filter_map(|group| group.first_start_time).min() {
                     Some(time) if group.count == 1 && others.is_empty() => {
                         write!(f, " It began at {} UTC.", TimeOfDay(time))
                     }
                     Some(time) => write!(f, " The first began at {} UTC.", TimeOfDay(time)),
                     None => Ok(()),
                 }
+            }
+            Self::Failed(failures) => write_failures(f, failures),
+            Self::SlowButPartial { step, duration } => {
+                write!(
+                    f,
+                    "Step {} took {duration}, and only a part of it was read; `--step` shows its path.",
+                    quoted(step)
+                )
             }
             Self::LongPoll(poll) => write_long_poll(f, poll),
             Self::Straggler(Straggler { host, slowest_in, steps, lag }) => {
@@ -80,8 +91,23 @@ impl fmt::Display for Finding {
     }
 }
 
+fn write_failures(f: &mut fmt::Formatter, failures: &Failures) -> fmt::Result {
+    let Failures { kind, status, count, first, first_start_time, warnings } = failures;
+    let status = status.as_ref().map(|status| format!(" with the status {status}")).unwrap_or_default();
+    let time = first_start_time.map(|time| format!(" began at {} UTC and", TimeOfDay(time))).unwrap_or_default();
+    if *count == 1 {
+        write!(f, "Step {} failed{status}. It", quoted(first))?;
+    } else {
+        write!(f, "{} failed{status}. The first, {},", steps_of_kind(*count, kind), quoted(first))?;
+    }
+    match warnings.is_empty() {
+        true => write!(f, "{time} logged no error."),
+        false => write!(f, "{time} {}.", logged(warnings)),
+    }
+}
+
 fn write_stuck(f: &mut fmt::Formatter, stuck: &Stuck) -> fmt::Result {
-    let Stuck { kind, op, count, first, since, since_time, duration } = stuck;
+    let Stuck { kind, op, count, first, since, since_time, duration, suspect } = stuck;
     if *count == 1 {
         write!(f, "Stuck: step {} never got past {}. It", quoted(first), quoted(op))?;
     } else {
@@ -97,7 +123,11 @@ fn write_stuck(f: &mut fmt::Formatter, stuck: &Stuck) -> fmt::Result {
         Some(time) => write!(f, " got there at {} UTC", TimeOfDay(*time))?,
         None => write!(f, " got there {since} into the trace")?,
     }
-    write!(f, ", and was still there {duration} later.")
+    write!(f, ", and was still there {duration} later.")?;
+    match suspect {
+        Some(op) => write!(f, " {} began just before that and never ended, so it may be in the way.", quoted(op)),
+        None => Ok(()),
+    }
 }
 
 fn write_overload(f: &mut fmt::Formatter, overload: &Overload) -> fmt::Result {

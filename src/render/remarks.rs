@@ -89,7 +89,7 @@ fn step_times(analysis: &Analysis, kind: &Kind) -> String {
 /// With any work, from the start of each host's first step to the end of its last.
 fn workers_busy(analysis: &Analysis) -> Option<String> {
     let mut shares = Vec::new();
-    for host in analysis.hosts.iter().filter(|host| host.workers.lines().len() > 0) {
+    for host in analysis.hosts.iter().filter(|host| host.workers.lines().len() > 0 && !host.steps.is_piece) {
         let steps = &host.steps.facts;
         let Some(start) = steps.iter().map(|step| step.start).min() else { continue };
         let end = steps.iter().map(|step| step.start + step.duration).max().unwrap_or(start);
@@ -197,7 +197,7 @@ fn in_roots(analysis: &Analysis, whole_path: Time) -> impl Iterator<Item = Strin
     let waiting =
         share_of_path(of_kind(SegmentKind::Wait), whole_path, NOTABLE_PERCENT, "waiting with no recorded cause");
     let waiting = waiting.map(|share| match author {
-        Author::Traceme => format!("{share} To see what for, put `#[trace]` on what it awaits."),
+        Author::Traceme => format!("{share} To see what for, put `#[trace]` or `#[instrument]` on what it awaits."),
         _ => format!("{share} To see what for, add {scope} scopes there."),
     });
     let what = "in a step's root and in no scope inside it";

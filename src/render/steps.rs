@@ -45,6 +45,9 @@ fn slowest_with_jobs(row: &StepRow) -> Option<&HostStep> {
 
 fn remarks(row: &StepRow) -> String {
     let mut remarks = Vec::new();
+    if row.has_failed() {
+        remarks.push("failed".to_owned());
+    }
     if row.is_partial() {
         remarks.push("partial".to_owned());
     }

@@ -61,7 +61,7 @@ fn write_heading(f: &mut fmt::Formatter, hosts: &[HostSummary]) -> fmt::Result {
     }
     let events: u64 = hosts.iter().map(|host| host.events).sum();
     let lines: u64 = hosts.iter().map(|host| host.lines).sum();
-    let length = hosts.iter().map(|host| host.duration).max().unwrap_or_default();
+    let length = HostSummary::length(hosts);
     write!(f, ": {} on {}, over {length}", counted(events, "event"), counted(lines, "track"))?;
     if let Some(bytes) = hosts.iter().filter_map(|host| host.peak_resident_bytes).max() {
         write!(f, ", with up to {} MiB resident", grouped(bytes.div_ceil(1 << 20)))?;
@@ -94,6 +94,7 @@ fn write_kinds(f: &mut fmt::Formatter, kinds: &[StepKind]) -> fmt::Result {
     table.text("steps", |steps| or_unnamed(&steps.kind));
     table.text("process", |steps| steps.process.as_deref().unwrap_or_default());
     table.number("count", |steps| grouped(steps.count));
+    table.optional("failed", |steps| (steps.failed > 0).then(|| grouped(steps.failed)));
     table.number("median", |steps| steps.p50);
     table.number("p99", |steps| steps.p99);
     table.text("slowest", |steps| format!("{} ({})", steps.slowest_duration, steps.slowest));

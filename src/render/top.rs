@@ -92,7 +92,8 @@ impl<'a> View<'a> {
     }
 
     fn steps(&self) -> Section {
-        let rows = self.rows(|process| &process.steps);
+        let mut rows = self.rows(|process| &process.steps);
+        rows.sort_by_key(|row| self.has_ended(row.process));
         let mut table = self.table(&rows, usize::MAX);
         table.text("steps", |row| or_unnamed(&row.item.kind));
         table.optional("per second", |row| row.item.per_second.map(rate));
@@ -165,13 +166,19 @@ impl<'a> View<'a> {
 
     fn open(&self) -> Section {
         let mut rows = self.rows(|process| &process.oldest_open);
-        rows.sort_by_key(|row| Reverse(row.item.age));
+        rows.sort_by_key(|row| (self.has_ended(row.process), !row.item.is_oldest_of_its_op, Reverse(row.item.age)));
         let mut table = self.table(&rows, ROWS_WITHOUT_A_SCREEN);
         table.text("oldest open", |row| or_unnamed(&row.item.name));
         table.text("kind", |row| kind_name(row.item.kind));
         table.number("age", |row| row.item.age);
         table.text("step", |row| row.item.step.as_deref().filter(|step| *step != row.item.name).unwrap_or_default());
         self.section(table, self.top.processes.iter().map(|process| process.open).sum())
+    }
+
+    /// Whether its trace ends well before another's, so that its figures are of the past.
+    fn has_ended(&self, process: &ProcessTop) -> bool {
+        let latest = self.top.processes.iter().filter_map(|process| process.end).max();
+        process.end.zip(latest).is_some_and(|(end, latest)| latest - end > STALE_AFTER.into())
     }
 
     fn has_several(&self) -> bool {
@@ -191,7 +198,10 @@ impl<'a> View<'a> {
         let most = self.height.unwrap_or(most_without_a_screen);
         let mut table = TextTable::new(&rows[..rows.len().min(most)]);
         if self.has_several() {
-            table.text("process", |row: &Row<T>| self.short_name(&row.process.name));
+            table.text("process", |row: &Row<T>| {
+                let remark = if self.has_ended(row.process) { " (ended)" } else { "" };
+                self.short_name(&format!("{}{remark}", row.process.name))
+            });
         }
         table
     }

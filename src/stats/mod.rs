@@ -34,8 +34,8 @@ pub(crate) mod summary;
 
 pub use crate::base::time::Time;
 pub use crate::explain::compare::{
-    Allocations, Analysis, Blamed, Calls, Cause, Finding, HostAnalysis, LargerInput, Load, LongPoll, PathOp, Reason,
-    SlowGroup, SlowStep, Straggler, Warning,
+    Allocations, Analysis, Blamed, Calls, Cause, Failures, Finding, HostAnalysis, LargerInput, Load, LongPoll, PathOp,
+    Reason, SlowGroup, SlowStep, Straggler, Warning,
 };
 pub use crate::explain::functions::SlowFunction;
 pub use crate::explain::path::{CriticalPaths, Culprit, Evidence, Holder, Relation, Segment, SegmentKind, StepPath};

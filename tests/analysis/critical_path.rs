@@ -151,7 +151,7 @@ fn a_named_wait_is_a_cause_and_a_pending_root_is_not() {
     let bare = findings(&nested_tasks(&["request"], ""));
     assert_eq!(
         bare[4],
-        "60% of the critical path is waiting with no recorded cause, most of all \"request\". To see what for, put `#[trace]` on what it awaits."
+        "60% of the critical path is waiting with no recorded cause, most of all \"request\". To see what for, put `#[trace]` or `#[instrument]` on what it awaits."
     );
 }
 

@@ -3,9 +3,11 @@
 mod agreement;
 mod call_sites;
 mod choosing;
+mod engines;
 mod explain;
 mod explore;
 mod export;
+mod failures;
 mod functions;
 mod gate;
 mod inputs;

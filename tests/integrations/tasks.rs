@@ -208,3 +208,19 @@ fn a_stream_completes_when_it_ends() {
     let abandoned = row(&profile, "abandoned");
     assert_eq!([abandoned.count, abandoned.polls, abandoned.cancelled], [1, 1, 1]);
 }
+
+#[test]
+#[cfg(feature = "stream")]
+fn a_plan_that_is_built_from_its_leaves_is_a_tree_of_who_polls_whom() {
+    use futures_util::{StreamExt, stream};
+
+    let profile = isolated(|| {
+        trace_step!("query", 0);
+        let scan = trace_task!("scan").wrap(stream::iter(0..10));
+        let filter = trace_task!("filter").wrap(scan.filter(|row| std::future::ready(row % 2 == 0)));
+        assert_eq!(finish(trace_task!("aggregate").wrap(filter.count())), 5);
+    });
+    let rows = traceme::stats::OpTable::of(&profile, &traceme::stats::OpQuery::default().tree()).rows();
+    assert_eq!(rows.last().unwrap().path, ["query", "aggregate", "filter", "scan"]);
+    assert_eq!(rows.len(), 4);
+}

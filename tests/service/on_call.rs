@@ -246,7 +246,7 @@ fn panics_and_failed_requests_are_incidents_of_the_directory() {
             let incidents = &json(directory, "top")["incidents"];
             let [panic, failure] = &column(incidents, "what")[..] else { panic!("{incidents:#}") };
             assert!(panic.as_str().unwrap().contains("on_call.rs"), "{panic}");
-            assert_eq!(*failure, r#""GET /broken" failed"#);
+            assert_eq!(*failure, r#""GET /broken" failed with 502"#);
             assert_eq!(Hosts::find([directory]).unwrap().list().len(), 1);
         },
     );

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use once_cell::sync::OnceCell;
 
 use super::baseline::{Outlier, Outliers};
+use super::failures::Failures;
 use super::host::HostAnalysis;
 use super::load::Load;
 use super::run::Run;
@@ -101,6 +102,11 @@ impl Analysis {
 
     pub(super) fn state(&self) -> &State {
         self.state.get_or_init(|| State::of(self.whole(), self.groups()))
+    }
+
+    /// The steps that failed, by kind and status, the most first.
+    pub fn failures(&self) -> Vec<Failures> {
+        Failures::all(self.whole())
     }
 
     /// The outliers, the largest excess first.

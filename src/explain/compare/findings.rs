@@ -1,6 +1,8 @@
 //! What stands out in a run.
 
 use super::analysis::Analysis;
+use super::cause::JITTER;
+use super::failures::Failures;
 use super::long_polls::LongPoll;
 use super::straggler::Straggler;
 use super::tail::SlowGroup;
@@ -9,6 +11,7 @@ use crate::explain::situation::{Dispatch, Overload, Situation, Stuck};
 
 /// Whoever was just paged reads only a few.
 const MOST_CAUSES: usize = 4;
+const MOST_FAILURES: usize = 3;
 const MOST_LONG_POLLS: usize = 2;
 
 /// One thing that stands out. It displays as a sentence.
@@ -47,6 +50,16 @@ pub enum Finding {
         /// Whether the run has more than one host.
         has_several_hosts: bool,
     },
+    /// Steps failed.
+    Failed(Failures),
+    /// A step took far longer than any that could be compared, but the trace has only a part of it.
+    #[non_exhaustive]
+    SlowButPartial {
+        /// Its name.
+        step: String,
+        /// Its whole length.
+        duration: Time,
+    },
     /// A poll held its worker for long.
     LongPoll(LongPoll),
     /// A host holds the others up.
@@ -71,15 +84,31 @@ impl Analysis {
             }
             _ => {}
         }
+        findings.extend(self.slow_but_partial());
         for _ in 0..MOST_CAUSES {
             let Some(first) = groups.first().copied() else { break };
             let others = groups.extract_if(.., |group| group.has_origin_of(first)).skip(1).cloned().collect();
             let has_several_hosts = self.has_several_hosts();
             findings.push(Finding::Cause { group: Box::new(first.clone()), others, has_several_hosts });
         }
+        // Failures follow the situation, unless all is quiet but for them.
+        let is_situation = |finding: &&Finding| {
+            matches!(finding, Finding::Stuck(_) | Finding::Overloaded(_) | Finding::SlowSteps { .. })
+        };
+        let place = findings.iter().take_while(is_situation).count();
+        findings.splice(place..place, self.failures().into_iter().take(MOST_FAILURES).map(Finding::Failed));
         let polls = LongPoll::longest_by_name(self.hosts.iter().flat_map(|host| host.paths.long_polls.iter().cloned()));
         findings.extend(polls.into_iter().take(MOST_LONG_POLLS).map(Finding::LongPoll));
         findings.extend(self.straggler().map(Finding::Straggler));
         findings
+    }
+
+    fn slow_but_partial(&self) -> Option<Finding> {
+        let far_slower = self.kinds().iter().filter_map(|kind| {
+            let slowest = kind.percentile(100).duration();
+            kind.slowest_partial.filter(|partial| partial.duration() > (slowest + slowest).max(Time::from_ps(JITTER)))
+        });
+        let step = self.run.get(far_slower.max_by_key(|step| step.duration())?.position);
+        Some(Finding::SlowButPartial { step: step.name().into(), duration: step.duration() })
     }
 }

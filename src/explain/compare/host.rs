@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::load::{CpuUse, Load, StepCpu, ThreadsWithoutScopes};
 use super::names::NameNumbers;
+use super::open_work::OpenWork;
 use super::parts::PathTimes;
 use super::path_costs::PathCosts;
 use super::warnings::Warnings;
@@ -34,6 +35,7 @@ pub struct HostAnalysis {
     pub(crate) allocated: Option<CountsByOp>,
     pub(crate) paths: PathCosts,
     pub(crate) workers: Workers,
+    pub(crate) open_work: Vec<OpenWork>,
     pub(super) warnings: Warnings,
     pub(crate) cpu: HashMap<usize, StepCpu>,
     pub(crate) threads_without_scopes: Vec<ThreadsWithoutScopes>,
@@ -59,6 +61,7 @@ impl HostAnalysis {
             summary: HostSummary::of(host, profile),
             steps: Arc::new(HostSteps::with(host, profile, queue_waits_ps, &states)),
             workers: Workers::of(profile, &names),
+            open_work: OpenWork::all(profile, &names),
             allocated: CountsByOp::of(trace, name_of),
             names: names.names,
             work,

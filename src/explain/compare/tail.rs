@@ -20,6 +20,10 @@ const MOST_JITTER: i64 = 5 * JITTER;
 const LEAST_REPEATS: u64 = 3;
 const REPEATED_EXCESS_PERCENT: f64 = 200.0;
 const REPEATED_SHARE_PERCENT: f64 = 10.0;
+/// Beside a far worse step with the same cause, one with less than this share of its excess is jitter, up to `MOST_JITTER`.
+const MINOR_PERCENT: f64 = 5.0;
+/// A group's first step is the first with this share of the worst's excess, as a lesser one may be chance.
+const ONSET_PERCENT: f64 = 25.0;
 /// Explanations are large, so only this many are held at once.
 const STEPS_AT_ONCE: usize = 65_536;
 
@@ -37,7 +41,7 @@ pub struct SlowGroup {
     pub percent: f64,
     /// Whether they are slower than jitter explains. Only such groups are findings.
     pub is_beyond_jitter: bool,
-    /// The Unix time at which the first of them began, if they are requests or from a flight recorder.
+    /// The Unix time at which the first of them began that was about as slow as the worst, if they are requests or from a flight recorder.
     #[cfg_attr(feature = "serde", serde(rename = "first_start_unix_ns"))]
     pub first_start_time: Option<Time>,
     /// The one with the largest excess. Its larger input, or else its first cause, is the group's.
@@ -91,7 +95,7 @@ impl SlowGroup {
         let mut by_origin = HashMap::<Origin, u128>::default();
         for (group, led_to) in groups.iter_mut().zip(excess_led_to(&members)) {
             group.percent = group.excess.percent_of(all_excess);
-            group.is_beyond_jitter = group.exceeds_jitter(kind_times[group.example.kind.as_str()]);
+            group.is_beyond_jitter &= group.exceeds_jitter(kind_times[group.example.kind.as_str()]);
             *by_origin.entry(origin_of(&group.example).0).or_default() += led_to;
         }
         groups.sort_by_cached_key(|group| {
@@ -105,6 +109,7 @@ impl SlowGroup {
         let mut groups = Vec::new();
         let mut members = Vec::new();
         let mut positions = HashMap::default();
+        let mut worst_by_origin = HashMap::default();
         let mut pools = GroupPools::new(run);
         let explained = outliers.all.chunks(STEPS_AT_ONCE).flat_map(|some| Explainer::explain_all(run, outliers, some));
         for (example, outlier) in explained.zip(&outliers.all) {
@@ -112,29 +117,38 @@ impl SlowGroup {
             let waited_for = example.causes.first().and_then(|cause| cause.waited_for()?.step_position);
             let excess = example.excess;
             // The largest excess comes first, and so is the example.
-            let group = *positions.entry((outlier.kind, origin_of(&example))).or_insert(groups.len());
+            let origin = origin_of(&example);
+            let worst = *worst_by_origin.entry(origin.0.clone()).or_insert(excess);
+            let is_minor = excess.percent_of(worst) < MINOR_PERCENT && excess < Time::from_ps(MOST_JITTER);
+            let group = *positions.entry((outlier.kind, origin, is_minor)).or_insert(groups.len());
             pools.add(group, outlier.position, example.duration - excess, &example.causes);
             if group == groups.len() {
                 groups.push(Self {
                     count: 0,
                     excess: Time::ZERO,
                     percent: 0.0,
-                    is_beyond_jitter: false,
+                    is_beyond_jitter: !is_minor,
                     first_start_time: None,
                     example,
                 });
             }
-            let start_times = [groups[group].first_start_time, run.time_of_day(step, step.start())];
-            groups[group].first_start_time = start_times.into_iter().flatten().min();
+            if excess.percent_of(groups[group].example.excess) >= ONSET_PERCENT {
+                let start_times = [groups[group].first_start_time, run.time_of_day(step, step.start())];
+                groups[group].first_start_time = start_times.into_iter().flatten().min();
+            }
             groups[group].count += 1;
             groups[group].excess += excess;
             let waited_for = waited_for.map(|other| (step.host_position(), other as usize));
             members.push(Member { group, excess, step: (step.host_position(), step.position()), waited_for });
         }
-        for ((kind, _), group) in positions {
+        for ((kind, ..), group) in positions {
             pools.name_functions(group, outliers.usual_samples(run, kind), &mut groups[group].example.causes);
         }
         (groups, members)
+    }
+
+    pub(crate) fn is_about_as_bad_as(&self, worse: &Self) -> bool {
+        self.example.excess.percent_of(worse.example.excess) >= ONSET_PERCENT
     }
 
     pub(super) fn has_origin_of(&self, other: &Self) -> bool {

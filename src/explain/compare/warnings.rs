@@ -3,19 +3,19 @@
 use foldhash::HashMap;
 
 use crate::base::short_text::shortened;
-use crate::trace::model::{Str, Trace};
+use crate::trace::model::{Str, Trace, names};
 
 /// How many different messages are told of one step.
 const MOST_TOLD: usize = 3;
 
-/// An event of level `WARN` or `ERROR` in a slow step.
+/// An event of level `WARN` or `ERROR` in a slow or failed step.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Warning {
     /// `WARN` or `ERROR`.
     pub level: String,
-    /// Its message, or else its name. A long one lacks its middle.
+    /// Its message, or else its field `error`, or its name. A long one lacks its middle.
     pub message: String,
     /// How often the step logged it.
     pub count: u64,
@@ -39,7 +39,9 @@ impl Warnings {
             let text_of = |key: Str| trace.stat(event, key)?.as_text();
             let level = text_of(level_key).filter(|level| levels.contains(level));
             let (Some(step), Some(level)) = (event.group_index(), level) else { continue };
-            let message = message_key.and_then(text_of).unwrap_or(trace.name_of(event));
+            // `#[instrument(err)]` gives the error, and no message.
+            let message =
+                message_key.and_then(text_of).or_else(|| text_of(names::ERROR)).unwrap_or(trace.name_of(event));
             let position = *positions.entry((level, message)).or_insert_with(|| {
                 let message = shortened(&trace.strings[message]).into();
                 warnings.messages.push(Warning { level: trace.strings[level].into(), message, count: 0 });

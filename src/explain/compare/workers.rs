@@ -9,7 +9,7 @@ use crate::base::parallel;
 use crate::base::time::Time;
 use crate::stats::ops::self_time;
 use crate::stats::ops::work::{analysed_lines, is_work};
-use crate::trace::model::{Event, Flags, Line};
+use crate::trace::model::{Event, Flags, Line, names};
 
 /// A millisecond, in picoseconds. Shorter jobs are kept together, which bounds the memory by the trace's length.
 const RESOLUTION: i64 = 1_000_000_000;
@@ -38,7 +38,8 @@ impl Workers {
             return Self::default();
         }
         let trace = &profile.trace;
-        let lines: Vec<_> = analysed_lines(trace).collect();
+        let lines: Vec<_> =
+            analysed_lines(trace).filter(|line| &trace.strings[line.name] != names::STAND_IN_LINE).collect();
         let shifts_of_worker = |sums: &mut Sums, line: &Line| {
             let is_worker = trace.events[line.events.clone()].iter().any(is_job_or_poll);
             is_worker.then(|| (trace.line_index(line.events.start), shifts(names, line, sums)))

@@ -23,6 +23,7 @@ pub struct Facts<'a> {
     pub polls: Polls,
     pub links: Links,
     pub has_wait_marks: bool,
+    pub read_until: i64,
     /// The scopes that have outermost polls directly inside them, as one round `block_on` does.
     executors: HashSet<usize>,
 }
@@ -41,7 +42,7 @@ impl<'a> Facts<'a> {
         let executors = outermost.filter_map(|poll| forest.enclosing(poll.event)).collect();
         let links = Links::new(profile, &threads, &polls);
         let has_wait_marks = profile.overview().flags.has(Flags::WAIT);
-        Self { trace, forest, threads, polls, links, has_wait_marks, executors }
+        Self { trace, forest, threads, polls, links, has_wait_marks, read_until: trace.read_until(), executors }
     }
 
     #[inline]

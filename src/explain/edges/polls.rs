@@ -111,6 +111,7 @@ impl Polls {
 
     fn chain_by_task(&mut self, trace: &Trace) {
         let has_task_wakers = trace.has_task_wakers();
+        let read_until = trace.read_until();
         let mut done = Vec::new();
         for position in self.by_start.iter().map(|position| *position as usize) {
             let Poll { event, task, .. } = self.all[position];
@@ -121,7 +122,8 @@ impl Polls {
                 let span = &trace.events[task];
                 self.all[position].is_exact = has_task_wakers && trace.stat(span, names::INSTRUMENTED).is_none();
                 self.tasks.push(task);
-                if !span.flags.has(Flags::UNFINISHED) && trace.stat(span, names::CANCELLED).is_none() {
+                let has_its_end = !span.flags.has(Flags::UNFINISHED) && span.end() <= read_until;
+                if has_its_end && trace.stat(span, names::CANCELLED).is_none() {
                     done.push(task);
                 }
             }

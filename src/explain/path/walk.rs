@@ -126,7 +126,8 @@ impl Walk<'_, '_> {
     pub fn enter(&self, event: usize) -> Place {
         let facts = self.facts;
         if facts.event(event).flags.has(Flags::ASYNC) {
-            let task = self.walker.edges.pending_in(event, self.trail.now.min(facts.event(event).end()) - 1);
+            let last_seen = self.trail.now.min(facts.event(event).end()).min(facts.read_until);
+            let task = self.walker.edges.pending_in(event, last_seen - 1);
             let is_in_poll = |poll: usize| facts.event(poll).end() >= self.trail.now;
             let task = if facts.last_poll(event).is_some_and(is_in_poll) { event } else { task };
             return Place::Task { task, poll: facts.last_poll(task) };

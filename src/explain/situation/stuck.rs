@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::base::time::Time;
+use crate::explain::compare::HostAnalysis;
 use crate::explain::compare::cause::JITTER;
 use crate::explain::compare::run::Run;
 
@@ -30,6 +31,8 @@ pub struct Stuck {
     pub since_time: Option<Time>,
     /// For how long it had been there.
     pub duration: Time,
+    /// Other work that began shortly before that and never ended, and so may hold what they wait for.
+    pub suspect: Option<String>,
 }
 
 impl Stuck {
@@ -51,6 +54,7 @@ impl Stuck {
                     since,
                     since_time: run.time_of_day(on_host, since),
                     duration,
+                    suspect: suspect(host, on_host.position(), waits[found].op, duration),
                 };
                 let stuck = by_place.entry((step.kind(), op)).or_insert_with(new);
                 if duration > stuck.duration {
@@ -72,4 +76,24 @@ impl Stuck {
         let (usual, longest) = (kinds[found].median().duration(), kinds[found].percentile(100).duration());
         Time::from_ps(STUCK_STEPS * usual.ps()).max(longest + longest).max(Time::from_ps(JITTER))
     }
+}
+
+/// The latest op to begin before a step's final wait did, of those that are still open and are not stuck there too.
+fn suspect(host: &HostAnalysis, step: usize, stuck_in: u32, waited: Time) -> Option<String> {
+    /// A server's own loops have been open for far longer than a lock's holder had, when the first step came for it.
+    const LONGEST_LEAD: i64 = STUCK_ALONE;
+    /// Bounds the time that each step takes, where thousands are stuck.
+    const MOST_CANDIDATES: usize = 64;
+    let facts = &host.steps.facts[step];
+    let since = facts.start + facts.duration - waited.ps() as i64;
+    let waits = &host.paths.final_waits;
+    let is_stuck_too = |other: usize| {
+        waits.binary_search_by_key(&other, |wait| wait.step).is_ok_and(|found| waits[found].op == stuck_in)
+    };
+    let earlier =
+        host.open_work[..host.open_work.partition_point(|work| work.start <= since)].iter().rev().take(MOST_CANDIDATES);
+    let mut recent = earlier.take_while(|work| since - work.start <= LONGEST_LEAD);
+    recent
+        .find(|work| work.op != stuck_in && !work.step.is_some_and(is_stuck_too))
+        .map(|work| host.name(work.op).into())
 }

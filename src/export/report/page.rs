@@ -245,7 +245,7 @@ impl RunTotals {
             host_count: summaries.len(),
             events: summaries.iter().map(|host| host.events).sum(),
             step_count: analysis.run.all().len(),
-            duration: summaries.iter().map(|host| host.duration).max().unwrap_or_default(),
+            duration: HostSummary::length(summaries.iter().copied()),
             time_range: HostSummary::time_range(summaries.iter().copied()).map(|range| range.to_string()),
             findings: findings(&analysis, &summaries, &op_rows, unfinished_count),
             texts,

@@ -19,6 +19,7 @@ mod readings;
 mod request;
 mod segments;
 mod site_cache;
+mod stand_ins;
 mod texts;
 mod thread_names;
 mod threads;
@@ -33,6 +34,7 @@ use self::decode::Decoded;
 use self::describe::Lacks;
 use self::plans::Plans;
 use self::segments::Survey;
+use self::stand_ins::PendingTasks;
 use self::timebase::Timebase;
 use self::timeline::{Gaps, Timeline};
 use self::types::Types;
@@ -70,8 +72,11 @@ pub fn collect(recording: &Recording, request: &Request, readings: Readings) -> 
 
     let tracks = ranges::place(types.trace, &mut decoded, &threads);
 
+    let horizon = recording.losses.horizon.map_or(0, |horizon| timebase.ps_of_steady(horizon));
+    let pending = PendingTasks::find(types.trace, &decoded.spans, horizon.max(*timebase.period.start()));
     let gaps = Gaps::new(&recording.losses, &timebase);
     let unfinished = Timeline::new(&mut types, gaps).make_lines(&threads, &decoded.notes, decoded.spans, tracks);
+    pending.add_polls(&mut types);
     let mut lacks = Lacks::new(&recording.losses, lost_args, unfinished);
     lacks.reversed_ranges = decoded.counts.reversed_ranges;
     lacks.outside_ranges = decoded.counts.outside_ranges;

@@ -8,6 +8,10 @@ use serde::Serialize;
 use super::list::Hosts;
 use crate::base::time::Time;
 use crate::base::time_of_day::TimeRange;
+use crate::trace::files::trigger::Trigger;
+
+/// A fault that goes on has a dump at least this often, in nanoseconds.
+const ONGOING_NS: i64 = 60_000_000_000;
 
 /// The dumps of one program that have the same trigger. Its times are Unix times.
 #[derive(Clone, Debug, Serialize)]
@@ -28,9 +32,10 @@ pub struct Incident {
 }
 
 impl Hosts {
-    /// Those without a step come first, as they are panics and stalls, and then those that cost the most time.
+    /// Those that may still be going on come first, and then the others. Within each, panics and stalls lead, as they
+    /// have no step, and then those that cost the most time.
     pub(crate) fn incidents(&self) -> Vec<Incident> {
-        let mut by_trigger = BTreeMap::<(&str, &str), (Incident, Time)>::new();
+        let mut by_trigger = BTreeMap::<_, (Incident, Time)>::new();
         for label in self.recorded.iter().filter_map(|file| file.label.as_ref()).filter(|label| !label.is_recording()) {
             let (what, time, length) = match label.trigger() {
                 Some(trigger) => {
@@ -48,7 +53,8 @@ impl Hosts {
                 longest: length,
                 onset: label.held,
             };
-            let (incident, cost) = by_trigger.entry((process, what)).or_insert((new, Time::ZERO));
+            let (incident, cost) =
+                by_trigger.entry((process, label.trigger().map(Trigger::incident))).or_insert((new, Time::ZERO));
             if time < incident.first {
                 incident.first = time;
                 incident.onset = label.held;
@@ -59,7 +65,10 @@ impl Hosts {
             *cost += length;
         }
         let mut incidents = Vec::from_iter(by_trigger.into_values());
-        incidents.sort_by_key(|(incident, cost)| (*cost > Time::ZERO, Reverse((*cost, incident.latest))));
+        let now = self.recorded.iter().filter_map(|file| Some(file.label.as_ref()?.held.end)).max().unwrap_or_default();
+        let is_over = |incident: &Incident| now - incident.latest > Time::from_ns(ONGOING_NS);
+        incidents
+            .sort_by_key(|(incident, cost)| (is_over(incident), *cost > Time::ZERO, Reverse((*cost, incident.latest))));
         incidents.into_iter().map(|(incident, _)| incident).collect()
     }
 }

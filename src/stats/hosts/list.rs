@@ -72,9 +72,9 @@ impl Host {
         };
         if let Some(piece) = self.piece {
             profile.trace.piece = Some(piece.ends_in(&profile.trace));
-            // Of hundreds of examples, each would say again that it is only a part.
-            let is_example = self.label.as_ref().and_then(Label::trigger).is_some_and(|trigger| trigger.is_of_step());
-            if is_example && profile.dropped() == 0 {
+            // Hundreds of pieces would each say that they are only a part. A panic's or a stall's says more.
+            let trigger = self.label.as_ref().and_then(Label::trigger);
+            if trigger.is_none_or(|trigger| trigger.is_of_step()) && profile.dropped() == 0 && self.path.exists() {
                 profile.trace.warnings.clear();
             }
         }

@@ -1,4 +1,5 @@
 //! Which steps can be compared: the shared ones that are whole; or, of a kind that has none such, any that finished.
+//! Steps that failed quickly did not do the work, and would pass for the healthy ones, so they are left out.
 
 use std::collections::BTreeMap;
 use std::ptr;
@@ -13,6 +14,7 @@ pub struct Outline<'a> {
     pub is_shared: bool,
     pub is_finished: bool,
     pub is_partial: bool,
+    pub has_failed: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +40,10 @@ pub struct Kind {
     /// How many every host has, whole or partial, and the slowest of those.
     pub shared_count: u64,
     pub slowest_shared: Option<RankedStep>,
+    /// The positions of those that failed, comparable or not, ascending.
+    pub failed: Vec<usize>,
+    /// The slowest of those that are partial, and so not comparable.
+    pub slowest_partial: Option<RankedStep>,
     has_whole_step: bool,
 }
 
@@ -51,6 +57,12 @@ impl Kind {
                 self.slowest_shared = Some(step);
             }
         }
+        if outline.has_failed {
+            self.failed.push(position);
+        }
+        if outline.is_partial && self.slowest_partial.is_none_or(|slowest| slowest.duration_ps < step.duration_ps) {
+            self.slowest_partial = Some(step);
+        }
         let is_whole = outline.is_shared && !outline.is_partial;
         if is_whole && !self.has_whole_step {
             self.has_whole_step = true;
@@ -58,6 +70,15 @@ impl Kind {
         }
         if is_whole || !self.has_whole_step {
             self.steps.push(step);
+        }
+    }
+
+    /// Leaves out the failed steps that were faster than the median of the others.
+    fn drop_quick_failures(&mut self) {
+        let has_failed = |step: &RankedStep| self.failed.binary_search(&step.position).is_ok();
+        let others: Vec<_> = self.steps.iter().filter(|step| !has_failed(step)).map(|step| step.duration_ps).collect();
+        if let Some(median) = percentile::median(&others) {
+            self.steps.retain(|step| step.duration_ps >= median || !has_failed(step));
         }
     }
 
@@ -100,6 +121,9 @@ pub fn kinds<'a>(steps: impl Iterator<Item = Outline<'a>>) -> Vec<Kind> {
     for kind in &mut kinds {
         // Stable, for the earliest of equals.
         kind.steps.sort_by_key(|step| step.duration_ps);
+        if !kind.failed.is_empty() {
+            kind.drop_quick_failures();
+        }
     }
     kinds
 }

@@ -29,6 +29,7 @@ pub struct StepFacts {
     has_number: bool,
     pub is_partial: bool,
     pub is_unfinished: bool,
+    pub has_failed: bool,
     /// Whether it is of a kind that was not asked for, or another piece of the same process counts it.
     pub is_left_out: bool,
     /// Whether the tower layer recorded it.
@@ -52,7 +53,7 @@ pub struct HostSteps {
     /// The name of its process, and of its machine, if the trace says.
     pub(super) program: Option<String>,
     pub(super) machine: Option<String>,
-    pub(super) is_piece: bool,
+    pub(crate) is_piece: bool,
     /// The Unix time that the steps' starts count from, if the trace has it.
     pub(super) origin: Option<Time>,
     /// By ascending id. A step is known by its position here, as among the trace's groups.
@@ -185,6 +186,7 @@ fn describe(profile: &Profile, steps: Range<usize>, facts: &mut [StepFacts]) -> 
             has_number: group.number.is_some(),
             is_partial: step.is_partial(),
             is_unfinished: trace.events[group.root].flags.has(Flags::UNFINISHED),
+            has_failed: trace.has_failed(group),
             is_left_out: !trace.owns(group),
             is_request: trace.is_request(group),
             kind: group.kind,

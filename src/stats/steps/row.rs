@@ -39,6 +39,8 @@ pub struct HostStep {
     pub still_queued: u64,
     /// Whether some of its events may have been overwritten or dropped, or lie outside the period that was read.
     pub partial: bool,
+    /// Whether its root has the argument `error = true`.
+    pub failed: bool,
     /// Whether it is cut at the end of the trace.
     pub unfinished: bool,
     /// How the time in its scopes divides, summed over its threads.
@@ -82,6 +84,10 @@ impl StepRow {
     /// Whether its duration is the whole of it on every host.
     pub(crate) fn is_finished(&self) -> bool {
         self.hosts.iter().all(|step| !step.unfinished)
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.hosts.iter().any(|step| step.failed)
     }
 
     /// Whether any host may have lost some of its events.

@@ -158,6 +158,7 @@ impl RunSteps {
             is_shared: step.position < self.shared_count,
             is_finished: step.is_finished(),
             is_partial: step.is_partial(),
+            has_failed: step.has_failed(),
         })
     }
 
@@ -265,6 +266,11 @@ impl<'a> RunStep<'a> {
         self.hosts().any(|step| step.facts().is_partial)
     }
 
+    #[inline]
+    pub(crate) fn has_failed(self) -> bool {
+        self.hosts().any(|step| step.facts().has_failed)
+    }
+
     pub(super) fn to_row(self) -> StepRow {
         StepRow {
             name: self.name().into(),
@@ -362,6 +368,7 @@ impl<'a> StepOnHost<'a> {
             longest_queue_wait: Time::from_ps(jobs.longest_wait_ps),
             still_queued: jobs.still_queued.into(),
             partial: self.facts().is_partial,
+            failed: self.facts().has_failed,
             unfinished: self.facts().is_unfinished,
             thread_times: self.thread_times().copied().map(Box::new),
             allocations: allocated.map(|counts| counts.allocations),

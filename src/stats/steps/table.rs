@@ -41,6 +41,7 @@ impl StepTable {
             is_shared: position < self.shared.len(),
             is_finished: row.is_finished(),
             is_partial: row.is_partial(),
+            has_failed: row.has_failed(),
         })
     }
 

@@ -116,6 +116,13 @@ impl HostSummary {
         hosts.into_iter().filter(|host| host.events > 0).filter_map(range_of).reduce(TimeRange::with)
     }
 
+    /// That of the longest; or of the pieces of long runs, from the first to the last.
+    pub(crate) fn length<'a>(hosts: impl IntoIterator<Item = &'a Self> + Clone) -> Time {
+        let pieces = hosts.clone().into_iter().filter(|host| host.is_part_of_long_run);
+        let of_pieces = Self::time_range(pieces).map(TimeRange::length);
+        hosts.into_iter().map(|host| host.duration).chain(of_pieces).max().unwrap_or_default()
+    }
+
     /// Which part was read, unless all was.
     pub(crate) fn period_note<'a>(hosts: impl Iterator<Item = &'a Self>) -> Option<Note<'static>> {
         let parts: Vec<_> = hosts.filter_map(|host| host.period).collect();
@@ -202,6 +209,8 @@ pub struct StepKind {
     pub process: Option<String>,
     /// How many there are.
     pub count: u64,
+    /// How many of them have the argument `error = true`.
+    pub failed: u64,
     /// Their median duration. Partial steps are left out of it, unless all are partial.
     #[cfg_attr(feature = "serde", serde(rename = "p50_ns"))]
     pub p50: Time,
@@ -224,6 +233,7 @@ impl StepKind {
             kind: kind.name.clone(),
             process: programs.get(host).cloned(),
             count: kind.shared_count,
+            failed: kind.failed.len() as u64,
             p50: kind.median().duration(),
             p99: kind.percentile(99).duration(),
             slowest: name.into(),

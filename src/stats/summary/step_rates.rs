@@ -10,7 +10,7 @@ use crate::base::time::Time;
 use crate::stats::percentile::{self, MEDIAN};
 use crate::stats::steps::host::HostSteps;
 use crate::stats::steps::run::RunSteps;
-use crate::trace::model::{Flags, Value, names};
+use crate::trace::model::{Flags, names};
 
 const PS_PER_SECOND: f64 = 1e12;
 
@@ -78,7 +78,7 @@ impl StepRate {
 
 fn count_steps(profile: &Profile, start: Time, end: Time) -> ByKind<'_> {
     let mut by_kind = ByKind::new();
-    for step in profile.steps() {
+    for (step, group) in profile.steps().zip(&profile.trace.groups) {
         let root = step.root();
         if root.is_unfinished() {
             let rate = by_kind.entry(step.kind()).or_default();
@@ -88,7 +88,7 @@ fn count_steps(profile: &Profile, start: Time, end: Time) -> ByKind<'_> {
         } else if Time::from_ps(root.start_ps()) + step.duration().into() > start {
             let rate = by_kind.entry(step.kind()).or_default();
             rate.count += 1;
-            rate.errors += u64::from(root.arg(names::text_of(names::ERROR)) == Some(Value::Bool(true)));
+            rate.errors += u64::from(profile.trace.has_failed(group));
             rate.cancelled += u64::from(root.is_cancelled());
         }
     }

@@ -1,6 +1,7 @@
 //! What a process has done lately, and what it has open at the end of its trace.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use serde::Serialize;
 
@@ -43,7 +44,7 @@ pub struct ProcessTop {
     pub ops: u64,
     /// Those with an open scope. The one that has been in its innermost for the longest comes first.
     pub threads: Vec<BusyThread>,
-    /// The oldest open tasks, spans and activities, the oldest first.
+    /// The oldest open task, span or activity of each op, and then the oldest of the rest. The oldest comes first.
     pub oldest_open: Vec<OpenEvent>,
     /// How many of those are open.
     pub open: u64,
@@ -78,6 +79,8 @@ pub struct OpenEvent {
     /// From its start to the trace's end.
     #[serde(rename = "age_ns")]
     pub age: Time,
+    #[serde(skip)]
+    pub is_oldest_of_its_op: bool,
 }
 
 /// The kinds of event that can be open.
@@ -122,7 +125,7 @@ impl ProcessTop {
             top_ops,
             ops,
             threads: busy_threads(trace, end),
-            oldest_open: open.iter().take(MOST_LISTED).map(|index| OpenEvent::of(trace, *index, end)).collect(),
+            oldest_open: oldest_open(trace, &open, end),
             open: open.len() as u64,
             dropped: summary.dropped,
             overwritten: summary.overwritten,
@@ -166,6 +169,18 @@ fn open_async_events(trace: &Trace) -> Vec<usize> {
     open
 }
 
+/// Each op's oldest is listed before any other, or the waiters for a lock would hide its holder.
+fn oldest_open(trace: &Trace, open: &[usize], end: Time) -> Vec<OpenEvent> {
+    let mut ops = HashSet::new();
+    let mut ranked: Vec<_> =
+        open.iter().map(|index| (ops.insert(trace.op_of(&trace.events[*index])), *index)).collect();
+    ranked.sort_by_key(|(is_oldest, _)| !is_oldest);
+    ranked.truncate(MOST_LISTED);
+    ranked.sort_by_key(|(_, index)| trace.events[*index].start);
+    let listed = |(is_oldest_of_its_op, index)| OpenEvent { is_oldest_of_its_op, ..OpenEvent::of(trace, index, end) };
+    ranked.into_iter().map(listed).collect()
+}
+
 impl BusyThread {
     /// How long it has been in its innermost scope.
     pub fn innermost_age(&self) -> Time {
@@ -193,6 +208,7 @@ impl OpenEvent {
             name: trace.strings[name].into(),
             kind,
             step: step.map(|step| trace.strings[step.name].into()),
+            is_oldest_of_its_op: false,
             age: (end - Time::from_ps(event.start)).max(Time::ZERO),
         }
     }

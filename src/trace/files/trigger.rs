@@ -5,6 +5,9 @@ use std::time::Duration;
 use super::environment::Environment;
 use crate::trace::model::{Stat, Trace, names};
 
+/// A step this many times as long as the others of an incident is no mere repeat.
+pub const WORSE: u32 = 4;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trigger {
     /// The same for each repeat of one fault, as in `"GET /users/{id}" was slow in "find_user"`.
@@ -31,6 +34,11 @@ impl Trigger {
             unix_ns: trace.plane_total(names::TRIGGER_TIME),
             step_length: Duration::from_nanos(trace.plane_total(names::TRIGGER_LENGTH)),
         })
+    }
+
+    /// What the dumps of one incident have in common. A step that is far longer than the others is another incident.
+    pub fn incident(&self) -> (&str, u32) {
+        (&self.what, self.step_length.as_millis().checked_ilog(WORSE.into()).unwrap_or(0))
     }
 
     #[cfg(feature = "analysis")]

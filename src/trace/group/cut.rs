@@ -10,6 +10,8 @@
 //!
 //! A root stays for as long as any event of its step does, even if it is outside the window itself.
 
+use foldhash::HashMap;
+
 use super::forest::Forest;
 use crate::trace::model::{Flags, Line, Stat, Trace, Window, names};
 
@@ -19,6 +21,7 @@ pub fn cut(trace: &mut Trace, forest: &Forest, window: Window) {
     for line in &trace.lines {
         keep_region_markers(trace, line, window, &mut is_kept);
     }
+    keep_last_polls(trace, forest, window, &mut is_kept);
     keep_linking_markers(trace, forest, &mut is_kept);
     keep_roots(trace, &mut is_kept);
 
@@ -43,6 +46,32 @@ fn keep_region_markers(trace: &Trace, line: &Line, window: Window, is_kept: &mut
                 }
             }
             _ => {}
+        }
+    }
+}
+
+/// Keeps the poll with which each task began the wait that it is in at the window's start, and the polls round that.
+fn keep_last_polls(trace: &mut Trace, forest: &Forest, window: Window, is_kept: &mut [bool]) {
+    let mut last_polls = HashMap::<usize, usize>::default();
+    for (poll, event) in
+        trace.events.iter().enumerate().filter(|(_, event)| event.start < window.start && event.duration > 0)
+    {
+        if let Some(task) = forest.producer(poll).filter(|task| is_kept[*task] && trace.is_poll(event)) {
+            let last = last_polls.entry(task).or_insert(poll);
+            if event.start > trace.events[*last].start {
+                *last = poll;
+            }
+        }
+    }
+    for mut poll in last_polls.into_values() {
+        while !is_kept[poll]
+            && trace.is_poll(&trace.events[poll])
+            && forest.producer(poll).is_some_and(|task| is_kept[task])
+        {
+            is_kept[poll] = true;
+            // So that it is not counted among the period's polls.
+            trace.set_stat(poll, Stat::int(names::PRELUDE, 1));
+            poll = forest.enclosing(poll).unwrap_or(poll);
         }
     }
 }

@@ -94,6 +94,7 @@ well_known! {
     STOP_REGION = "ThreadpoolListener::StopRegion",
     REGION = "ThreadpoolListener::Region",
     SPAN_START = "traceme::SpanStart",
+    EARLIER_POLL = "traceme::EarlierPoll",
     WAKE = "traceme::Wake",
     TRACE_CONTEXT = "TraceContext",
     FUNCTION_RUN = "FunctionRun",
@@ -128,6 +129,8 @@ pub const ENVIRONMENT_PLANE: &str = "Task Environment";
 pub const REQUEST_MODULE: &str = "traceme::tower";
 /// What the name of a streamed body's span has before the kind of its request.
 pub const BODY_PREFIX: &str = "body of ";
+/// The line of the polls that stand in for those which a ring has lost.
+pub const STAND_IN_LINE: &str = "earlier polls";
 pub const COUNTER_LINE: &str = "_counters_";
 
 /// Values of `_pt` and `_ct`.

@@ -1,5 +1,6 @@
 //! The process that recorded a trace, and the time of which the trace has all events.
 
+use super::event::Value;
 use super::excerpt::{PS_PER_NS, Window};
 use super::names;
 use super::trace::{Group, Trace};
@@ -26,6 +27,11 @@ impl Trace {
         Window { start: time(names::HELD_SINCE).unwrap_or(i64::MIN), end: time(names::HELD_UNTIL).unwrap_or(i64::MAX) }
     }
 
+    /// A task that outlasts this time has its span in the trace, but not its later polls.
+    pub fn read_until(&self) -> i64 {
+        self.window().end.min(self.held().end)
+    }
+
     /// A Unix time in picoseconds from the trace's origin, if that is known.
     pub fn event_time(&self, unix_ns: i64) -> Option<i64> {
         Some(unix_ns.saturating_sub(self.origin_ns?).saturating_mul(PS_PER_NS))
@@ -39,6 +45,12 @@ impl Trace {
     /// Whether the tower layer recorded the step.
     pub fn is_request(&self, step: &Group) -> bool {
         self.site_of(&self.events[step.root]).is_some_and(|site| &self.strings[site.module] == names::REQUEST_MODULE)
+    }
+
+    /// Whether its root has the argument `error = true`.
+    pub fn has_failed(&self, step: &Group) -> bool {
+        let error = self.stat(&self.events[step.root], names::ERROR).and_then(|stat| self.value(stat));
+        matches!(error, Some(Value::Bool(true) | Value::Str("true")))
     }
 
     /// Whether the step counts: it was asked for, and belongs to no other piece of the same process.

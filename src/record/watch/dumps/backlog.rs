@@ -6,11 +6,10 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use super::usual::Timing;
+use crate::trace::files::trigger::WORSE;
 
 /// Of each trouble, only this many of the latest steps wait.
 const MOST_WAITING: usize = 8;
-/// A step this many times as long as any that was saved of its trouble is no mere repeat.
-pub const WORSE: u32 = 4;
 
 /// What is wrong with which kind of step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -8,7 +8,6 @@ use std::time::{Duration, SystemTime};
 
 use foldhash::HashMap;
 
-use super::backlog::WORSE;
 use super::retention::{self, Weighed};
 use crate::host::{self, ProcessLocal};
 use crate::trace::files::label::Label;
@@ -62,8 +61,7 @@ static LISTED: ProcessLocal<Mutex<HashMap<PathBuf, Arc<Dump>>>> = ProcessLocal::
 impl Dump {
     fn new(reason: Reason, program: &str, trigger: Option<&Trigger>, bytes: u64) -> Self {
         let step_length = trigger.map_or(Duration::ZERO, |trigger| trigger.step_length);
-        let magnitude = step_length.as_millis().checked_ilog(WORSE.into()).unwrap_or(0);
-        let incident = trigger.map(|trigger| format!("{magnitude} {program} {}", trigger.what));
+        let incident = trigger.map(|trigger| format!("{program} {:?}", trigger.incident()));
         Self { run: PathBuf::new(), reason, incident, saved_at: SystemTime::now(), step_length, bytes }
     }
 

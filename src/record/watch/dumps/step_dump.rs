@@ -100,7 +100,9 @@ impl StepDump<'_> {
         let unix_ns = step.root().end_ps() as u64 / 1000;
         let kind = step.kind();
         if self.case.trouble.is_failure {
-            return Trigger { what: format!("\"{kind}\" failed"), unix_ns, step_length: step.duration() };
+            let status = step.root().arg("status").map(|status| format!(" with {}", shortened(&status.to_string())));
+            let what = format!("\"{kind}\" failed{}", status.unwrap_or_default());
+            return Trigger { what, unix_ns, step_length: step.duration() };
         }
         // Where the time went tells two faults of one kind of step apart.
         let most_of_it = step.events().filter(|event| event.duration() > step.duration() / 2);
