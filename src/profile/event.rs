@@ -74,6 +74,11 @@ impl<'a> Event<'a> {
 
     /// The name of its line: a thread's, `spans N`, `_counters_`, or a device's stream.
     pub fn thread(self) -> &'a str {
+        self.profile.trace.plain_label(self.raw_line())
+    }
+
+    /// What views call its line. Where threads share a name, this has the line's id too: `worker [2]`.
+    pub fn thread_label(self) -> &'a str {
         &self.profile.trace.strings[self.raw_line().label()]
     }
 

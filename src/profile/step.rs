@@ -42,12 +42,17 @@ impl<'a> Step<'a> {
         self.raw().number
     }
 
-    /// The event that starts it.
+    /// The event that starts it. Of [several roots](Self::roots), it is the first.
     pub fn root(self) -> Event<'a> {
         Event::new(self.profile, self.raw().root)
     }
 
-    /// The length of its root. Work that the root did not wait for is in the step, but may end later.
+    /// Its root, and then those of its [peers](crate::group#peers), if several threads have one.
+    pub fn roots(self) -> impl Iterator<Item = Event<'a>> + Clone {
+        self.profile.trace.roots_of(self.raw()).map(move |root| Event::new(self.profile, root))
+    }
+
+    /// From its first root's start to its last root's end. Work that no root waited for is in the step, but may end later.
     ///
     /// A loop iteration or an asynchronous TensorFlow call lasts until the last of its events ends.
     pub fn duration(self) -> Duration {
@@ -67,7 +72,7 @@ impl<'a> Step<'a> {
     /// Whether some of its events may have been overwritten or dropped, or lie outside the period that was read.
     pub fn is_partial(self) -> bool {
         let trace = &self.profile.trace;
-        trace.stat(&trace.events[self.raw().root], names::PARTIAL).is_some()
+        trace.roots_of(self.raw()).any(|root| trace.stat(&trace.events[root], names::PARTIAL).is_some())
     }
 
     /// The steps that it works for, as a batch does for its requests.

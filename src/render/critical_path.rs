@@ -84,7 +84,7 @@ impl fmt::Display for StepPath<'_> {
         let short = rows.split_off(long_enough.min(MOST_ROWS));
         rows.sort_by_key(|row| row.start);
         let remark = match self.step() {
-            step if step.root().is_unfinished() => ", unfinished",
+            step if step.roots().any(|root| root.is_unfinished()) => ", unfinished",
             step if step.is_partial() => ", partial",
             _ => "",
         };

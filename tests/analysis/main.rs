@@ -21,6 +21,7 @@ mod op_stats_combining;
 mod op_stats_recorded;
 mod op_stats_unknown;
 mod ops;
+mod peers;
 mod periods;
 mod public_traces;
 mod reading;

@@ -1,7 +1,7 @@
 //! Threads that park, end, overrun the limit, or fork.
 
 use std::collections::HashSet;
-use std::sync::mpsc;
+use std::sync::{Barrier, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -13,6 +13,30 @@ use crate::support::*;
 fn thread_count(profile: &Profile) -> usize {
     let ids: HashSet<_> = profile.events().map(|event| event.thread_id()).collect();
     ids.len()
+}
+
+#[test]
+fn threads_that_meet_at_a_barrier_share_their_steps_and_have_labels_of_their_own() {
+    alone(|| {
+        let barrier = Barrier::new(2);
+        let work = || {
+            for epoch in 0..20 {
+                trace_step!("epoch", epoch);
+                barrier.wait();
+            }
+        };
+        let profile = capture(|| {
+            thread::scope(|scope| {
+                for _ in 0..2 {
+                    thread::Builder::new().name("peer".into()).spawn_scoped(scope, work).unwrap();
+                }
+            });
+        });
+        assert!(profile.steps().map(|step| (step.number(), step.roots().count())).eq((0..20).map(|n| (Some(n), 2))));
+        for event in profile.events() {
+            assert_eq!((event.thread(), event.thread_label()), ("peer", &*format!("peer [{}]", event.thread_id())));
+        }
+    });
 }
 
 #[test]

@@ -199,6 +199,7 @@ impl Summer {
         // By name, as a task's polls are not its root.
         let root_name = (!root.flags.has(Flags::WAIT)).then(|| names.of(root));
         let mut waits = StepWaits { step, queued: 0, behind: 0 };
+        let is_unfinished = trace.is_unfinished(&trace.groups[step]);
         let mut final_wait = FinalWaitFinder::default();
         let may_have_states = trace.groups[step].end - trace.groups[step].start >= SHORTEST_STEP;
         let step_end = trace.groups[step].end.min(window.end);
@@ -251,7 +252,7 @@ impl Summer {
                 self.block.samples.add(profile, sampled, piece, PathTime { step, place, time: start..end });
             }
             self.block.delays.extend(Delay::of(profile, piece));
-            if root.flags.has(Flags::UNFINISHED) {
+            if is_unfinished {
                 final_wait.add(part.name, piece.kind, start..end, step_end);
             }
         }
@@ -274,7 +275,7 @@ impl Summer {
             self.arguments.clear();
             if part.held_by().is_none() && length >= SHORTEST_STEP && pieces.time >= length / LEAST_SHARE_FOR_ARGUMENTS
             {
-                pack_arguments(profile, piece, step, &mut self.arguments);
+                pack_arguments(profile, piece, &mut self.arguments);
             }
             let whole = PartTime {
                 part,
@@ -354,9 +355,10 @@ fn holder(profile: &Profile, relation: Relation, culprit: usize) -> usize {
 }
 
 /// Those of the innermost scope or task round the piece that has any, short of the root.
-fn pack_arguments(profile: &Profile, piece: &PathPiece, step: &Group, packer: &mut Packer) {
+fn pack_arguments(profile: &Profile, piece: &PathPiece, packer: &mut Packer) {
     let outwards = successors(Some(piece.event as usize), |inner| parent_of(profile, *inner)).take(MOST_LEVELS);
-    let mut events = outwards.take_while(|event| *event != step.root).map(|event| Event::new(profile, event));
+    let mut events =
+        outwards.take_while(|event| !profile.trace.is_root(*event)).map(|event| Event::new(profile, event));
     if let Some(event) = events.find(|event| event.args().next().is_some()) {
         arguments::pack(event, packer);
     }

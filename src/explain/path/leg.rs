@@ -23,6 +23,11 @@ pub enum Place {
         poll: Option<usize>,
     },
     Queue(Queue),
+    /// On the thread of a peer that began the step late, before its `root` and before the scope `next`.
+    BeforeRoot {
+        root: usize,
+        next: usize,
+    },
     /// Among the earlier holders of whatever this poll was woken for, of whom only the longest are followed.
     Convoy {
         poll: usize,

@@ -4,6 +4,7 @@ mod finder;
 mod holders;
 mod leg;
 mod paths;
+mod peers;
 mod piece;
 mod queues;
 mod scopes;

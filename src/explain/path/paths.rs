@@ -117,7 +117,7 @@ impl<'a> StepPath<'a> {
                 evidence: piece.evidence,
                 start: Time::from_ps(start),
                 duration: Time::from_ps(piece.duration),
-                thread: event.thread(),
+                thread: event.thread_label(),
                 thread_id: event.thread_id(),
                 thread_times: event.thread_times_during(step_start + start, step_start + elapsed),
                 held_by: holders::during(profile, piece, step_start + start..step_start + elapsed),

@@ -25,9 +25,12 @@ impl Walk<'_, '_> {
                 Some(child) => facts.event(child).end(),
                 None => event.start,
             };
-            if place.passing.is_none()
-                && let Some(waker) = self.walker.edges.awaited(place.scope, since..self.trail.now, is_waiting)
-            {
+            let awaited = || self.walker.edges.awaited(place.scope, since..self.trail.now, is_waiting);
+            let linked = place.passing.is_none().then(awaited).flatten();
+            if self.follow_peer(leg, place, since, linked) {
+                return;
+            }
+            if let Some(waker) = linked {
                 self.walker.has_unmarked_wait |= !is_waiting;
                 self.spend(leg, waker.time, SegmentKind::Wait, place.scope);
                 self.push(leg.at(Place::Thread(place)));
@@ -88,6 +91,10 @@ impl Walk<'_, '_> {
         let scope = place.scope;
         if place.passing.is_some() {
             return self.facts.forest.enclosing(scope);
+        }
+        if !self.walker.stretches.all.is_empty() && self.is_own(scope) && self.facts.trace.is_root(scope) {
+            self.push(leg.at(Place::BeforeRoot { root: scope, next: scope }));
+            return None;
         }
         if scope == self.root || self.trail.now <= leg.floor {
             return None;

@@ -11,7 +11,7 @@ use super::piece::{Blame, PathPiece, job_name};
 use super::segment::{Relation, SegmentKind};
 use super::trail::Trail;
 use super::turns::Turns;
-use crate::explain::edges::{Edges, Evidence, Facts};
+use crate::explain::edges::{Edges, Evidence, Facts, Stretches};
 use crate::trace::model::Flags;
 
 /// Only links and wakes that go round in a circle, as in a damaged file, make this many legs take no time.
@@ -22,12 +22,13 @@ pub struct Walker<'a> {
     pub(super) turns: &'a OnceCell<Turns>,
     /// Its memory is used again for each step.
     pub(super) legs: Vec<Leg>,
+    pub(super) stretches: Stretches,
     pub(super) has_unmarked_wait: bool,
 }
 
 impl<'a> Walker<'a> {
     pub(super) fn new(edges: &'a Edges<'a>, turns: &'a OnceCell<Turns>) -> Self {
-        Self { edges, turns, legs: Vec::new(), has_unmarked_wait: false }
+        Self { edges, turns, legs: Vec::new(), stretches: Stretches::default(), has_unmarked_wait: false }
     }
 
     /// Whether any walk so far went through a wait that the trace does not mark.
@@ -40,8 +41,10 @@ impl<'a> Walker<'a> {
         let facts = &self.edges.facts;
         let group = &facts.trace.groups[step];
         let trail = Trail::new(group, pieces);
-        let mut walk = Walk { walker: self, facts, group: step as u32 + 1, root: group.root, trail, detour: None };
-        let task = Place::Task { task: group.root, poll: None };
+        let root = facts.trace.roots_of(group).max_by_key(|root| facts.event(*root).end()).unwrap_or(group.root);
+        self.stretches.fill(facts, group);
+        let mut walk = Walk { walker: self, facts, group: step as u32 + 1, root, trail, detour: None };
+        let task = Place::Task { task: root, poll: None };
         walk.run(Leg { place: task, floor: group.start, blame: None, inferred_after: i64::MAX });
         walk.trail.finish();
     }
@@ -65,6 +68,7 @@ pub struct Walk<'w, 'a> {
     pub facts: &'a Facts<'a>,
     /// The step, as its events refer to it.
     pub group: u32,
+    /// Of several, it is the last to end.
     pub root: usize,
     pub trail: Trail<'w>,
     pub detour: Option<Detour>,
@@ -81,6 +85,7 @@ impl Walk<'_, '_> {
                 Place::Thread(place) => self.go_back_on_thread(&leg, place),
                 Place::Task { task, poll } => self.go_back_in_task(&leg, task, poll),
                 Place::Queue(queue) => self.go_back_in_queue(&leg, queue),
+                Place::BeforeRoot { root, next } => self.go_back_before_root(&leg, root, next),
                 Place::Convoy { poll, waiter, turns_left } => self.go_back_in_convoy(&leg, poll, waiter, turns_left),
             }
             empty_legs = if self.trail.now < now { 0 } else { empty_legs + 1 };

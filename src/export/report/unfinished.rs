@@ -29,7 +29,7 @@ impl UnfinishedScope {
         Self {
             duration: Reverse(Time::from_ps(event.duration_ps())),
             host: budget::name(host),
-            thread: budget::name(event.thread()),
+            thread: budget::name(event.thread_label()),
             name: budget::brief_op_name(event.name()),
             arguments: budget::arguments(event),
             source: event.file().map(|file| budget::source(&source_line(file, event.line()))),

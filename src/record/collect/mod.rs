@@ -95,6 +95,7 @@ pub fn collect(recording: &Recording, request: &Request, readings: Readings) -> 
     if counts_allocations {
         describe::mark_as_counted(&mut trace);
     }
+    trace.tell_threads_apart();
     readings::add(&mut trace, readings, &timebase, !request.is_isolated);
     trace
 }

@@ -83,7 +83,7 @@ impl Stall {
         let open_scopes = source.as_ref().and_then(|source| source.open_scopes());
         let readings = source.map(|source| source.latest_stacks(LONGEST_WAIT_FOR_STACKS)).unwrap_or_default();
         let open = open_scopes.iter().flat_map(Profile::events).filter(is_open);
-        let names = open.filter_map(|event| Some((event.system_thread_id()?, event.thread()))).collect();
+        let names = open.filter_map(|event| Some((event.system_thread_id()?, event.thread_label()))).collect();
         let stacks = stacks::list(&readings, &names, &in_flight.activities[..late]);
         let threads = open_scopes.as_ref().map(by_thread);
         let chains = Chains::of(&in_flight.activities[..late]);
@@ -195,7 +195,8 @@ fn by_thread(profile: &Profile) -> Vec<ThreadScopes> {
     let open: Vec<Event> = profile.events().filter(is_open).collect();
     let mut threads = Vec::new();
     for own in open.chunk_by(|a, b| a.thread_id() == b.thread_id()) {
-        threads.push(ThreadScopes { thread: own[0].thread().into(), scopes: own.iter().map(open_scope).collect() });
+        threads
+            .push(ThreadScopes { thread: own[0].thread_label().into(), scopes: own.iter().map(open_scope).collect() });
     }
     threads
 }

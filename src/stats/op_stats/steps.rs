@@ -12,7 +12,7 @@ use super::table::OpTable;
 use crate::Profile;
 use crate::stats::device::stat_keys::Keys;
 use crate::trace::model::op_name::OpName;
-use crate::trace::model::{Event, Flags, Group, Interval, Str, Trace, names};
+use crate::trace::model::{Event, Group, Interval, Str, Trace, names};
 
 /// The one core that a host's steps are stored under, as in XProf.
 pub const LOCAL_CORE: u32 = 1;
@@ -42,7 +42,7 @@ pub fn measure(
         step.hlo_metrics_db = device_ops.remove(&index).map(OpTable::finish);
         step_sequence.push(step);
     }
-    let is_unfinished = |group: &Group| trace.events[group.root].flags.has(Flags::UNFINISHED);
+    let is_unfinished = |group: &Group| trace.is_unfinished(group);
     let use_incomplete_step = !trace.groups.is_empty() && trace.groups.iter().all(is_unfinished);
     (StepDatabaseResult { step_sequence, use_incomplete_step, ..StepDatabaseResult::default() }, device.precision)
 }

@@ -16,7 +16,7 @@ use crate::stats::allocations::counts::Counts;
 use crate::stats::allocations::own::counts_by_step;
 use crate::stats::states::{self, Estimate, ThreadTimes};
 use crate::stats::summary::author::Author;
-use crate::trace::model::{Flags, StepId, Str, Value};
+use crate::trace::model::{StepId, Str, Value};
 use crate::{Profile, Step};
 
 /// What is asked of every step. Times are in picoseconds.
@@ -185,7 +185,7 @@ fn describe(profile: &Profile, steps: Range<usize>, facts: &mut [StepFacts]) -> 
             number: group.number.unwrap_or(0),
             has_number: group.number.is_some(),
             is_partial: step.is_partial(),
-            is_unfinished: trace.events[group.root].flags.has(Flags::UNFINISHED),
+            is_unfinished: trace.is_unfinished(group),
             has_failed: trace.has_failed(group),
             is_left_out: !trace.owns(group),
             is_request: trace.is_request(group),

@@ -20,7 +20,7 @@ pub fn counts(profile: &Profile) -> BTreeMap<String, u64> {
 fn counts_in(trace: &Trace, share: Range<usize>) -> BTreeMap<Str, u64> {
     let mut counts = BTreeMap::new();
     for (index, root) in trace.indexed_events(share).filter(|(_, event)| event.flags.has(Flags::ROOT)) {
-        let is_inner = root.group_index().is_some_and(|step| trace.groups[step].root != index);
+        let is_inner = root.group != 0 && !trace.is_root(index);
         if is_inner && trace.site_of(root).is_some() {
             *counts.entry(trace.name_of(root)).or_default() += 1;
         }

@@ -80,7 +80,7 @@ fn count_steps(profile: &Profile, start: Time, end: Time) -> ByKind<'_> {
     let mut by_kind = ByKind::new();
     for (step, group) in profile.steps().zip(&profile.trace.groups) {
         let root = step.root();
-        if root.is_unfinished() {
+        if step.roots().any(|root| root.is_unfinished()) {
             let rate = by_kind.entry(step.kind()).or_default();
             rate.in_flight += 1;
             rate.oldest = rate.oldest.max(Some(end - Time::from_ps(root.start_ps())));

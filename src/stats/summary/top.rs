@@ -193,7 +193,7 @@ impl OpenEvent {
         let event = &trace.events[index];
         let step = event.group_index().map(|group| &trace.groups[group]);
         let name = match step {
-            Some(step) if step.root == index => step.name,
+            Some(step) if trace.is_root(index) => step.name,
             _ => trace.op_of(event),
         };
         let kind = match EventKind::of(trace, event) {

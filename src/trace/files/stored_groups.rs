@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use crate::base::large::{self, LargeVec};
 use crate::base::short_text::{SHORT_TEXT, shortened};
-use crate::trace::model::{Event, Flags, Str, Trace, names};
+use crate::trace::model::{Event, Flags, Peer, Str, Trace, names};
 
 /// Numbers a file's group ids from 1, as they are met. Most count from 0, and need no hashing.
 pub struct GroupIds {
@@ -95,7 +95,8 @@ pub fn index(trace: &mut Trace, ids: GroupIds) {
     if ids.count == 0 {
         return;
     }
-    let all_clues = gather_clues(trace, ids.count);
+    let mut tied = Vec::new();
+    let all_clues = gather_clues(trace, ids.count, &mut tied);
     trace.groups = large::with_capacity(ids.count);
     for (position, clues) in all_clues.into_iter().enumerate() {
         let id = ids.get(position);
@@ -113,9 +114,20 @@ pub fn index(trace: &mut Trace, ids: GroupIds) {
         trace.push_stored_group(id, name, root);
     }
     trace.widen_virtual_roots();
+    trace.set_peers(peers_among(trace, &tied));
 }
 
-fn gather_clues(trace: &Trace, group_count: usize) -> LargeVec<GroupClues> {
+/// Each root of a step with several has the step's name.
+fn peers_among(trace: &Trace, tied: &[usize]) -> Vec<Peer> {
+    let peer = |root: &usize| Some(Peer { first: trace.groups[trace.events[*root].group_index()?].root, root: *root });
+    tied.iter()
+        .filter_map(peer)
+        .filter(|peer| trace.may_have_peers(peer.first) && trace.may_have_peers(peer.root))
+        .collect()
+}
+
+/// Adds to `tied` the events that would do as well as their group's root, but start no earlier.
+fn gather_clues(trace: &Trace, group_count: usize, tied: &mut Vec<usize>) -> LargeVec<GroupClues> {
     let is_on_host = trace.by_type(|ty| !trace.planes[ty.plane as usize].is_device());
     let mut all_clues: LargeVec<GroupClues> = large::zeroed(group_count);
     for (index, event) in trace.events.iter().enumerate() {
@@ -137,6 +149,9 @@ fn gather_clues(trace: &Trace, group_count: usize) -> LargeVec<GroupClues> {
             Ordering::Equal => event.order() < trace.events[clues.root as usize].order(),
             order => order.is_gt(),
         };
+        if rank == BEST_RANK && clues.rank == BEST_RANK {
+            tied.push(if is_better { clues.root as usize } else { index });
+        }
         if is_better {
             clues.root = index as u32;
             clues.rank = rank;

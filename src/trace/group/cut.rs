@@ -13,7 +13,7 @@
 use foldhash::HashMap;
 
 use super::forest::Forest;
-use crate::trace::model::{Flags, Line, Stat, Trace, Window, names};
+use crate::trace::model::{Flags, Line, Peer, Stat, Trace, Window, names};
 
 /// Removes the events and steps outside the window. This renumbers events, so it invalidates `forest`.
 pub fn cut(trace: &mut Trace, forest: &Forest, window: Window) {
@@ -96,6 +96,9 @@ fn keep_roots(trace: &Trace, is_kept: &mut [bool]) {
             is_kept[trace.groups[group].root] = true;
         }
     }
+    for peer in &trace.peers {
+        is_kept[peer.root] = is_kept[peer.first];
+    }
 }
 
 /// Marks a step as partial if any of its events reaches past the window, be it the root or work that outlasts it.
@@ -131,6 +134,7 @@ fn remove_broken_links(trace: &mut Trace, forest: &Forest, is_kept: &[bool]) {
 fn remove_groups(trace: &mut Trace, is_kept: &[bool]) {
     let new_indices = kept_before(trace.groups.iter().map(|group| is_kept[group.root]));
     trace.groups.retain(|group| is_kept[group.root]);
+    trace.peers.retain(|peer| is_kept[peer.first]);
     for event in &mut trace.events {
         if let Some(old_index) = event.group_index() {
             // Not `join_group`, which would change how a stored group is written.
@@ -147,6 +151,9 @@ fn remove_events(trace: &mut Trace, is_kept: &[bool]) {
     }
     for group in &mut trace.groups {
         group.root = moved(group.root);
+    }
+    for peer in &mut trace.peers {
+        *peer = Peer { first: moved(peer.first), root: moved(peer.root) };
     }
     for (index, is_kept) in is_kept.iter().enumerate() {
         if *is_kept {

@@ -9,6 +9,7 @@ mod forest;
 mod inherited;
 mod links;
 mod order;
+mod peers;
 mod regions;
 mod roots;
 mod rule_links;
@@ -45,6 +46,7 @@ pub(crate) fn group(trace: &mut Trace, grouping: &Grouping, purpose: Purpose) ->
     let Linker { forest, edges } = linker;
     let roots = roots::find(trace, &forest, &grouping.roots);
     steps::assign(trace, &forest, &top_down, roots);
+    peers::join(trace);
     step_names::assign(trace, &forest);
     trace.widen_virtual_roots();
     tpu_steps::start(trace);
@@ -84,4 +86,5 @@ fn ungroup(trace: &mut Trace) {
         event.flags = event.flags.without(Flags::IMPLIED_GROUP | Flags::RULE_LINK);
     }
     trace.groups.clear();
+    trace.peers.clear();
 }

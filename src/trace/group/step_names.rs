@@ -37,6 +37,13 @@ pub fn assign(trace: &mut Trace, forest: &Forest) {
         group.number = number;
         trace.set_stat(root, Stat::text(names::STEP_NAME, name));
     }
+    // A reader of the saved file knows a step's other roots by this.
+    for index in 0..trace.peers.len() {
+        let root = trace.peers[index].root;
+        if let Some(group) = trace.events[root].group_index() {
+            trace.set_stat(root, Stat::text(names::STEP_NAME, trace.groups[group].name));
+        }
+    }
 }
 
 /// The step kind that a root's name gives. `None` for TensorFlow's own roots, whose names say nothing about the step.

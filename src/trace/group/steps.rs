@@ -58,22 +58,27 @@ fn absorbs(trace: &Trace, outer: Candidate, inner: Candidate) -> bool {
     outer.level >= inner.level && !is_successor
 }
 
-/// Removes the groups that lost their root to another, and so have no events, and closes the gaps in the ids.
+/// Removes the groups that lost their root to another, and so have no events.
 fn remove_absorbed_groups(trace: &mut Trace) {
-    let old_count = trace.groups.len();
-    trace.groups.retain(|group| trace.events[group.root].group_index() == Some(group.id as usize));
-    if trace.groups.len() == old_count {
-        return;
+    let heir = |group: &Group| trace.events[group.root].group_index().unwrap_or(group.id as usize);
+    if trace.groups.iter().any(|group| heir(group) != group.id as usize) {
+        let heirs: Vec<usize> = trace.groups.iter().map(heir).collect();
+        remove_groups(trace, &heirs);
     }
+}
+
+/// Gives each group's events to its heir. Only the groups that are their own heirs stay, with no gaps in their ids.
+pub fn remove_groups(trace: &mut Trace, heirs: &[usize]) {
+    trace.groups.retain(|group| heirs[group.id as usize] == group.id as usize);
     trace.groups.shrink_to_fit();
-    let mut new_indices = vec![0_u32; old_count];
+    let mut new_indices = vec![0_u32; heirs.len()];
     for (index, group) in trace.groups.iter_mut().enumerate() {
         new_indices[group.id as usize] = index as u32;
         group.id = index as i64;
     }
     for event in &mut trace.events {
         if let Some(old_index) = event.group_index() {
-            event.join_group(new_indices[old_index] as usize);
+            event.join_group(new_indices[heirs[old_index]] as usize);
         }
     }
 }

@@ -7,6 +7,7 @@ use std::ops::{Range, RangeInclusive};
 use super::event::{Event, Flags, Stat, StatKind, Value};
 use super::excerpt::{Excerpt, Window};
 use super::names::{self, HOST_PLANE};
+use super::peers::Peer;
 use super::str_id::Str;
 use super::strings::Strings;
 
@@ -36,6 +37,8 @@ pub struct Trace {
     pub byte_strings: Vec<Box<[u8]>>,
     /// By ascending id.
     pub groups: LargeVec<Group>,
+    /// The further roots of steps that have several, ascending.
+    pub peers: Vec<Peer>,
     pub is_grouped: bool,
     /// The Unix time at which events' times are 0, if known.
     pub origin_ns: Option<i64>,
@@ -135,7 +138,7 @@ pub struct Group {
     pub kind: Str,
     /// The program's own number for the step, if it gave one.
     pub number: Option<i64>,
-    /// An index into the trace's events.
+    /// An index into the trace's events. Of [several](Trace::roots_of), it is the first to start.
     pub root: usize,
     pub start: i64,
     pub end: i64,

@@ -3,6 +3,7 @@
 mod endings;
 pub mod limits;
 pub mod outcomes;
+pub mod peers;
 pub mod rivals;
 pub mod unlinked;
 pub mod waits;

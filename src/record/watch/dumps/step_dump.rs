@@ -87,17 +87,18 @@ impl StepDump<'_> {
     fn find_among<'a>(&self, steps: impl Iterator<Item = Step<'a>>, origin_ns: u64) -> Option<Step<'a>> {
         let noted = self.case.step;
         let steady_ns = |ps: i64| origin_ns.saturating_add_signed(ps / 1000);
+        let roots = steps.flat_map(Step::roots);
         if self.case.trouble.is_failure {
-            let failed = steps.filter(|step| step.root().arg("error") == Some(Value::Bool(true)));
-            return failed.min_by_key(|step| steady_ns(step.root().start_ps()).abs_diff(noted.start_ns()));
+            let failed = roots.filter(|root| root.arg("error") == Some(Value::Bool(true)));
+            return failed.min_by_key(|root| steady_ns(root.start_ps()).abs_diff(noted.start_ns()))?.step();
         }
-        let is_as_long = |step: &Step| nanos(step.root().duration().abs_diff(noted.length)) <= margin_ns(noted);
-        steps.filter(is_as_long).min_by_key(|step| steady_ns(step.root().end_ps()).abs_diff(noted.end_ns))
+        let as_long = roots.filter(|root| nanos(root.duration().abs_diff(noted.length)) <= margin_ns(noted));
+        as_long.min_by_key(|root| steady_ns(root.end_ps()).abs_diff(noted.end_ns))?.step()
     }
 
     /// Its time counts from the trace's origin.
     fn trigger(&self, step: Step) -> Trigger {
-        let unix_ns = step.root().end_ps() as u64 / 1000;
+        let unix_ns = step.root().start_ps() as u64 / 1000 + nanos(step.duration());
         let kind = step.kind();
         if self.case.trouble.is_failure {
             let status = step.root().arg("status").map(|status| format!(" with {}", shortened(&status.to_string())));

@@ -57,6 +57,7 @@ fn decode(files: &[Extract]) -> Result<Trace, Fault> {
     if lacks_ending(&trace) && !trace.warnings.iter().any(|warning| warning == NO_ENDING) {
         trace.warnings.push(NO_ENDING.into());
     }
+    trace.tell_threads_apart();
     long_texts::limit(&mut trace, files.iter().map(|file| file.len()).sum());
     foreign_names::interpret(&mut trace);
     stored_groups::index(&mut trace, group_ids);
