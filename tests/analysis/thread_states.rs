@@ -122,6 +122,24 @@ fn a_readings_ends_place_the_one_time_that_a_thread_woke_or_blocked() {
 }
 
 #[test]
+fn of_two_peers_whose_ops_end_together_the_one_that_was_blocked_waited() {
+    let root = "epoch@app.rs:1@1[0,51000000]{_r=1,step_num=1}";
+    for (receive_end, produce_end) in [(50.0, 50.1), (50.1, 50.0)] {
+        let peers = [event("receive", 0.1, receive_end), event("produce", 0.1, produce_end)];
+        for [first, second] in [[0, 1], [1, 0]] {
+            let text = format!("#/host:CPU{{_thread_states=0}} {root} {} / {root} {}", peers[first], peers[second]);
+            let mut space = crate::sites::with_sites(&text, &format!("1={},2={}", first + 1, second + 1));
+            let changes = vec![blocked(0.0, 51.0, LOCK), Change { thread: 2, ..running(0.0, 51.0) }];
+            let readings = Readings { changes, ..Readings::default() };
+            space.planes[0].stats[0].value = Some(XStatValue::BytesValue(readings.encode_to_vec()));
+            let mut profile = Profile::from_xspace(&space).unwrap();
+            let longest = crate::evidence::longest(profile.group(), "epoch 1");
+            assert!(longest.starts_with("run produce 50"), "{longest}");
+        }
+    }
+}
+
+#[test]
 fn what_the_readings_leave_open_is_unknown() {
     let many_turns = [change(0.0, 100.0, SLEEP, 50.0, 9, ON_CPU)];
     assert_eq!(split_of(0.0, 100.0, &many_turns), Some([50.0, 0.0, 50.0]));

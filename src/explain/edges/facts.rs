@@ -11,6 +11,7 @@ use super::polls::{Outcome, Poll, Polls};
 use super::threads::{Threads, covers_most, last_started, outwards};
 use crate::Profile;
 use crate::trace::group::Forest;
+use crate::trace::model::states::ThreadStates;
 use crate::trace::model::{Event, Flags, Trace};
 
 /// A thread is looked at this often in a long window. Seven looks find an op that has most of it.
@@ -19,6 +20,7 @@ const SAMPLES: usize = 7;
 pub struct Facts<'a> {
     pub trace: &'a Trace,
     pub forest: &'a Forest,
+    pub states: &'a ThreadStates,
     pub threads: Threads,
     pub polls: Polls,
     pub links: Links,
@@ -42,7 +44,7 @@ impl<'a> Facts<'a> {
         let executors = outermost.filter_map(|poll| forest.enclosing(poll.event)).collect();
         let links = Links::new(profile, &threads, &polls);
         let has_wait_marks = profile.overview().flags.has(Flags::WAIT);
-        Self { trace, forest, threads, polls, links, has_wait_marks, read_until: trace.read_until(), executors }
+        Self { trace, forest, states: profile.states(), threads, polls, links, has_wait_marks, read_until: trace.read_until(), executors }
     }
 
     #[inline]

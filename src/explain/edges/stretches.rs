@@ -23,7 +23,7 @@ pub struct Stretch {
 /// Empty for a step with one root. Its memory is used again for each step.
 #[derive(Default)]
 pub struct Stretches {
-    /// Peer by peer, each one's in order.
+    /// By root, and then by time.
     pub all: Vec<Stretch>,
     /// Positions in `all`, by their ends.
     by_end: Vec<usize>,
@@ -37,7 +37,9 @@ impl Stretches {
         if facts.trace.peers_of(step).is_empty() {
             return;
         }
-        for root in facts.trace.roots_of(step) {
+        let mut roots: Vec<usize> = facts.trace.roots_of(step).collect();
+        roots.sort_unstable();
+        for root in roots {
             let first = self.all.len();
             self.add_backwards(facts, root);
             self.all[first..].reverse();
@@ -97,6 +99,13 @@ impl Stretches {
 
     fn count_ended(&self, time: i64) -> usize {
         self.by_end.partition_point(|position| self.all[*position].end <= time)
+    }
+
+    /// What the same peer did before, the latest first.
+    pub fn before(&self, stretch: &Stretch) -> impl Iterator<Item = &Stretch> {
+        let root = stretch.root;
+        let position = self.all.partition_point(|other| (other.root, other.start) < (root, stretch.start));
+        self.all[..position].iter().rev().take_while(move |other| other.root == root)
     }
 
     /// What the same peer went on to.

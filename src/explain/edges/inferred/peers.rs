@@ -7,9 +7,7 @@
 //!
 //! Peer 2 came to `park` just before peer 1 left it, so peer 1 was waiting for peer 2.
 
-use std::iter::successors;
-
-use super::limits::{HAND_OVER_PS, MOST_CANDIDATES, OVERSHOOT_DIVISOR, UNMARKED_WAIT_DIVISOR};
+use super::limits::{HAND_OVER_PS, MOST_CANDIDATES, OVERSHOOT_DIVISOR, UNMARKED_WAIT_DIVISOR, is_prompt};
 use crate::explain::edges::facts::Facts;
 use crate::explain::edges::stretches::{Stretch, Stretches};
 use crate::trace::model::Str;
@@ -64,27 +62,40 @@ fn of_unmarked_wait(facts: &Facts, all: &Stretches, wait: &Stretch) -> Option<us
             let arrives = next.op == wait.op && next.start == next.series_start && next.start < wait.end;
             arrives && next.series_end - wait.end <= margin
         });
-        passes_through || outlasted(facts, wait, other)
+        passes_through || outlasted(facts, all, wait, other)
     })
 }
 
-/// Whether a peer that never came to the same op was at other work for most of the wait, and until it ended.
-fn outlasted(facts: &Facts, wait: &Stretch, other: &Stretch) -> bool {
+/// Whether a peer was at other work for most of the wait, and until about when it ended.
+fn outlasted(facts: &Facts, all: &Stretches, wait: &Stretch, other: &Stretch) -> bool {
     let covers_most = other.series_start < wait.series_start.midpoint(wait.end) && other.end == other.series_end;
     if other.is_marked_wait || other.op == wait.op || !covers_most {
         return false;
     }
     // Peers mostly run the same ops in the same order, so the one that is further on is the one that waits.
-    match (has_run(facts, wait, other.op), has_run(facts, other, wait.op)) {
-        (true, false) => true,
-        (false, true) => false,
-        _ => (1..HAND_OVER_PS).contains(&(wait.end - other.end)),
+    let is_further = has_run(facts, all, wait, other.op);
+    if is_further != has_run(facts, all, other, wait.op) {
+        return is_further;
+    }
+    let gap = wait.end - other.end;
+    match (was_blocked(facts, wait), was_blocked(facts, other)) {
+        (Some(true), Some(false)) => is_prompt(gap.abs(), wait.end - wait.start) && !is_joined(all, wait, other),
+        (Some(false), Some(true)) => false,
+        _ => (1..HAND_OVER_PS).contains(&gap),
     }
 }
 
-/// Whether a call of the op is among those that led up to this stretch in its step.
-fn has_run(facts: &Facts, stretch: &Stretch, op: Str) -> bool {
-    let last = stretch.child.or_else(|| facts.threads.previous(stretch.scope));
-    let calls = successors(last, |call| facts.threads.previous(*call)).take(MOST_CANDIDATES);
-    calls.take_while(|call| *call > stretch.root).any(|call| facts.trace.op_of(facts.event(call)) == op)
+/// Whether the peer had finished a call of the op shortly before this stretch.
+fn has_run(facts: &Facts, all: &Stretches, stretch: &Stretch, op: Str) -> bool {
+    let mut earlier = all.before(stretch).take(MOST_CANDIDATES);
+    earlier.any(|call| call.op == op && facts.event(call.scope).end() <= stretch.start)
+}
+
+/// Whether its thread was blocked for most of the stretch, if the thread's states say.
+fn was_blocked(facts: &Facts, stretch: &Stretch) -> Option<bool> {
+    let history = facts.states.of_line(facts.trace.line_index(stretch.scope))?;
+    let amounts = history.amounts(stretch.start, stretch.end);
+    let half = (stretch.end - stretch.start) as f64 / 2.0;
+    let is_blocked = amounts.blocked() > half;
+    (is_blocked || amounts.cpu() + amounts.ready() > half).then_some(is_blocked)
 }
