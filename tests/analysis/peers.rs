@@ -266,7 +266,7 @@ proptest! {
         for path in CriticalPaths::of(&profile).steps() {
             let mut time = path.step().root().start_ps() as i128 / 1000;
             for segment in path.segments() {
-                let end = time + segment.duration.ns() as i128;
+                let end = time + segment.duration.ns();
                 let holds_it = |event: traceme::Event| {
                     let is_there = event.thread_id() == segment.thread_id && event.name() == segment.name;
                     is_there && event.start_ps() as i128 <= time * 1000 && end * 1000 <= event.end_ps() as i128

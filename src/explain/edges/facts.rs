@@ -44,7 +44,17 @@ impl<'a> Facts<'a> {
         let executors = outermost.filter_map(|poll| forest.enclosing(poll.event)).collect();
         let links = Links::new(profile, &threads, &polls);
         let has_wait_marks = profile.overview().flags.has(Flags::WAIT);
-        Self { trace, forest, states: profile.states(), threads, polls, links, has_wait_marks, read_until: trace.read_until(), executors }
+        Self {
+            trace,
+            forest,
+            states: profile.states(),
+            threads,
+            polls,
+            links,
+            has_wait_marks,
+            read_until: trace.read_until(),
+            executors,
+        }
     }
 
     #[inline]

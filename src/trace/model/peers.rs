@@ -2,15 +2,7 @@
 
 use super::event::Flags;
 use super::names;
-use super::trace::{Group, Trace};
-
-/// A root of a step, other than its first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Peer {
-    /// The step's first root. Both are indices into the trace's events.
-    pub first: usize,
-    pub root: usize,
-}
+use super::trace::{Group, Peer, Trace};
 
 impl Trace {
     /// Whether this is a scope that the program made a root and numbered. Tasks that share a number are concurrent

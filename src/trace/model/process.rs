@@ -47,10 +47,11 @@ impl Trace {
         self.site_of(&self.events[step.root]).is_some_and(|site| &self.strings[site.module] == names::REQUEST_MODULE)
     }
 
-    /// Whether its root has the argument `error = true`.
+    /// Whether a root of it has the argument `error = true`.
     pub fn has_failed(&self, step: &Group) -> bool {
-        let error = self.stat(&self.events[step.root], names::ERROR).and_then(|stat| self.value(stat));
-        matches!(error, Some(Value::Bool(true) | Value::Str("true")))
+        let mut errors =
+            self.roots_of(step).filter_map(|root| self.value(self.stat(&self.events[root], names::ERROR)?));
+        errors.any(|error| matches!(error, Value::Bool(true) | Value::Str("true")))
     }
 
     /// Whether the step counts: it was asked for, and belongs to no other piece of the same process.

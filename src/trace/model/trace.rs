@@ -7,7 +7,6 @@ use std::ops::{Range, RangeInclusive};
 use super::event::{Event, Flags, Stat, StatKind, Value};
 use super::excerpt::{Excerpt, Window};
 use super::names::{self, HOST_PLANE};
-use super::peers::Peer;
 use super::str_id::Str;
 use super::strings::Strings;
 
@@ -142,6 +141,14 @@ pub struct Group {
     pub root: usize,
     pub start: i64,
     pub end: i64,
+}
+
+/// A root of a step, other than its first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Peer {
+    /// The step's first root. Both are indices into the trace's events.
+    pub first: usize,
+    pub root: usize,
 }
 
 impl EventType {
