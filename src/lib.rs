@@ -88,8 +88,9 @@ pub use server::{Server, serve, serve_unauthenticated};
 pub use traceme_core::__private;
 #[doc(inline)]
 pub use traceme_core::{
-    Arg, ArgValue, CountingAllocator, Link, Span, Task, TraceMe, Traced, annotate, annotation, enabled, trace_counter,
-    trace_guard, trace_instant, trace_me, trace_range, trace_span, trace_step, trace_task, trace_wait, watch,
+    Arg, ArgValue, CountingAllocator, Link, Span, Task, TraceMe, Traced, annotate, annotation, enabled, trace_add,
+    trace_counter, trace_guard, trace_instant, trace_me, trace_range, trace_span, trace_step, trace_task, trace_wait,
+    watch,
 };
 /// Records a scope round each call of a function.
 ///

@@ -31,6 +31,7 @@ mod stacks;
 #[cfg(target_os = "linux")]
 mod states;
 mod stop;
+mod sums;
 mod table;
 mod tasks;
 mod workloads;
@@ -60,6 +61,8 @@ enum Section {
     Modes,
     /// What it costs when it is off, on two threads, or among other work; and a pool job
     Record,
+    /// What `trace_add!` costs
+    Sums,
     /// What it costs to stop, group and save
     Stop,
     /// The slowest scopes, and the time to start a capture
@@ -124,6 +127,7 @@ enum Child {
         shape: Shape,
     },
     Record,
+    Sums,
     Activity,
     Tasks,
     Stalls,
@@ -182,6 +186,7 @@ fn main() {
 fn run(section: Section) {
     match section {
         Section::Record => record::print(),
+        Section::Sums => sums::print(),
         Section::Stop => stop::print(),
         Section::Latency => latency::print(),
         Section::Memory => memory::print(),
@@ -219,6 +224,7 @@ fn run_child(child: Child) {
     match child {
         Child::Mode { mode, shape } => reply(modes::captures(mode, shape)),
         Child::Record => reply(record::rounds()),
+        Child::Sums => reply(sums::rounds()),
         Child::Activity => reply(activity::rounds()),
         Child::Tasks => reply(tasks::rounds()),
         #[cfg(target_os = "linux")]

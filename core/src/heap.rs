@@ -3,10 +3,11 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::buffer::scopes::Scope;
 use crate::buffer::{LiveHeap, ThreadState};
-use crate::format::{Kind, Record, Role, Stored, StoredKey, Text};
+use crate::format::{Header, Kind, Record, Role, Stored, StoredKey, Text};
 use crate::local::{self, RECORDER};
-use crate::system::memory;
+use crate::system::{counts, memory};
 
 static LIVE_HEAP: LiveHeap = memory::zeroed();
 
@@ -31,7 +32,9 @@ fn sample(address: usize, size: usize) {
         }
         let bytes = thread.allocated.sample(size as u64, || new_seed(thread));
         if bytes > 0 {
-            LIVE_HEAP.add(address, thread.open_scopes.innermost().map(name_of).unwrap_or_default(), bytes);
+            let innermost = thread.open_scopes.innermost_first().next();
+            let name = innermost.map(|open| name_of(open.scope, open.header));
+            LIVE_HEAP.add(address, name.unwrap_or_default(), bytes);
         }
     });
 }
@@ -44,7 +47,8 @@ fn new_seed(thread: &ThreadState) -> u64 {
 
 /// The name is taken now, as a ring may overwrite the scope long before the block is freed. Where the record does not
 /// hold a run-time name, the site's own stands in, or else its module.
-fn name_of(scope: Record<'static>) -> Text<'static> {
+fn name_of(scope: Scope, header: Header) -> Text<'static> {
+    let scope = Record { offset: 0, header, words: counts::record_words(scope, header) };
     let site = RECORDER.sites.read(scope.header.number());
     if scope.kind() != Kind::Poll {
         let mut values = scope.values(site.keys().len());

@@ -61,6 +61,8 @@ mod slow_steps;
 mod span;
 #[allow(missing_docs, reason = "not part of the API")]
 mod step_kind;
+#[allow(missing_docs, reason = "not part of the API")]
+mod sum;
 mod system;
 mod task;
 pub mod threadpool;
@@ -99,6 +101,7 @@ pub mod __private {
     pub use crate::scope::{OpenScope, begin};
     pub use crate::site::{Name, Place, Site, admit, is_step};
     pub use crate::span::{OpenSpan, TaskSpans, begin_span, begin_task};
+    pub use crate::sum::add;
     pub use crate::task::Call;
 }
 

@@ -6,7 +6,7 @@ pub use std::thread::yield_now;
 pub use crate::runtime::{may_populate, share_block, share_site, unshare, wake_drainer};
 pub use crate::system::clock::{anchor, steady_ns, ticks};
 pub(crate) use crate::system::memory::zeroed_struct;
-pub use crate::system::memory::{Mapped, Zeroed, count_as_released, count_as_resident, discard, populate};
+pub use crate::system::memory::{Mapped, MappedStack, Zeroed, count_as_released, count_as_resident, discard, populate};
 
 /// A site's audience has a bit for each.
 pub const MOST_CAPTURES: usize = 64;

@@ -137,7 +137,13 @@ fn end(scope: Scope) {
 fn end_now(scope: Scope) -> u64 {
     match count_words(scope) {
         Some(words) => end_counted(scope, words),
-        None => stamp_end(scope),
+        None => {
+            local::peek(
+                #[inline(always)]
+                |thread| thread.open_scopes.remove(scope),
+            );
+            stamp_end(scope)
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The op table.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use foldhash::HashMap;
@@ -78,6 +79,10 @@ fn unless_zero(count: u64) -> Option<String> {
     (count > 0).then(|| grouped(count))
 }
 
+fn sum_keys(rows: &[OpRow]) -> BTreeSet<&str> {
+    rows.iter().flat_map(|row| row.sums.keys()).map(String::as_str).collect()
+}
+
 fn notable(time: Time, row: &OpRow) -> Option<Time> {
     let whole = if row.polls > 0 { row.busy } else { row.total };
     (time.percent_of(whole) >= NOTABLE_PERCENT).then_some(time)
@@ -135,6 +140,10 @@ impl OpRows<'_> {
         table.number("self", |row| row.self_time);
         table.number("share", |row| format!("{:.1}%", row.self_percent));
         table.optional("waiting", |row| row.waiting.nonzero());
+        table.optional("items", |row| unless_zero(row.items));
+        for key in sum_keys(rows) {
+            table.optional(key, |row| row.sums.get(key).copied().map(figure));
+        }
         table.optional("per step", |row| row.per_step);
         table.optional(&rate_title, |row| row.per_second.map(figure));
         table.optional("p50", |row| row.p50);

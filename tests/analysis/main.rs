@@ -35,6 +35,7 @@ mod sites;
 mod situations;
 mod slow_steps;
 mod steps;
+mod sums;
 mod tail;
 mod thread_states;
 mod timeline;

@@ -15,7 +15,7 @@ fn ops_gives_the_documented_fields() {
     let expected = json!([{
         "name": "load", "split": "b", "module": null, "file": null, "line": null,
         "on_device": false, "count": 1, "total_ns": 20, "self_ns": 20, "waiting_ns": 0,
-        "p50_ns": 20, "p99_ns": 20, "unfinished": 0, "busy_ns": 0, "polls": 0, "cancelled": 0,
+        "p50_ns": 20, "p99_ns": 20, "unfinished": 0, "busy_ns": 0, "polls": 0, "items": 0, "cancelled": 0,
         "cpu_ns": null, "ready_ns": null, "blocked_ns": null, "page_faults": null,
         "self_percent": 66.66666666666667, "per_step_ns": 20,
     }]);

@@ -5,7 +5,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use traceme::stats::Time;
-use traceme::{Link, Profile, Value, trace_me, trace_step, trace_task};
+use traceme::{Link, Profile, Value, trace_add, trace_me, trace_step, trace_task};
 
 use crate::child::alone;
 use crate::polling::{finish, pause, poll};
@@ -223,4 +223,37 @@ fn a_plan_that_is_built_from_its_leaves_is_a_tree_of_who_polls_whom() {
     let rows = traceme::stats::OpTable::of(&profile, &traceme::stats::OpQuery::default().tree()).rows();
     assert_eq!(rows.last().unwrap().path, ["query", "aggregate", "filter", "scan"]);
     assert_eq!(rows.len(), 4);
+}
+
+#[test]
+fn a_task_has_the_sums_of_all_its_polls_on_any_thread() {
+    let profile = isolated(|| {
+        let mut task = Box::pin(trace_task!("scan").wrap(async {
+            trace_add!(rows = 1);
+            pause().await;
+            trace_task!("inner").wrap(async { trace_add!(rows = 100) }).await;
+            trace_add!(rows = 2);
+        }));
+        assert!(poll(task.as_mut()).is_pending());
+        on_thread("other", move || finish(task));
+    });
+    let sums = Vec::from_iter(named(&profile, "scan").filter_map(|event| Some((event.kind(), event.arg("rows")?))));
+    assert_eq!(sums, [(traceme::EventKind::Task, Value::Int(3))]);
+    assert_eq!(row(&profile, "inner").sums["rows"], 100.0);
+}
+
+#[cfg(feature = "stream")]
+#[test]
+fn a_stream_that_is_dropped_early_or_still_open_has_its_sums_and_items() {
+    use futures_util::{StreamExt, stream};
+    let batches = || stream::iter(1..9).inspect(|rows| trace_add!(rows));
+    let mut open = None;
+    let profile = isolated(|| {
+        finish(trace_task!("dropped").wrap(batches()).take(3).count());
+        finish(open.insert(trace_task!("open").wrap(batches())).take(3).count());
+    });
+    for name in ["dropped", "open"] {
+        let row = row(&profile, name);
+        assert_eq!((row.sums["rows"], row.items), (6.0, 3), "{name}");
+    }
 }

@@ -37,6 +37,8 @@ mod ring;
 #[cfg(not(feature = "off"))]
 mod sites;
 #[cfg(not(feature = "off"))]
+mod sums;
+#[cfg(not(feature = "off"))]
 mod support;
 #[cfg(all(target_os = "linux", not(feature = "off")))]
 mod thread_states;

@@ -24,6 +24,7 @@ fn nothing_is_evaluated_or_recorded_and_the_profile_says_why() {
         annotate!(never());
         trace_step!("train", never());
         trace_counter!("n", never());
+        traceme::trace_add!(n = never());
         assert!(!traceme::enabled(1));
         assert!(!trace_guard!("load").is_recording());
         let (send, receive) = std::sync::mpsc::channel();

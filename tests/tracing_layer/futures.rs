@@ -372,3 +372,40 @@ fn a_future_whose_child_lasts_beyond_the_capture_is_not_unfinished() {
         assert!(row.count == PARENTS as u64 && row.unfinished < row.count / 2, "{row:?}");
     });
 }
+
+#[test]
+fn a_future_has_the_sums_of_its_polls_and_a_call_its_own() {
+    #[instrument]
+    async fn scan() {
+        for _ in 0..3 {
+            traceme::trace_add!(rows = 2);
+            info_span!("decode").in_scope(|| traceme::trace_add!(rows = 10));
+            tokio::task::yield_now().await;
+        }
+    }
+
+    with_layer(layer(), || {
+        // At first the site is undecided, and later it is known.
+        for _ in 0..4 {
+            let profile = capture(|| block_on(scan()));
+            assert_eq!([row(&profile, "scan").sums["rows"], row(&profile, "decode").sums["rows"]], [6.0, 30.0]);
+            let holders = named(&profile, "scan").filter(|event| event.arg("rows").is_some());
+            assert!(holders.map(|event| event.kind()).all(|kind| kind != EventKind::Poll));
+        }
+    });
+}
+
+#[test]
+fn a_span_that_another_thread_exits_takes_no_more_sums() {
+    with_layer(layer(), || {
+        let profile = capture(|| {
+            traceme::trace_me!("outer");
+            let span = info_span!("moved");
+            span.with_subscriber(|(id, subscriber)| subscriber.enter(id));
+            traceme::trace_add!(rows = 1);
+            on_thread("other", move || _ = span.with_subscriber(|(id, subscriber)| subscriber.exit(id)));
+            traceme::trace_add!(rows = 10);
+        });
+        assert_eq!([row(&profile, "moved").sums["rows"], row(&profile, "outer").sums["rows"]], [1.0, 10.0]);
+    });
+}

@@ -19,6 +19,7 @@ mod sites;
 mod slabs;
 pub mod spans;
 mod stack;
+pub mod sums;
 mod table;
 mod tally;
 mod thread_state;

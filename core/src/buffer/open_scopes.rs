@@ -1,107 +1,162 @@
-//! The scopes that one thread is in. It is kept only where allocations are counted, to say whose a sampled block is.
+//! The scopes that one thread is in, which say whose a sum or a sampled block is.
+//!
+//! A scope that ends out of turn, or on another thread, stays in the list until it is in the way. Its record says that
+//! it has ended.
 
 use std::cell::Cell;
-use std::sync::atomic::Ordering::Relaxed;
 
-use crate::format::{Header, Record};
-use crate::platform::AtomicU64;
+use super::scopes::Scope;
+use crate::format::Header;
+use crate::platform::MappedStack;
 
-/// Every thread has room for this many, counted or not. A block of a deeper scope is charged to the last of them.
-const MOST_LISTED: usize = 64;
+/// Every thread has room for this many. Deeper scopes take a slower path, and memory from the system.
+const SHALLOW: usize = 64;
 
 #[derive(Clone, Copy)]
-struct Listed {
-    /// Not a bare slice, so that an empty list is all zeros.
-    words: Option<&'static [AtomicU64]>,
-    header: Header,
+pub struct Listed {
+    pub scope: Scope,
+    /// As it was when the scope began.
+    pub header: Header,
 }
 
 impl Listed {
-    const NONE: Self = Self { words: None, header: Header(0) };
-
+    /// Once it has ended, its words may be used again. A poll is marked for an item while it is open.
     #[inline(always)]
-    fn begins_at(self, first_word: &AtomicU64) -> bool {
-        self.words.is_some_and(|words| std::ptr::eq(words.as_ptr(), first_word))
-    }
-
-    /// `None` if another thread has ended the scope, after which its words may be used again.
-    fn record_if_open(self) -> Option<Record<'static>> {
-        let record = Record { offset: 0, header: self.header, words: self.words? };
-        let is_same = record.words.first()?.load(Relaxed) == self.header.0;
-        (is_same && record.end().is_none()).then_some(record)
+    fn is_open(self) -> bool {
+        self.scope.is_open() && self.scope.header().with_item() == self.header.with_item()
     }
 }
 
 pub struct OpenScopes {
     /// The outermost first.
-    listed: [Cell<Listed>; MOST_LISTED],
-    /// It also counts those that are too deep to be listed.
+    shallow: [Cell<Option<Listed>>; SHALLOW],
+    deep: MappedStack<Listed>,
+    /// It also counts those for which `deep` had no room.
     depth: Cell<usize>,
+    /// The depth at which to look for ended scopes again, so that the search costs little for each scope.
+    next_sweep: Cell<usize>,
 }
 
 impl OpenScopes {
     pub const fn new() -> Self {
-        Self { listed: [const { Cell::new(Listed::NONE) }; _], depth: Cell::new(0) }
+        Self {
+            shallow: [const { Cell::new(None) }; _],
+            deep: MappedStack::new(),
+            depth: Cell::new(0),
+            next_sweep: Cell::new(0),
+        }
     }
 
     #[inline(always)]
-    pub fn push(&self, words: &'static [AtomicU64], header: Header) {
-        if self.depth.get() == MOST_LISTED {
-            self.forget_ended();
-        }
+    pub fn push(&self, scope: Scope, header: Header) {
         let depth = self.depth.get();
-        if let Some(place) = self.listed.get(depth) {
-            place.set(Listed { words: Some(words), header });
-        }
-        self.depth.set(depth.wrapping_add(1));
+        let Some(place) = self.shallow.get(depth) else { return self.push_deep(Listed { scope, header }) };
+        place.set(Some(Listed { scope, header }));
+        self.depth.set(depth + 1);
     }
 
-    /// Removes the scope whose record begins with this word. False if another thread began it.
+    #[cold]
+    #[inline(never)]
+    fn push_deep(&self, listed: Listed) {
+        if self.depth.get() >= self.next_sweep.get() && self.lists_all() {
+            self.forget_ended();
+            self.next_sweep.set(2 * self.depth.get());
+        }
+        match self.shallow.get(self.depth.get()) {
+            Some(place) => place.set(Some(listed)),
+            None if self.lists_all() => self.deep.push(listed),
+            None => {}
+        }
+        self.depth.set(self.depth.get() + 1);
+    }
+
+    /// For a scope that is about to end. False if it is known that another thread began it.
     #[inline(always)]
-    pub fn remove(&self, first_word: &AtomicU64) -> bool {
+    pub fn remove(&self, scope: Scope) -> bool {
         let last = self.depth.get().wrapping_sub(1);
-        if self.listed.get(last).is_some_and(|listed| listed.get().begins_at(first_word)) {
+        if self.shallow.get(last).and_then(Cell::get).is_some_and(|listed| listed.scope.is(scope)) {
             self.depth.set(last);
             return true;
         }
-        self.remove_out_of_turn(first_word)
+        self.remove_slowly(scope)
     }
 
     #[cold]
     #[inline(never)]
-    fn remove_out_of_turn(&self, first_word: &AtomicU64) -> bool {
-        if self.in_use().iter().any(|listed| listed.get().begins_at(first_word)) {
-            self.retain(|listed| !listed.begins_at(first_word) && listed.record_if_open().is_some());
+    fn remove_slowly(&self, scope: Scope) -> bool {
+        self.pop_ended();
+        if !self.lists_all() || self.last().is_some_and(|listed| listed.scope.is(scope)) {
+            self.truncate(self.depth.get() - 1);
             return true;
         }
-        let is_too_deep = self.depth.get() > MOST_LISTED;
-        if is_too_deep {
-            self.depth.set(self.depth.get() - 1);
+        // The deep ones are too many to search.
+        self.depth.get() > SHALLOW || self.innermost_first().any(|listed| listed.scope.is(scope))
+    }
+
+    /// `None` also if it is too deep to be listed.
+    #[inline(always)]
+    pub fn innermost(&self) -> Option<Scope> {
+        let last = self.shallow.get(self.depth.get().wrapping_sub(1)).and_then(Cell::get);
+        match last {
+            Some(listed) if listed.is_open() => Some(listed.scope),
+            _ => self.innermost_slowly(),
         }
-        is_too_deep
     }
 
     #[cold]
     #[inline(never)]
-    fn forget_ended(&self) {
-        self.retain(|listed| listed.record_if_open().is_some());
+    fn innermost_slowly(&self) -> Option<Scope> {
+        self.pop_ended();
+        Some(self.last()?.scope)
     }
 
-    fn retain(&self, is_kept: impl Fn(Listed) -> bool) {
-        let kept = self.in_use().iter().map(Cell::get).filter(|listed| is_kept(*listed));
-        let mut depth = 0;
-        for (place, listed) in self.listed.iter().zip(kept) {
-            place.set(listed);
-            depth += 1;
+    /// Those that are listed and still open.
+    pub fn innermost_first(&self) -> impl Iterator<Item = Listed> {
+        let listed = self.depth.get().min(SHALLOW + self.deep.len());
+        (0..listed).rev().filter_map(|level| self.get(level)).filter(|listed| listed.is_open())
+    }
+
+    /// For a thread that is ending.
+    pub fn release(&self) {
+        self.deep.release();
+    }
+
+    fn lists_all(&self) -> bool {
+        self.depth.get() <= SHALLOW + self.deep.len()
+    }
+
+    fn get(&self, level: usize) -> Option<Listed> {
+        match self.shallow.get(level) {
+            Some(place) => place.get(),
+            None => self.deep.get(level - SHALLOW),
         }
+    }
+
+    fn last(&self) -> Option<Listed> {
+        self.get(self.depth.get().checked_sub(1)?)
+    }
+
+    fn truncate(&self, depth: usize) {
         self.depth.set(depth);
+        self.deep.truncate(depth.saturating_sub(SHALLOW));
     }
 
-    fn in_use(&self) -> &[Cell<Listed>] {
-        &self.listed[..self.depth.get().min(MOST_LISTED)]
+    fn pop_ended(&self) {
+        while self.last().is_some_and(|listed| !listed.is_open()) {
+            self.truncate(self.depth.get() - 1);
+        }
     }
 
-    pub fn innermost(&self) -> Option<Record<'static>> {
-        self.in_use().iter().rev().find_map(|listed| listed.get().record_if_open())
+    fn forget_ended(&self) {
+        let mut kept = 0;
+        for level in 0..self.depth.get() {
+            let Some(listed) = self.get(level).filter(|listed| listed.is_open()) else { continue };
+            match self.shallow.get(kept) {
+                Some(place) => place.set(Some(listed)),
+                None => self.deep.set(kept - SHALLOW, listed),
+            }
+            kept += 1;
+        }
+        self.truncate(kept);
     }
 }

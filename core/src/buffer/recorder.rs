@@ -156,6 +156,7 @@ impl Recorder {
         for (spare, table) in thread.spare_cells.iter().zip(&self.tables) {
             table.cells.share(spare);
         }
+        thread.open_scopes.release();
     }
 
     /// Writes a retired thread's final system name to each capture that it recorded in.

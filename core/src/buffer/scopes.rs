@@ -39,10 +39,20 @@ impl Scope {
         EventId { start: self.start(), thread, sequence: self.header().sequence() }
     }
 
+    #[inline(always)]
+    pub fn is(self, other: Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+
+    #[inline(always)]
+    pub fn is_open(self) -> bool {
+        self.0[END].load(Relaxed) & OPEN != 0
+    }
+
     /// Whether the event that began here at `start` is still open. It may be asked after the chunk has been reused.
     #[inline(always)]
     pub fn is_open_since(self, start: u64) -> bool {
-        self.0[END].load(Relaxed) & OPEN != 0 && self.start() == start
+        self.is_open() && self.start() == start
     }
 }
 
@@ -268,7 +278,9 @@ fn fill(
         for count in counts_of(thread) {
             sink.push(count);
         }
-        thread.open_scopes.push(room.words, header);
+    }
+    if !header.is_point() {
+        thread.open_scopes.push(Scope(fixed), header);
     }
     if let Layout::Range(times) = layout {
         header = header.with_flag(true);
@@ -362,7 +374,7 @@ fn visit_copies(recorder: &Recorder, scope: Scope, index: usize, visit: impl Fn(
 #[inline(always)]
 pub fn finish_counts(recorder: &Recorder, thread: &ThreadState, scope: Scope, words: &[AtomicU64; COUNT_WORDS]) {
     // This thread's counts say nothing of a scope that another began.
-    let is_own = thread.open_scopes.remove(scope.first_word());
+    let is_own = thread.open_scopes.remove(scope);
     for (word, now) in words.iter().zip(counts_of(thread)) {
         word.store(if is_own { now.wrapping_sub(word.load(Relaxed)) } else { 0 }, Relaxed);
     }

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use super::allocated::Allocated;
 use super::cells::SpareCells;
 use super::open_scopes::OpenScopes;
+use super::sums::RunningSums;
 use super::writer::{Identity, Writer};
 use crate::platform::MOST_CAPTURES;
 
@@ -36,6 +37,7 @@ pub struct ThreadState {
     pub life: Cell<Life>,
     pub allocated: Allocated,
     pub open_scopes: OpenScopes,
+    pub(super) sums: RunningSums,
 }
 
 impl ThreadState {
@@ -53,6 +55,7 @@ impl ThreadState {
             life: Cell::new(Life::New),
             allocated: Allocated::new(),
             open_scopes: OpenScopes::new(),
+            sums: RunningSums::new(),
         }
     }
 

@@ -136,6 +136,12 @@ impl Writer {
         Some(Room { words: chunk.words.get(offset..offset + words)?, chunk, offset })
     }
 
+    /// A number for the segment that it is writing in this capture, if it is writing one.
+    #[inline(always)]
+    pub fn segment(&self, capture: u32) -> Option<u32> {
+        (self.capture.get() == capture && self.chunk.get().is_some()).then(|| self.segments.get())
+    }
+
     /// Seals the current chunk and reserves room in another, if the arena has one.
     #[cold]
     pub fn roll_over(&self, arena: &Arena, capture: u32, words: usize, thread: &Identity) -> Option<Room> {

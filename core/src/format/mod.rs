@@ -8,6 +8,7 @@ mod key;
 mod losses;
 mod record;
 mod site;
+mod sum;
 mod survivors;
 mod text;
 mod words;
@@ -22,6 +23,8 @@ pub(crate) use record::{COUNT_WORDS, END, FIXED_WORDS, OPEN, SPAN_WORDS, START, 
 pub use record::{EventId, Header, Kind, LateId, MOST_VALUES, Owner, Record, SegmentEnd, Stored, Tag, records};
 pub(crate) use site::{FIRST_SITE_ID, IS_WHOLE, SITE_WORDS, SiteFacts, SiteText, site_word};
 pub use site::{Naming, SiteRecord, site_ids};
+pub use sum::Amount;
+pub(crate) use sum::{SUM_WORDS, SumRecord};
 pub use survivors::{Surroundings, Survivors};
 pub(crate) use text::text_words;
 pub use text::{Cursor, Text};

@@ -8,7 +8,7 @@
 //! | A counted scope    | start, end, allocations, allocated bytes, values                                |
 //! | A range            | when it was written, twice; its start and end by the steady clock in ns; values  |
 //! | any other event    | start, end, values                                                              |
-//! | `Late`             | `LateId` in two words, the key's text, one value                                |
+//! | `Late`             | `LateId` in two words, the key's text, one value. See also `sum.rs`             |
 //! | `More`             | `LateId` in two words, text to append to that value                             |
 //!
 //! Times are in ticks. An end with its top bit set is open, and its other bits are the writer's own. An event with
@@ -504,10 +504,13 @@ impl<'a> Record<'a> {
         self.from(FIXED_WORDS).text()
     }
 
-    /// Whether both are `Late` records, for the same key of the same event.
+    /// Whether both are `Late` records, for the same key of the same event, or for the same running sum.
     pub fn replaces(self, older: Record) -> bool {
         let key = |record: Record| (record.header.number(), record.late_id().event);
         let are_late = self.kind() == Kind::Late && older.kind() == Kind::Late;
+        if self.is_sum() {
+            return older.is_sum() && self.late_id() == older.late_id();
+        }
         are_late && key(self) == key(older) && self.key_text() == older.key_text()
     }
 

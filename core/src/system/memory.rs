@@ -3,6 +3,7 @@
 //! What has been shared is never unmapped: pages are given back but their addresses stay valid. A late write by a
 //! slow thread therefore cannot be a use after free.
 
+use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
@@ -76,6 +77,66 @@ impl<T: Zeroed> Mapped<T> {
             unsafe { os::unmap(base, size) };
         }
         self.get()
+    }
+}
+
+/// A stack of one thread's own. It is mapped on first use, and has no destructor, so its owner must `release` it.
+pub struct MappedStack<T> {
+    base: Cell<Option<NonNull<T>>>,
+    /// The items before this are initialised. It is 0 while there is no mapping.
+    len: Cell<usize>,
+}
+
+impl<T: Copy> MappedStack<T> {
+    /// More scopes than a thread's stack has room for. Only the pages that are used take memory.
+    const CAPACITY: usize = 1 << 16;
+
+    pub const fn new() -> Self {
+        Self { base: Cell::new(None), len: Cell::new(0) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len.get()
+    }
+
+    /// It does nothing if there is no room.
+    pub fn push(&self, item: T) {
+        const { assert!(align_of::<T>() <= 4096, "a mapping is only sure to start on a page") };
+        if self.base.get().is_none() {
+            self.base.set(os::map(Self::CAPACITY * size_of::<T>()).map(NonNull::cast));
+        }
+        if let Some(base) = self.base.get().filter(|_| self.len() < Self::CAPACITY) {
+            // SAFETY: the place is aligned and within the mapping, to which nothing holds a reference.
+            unsafe { base.add(self.len()).write(item) };
+            self.len.set(self.len() + 1);
+        }
+    }
+
+    pub fn get(&self, index: usize) -> Option<T> {
+        let base = self.base.get().filter(|_| index < self.len())?;
+        // SAFETY: `push` has written the items before `len`.
+        Some(unsafe { base.add(index).read() })
+    }
+
+    /// It does nothing if there is no such item.
+    pub fn set(&self, index: usize, item: T) {
+        if let Some(base) = self.base.get().filter(|_| index < self.len()) {
+            // SAFETY: as in `push`.
+            unsafe { base.add(index).write(item) };
+        }
+    }
+
+    pub fn truncate(&self, len: usize) {
+        self.len.set(self.len().min(len));
+    }
+
+    /// Empties it, and gives its memory back.
+    pub fn release(&self) {
+        self.len.set(0);
+        if let Some(base) = self.base.take() {
+            // SAFETY: the mapping is from `push`, and items are only ever copied out of it.
+            unsafe { os::unmap(base.cast(), Self::CAPACITY * size_of::<T>()) };
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the buffer code runs on here: loom's atomics, a clock that counts its reads, and tiny sizes.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 pub use loom::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, fence};
 pub use loom::thread::yield_now;
@@ -102,6 +102,38 @@ macro_rules! zeroed_struct {
     };
 }
 pub(crate) use zeroed_struct;
+
+pub struct MappedStack<T>(RefCell<Vec<T>>);
+
+impl<T: Copy> MappedStack<T> {
+    pub const fn new() -> Self {
+        Self(RefCell::new(Vec::new()))
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.borrow().len()
+    }
+
+    pub fn push(&self, item: T) {
+        self.0.borrow_mut().push(item);
+    }
+
+    pub fn get(&self, index: usize) -> Option<T> {
+        self.0.borrow().get(index).copied()
+    }
+
+    pub fn set(&self, index: usize, item: T) {
+        self.0.borrow_mut()[index] = item;
+    }
+
+    pub fn truncate(&self, len: usize) {
+        self.0.borrow_mut().truncate(len);
+    }
+
+    pub fn release(&self) {
+        self.truncate(0);
+    }
+}
 
 /// Mapped from the start.
 pub struct Mapped<T: 'static>(&'static T);

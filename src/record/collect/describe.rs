@@ -1,5 +1,7 @@
 //! Adds a trace's planes, and says where and when it is from and what it lacks.
 
+use std::collections::BTreeMap;
+
 use traceme_core::__runtime::Losses;
 
 use super::request::Request;
@@ -16,6 +18,8 @@ pub struct Lacks {
     pub unfinished: u64,
     pub reversed_ranges: u64,
     pub outside_ranges: u64,
+    /// By the key of their sum.
+    pub additions_without_scope: BTreeMap<String, u64>,
 }
 
 impl Lacks {
@@ -30,6 +34,7 @@ impl Lacks {
             unfinished,
             reversed_ranges: 0,
             outside_ranges: 0,
+            additions_without_scope: BTreeMap::new(),
         }
     }
 }
@@ -116,6 +121,9 @@ fn warnings(lacks: &Lacks, timebase: &Timebase, request: &Request) -> Vec<String
     warn(lacks.reversed_ranges, "range", "left out for having an end before the start");
     warn(lacks.outside_ranges, "range", "left out as outside the capture");
     warn(lacks.unfinished, "scope", "still open, and cut at the end of the trace");
+    for (key, count) in &lacks.additions_without_scope {
+        warn(*count, "addition", &format!("left out of the sum \"{key}\", as no recorded scope or task was open"));
+    }
     if timebase.has_jumps() {
         warnings
             .push("the processor's clock jumped, as after a suspend; lengths across that moment are estimates".into());

@@ -12,12 +12,12 @@ use super::types::Types;
 use crate::trace::model::{Event, Flags, Stat, StatKind, names};
 
 /// Replacing an argument searches them all, so an event cannot take any number.
-const MOST_STATS: u16 = 1024;
+pub const MOST_STATS: u16 = 1024;
 /// The key of a site can have any length, and the mark of each value that was cut repeats it.
 const LONGEST_MARKED_KEY: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Place {
+pub enum Place {
     /// An index into the trace's events.
     Slot(u32),
     Span(u32),
@@ -25,8 +25,8 @@ enum Place {
 
 /// An event that has late values.
 #[derive(Clone, Copy)]
-struct Target {
-    place: Place,
+pub struct Target {
+    pub place: Place,
     site: u32,
 }
 
@@ -71,7 +71,7 @@ pub fn attach(input: &Input, decoded: &mut Decoded, types: &mut Types) -> u64 {
     if batches.is_empty() {
         return decoded.counts.announced;
     }
-    let targets = find_targets(input, &batches, decoded);
+    let targets = find_targets(input, late_records(&batches).map(|(_, record)| record), decoded);
     let mut values = Vec::new();
     for (writer, record) in late_records(&batches) {
         let event = record.late_id().event;
@@ -94,17 +94,24 @@ pub fn attach(input: &Input, decoded: &mut Decoded, types: &mut Types) -> u64 {
     attacher.lost + decoded.counts.announced.saturating_sub(attacher.arrived)
 }
 
-/// Each with the thread that wrote it.
+/// Each with the thread that wrote it. Sums are attached later.
 fn late_records<'a>(batches: &[WrittenBatch<'a>]) -> impl Iterator<Item = (Option<u32>, Record<'a>)> {
     let all = batches.iter().flat_map(|(writer, batch)| records(batch.words).map(|record| (*writer, record)));
-    all.filter(|(_, record)| record.kind().is_late())
+    all.filter(|(_, record)| record.kind().is_late() && !record.is_sum())
 }
 
 /// For each event that a late value names: where it is, if the trace has it.
-fn find_targets(input: &Input, batches: &[WrittenBatch], decoded: &Decoded) -> HashMap<EventId, Option<Target>> {
+pub fn find_targets<'a>(
+    input: &Input,
+    values: impl Iterator<Item = Record<'a>>,
+    decoded: &Decoded,
+) -> HashMap<EventId, Option<Target>> {
     let mut targets = HashMap::default();
-    for (_, record) in late_records(batches) {
+    for record in values {
         targets.insert(record.late_id().event, None);
+    }
+    if targets.is_empty() {
+        return targets;
     }
     for (index, span) in decoded.spans.iter().enumerate() {
         if let Some(target) = targets.get_mut(&span.id) {

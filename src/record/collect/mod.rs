@@ -20,6 +20,7 @@ mod request;
 mod segments;
 mod site_cache;
 mod stand_ins;
+mod sums;
 mod texts;
 mod thread_names;
 mod threads;
@@ -66,6 +67,7 @@ pub fn collect(recording: &Recording, request: &Request, readings: Readings) -> 
     if plans.may_have_undecided() {
         undecided::settle(types.trace, &mut decoded, &threads);
     }
+    let unattached = sums::attach(&input, &mut decoded, &mut types, recording.started.ticks);
     if decoded.counts.has_unnamed_polls {
         polls::name_after_tasks(types.trace, &decoded.spans);
     }
@@ -77,7 +79,8 @@ pub fn collect(recording: &Recording, request: &Request, readings: Readings) -> 
     let gaps = Gaps::new(&recording.losses, &timebase);
     let unfinished = Timeline::new(&mut types, gaps).make_lines(&threads, &decoded.notes, decoded.spans, tracks);
     pending.add_polls(&mut types);
-    let mut lacks = Lacks::new(&recording.losses, lost_args, unfinished);
+    let mut lacks = Lacks::new(&recording.losses, lost_args + unattached.lost, unfinished);
+    lacks.additions_without_scope = unattached.without_scope;
     lacks.reversed_ranges = decoded.counts.reversed_ranges;
     lacks.outside_ranges = decoded.counts.outside_ranges;
     let outside_period = recording.losses.outside_period + decoded.counts.outside_period;

@@ -9,6 +9,7 @@ pub(crate) mod row;
 pub(crate) mod self_time;
 pub(crate) mod sites;
 mod split;
+mod sums;
 pub(crate) mod table;
 pub(crate) mod tally;
 pub(crate) mod work;

@@ -33,6 +33,7 @@ pub enum OpColumn {
     #[cfg_attr(feature = "cli", value(name = "allocated", aliases = ["allocated-bytes", "allocated_bytes"]))]
     AllocatedBytes,
     Polls,
+    Items,
     Rate,
     #[cfg_attr(feature = "cli", value(alias = "op"))]
     Name,
@@ -57,6 +58,7 @@ impl OpColumn {
             Self::Allocations => row.allocations.map(|count| count as f64),
             Self::AllocatedBytes => row.allocated_bytes.map(|bytes| bytes as f64),
             Self::Polls => Some(row.polls as f64),
+            Self::Items => Some(row.items as f64),
             Self::Rate => row.per_second,
             Self::Name => None,
         };

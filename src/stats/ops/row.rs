@@ -1,5 +1,8 @@
 //! A row of the op table.
 
+use std::collections::BTreeMap;
+
+use super::sums;
 use crate::base::time::Time;
 
 /// All events of one name.
@@ -56,6 +59,8 @@ pub struct OpRow {
     pub busy: Time,
     /// For tasks: how often they were polled.
     pub polls: u64,
+    /// For streams: how many of those polls yielded an item.
+    pub items: u64,
     /// For tasks: how many were dropped before they completed.
     pub cancelled: u64,
     /// Of their total, or for tasks their busy time, the part on a CPU. This and the next three are `None` where
@@ -77,6 +82,12 @@ pub struct OpRow {
     /// The bytes that those allocations asked for, whether or not they were freed.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
     pub allocated_bytes: Option<u64>,
+    /// By key, what [`trace_add!`](crate::trace_add) added to them, without what it added to scopes inside them.
+    #[cfg_attr(
+        feature = "serde",
+        serde(skip_serializing_if = "BTreeMap::is_empty", serialize_with = "sums::serialize")
+    )]
+    pub sums: BTreeMap<String, f64>,
     /// Their self time as a percentage of that of all the table's ops on hosts, or of all on devices.
     pub self_percent: f64,
     /// Their total in steps, divided by the number of steps of the kinds that they occur in.
@@ -103,7 +114,11 @@ impl OpRow {
         self.unfinished += other.unfinished;
         self.busy += other.busy;
         self.polls += other.polls;
+        self.items += other.items;
         self.cancelled += other.cancelled;
+        for (key, number) in other.sums {
+            sums::add(self.sums.entry(key).or_default(), number);
+        }
     }
 }
 

@@ -37,7 +37,7 @@ pub struct OpTable {
 #[derive(Clone, Debug, Default)]
 struct RowTotals {
     /// Without what its key and the other fields hold.
-    sums: OpRow,
+    figures: OpRow,
     durations: Durations,
     sites: SiteTimes,
     total_in_steps: Time,
@@ -51,7 +51,7 @@ struct RowTotals {
 
 impl RowTotals {
     fn merge(&mut self, other: Self) {
-        self.sums.add(other.sums);
+        self.figures.add(other.figures);
         self.durations.merge(other.durations);
         self.sites.merge(other.sites);
         self.total_in_steps += other.total_in_steps;
@@ -74,7 +74,8 @@ impl RowTotals {
         let source = self.sites.costliest().filter(|_| is_op || key.device.is_none());
         let times = self.states.as_ref().and_then(|states| states.thread_times());
         // A scope gets its counts as it ends.
-        let allocated = self.allocated.filter(|_| self.sums.count > self.sums.unfinished || self.sums.polls > 0);
+        let allocated =
+            self.allocated.filter(|_| self.figures.count > self.figures.unfinished || self.figures.polls > 0);
         OpRow {
             name: key.path.last().cloned().unwrap_or_default(),
             path: if table.is_tree { key.path.clone() } else { Vec::new() },
@@ -83,7 +84,7 @@ impl RowTotals {
             split: key.split.clone(),
             on_device: key.device.is_some(),
             device: key.device.map(DeviceKind::name),
-            category: self.sums.category.clone().or_else(|| source?.category.clone()),
+            category: self.figures.category.clone().or_else(|| source?.category.clone()),
             module: key.module.clone().or_else(|| source?.module.clone()),
             file: source.and_then(|source| source.file.clone()),
             line: source.and_then(|source| source.line),
@@ -95,7 +96,7 @@ impl RowTotals {
             page_faults: times.map(|times| times.page_faults),
             allocations: allocated.map(|counts| counts.allocations),
             allocated_bytes: allocated.map(|counts| counts.bytes),
-            ..self.sums.clone()
+            ..self.figures.clone()
         }
     }
 }
@@ -109,7 +110,11 @@ impl OpTable {
         let counts_allocations = trace.counts_allocations();
         for (key, tally) in op_tally::tally_events(profile, query) {
             let totals = RowTotals {
-                sums: OpRow { polls: tally.sums.polls.saturating_sub(tally.drops), ..tally.sums },
+                figures: OpRow {
+                    polls: tally.figures.polls.saturating_sub(tally.drops),
+                    sums: tally.sums.finish(trace),
+                    ..tally.figures
+                },
                 durations: tally.durations.finish(),
                 sites: tally.sites,
                 total_in_steps: tally.total_in_steps,
@@ -135,7 +140,7 @@ impl OpTable {
                 if op.is_idle() || !query.wants_name(&op.name) {
                     continue;
                 }
-                let sums = OpRow {
+                let figures = OpRow {
                     category: Some(op.category),
                     count: op.occurrences.into(),
                     total: Time::from_ps(op.time_ps),
@@ -149,11 +154,11 @@ impl OpTable {
                     if let Some(source) = op.source_info {
                         let line = source.line_number.try_into().ok();
                         let location = SourceLocation { file: Some(source.file_name), line, ..Default::default() };
-                        sites = SiteTimes::one(location, sums.total);
+                        sites = SiteTimes::one(location, figures.total);
                     }
                 }
                 let key = OpKey { path: vec![op.name], split: None, device, module };
-                table.add(key, RowTotals { sums, sites, ..RowTotals::default() });
+                table.add(key, RowTotals { figures, sites, ..RowTotals::default() });
             }
         }
         table

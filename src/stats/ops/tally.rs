@@ -12,6 +12,7 @@ use super::paths::Lineage;
 use super::query::OpQuery;
 use super::row::OpRow;
 use super::sites::{NumberedSiteTimes, SiteTimes};
+use super::sums::SumTally;
 use super::work::{analysed_sections, is_on_tpu, visit_section};
 use crate::Profile;
 use crate::base::time::Time;
@@ -49,7 +50,7 @@ impl Amount {
 /// One row's events in one trace.
 #[derive(Default)]
 pub struct EventTally<'a> {
-    pub sums: OpRow,
+    pub figures: OpRow,
     /// Of those that finished.
     pub durations: DurationCounter,
     /// Polls that only dropped an instrumented future.
@@ -62,6 +63,7 @@ pub struct EventTally<'a> {
     pub step_kinds: HashSet<Str>,
     last_kind: Option<Str>,
     pub amount: Amount,
+    pub sums: SumTally,
     pub allocated: Counts,
     pub states: Option<Box<Tally<'a>>>,
 }
@@ -69,13 +71,14 @@ pub struct EventTally<'a> {
 impl EventTally<'_> {
     /// Adds the same row's in a later share.
     fn append(&mut self, later: Self) {
-        self.sums.add(later.sums);
+        self.figures.add(later.figures);
         self.durations.append(later.durations);
         self.drops += later.drops;
         self.sites.merge(later.sites);
         self.total_in_steps += later.total_in_steps;
         self.step_kinds.extend(later.step_kinds);
         self.amount.add(later.amount);
+        self.sums.append(later.sums);
         self.allocated.add(later.allocated);
         if let Some(states) = later.states {
             self.states.get_or_insert_default().append(*states);
@@ -85,27 +88,28 @@ impl EventTally<'_> {
     #[inline]
     fn add_self_time(&mut self, event: &Event, self_time: Time) {
         if event.flags.has(Flags::WAIT) {
-            self.sums.waiting += self_time;
+            self.figures.waiting += self_time;
         } else {
-            self.sums.self_time += self_time;
+            self.figures.self_time += self_time;
         }
     }
 
     #[inline]
     fn add(&mut self, trace: &Trace, event: &Event, duration_ps: i64, site: u32) {
         self.allocated.add(Counts::of(trace, event));
-        let sums = &mut self.sums;
+        let figures = &mut self.figures;
         let duration = Time::from_ps(duration_ps);
         if trace.is_poll(event) {
             // What a function does before it returns its future is busy time, but no poll.
-            sums.polls += u64::from(trace.stat(event, names::PRELUDE).is_none());
-            sums.busy += duration;
+            figures.polls += u64::from(trace.stat(event, names::PRELUDE).is_none());
+            figures.items += u64::from(event.flags.has(Flags::ITEM));
+            figures.busy += duration;
             // A poll adds nothing to the total, but has a site where its task is filtered out.
             self.site_times.add(site, Time::ZERO);
             return;
         }
-        sums.count += 1;
-        sums.total += duration;
+        figures.count += 1;
+        figures.total += duration;
         if let Some(step) = event.group_index() {
             self.total_in_steps += duration;
             let kind = trace.groups[step].kind;
@@ -115,10 +119,10 @@ impl EventTally<'_> {
         }
         self.site_times.add(site, duration);
         if event.flags.has(Flags::ASYNC) && trace.stat(event, names::CANCELLED).is_some() {
-            sums.cancelled += 1;
+            figures.cancelled += 1;
         }
         if event.flags.has(Flags::UNFINISHED) {
-            sums.unfinished += 1;
+            figures.unfinished += 1;
         } else {
             self.durations.add(duration_ps);
             self.drops += u64::from(event.flags.has(Flags::ASYNC) && trace.stat(event, names::INSTRUMENTED).is_some());
@@ -139,6 +143,10 @@ impl Amounts<'_> {
     fn of(&mut self, event: usize, row: u32) -> Option<Amount> {
         let holder = self.holders.holder_of(event, self.key)?;
         let value = self.trace.value(self.trace.stat(&self.trace.events[holder], self.key)?)?.as_f64()?;
+        // An event without a sum added nothing to it, and did not leave it to an outer one.
+        if holder != event && self.trace.sums_of(&self.trace.events[holder]).any(|sum| sum.key == self.key) {
+            return None;
+        }
         let is_new = holder == event || self.counted.insert((row, holder as u32));
         Some(Amount { sum: if is_new { value } else { 0.0 }, time: Time::from_ps(self.trace.events[event].duration) })
     }
@@ -207,6 +215,10 @@ fn tally_share<'a>(
             }
             let tally = &mut tallies[row as usize];
             tally.add_self_time(event, Time::from_ps(self_time));
+            // Like self time, a sum is one event's alone, so those of inner events count too.
+            if event.flags.has(Flags::SUMS) {
+                tally.sums.add_event(trace, event);
+            }
             if query.is_rolled_up && !keys.is_outermost(index) {
                 return;
             }

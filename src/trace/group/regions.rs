@@ -112,6 +112,8 @@ fn new_region(trace: &mut Trace, ty: u32, markers: Markers) -> Event {
             trace.set_stat_of(&mut region, count);
         }
     }
+    let sums: Vec<Stat> = trace.sums_of(&start).collect();
+    trace.set_sums_of(&mut region, &sums);
     if let Some(unfinished) = trace.stat(&stop, names::UNFINISHED) {
         trace.set_stat_of(&mut region, unfinished);
     }

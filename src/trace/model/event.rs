@@ -38,6 +38,8 @@ impl Flags {
     pub const ITEM: Self = Self(1 << 13);
     /// A scope in which its thread allocated.
     pub const ALLOCATED: Self = Self(1 << 14);
+    /// Some of its stats are sums.
+    pub const SUMS: Self = Self(1 << 15);
 
     /// Whether any of `other` is set.
     #[inline]
@@ -63,6 +65,7 @@ impl Flags {
             names::WAIT => Self::WAIT,
             names::ITEM => Self::ITEM,
             names::ALLOCATIONS => Self::ALLOCATED,
+            names::SUMS => Self::SUMS,
             names::UNFINISHED => Self::UNFINISHED,
             _ => Self::NONE,
         }

@@ -24,6 +24,7 @@ mod step_id;
 mod step_match;
 mod str_id;
 mod strings;
+mod sums;
 mod trace;
 
 pub use event::Value;

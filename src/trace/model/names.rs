@@ -41,6 +41,7 @@ well_known! {
     TRACK = "_track",
     ALLOCATIONS = "_allocations",
     ALLOCATED_BYTES = "_allocated_bytes",
+    SUMS = "_sums",
     STAGE_ID = "_ipl_stage_id",
     STAGE_NAME = "_ipl_stage_name",
     STAGE_CATEGORY = "_ipl_stage_cat",
