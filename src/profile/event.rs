@@ -137,6 +137,12 @@ impl<'a> Event<'a> {
         }
     }
 
+    /// Whether its argument with this key is a sum.
+    pub(crate) fn is_sum(self, key: &str) -> bool {
+        let trace = &self.profile.trace;
+        trace.sums_of(self.raw()).any(|sum| &trace.strings[sum.key] == key)
+    }
+
     /// The event that it is linked from, or else the scope that it is nested in. A pool job is never the child of a
     /// scope that it only happened to run under.
     pub fn parent(self) -> Option<Self> {

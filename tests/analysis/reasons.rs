@@ -82,6 +82,44 @@ fn the_same_work_split_unevenly_is_skew_and_shows_the_slow_job_s_arguments() {
     );
 }
 
+/// As `with_rows`, but each job adds its rows to a sum, and has a scope inside it. `stats` gives both of theirs.
+fn with_sums(odd_rows: [u32; 2], stats: fn(String, String) -> [String; 2]) -> Analysis {
+    let timeline = twenty("query", |timeline, start, is_odd| {
+        let rows = if is_odd { odd_rows } else { [30, 30] };
+        for (worker, rows) in (1..).zip(rows) {
+            let end = start + 1.0 + f64::from(rows);
+            let [outer, inner] = stats(format!("partition={worker}"), format!("_sums=1,rows={rows}"));
+            timeline.job(start + 0.5, worker, "partition", (start + 1.0, end), &outer);
+            timeline.scope(worker, "aggregate", start + 1.01, end - 0.01, &inner);
+        }
+        let end = start + 1.0 + f64::from(rows[1]);
+        timeline.wait("join", start + 0.9, end);
+        end
+    });
+    timeline.analysis()
+}
+
+#[test]
+fn skew_shows_the_slow_job_s_sums_beside_its_arguments_whichever_scope_has_them() {
+    let layouts: [fn(String, String) -> [String; 2]; 3] = [
+        |argument, sum| [argument, sum],
+        |argument, sum| [sum, argument],
+        |argument, sum| [String::new(), format!("{argument},{sum}")],
+    ];
+    for stats in layouts {
+        let cause = first_cause(&with_sums([2, 58], stats));
+        let args = Vec::from_iter(cause.args.iter().map(|(key, value)| format!("{key}={value}")));
+        assert_eq!((cause.reason, args.join(" ")), (Reason::Skew, "partition=2 rows=58".into()));
+    }
+}
+
+#[test]
+fn the_sums_of_a_step_s_jobs_are_its_size() {
+    let analysis = with_sums([60, 60], |argument, sum| [argument, sum]);
+    let input = analysis.slow_groups()[0].example.larger_input.clone().unwrap();
+    assert_eq!([input.key, input.value, input.median_value], ["rows", "120", "60"]);
+}
+
 #[test]
 fn one_job_with_more_work_and_none_with_less_is_no_skew() {
     assert_eq!(first_cause(&with_rows([30, 58])).reason, Reason::Longer);

@@ -108,7 +108,8 @@ fn guards_that_end_in_any_order_get_the_sums_of_a_plain_list() {
                 }
             }
         });
-        let sums = profile.events().filter_map(|scope| Some((number(scope, "id"), scope.arg("sum")?.as_i64()?)));
+        let sums =
+            named(&profile, "scope").filter_map(|scope| Some((number(scope, "id"), scope.arg("sum")?.as_i64()?)));
         assert_eq!(BTreeMap::from_iter(sums), expected);
         Ok(())
     };

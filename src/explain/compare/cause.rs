@@ -35,7 +35,7 @@ pub struct Cause {
     pub calls: Option<Calls>,
     /// What the op allocated, if that was far more often than in the median step.
     pub allocations: Option<Allocations>,
-    /// For [skew](Reason::Skew): the arguments of the slow job.
+    /// For [skew](Reason::Skew): the arguments and sums of the slow job.
     pub args: Arguments,
     /// What its thread was doing, if that is known.
     pub state: Option<ThreadState>,

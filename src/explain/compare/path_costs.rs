@@ -354,12 +354,16 @@ fn holder(profile: &Profile, relation: Relation, culprit: usize) -> usize {
     enclosing.filter(|outer| profile.trace.events[*outer].flags.has(Flags::GUEST)).last().unwrap_or(culprit)
 }
 
-/// Those of the innermost scope or task round the piece that has any, short of the root.
+/// Of the scopes and tasks round the piece, short of the root: the arguments of the innermost that has any, and the sums
+/// of the innermost that has any. The one often says which job it is, and the other how much that had to do.
 fn pack_arguments(profile: &Profile, piece: &PathPiece, packer: &mut Packer) {
     let outwards = successors(Some(piece.event as usize), |inner| parent_of(profile, *inner)).take(MOST_LEVELS);
-    let mut events =
-        outwards.take_while(|event| !profile.trace.is_root(*event)).map(|event| Event::new(profile, event));
-    if let Some(event) = events.find(|event| event.args().next().is_some()) {
-        arguments::pack(event, packer);
-    }
+    let events = outwards.take_while(|event| !profile.trace.is_root(*event)).map(|event| Event::new(profile, event));
+    let with_sums = events.clone().find(|event| event.args().any(|(key, _)| event.is_sum(key)));
+    let with_arguments = events.clone().find(|event| event.args().any(|(key, _)| !event.is_sum(key)));
+    let is_sum = |event: Option<Event>, key: &str| event.is_some_and(|event| event.is_sum(key));
+    let sums = with_sums.into_iter().flat_map(Event::args).filter(|(key, _)| is_sum(with_sums, key));
+    let plain = with_arguments.into_iter().flat_map(Event::args);
+    let plain = plain.filter(|(key, _)| !is_sum(with_arguments, key) && !is_sum(with_sums, key));
+    arguments::pack_list(plain.chain(sums), packer);
 }

@@ -1,11 +1,11 @@
-//! Finds the argument of steps' roots that their time follows, such as `tokens`, and each step's peer in size.
+//! Finds the argument or sum that steps' time follows, such as `tokens`, and each step's peer in size.
 
 use crate::base::time::Time;
 use crate::stats::percentile::median;
 use crate::stats::steps::comparable::RankedStep;
 use crate::stats::steps::run::{RunStep, RunSteps};
 
-/// Of a root's numeric arguments, only the first few are tried.
+/// Of a root's numeric arguments, and of a step's sums, only the first few are tried.
 const MOST_ARGUMENTS: usize = 6;
 /// Fewer steps could follow an argument by chance.
 const LEAST_STEPS: usize = 10;
@@ -16,10 +16,15 @@ const LEAST_GROWTH: f64 = 1.2;
 /// And steps must differ from their peers by at most this share of how they differ from the median.
 const MOST_LEFT_UNEXPLAINED: f64 = 0.5;
 
-/// The arguments of the step's root that could be sizes.
+/// The arguments of the step's root that could be sizes, and then the sums of the whole step.
 fn possible_sizes(step: RunStep<'_>) -> impl Iterator<Item = (&str, f64)> {
-    let numbers = step.slowest().arguments().filter_map(|(key, value)| Some((key, value.as_f64()?)));
-    numbers.filter(|(key, value)| *value >= 0.0 && !names_a_code(key)).take(MOST_ARGUMENTS)
+    let could_be_size = |(key, value): &(&str, f64)| *value >= 0.0 && !names_a_code(key);
+    let slowest = step.slowest();
+    let sums = slowest.sums();
+    // The root's own part of a sum is in the step's.
+    let arguments = slowest.arguments().filter(move |(key, _)| slowest.sums().all(|(summed, _)| summed != *key));
+    let numbers = arguments.filter_map(|(key, value)| Some((key, value.as_f64()?)));
+    numbers.filter(could_be_size).take(MOST_ARGUMENTS).chain(sums.filter(could_be_size).take(MOST_ARGUMENTS))
 }
 
 /// Such a number measures nothing: a request that timed out with status 504 had no larger input than one with 200.
@@ -36,7 +41,7 @@ pub struct SizeEffect {
     pub large: (f64, Time),
 }
 
-/// A numeric argument that is larger on a slow step's root than on the others'.
+/// A numeric argument of a slow step's root, or a sum over the step, that is larger than the other steps'.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]

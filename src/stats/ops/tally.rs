@@ -144,7 +144,7 @@ impl Amounts<'_> {
         let holder = self.holders.holder_of(event, self.key)?;
         let value = self.trace.value(self.trace.stat(&self.trace.events[holder], self.key)?)?.as_f64()?;
         // An event without a sum added nothing to it, and did not leave it to an outer one.
-        if holder != event && self.trace.sums_of(&self.trace.events[holder]).any(|sum| sum.key == self.key) {
+        if holder != event && self.trace.is_sum(&self.trace.events[holder], self.key) {
             return None;
         }
         let is_new = holder == event || self.counted.insert((row, holder as u32));

@@ -36,8 +36,12 @@ mod tag {
 
 /// Gives `keep` each argument as it is kept, and then up to `more_numbers` of the later ones that are numbers.
 #[inline]
-fn visit_kept(event: Event, mut more_numbers: usize, mut keep: impl FnMut(&str, Value)) {
-    for (position, (key, value)) in event.args().filter(|(key, _)| *key != "step_num").enumerate() {
+fn visit_kept<'a>(
+    arguments: impl Iterator<Item = (&'a str, Value<'a>)>,
+    mut more_numbers: usize,
+    mut keep: impl FnMut(&str, Value),
+) {
+    for (position, (key, value)) in arguments.filter(|(key, _)| *key != "step_num").enumerate() {
         if position >= MOST {
             if more_numbers == 0 {
                 return;
@@ -63,7 +67,13 @@ fn visit_kept(event: Event, mut more_numbers: usize, mut keep: impl FnMut(&str, 
 /// Adds the event's arguments to a record, which they must end.
 #[inline]
 pub fn pack(event: Event, packer: &mut Packer) {
-    visit_kept(event, MORE_NUMBERS, |key, value| {
+    pack_list(event.args(), packer);
+}
+
+/// The same for arguments from anywhere.
+#[inline]
+pub fn pack_list<'a>(arguments: impl Iterator<Item = (&'a str, Value<'a>)>, packer: &mut Packer) {
+    visit_kept(arguments, MORE_NUMBERS, |key, value| {
         packer.text(key);
         let (tag, bits) = match value {
             Value::Int(number) => (tag::INT, number as u64),
@@ -111,7 +121,7 @@ fn owned(key: &str, value: Value) -> (Box<str>, Kept) {
 impl Arguments {
     pub(crate) fn of(event: Event) -> Self {
         let mut all = Vec::new();
-        visit_kept(event, 0, |key, value| all.push(owned(key, value)));
+        visit_kept(event.args(), 0, |key, value| all.push(owned(key, value)));
         Self(all.into())
     }
 

@@ -7,6 +7,7 @@ use bytemuck::Zeroable;
 use foldhash::HashMap;
 
 use super::packed::{PackedSteps, Packer, StepBlocks};
+use super::sums::StepSums;
 use super::{arguments, inner as inner_steps, queue};
 use crate::base::large::LargeVec;
 use crate::base::time::Time;
@@ -61,6 +62,7 @@ pub struct HostSteps {
     kinds: HashMap<Str, String>,
     /// A step's name, and then its root's arguments.
     texts: PackedSteps,
+    pub(super) sums: StepSums,
     /// These two are empty if no step has any.
     jobs: Vec<JobTimes>,
     queue_waits_ps: Vec<i64>,
@@ -110,6 +112,7 @@ impl HostSteps {
             facts,
             kinds,
             texts: PackedSteps::new(layout, texts),
+            sums: StepSums::of(profile),
             jobs: job_times(profile),
             queue_waits_ps,
             thread_times: states

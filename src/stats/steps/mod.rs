@@ -13,4 +13,5 @@ pub(crate) mod queue;
 pub(crate) mod row;
 pub(crate) mod run;
 pub(crate) mod selector;
+mod sums;
 pub(crate) mod table;

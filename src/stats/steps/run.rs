@@ -352,6 +352,11 @@ impl<'a> StepOnHost<'a> {
         self.of_host().arguments(self.position())
     }
 
+    /// Over all of its events.
+    pub(crate) fn sums(self) -> impl Iterator<Item = (&'a str, f64)> {
+        self.of_host().sums.of_step(self.position())
+    }
+
     fn to_row(self) -> HostStep {
         let jobs = self.of_host().jobs(self.position());
         let allocated = self.of_host().allocated(self.position());

@@ -2,6 +2,7 @@
 
 use super::event::{Event, Flags, Stat};
 use super::names;
+use super::str_id::Str;
 use super::trace::Trace;
 
 impl Trace {
@@ -12,6 +13,10 @@ impl Trace {
         let mut from_mark = known.skip_while(|stat| stat.key != names::SUMS);
         let count = from_mark.next().and_then(|mark| self.integer(mark)).unwrap_or(0);
         from_mark.take(count.try_into().unwrap_or(0))
+    }
+
+    pub fn is_sum(&self, event: &Event, key: Str) -> bool {
+        self.sums_of(event).any(|sum| sum.key == key)
     }
 
     /// For an event that has none yet. They replace its arguments with the same keys.
