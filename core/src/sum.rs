@@ -1,7 +1,6 @@
 //! `trace_add!`, and the numbers that it takes.
 
-use crate::buffer::Admitted;
-use crate::buffer::sums::{self, Addition};
+use crate::buffer::{Addition, Admitted, sums};
 use crate::format::{Amount, Key, Tag};
 use crate::local::{self, RECORDER};
 use crate::site::Site;

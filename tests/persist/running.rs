@@ -34,6 +34,23 @@ fn a_process_that_is_stuck_or_stopped_shows_what_is_open() {
 }
 
 #[test]
+fn a_scope_that_is_open_in_a_running_process_has_its_sum_so_far() {
+    let program = Program::new(|_| {
+        let _tracer = HostTracer::start(Options::default().persist("logs")).unwrap();
+        trace_me!("scan");
+        for _ in 0..20_000 {
+            traceme::trace_add!(rows = 2);
+            trace_me!("row");
+        }
+        pause();
+    });
+    let _running = program.start("", &[]);
+    let profile = program.load("logs");
+    let scan = profile.events().find(|event| event.name() == "scan").unwrap();
+    assert_eq!(scan.arg("rows"), Some(traceme::Value::Int(40_000)));
+}
+
+#[test]
 fn a_ring_that_changes_as_it_is_read_gives_events_in_order_and_once_each() {
     let program = Program::new(|_| {
         let options = Options::default().persist("logs").keep_latest(true).disk_limit(2 << 20);

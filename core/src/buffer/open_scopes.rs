@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use super::scopes::Scope;
+use super::handle::Scope;
 use crate::format::Header;
 use crate::platform::MappedStack;
 

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::allocated::Allocated;
 use super::cells::SpareCells;
 use super::open_scopes::OpenScopes;
-use super::sums::RunningSums;
+use super::running_sums::RunningSums;
 use super::writer::{Identity, Writer};
 use crate::platform::MOST_CAPTURES;
 
