@@ -99,7 +99,7 @@ pub fn attach(input: &Input, decoded: &mut Decoded, types: &mut Types, started: 
 impl Unattached {
     fn count(&mut self, record: Record) {
         if let (StoredLateKey::Added(StoredKey::Arg(key)), _) = record.late_value() {
-            let additions = self.without_scope.entry(key.decode().into()).or_default();
+            let additions = self.without_scope.entry(key.decode()).or_default();
             *additions = additions.saturating_add(record.addends());
         }
     }
