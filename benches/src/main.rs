@@ -20,6 +20,7 @@ mod modes;
 #[cfg(feature = "peers")]
 mod peers;
 mod persist;
+mod ranges;
 mod record;
 mod resident;
 mod rounds;
@@ -63,6 +64,8 @@ enum Section {
     Record,
     /// What `trace_add!` costs
     Sums,
+    /// What a range costs, beside a scope
+    Ranges,
     /// What it costs to stop, group and save
     Stop,
     /// The slowest scopes, and the time to start a capture
@@ -130,6 +133,7 @@ enum Child {
     Sums,
     Activity,
     Tasks,
+    Ranges,
     Stalls,
     Blocks,
     UncountedScopes,
@@ -187,6 +191,7 @@ fn run(section: Section) {
     match section {
         Section::Record => record::print(),
         Section::Sums => sums::print(),
+        Section::Ranges => ranges::print(),
         Section::Stop => stop::print(),
         Section::Latency => latency::print(),
         Section::Memory => memory::print(),
@@ -234,6 +239,7 @@ fn run_child(child: Child) {
         Child::Blocks => reply(allocator::blocks()),
         Child::UncountedScopes => reply(allocator::uncounted_scopes()),
         Child::CountedScopes => reply(allocator::counted_scopes()),
+        Child::Ranges => reply(ranges::rounds()),
         Child::Stalls => reply(persist::stalls()),
         #[cfg(feature = "tracing")]
         Child::Layer => reply(layer::rounds()),

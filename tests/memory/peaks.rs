@@ -2,12 +2,14 @@
 
 use std::future::poll_fn;
 use std::pin::pin;
+use std::sync::LazyLock;
 use std::task::{Context, Poll, Waker};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use traceme::{
-    HostTracer, Link, Options, threadpool, trace_counter, trace_guard, trace_instant, trace_me, trace_span, trace_step,
-    trace_task, watch,
+    HostTracer, Link, Options, threadpool, trace_counter, trace_guard, trace_instant, trace_me, trace_range,
+    trace_span, trace_step, trace_task, watch,
 };
 
 use crate::child::alone;
@@ -68,6 +70,27 @@ fn scopes() {
 #[test]
 fn arguments() {
     check(1, 56, |i| trace_guard!("scope", i, j = 2, text = "same").end());
+}
+
+/// A moment of the capture in which it is first called.
+fn at(ns: usize) -> Instant {
+    static FIRST: LazyLock<Instant> = LazyLock::new(Instant::now);
+    *FIRST + Duration::from_nanos(ns as u64)
+}
+
+#[test]
+fn ranges() {
+    check(1, 40, |i| trace_range!(at(i)..at(i + 1), "range"));
+}
+
+#[test]
+fn ranges_that_all_overlap() {
+    check(1, 80, |i| trace_range!(at(i)..at(i + 1_000_000), "range", i, a = 1, b = 2, c = 3, d = 4));
+}
+
+#[test]
+fn ranges_on_distinct_tracks() {
+    check(1, 64, |i| trace_range!(track: format!("track {i}"), at(i)..at(i + 1), "range"));
 }
 
 #[test]

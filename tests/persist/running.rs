@@ -131,3 +131,28 @@ fn snapshots_and_the_stop_have_what_went_to_the_disk() {
     assert!(numbers(&profile, "work").into_iter().eq(0..50_000));
     assert_warns(&profile, "1 scope was still open");
 }
+
+#[test]
+fn a_period_of_a_killed_process_has_the_ranges_that_were_recorded_long_after_it() {
+    let program = Program::new(|_| {
+        let _tracer = HostTracer::start(Options::default().persist("logs")).unwrap();
+        let start = std::time::Instant::now();
+        thread::sleep(Duration::from_millis(40));
+        for n in 0..10_000 {
+            trace_me!("later", n);
+        }
+        for n in (0..30_000_u64).rev() {
+            let at = |ns: u64| start + Duration::from_nanos(1000 * n + ns);
+            traceme::trace_range!(at(0)..at(200), "work", n);
+        }
+        crate::support::hang();
+    });
+    program.start("", &[]).kill();
+    let whole = program.load("logs");
+    assert!(numbers(&whole, "work").into_iter().eq(0..30_000));
+    let before = |n| Duration::from_nanos(whole.events().nth(n).unwrap().start_ps() as u64 / 1000 - 400);
+    let period = Period::default().since(before(10_000)).until(before(20_000));
+    let part = Profile::load_period(program.file("logs"), &period).unwrap();
+    assert!(numbers(&part, "work").into_iter().eq(10_000..20_000));
+    assert_eq!((part.events().len(), part.overwritten()), (10_000, 0));
+}

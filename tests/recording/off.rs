@@ -25,6 +25,8 @@ fn nothing_is_evaluated_or_recorded_and_the_profile_says_why() {
         trace_step!("train", never());
         trace_counter!("n", never());
         traceme::trace_add!(n = never());
+        let now = std::time::Instant::now();
+        traceme::trace_range!(track: never(), now..now, "copy");
         assert!(!traceme::enabled(1));
         assert!(!trace_guard!("load").is_recording());
         let (send, receive) = std::sync::mpsc::channel();

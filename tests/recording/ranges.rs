@@ -2,9 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use traceme::{HostTracer, Link, Options, trace_me, trace_range, trace_step};
+use traceme::{HostTracer, Link, Options, threadpool, trace_me, trace_range, trace_step};
 
-use crate::support::{assert_tree, contains, isolated, named, only, step_name};
+use crate::child::alone;
+use crate::dumps::{load, recorder, runs, with_dumps};
+use crate::support::*;
 
 /// Lets time pass, and gives the moment of each of its first thousand microseconds.
 fn past() -> impl Fn(u64) -> Instant + Copy {
@@ -132,4 +134,104 @@ fn a_range_across_the_edge_of_a_scope_becomes_a_span_and_leaves_the_scope_in_pla
     assert_eq!(step_name(only(&profile, "into")), None);
     assert_eq!(step_name(only(&profile, "out of")), Some("epoch 1"));
     assert_eq!(step_name(only(&profile, "within")), Some("epoch 1"));
+}
+
+#[test]
+fn threads_share_a_track_and_every_capture_has_it() {
+    alone(|| {
+        let tracers = [(); 3].map(|()| HostTracer::start(Options::default()).unwrap());
+        let at = past();
+        on_thread("first", move || trace_range!(track: "disk", at(200)..at(300), "read"));
+        on_thread("second", move || trace_range!(track: "disk", at(100)..at(400), "request"));
+        for tracer in tracers {
+            assert_eq!(tree(&tracer.snapshot()), "disk:\n  request\n    read\n");
+            assert_eq!(tree(&tracer.stop()), "disk:\n  request\n    read\n");
+        }
+    });
+}
+
+#[test]
+fn an_isolated_capture_has_the_ranges_that_lie_in_its_jobs() {
+    let profile = isolated(|| {
+        trace_step!("query", 1);
+        let ticket = threadpool::record();
+        on_thread("worker", move || {
+            let before = past();
+            let region = ticket.start_region();
+            trace_range!(before(400)..before(500), "another's");
+            let inside = past();
+            drop(region);
+            trace_range!(inside(400)..inside(500), "ours");
+        });
+    });
+    assert_eq!(step_name(only(&profile, "ours")), Some("query 1"));
+    assert_eq!(named(&profile, "another's").count(), 0);
+}
+
+#[test]
+fn a_ring_keeps_the_ranges_that_were_recorded_last_and_counts_the_others() {
+    const RANGES: u64 = 100_000;
+    alone(|| {
+        let ring = recorder();
+        let at = past();
+        for n in 0..RANGES {
+            // The later it is recorded, the earlier it ran.
+            let end = at(1000) - Duration::from_nanos(5 * n);
+            trace_range!(end - Duration::from_nanos(3)..end, "work", n);
+        }
+        let profile = ring.stop();
+        assert!(profile.overwritten() > 0 && profile.dropped() == 0);
+        let numbers = profile.events().map(|event| number(event, "n") as u64);
+        assert!(numbers.eq((profile.overwritten()..RANGES).rev()));
+    });
+}
+
+#[test]
+fn a_slow_range_that_is_a_step_is_dumped_with_the_ranges_that_came_long_after_it() {
+    with_dumps(|dumps, logdir| {
+        let _recorder = recorder();
+        let slow_steps = dumps.slow_step_options(Duration::from_millis(10)).only_the_step(true).start().unwrap();
+        let start = Instant::now();
+        let at = |ms| start + Duration::from_millis(ms);
+        std::thread::sleep(Duration::from_millis(60));
+        for _ in 0..10_000 {
+            trace_me!("later");
+        }
+        trace_range!(track: "gpu", at(10)..at(15), "kernel");
+        trace_range!(track: "gpu", step: 1, at(1)..at(2), "frame");
+        trace_range!(track: "gpu", step: 2, at(8)..at(30), format_args!("frame"));
+        drop(slow_steps);
+        let profile = load(&runs(logdir, "_slow_step_dump")[0]);
+        assert_eq!(tree(&profile), "gpu:\n  frame step_num=2\n    kernel\n");
+    });
+}
+
+#[test]
+fn a_dump_of_the_last_moments_has_a_range_that_was_recorded_before_its_time() {
+    with_dumps(|dumps, _| {
+        let _recorder = recorder();
+        let now = Instant::now();
+        trace_range!(now..now + Duration::from_secs(3600), "booked");
+        for _ in 0..10_000 {
+            trace_me!("old");
+        }
+        std::thread::sleep(Duration::from_millis(200));
+        let path = dumps.last(Duration::from_millis(100)).save().unwrap().unwrap();
+        assert_eq!(tree(&traceme::Profile::load(path).unwrap()), "test:\n  booked (unfinished)\n");
+    });
+}
+
+#[cfg(feature = "analysis")]
+#[test]
+fn a_range_is_on_the_critical_path_of_the_step_that_it_falls_into() {
+    let profile = isolated(|| {
+        let at = {
+            trace_step!("epoch", 1);
+            past()
+        };
+        trace_range!(at(100)..at(900), "operator");
+    });
+    let paths = traceme::stats::CriticalPaths::of(&profile);
+    let names: Vec<_> = paths.steps().next().unwrap().segments().map(|segment| segment.name).collect();
+    assert_eq!(names, ["epoch", "operator", "epoch"]);
 }

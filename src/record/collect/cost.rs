@@ -9,7 +9,9 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::fast::FixedState;
-use traceme_core::__runtime::{Kind, Record, Role, SiteRecord, Stored, StoredKey, StoredLateKey, Text, records};
+use traceme_core::__runtime::{
+    GivenTimes, Kind, Record, Role, SiteRecord, Stored, StoredKey, StoredLateKey, Text, records,
+};
 
 use super::decode::Note;
 use super::plans::{self, SiteStats};
@@ -67,6 +69,7 @@ struct Site {
     keys: usize,
     /// Which of its values is its run-time name.
     name_index: Option<usize>,
+    track_index: Option<usize>,
 }
 
 /// A text costs only the first time that it is seen, so give it records in the order in which they will be kept.
@@ -79,6 +82,7 @@ pub struct Estimator<'a> {
     copy_of_stats: usize,
     /// There are no more lanes than spans were ever open at once.
     lanes_left: usize,
+    last_range: Option<GivenTimes>,
 }
 
 impl<'a> Estimator<'a> {
@@ -89,6 +93,7 @@ impl<'a> Estimator<'a> {
             sites: SiteCache::new(),
             text_hashes: vec![0; TEXTS_REMEMBERED],
             copy_of_stats: 0,
+            last_range: None,
         }
     }
 
@@ -126,6 +131,15 @@ impl<'a> Estimator<'a> {
         2 * ENTRY + self.copy_of_stats
     }
 
+    /// Only sorting shows whether a range nests, so each may become a span. One that crosses the last may need a lane too.
+    fn range(&mut self, times: GivenTimes) -> Cost {
+        let crosses =
+            |a: GivenTimes, b: GivenTimes| a.start_ns < b.start_ns && b.start_ns < a.end_ns && a.end_ns < b.end_ns;
+        let needs_lane =
+            self.last_range.replace(times).is_some_and(|last| crosses(last, times) || crosses(times, last));
+        Cost::both(self.as_span() + if needs_lane { HEADING } else { 0 })
+    }
+
     fn record(&mut self, record: Record) -> Cost {
         let kind = record.kind();
         if !kind.is_event() {
@@ -134,13 +148,14 @@ impl<'a> Estimator<'a> {
         let id = record.header.number();
         let mut site = self.sites.get(id, || {
             let site = SiteRecord::read(self.site_table, id);
-            let name_index = site.keys().position(|key| matches!(key, StoredKey::Role(Role::Name)));
-            Site { stats: SiteStats::of(site), keys: site.keys().len(), name_index }
+            let index_of = |role| site.keys().position(|key| matches!(key, StoredKey::Role(own) if own == role));
+            let (name_index, track_index) = (index_of(Role::Name), index_of(Role::Track));
+            Site { stats: SiteStats::of(site), keys: site.keys().len(), name_index, track_index }
         });
         let stats = plans::most_stats_of_event(record, site.stats.most) * size_of::<Stat>();
         self.copy_of_stats = stats + size_of::<Stat>();
         if kind == Kind::Poll {
-            site = Site { stats: SiteStats { links: 1, is_step: false, ..site.stats }, keys: 0, name_index: None };
+            site = Site { stats: SiteStats { links: 1, is_step: false, ..site.stats }, keys: 0, ..site };
         }
         let mut cost = Cost::both(size_of::<Event>() + stats);
         cost += self.texts(record, site);
@@ -156,6 +171,8 @@ impl<'a> Estimator<'a> {
         }
         if kind.is_span() {
             cost += Cost::both(self.as_span());
+        } else if let Some(times) = record.given_times() {
+            cost += self.range(times);
         } else if kind == Kind::Counter {
             cost.collecting += ENTRY / 2;
         } else if kind == Kind::Region || record.end().is_none() {
@@ -170,7 +187,9 @@ impl<'a> Estimator<'a> {
         let mut cost = Cost::default();
         let mut values = record.values(site.keys);
         for index in 0..site.keys {
-            let name_of_site = (site.name_index == Some(index)).then_some(record.header.number());
+            // A track's name makes a line, as an event's makes a type.
+            let name_of_site =
+                [site.name_index, site.track_index].contains(&Some(index)).then_some(record.header.number());
             match values.read() {
                 Stored::Absent => {}
                 Stored::Str(text) if !self.is_new(text, name_of_site) => {}

@@ -145,7 +145,7 @@ fn count_producers(site: SiteRecord) -> usize {
 
 pub fn isolate(recording: &mut Recording, thread: u32) {
     let batches = Batches::of(recording);
-    let members = find_members(&batches, &recording.sites, thread);
+    let members = find_members(&batches, recording, thread);
     let is_member = |record: Record, writer: u32| {
         let event = event_of(record, writer);
         event.thread == thread || batches.find(&members, event).is_some()
@@ -172,7 +172,8 @@ pub fn isolate(recording: &mut Recording, thread: u32) {
 /// The events of other threads that belong to `thread`, in order of their ids.
 ///
 /// Goes through the events in order of their start, so that it meets each after those that it may belong to.
-fn find_members(batches: &Batches, site_table: &[AtomicU64], thread: u32) -> Vec<Place> {
+fn find_members(batches: &Batches, recording: &Recording, thread: u32) -> Vec<Place> {
+    let site_table = &recording.sites;
     let mut late_links = batches.places(|record| late_link_end(record).is_some());
     late_links.sort_unstable_by_key(|place| (batches.event(*place), *place));
     let mut announced = batches.places(is_announced_piece);
@@ -181,7 +182,7 @@ fn find_members(batches: &Batches, site_table: &[AtomicU64], thread: u32) -> Vec
     events.sort_unstable_by_key(|place| {
         let record = batches.record(*place);
         // A task and its first poll may start on one tick.
-        (record.start(), !record.kind().is_span(), *place)
+        (ticks_on_thread(record, recording).start, !record.kind().is_span(), *place)
     });
 
     // They move to the front of `events`, which spares a second table.
@@ -195,7 +196,8 @@ fn find_members(batches: &Batches, site_table: &[AtomicU64], thread: u32) -> Vec
         let mut ends = link_ends(record, site_table);
         ends.extend(batches.find(&late_links, id).and_then(|place| late_link_end(batches.record(place))));
         let nesting = nestings.entry(id.thread).or_default();
-        let start = Interval { start: id.start as i64, end: id.start as i64 };
+        let ticks = ticks_on_thread(record, recording);
+        let start = Interval { end: ticks.start, ..ticks };
         nesting.advance(start);
         let is_in_member =
             nesting.parent(start).is_some_and(|is_member| *is_member) && !ends.iter().any(|end| end.makes_a_guest());
@@ -215,13 +217,28 @@ fn find_members(batches: &Batches, site_table: &[AtomicU64], thread: u32) -> Vec
                 false => produced.remove(&end.id),
             };
         }
-        if !record.kind().is_span() && !record.kind().is_point() {
-            nesting.push(Interval { end: record.end().map_or(i64::MAX, |end| end as i64), ..start }, is_member);
+        if !record.kind().is_span() && (!record.kind().is_point() || !ticks.is_instant()) {
+            nesting.push(ticks, is_member);
         }
     }
     events.truncate(members);
     events.sort_unstable_by_key(|place| batches.event(*place));
     events
+}
+
+/// Where an event lies among those of its thread. A range on a track belongs with the work that recorded it.
+fn ticks_on_thread(record: Record, recording: &Recording) -> Interval {
+    let has_track = || SiteRecord::read(&recording.sites, record.header.number()).has_role(Role::Track);
+    let Some(times) = record.given_times().filter(|times| times.are_in_order() && !has_track()) else {
+        return Interval { start: record.start() as i64, end: record.end().map_or(i64::MAX, |end| end as i64) };
+    };
+    let Recording { started, until, .. } = recording;
+    let ticks_per_ns =
+        until.ticks.saturating_sub(started.ticks) as f64 / until.steady_ns.abs_diff(started.steady_ns) as f64;
+    let tick_of = |ns: u64| {
+        (started.ticks as i64).saturating_add((ns.saturating_sub(started.steady_ns) as f64 * ticks_per_ns) as i64)
+    };
+    Interval { start: tick_of(times.start_ns), end: tick_of(times.end_ns) }
 }
 
 /// Whether it may be a piece of a value that its event's record said would follow.

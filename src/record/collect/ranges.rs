@@ -141,7 +141,7 @@ impl<'a> Scopes<'a> {
                 if holds(scope, range) {
                     break;
                 }
-                if scope.end > edge && !holds(range, scope) {
+                if scope.start < edge && edge < scope.end && !holds(range, scope) {
                     return Some(scope);
                 }
             }
