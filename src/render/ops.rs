@@ -40,16 +40,17 @@ impl OpRow {
 /// In a tree, a row is indented below the nearest row above it on its path, and names the scopes between.
 fn labels(rows: &[OpRow]) -> Vec<String> {
     const MOST_INDENTS: usize = 16;
-    let mut above: Vec<&[String]> = Vec::new();
+    let mut above: Vec<Vec<_>> = Vec::new();
     let mut labels = Vec::new();
     for row in rows {
-        while above.last().is_some_and(|outer| outer.len() >= row.path.len() || !row.path.starts_with(outer)) {
+        let place = row.place();
+        while above.last().is_some_and(|outer| outer.len() >= place.len() || !place.starts_with(outer)) {
             above.pop();
         }
-        let unsaid = &row.path[above.last().map_or(0, |outer| outer.len())..];
+        let unsaid = &row.path[above.last().map_or(0, Vec::len)..];
         let label = if unsaid.is_empty() { row.label() } else { row.label_for(&unsaid.join(PATH_SEPARATOR)) };
         labels.push("  ".repeat(above.len().min(MOST_INDENTS)) + &label);
-        above.push(&row.path);
+        above.push(place);
     }
     labels
 }
@@ -140,6 +141,7 @@ impl OpRows<'_> {
         table.number("self", |row| row.self_time);
         table.number("share", |row| format!("{:.1}%", row.self_percent));
         table.optional("waiting", |row| row.waiting.nonzero());
+        table.optional("on path", |row| row.on_path?.nonzero());
         table.optional("items", |row| unless_zero(row.items));
         for key in sum_keys(rows) {
             table.optional(key, |row| row.sums.get(key).copied().map(figure));

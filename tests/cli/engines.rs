@@ -28,3 +28,12 @@ fn a_finding_names_the_partition_and_a_kind_keeps_other_steps_out() {
     desk.run("critical-path t.pb --kind nothing").fails_with(&[r#"no step or event is named "nothing""#]);
     assert!(desk.run("critical-path t.pb --split-by shard").err.contains(r#"no event has an argument "shard""#));
 }
+
+#[test]
+fn nodes_of_one_name_keep_their_own_children_and_their_time_on_the_path() {
+    let join = "query[0,100]{_r=1} input[0,60]{node=1} scan[10,20]{node=0} input[60,30]{node=3} scan[65,22]{node=2}";
+    let tree = Desk::new().trace("t.pb", join).run("ops t.pb --tree --split-by node --json");
+    assert_eq!(tree.column("split")[1..], ["1", "0", "3", "2"]);
+    assert_eq!(tree.column("on_path_ns"), [10, 40, 20, 8, 22]);
+    assert_eq!(tree.column("outer_splits")[4], serde_json::json!([null, "3"]));
+}

@@ -18,6 +18,8 @@ pub struct OpKey {
     /// From the outermost scope in. Without a tree it is just the op's name, and when rolled up it is empty.
     pub path: Vec<String>,
     pub split: Option<String>,
+    /// In a tree that is split, the same for each scope round it.
+    pub outer_splits: Vec<Option<String>>,
     pub device: Option<DeviceKind>,
     /// For XLA's ops, whose names are each module's own.
     pub module: Option<String>,
@@ -82,7 +84,7 @@ pub fn stored_key(trace: &Trace, key: &str) -> Option<Str> {
 impl<'a> OpKeys<'a> {
     pub fn new(profile: &'a Profile, query: &'a OpQuery) -> Self {
         let trace = &profile.trace;
-        Self {
+        let mut keys = Self {
             profile,
             query,
             is_wanted: vec![None; trace.types.len()],
@@ -94,7 +96,11 @@ impl<'a> OpKeys<'a> {
             values: Vec::new(),
             step_names: HashMap::default(),
             rows: HashMap::default(),
+        };
+        if query.is_tree && !query.split_by.is_empty() {
+            keys.paths.values = (0..trace.events.len()).map(|event| keys.values_of(event)).collect();
         }
+        keys
     }
 
     /// The number of the event's row, unless the query leaves its name out.
@@ -192,8 +198,11 @@ impl<'a> OpKeys<'a> {
         let mut keys = vec![OpKey::default(); self.rows.len()];
         for (row, number) in &self.rows {
             let split = splits[row.values as usize].clone();
+            let outer_values = self.paths.outer_values(row.path);
+            let outer_splits = outer_values.into_iter().map(|values| splits[values as usize].clone()).collect();
             let module = self.describer.text(row.module).map(String::from);
-            keys[*number as usize] = OpKey { path: self.paths.names(row.path), split, device: row.device, module };
+            keys[*number as usize] =
+                OpKey { path: self.paths.names(row.path), split, outer_splits, device: row.device, module };
         }
         keys
     }

@@ -2,6 +2,7 @@
 
 pub(crate) mod durations;
 pub(crate) mod keys;
+mod on_path;
 pub(crate) mod order;
 pub(crate) mod paths;
 pub(crate) mod query;

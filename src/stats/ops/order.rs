@@ -37,6 +37,7 @@ pub enum OpColumn {
     Rate,
     #[cfg_attr(feature = "cli", value(alias = "op"))]
     Name,
+    OnPath,
 }
 
 impl OpColumn {
@@ -49,6 +50,7 @@ impl OpColumn {
             Self::Count => Some(row.count as f64),
             Self::Busy => time(Some(row.busy)),
             Self::Waiting => time(Some(row.waiting)),
+            Self::OnPath => time(row.on_path),
             Self::P50 => time(row.p50),
             Self::P99 => time(row.p99),
             Self::Cpu => time(row.cpu),
@@ -92,14 +94,15 @@ pub fn keep_first(rows: &mut Vec<OpRow>, most: usize) {
 /// Puts each path's rows before those of the paths below it. Siblings keep their order, each by its first row; a path
 /// that has no row of its own goes by its first descendant.
 pub fn as_tree(rows: Vec<OpRow>) -> Vec<OpRow> {
-    let mut ranks = HashMap::<&[String], usize>::default();
-    for (rank, row) in rows.iter().enumerate() {
-        ranks.entry(&row.path).or_insert(rank);
+    let paths: Vec<_> = rows.iter().map(OpRow::place).collect();
+    let mut ranks = HashMap::<&[_], usize>::default();
+    for (rank, path) in paths.iter().enumerate() {
+        ranks.entry(path).or_insert(rank);
     }
     let mut places = Vec::new();
-    for (rank, row) in rows.iter().enumerate() {
-        let rank_of_start = |length| *ranks.entry(&row.path[..length]).or_insert(rank);
-        places.push((1..=row.path.len()).map(rank_of_start).collect::<Vec<_>>());
+    for (rank, path) in paths.iter().enumerate() {
+        let rank_of_start = |length| *ranks.entry(&path[..length]).or_insert(rank);
+        places.push((1..=path.len()).map(rank_of_start).collect::<Vec<_>>());
     }
     let mut placed: Vec<_> = places.into_iter().zip(rows).collect();
     placed.sort_by(|a, b| a.0.cmp(&b.0));

@@ -80,6 +80,8 @@ struct Node {
     name: Str,
     /// Among its like siblings, from 1. It is 0 if they are not numbered, or it has none.
     number: u32,
+    /// The number of its values of the arguments that the table is split by.
+    values: u32,
     depth: u32,
 }
 
@@ -94,12 +96,12 @@ impl Nodes {
         Some(self.all[id.0.checked_sub(1)? as usize])
     }
 
-    fn child(&mut self, mut parent: PathId, name: Str, number: u32) -> PathId {
+    fn child(&mut self, mut parent: PathId, name: Str, number: u32, values: u32) -> PathId {
         let mut depth = self.get(parent).map_or(1, |parent| parent.depth + 1);
         if let Some(too_deep) = self.get(parent).filter(|_| depth > MOST_LEVELS) {
             (parent, depth) = (too_deep.parent, too_deep.depth);
         }
-        let node = Node { parent, name, number, depth };
+        let node = Node { parent, name, number, values, depth };
         *self.ids.entry(node).or_insert_with(|| {
             self.all.push(node);
             PathId(self.all.len() as u32)
@@ -114,6 +116,8 @@ pub struct Paths<'a> {
     by_event: Lineage<'a, PathId>,
     /// By event. Empty unless siblings are numbered.
     numbers: Vec<u32>,
+    /// By event, the number of its values. Empty unless a tree is split.
+    pub values: Vec<u32>,
 }
 
 /// Whether the event only ties others together, or is a poll, and so has its parent's path.
@@ -126,24 +130,33 @@ fn is_transparent(profile: &Profile, event: usize) -> bool {
 impl<'a> Paths<'a> {
     pub fn new(profile: &'a Profile, query: &'a OpQuery) -> Self {
         let numbers = if query.numbers_siblings { sibling_numbers(profile) } else { Vec::new() };
-        Self { profile, query, nodes: Nodes::default(), by_event: Lineage::new(profile), numbers }
+        Self { profile, query, nodes: Nodes::default(), by_event: Lineage::new(profile), numbers, values: Vec::new() }
     }
 
     pub fn of(&mut self, event: usize) -> PathId {
-        let Self { profile, query, nodes, by_event, numbers } = self;
+        let Self { profile, query, nodes, by_event, numbers, values } = self;
+        let values_of = |event: usize| values.get(event).copied().unwrap_or(0);
         let name = |event: usize| profile.trace.op_of(&profile.trace.events[event]);
         if query.is_rolled_up {
             return PathId::default();
         } else if !query.is_tree {
-            return nodes.child(PathId::default(), name(event), 0);
+            return nodes.child(PathId::default(), name(event), 0, 0);
         }
         let path = by_event.of(event, |event, parent| match numbers.get(event) {
             _ if is_transparent(profile, event) => parent,
-            number => nodes.child(parent, name(event), number.copied().unwrap_or(0)),
+            number => nodes.child(parent, name(event), number.copied().unwrap_or(0), values_of(event)),
         });
         // A job's own time has a row beside its scopes', and so has a poll whose task is not in the trace.
         let is_region = profile.trace.name_of(&profile.trace.events[event]) == names::REGION;
-        if is_region || path == PathId::default() { nodes.child(path, name(event), 0) } else { path }
+        if is_region || path == PathId::default() { nodes.child(path, name(event), 0, values_of(event)) } else { path }
+    }
+
+    /// The numbers of the values of the scopes round the path's last, from the outermost in. Empty unless a tree is split.
+    pub fn outer_values(&self, path: PathId) -> Vec<u32> {
+        let nodes = std::iter::successors(self.nodes.get(path), |node| self.nodes.get(node.parent));
+        let mut values: Vec<_> = nodes.skip(1).filter(|_| !self.values.is_empty()).map(|node| node.values).collect();
+        values.reverse();
+        values
     }
 
     /// From the outermost in.

@@ -20,6 +20,10 @@ pub struct OpRow {
     /// `key=value, key=value`.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
     pub split: Option<String>,
+    /// In a tree that is split, the same for each name of the path but the last. Two nodes of one name that have different
+    /// values each have their own rows below them.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Vec::is_empty"))]
+    pub outer_splits: Vec<Option<String>>,
     /// For a device's op, its category, such as `loop fusion`. For a framework op, its type.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
     pub category: Option<String>,
@@ -46,6 +50,10 @@ pub struct OpRow {
     /// The same, for [`trace_wait!`](crate::trace_wait) scopes.
     #[cfg_attr(feature = "serde", serde(rename = "waiting_ns"))]
     pub waiting: Time,
+    /// In a tree of a trace with steps: their time on the steps' critical paths, running, queued or waiting, without that
+    /// of the rows below them.
+    #[cfg_attr(feature = "serde", serde(rename = "on_path_ns", skip_serializing_if = "Option::is_none"))]
+    pub on_path: Option<Time>,
     /// The median duration of those that finished.
     #[cfg_attr(feature = "serde", serde(rename = "p50_ns"))]
     pub p50: Option<Time>,
@@ -103,6 +111,12 @@ pub struct OpRow {
 impl Eq for OpRow {}
 
 impl OpRow {
+    /// Its place in a tree: each name of its path, with that scope's split value.
+    pub(crate) fn place(&self) -> Vec<(&str, Option<&str>)> {
+        let splits = self.outer_splits.iter().chain([&self.split]).map(Option::as_deref).chain(std::iter::repeat(None));
+        self.path.iter().map(String::as_str).zip(splits).collect()
+    }
+
     /// Adds the counts and times of the same op from elsewhere.
     pub(super) fn add(&mut self, other: Self) {
         // The greater, so that the order of the hosts does not matter.
@@ -111,6 +125,7 @@ impl OpRow {
         self.total += other.total;
         self.self_time += other.self_time;
         self.waiting += other.waiting;
+        self.on_path = [self.on_path, other.on_path].into_iter().flatten().reduce(|sum, more| sum + more);
         self.unfinished += other.unfinished;
         self.busy += other.busy;
         self.polls += other.polls;

@@ -82,6 +82,7 @@ impl RowTotals {
             per_step: self.total_in_steps.ps().checked_div(steps.into()).map(Time::from_ps),
             per_second: self.amount.per_second(),
             split: key.split.clone(),
+            outer_splits: key.outer_splits.clone(),
             on_device: key.device.is_some(),
             device: key.device.map(DeviceKind::name),
             category: self.figures.category.clone().or_else(|| source?.category.clone()),
@@ -157,7 +158,7 @@ impl OpTable {
                         sites = SiteTimes::one(location, figures.total);
                     }
                 }
-                let key = OpKey { path: vec![op.name], split: None, device, module };
+                let key = OpKey { path: vec![op.name], split: None, outer_splits: Vec::new(), device, module };
                 table.add(key, RowTotals { figures, sites, ..RowTotals::default() });
             }
         }

@@ -8,6 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::durations::DurationCounter;
 use super::keys::{OpKey, OpKeys, stored_key};
+use super::on_path;
 use super::paths::Lineage;
 use super::query::OpQuery;
 use super::row::OpRow;
@@ -201,6 +202,8 @@ fn tally_share<'a>(
     let per_count = query.per.as_deref().filter(|_| per.is_none() && trace.counts_allocations());
     let mut amounts =
         per.map(|key| Amounts { trace, key, holders: Lineage::new(profile), counted: HashSet::default() });
+    // A tree is made in one share.
+    let on_path = if query.is_tree { on_path::by_event(profile, picked_steps) } else { Vec::new() };
     let mut keys = OpKeys::new(profile, query);
     let mut tallies: Vec<EventTally> = Vec::new();
     let states = profile.states();
@@ -215,6 +218,9 @@ fn tally_share<'a>(
             }
             let tally = &mut tallies[row as usize];
             tally.add_self_time(event, Time::from_ps(self_time));
+            if let Some(time) = on_path.get(index) {
+                *tally.figures.on_path.get_or_insert_default() += Time::from_ps(*time);
+            }
             // Like self time, a sum is one event's alone, so those of inner events count too.
             if event.flags.has(Flags::SUMS) {
                 tally.sums.add_event(trace, event);
