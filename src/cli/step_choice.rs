@@ -10,7 +10,7 @@ use crate::stats::steps::condition::Condition;
 #[derive(Args)]
 #[group(id = "steps")]
 pub struct StepArgs {
-    /// Only this step: a number, a range such as 3..7, or a name such as "train 3"
+    /// Only these steps: a number, a range such as 3..7, 3-7 or 3.., a list such as 3,7, or a name such as "train 3"
     #[arg(long, allow_negative_numbers = true)]
     step: Option<StepSelector>,
     /// Only steps in which some event has this argument, such as request_id=7f3a, or this value under any key; may be

@@ -42,6 +42,27 @@ fn steps_are_chosen_by_an_argument_of_any_of_their_events_by_length_and_by_time(
 }
 
 #[test]
+fn steps_are_chosen_by_ranges_and_lists_of_numbers() {
+    let desk = Desk::new();
+    let steps: String = (9..15).map(|number| format!("train[{number}0,5]{{_r=1,step_num={number}}} ")).collect();
+    desk.trace("t.pb", &steps);
+    for (choice, numbers) in [
+        ("11..", &[11, 12, 13, 14][..]),
+        ("..10", &[9, 10]),
+        ("11-13", &[11, 12, 13]),
+        ("11,13", &[11, 13]),
+        ("9,11-12,14..", &[9, 11, 12, 14]),
+        ("-3-9", &[9]),
+    ] {
+        assert_eq!(desk.run(&format!("steps t.pb --json --step={choice}")).column("number"), numbers, "{choice}");
+    }
+    assert_eq!(desk.run("export t.pb -o e.json --json --step 11,13").json()["steps"], 2);
+    for choice in ["15..", "13-11", "11,x"] {
+        desk.run(&format!("steps t.pb --step {choice}")).fails_with(&["there is no step", choice, "train 14"]);
+    }
+}
+
+#[test]
 fn every_view_shows_the_time_of_day() {
     let desk = desk();
     for command in ["summary", "ops", "functions", "steps", "critical-path", "critical-path --step 0"] {

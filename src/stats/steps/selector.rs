@@ -10,8 +10,9 @@ use crate::Profile;
 use crate::base::time::Time;
 use crate::trace::model::{Group, Trace};
 
-/// Picks steps as a person names them: `3` is every step with that number (or, if it has none, that id), `3..7` is
-/// those from 3 to 7 inclusive, and anything else is a step's whole name, such as `train 3`. The default picks all.
+/// Picks steps as a person names them: `3` is every step with that number (or, if it has none, that id), `3..7` and
+/// `3-7` are those from 3 to 7 inclusive, `3..` and `..7` are open at one end, and `3,5..7` is a list of any of these.
+/// Any text also picks the steps that have it as their whole name, such as `train 3`. The default picks all.
 ///
 /// ```
 /// use std::time::Duration;
@@ -67,13 +68,10 @@ impl StepSelector {
         !self.conditions.is_empty() || self.longer_than.is_some()
     }
 
-    /// `None` if it is a name.
-    fn numbers(&self) -> Option<RangeInclusive<i64>> {
-        let text = self.name.as_deref()?;
-        let (first, last) = text.split_once("..").unwrap_or((text, text));
-        let first = first.parse().ok()?;
-        let last = last.trim_start_matches('=').parse().ok()?;
-        Some(first..=last)
+    /// Empty if it is only a name.
+    fn numbers(&self) -> Vec<RangeInclusive<i64>> {
+        let items = self.name.iter().flat_map(|text| text.split(','));
+        items.map(range_of).collect::<Option<_>>().unwrap_or_default()
     }
 
     /// Whether the profile has a step that this picks.
@@ -84,10 +82,9 @@ impl StepSelector {
     /// For each of the trace's groups, whether it is picked.
     pub(crate) fn pick(&self, trace: &Trace) -> Vec<bool> {
         let numbers = self.numbers();
-        let is_named = |group: &Group| match (&numbers, &self.name) {
-            (Some(numbers), _) => numbers.contains(&group.number.unwrap_or(group.id)),
-            (None, Some(name)) => trace.strings[group.name] == **name,
-            (None, None) => true,
+        let has_number = |group: &Group| numbers.iter().any(|range| range.contains(&group.number.unwrap_or(group.id)));
+        let is_named = |group: &Group| {
+            self.name.as_ref().is_none_or(|name| has_number(group) || trace.strings[group.name] == **name)
         };
         let is_long =
             |group: &Group| self.longer_than.is_none_or(|least| Time::from_ps(group.end - group.start) > least.into());
@@ -99,5 +96,22 @@ impl StepSelector {
             }
         }
         picked
+    }
+}
+
+/// Reads one item of a list of numbers.
+fn range_of(text: &str) -> Option<RangeInclusive<i64>> {
+    let text = text.trim();
+    let number = |text: &str| text.trim().parse::<i64>().ok();
+    if let Some((first, last)) = text.split_once("..") {
+        let last = last.trim_start_matches('=');
+        let first = if first.is_empty() { i64::MIN } else { number(first)? };
+        let last = if last.is_empty() { i64::MAX } else { number(last)? };
+        return Some(first..=last);
+    }
+    // A hyphen at the very start is a sign.
+    match text.match_indices('-').find(|(position, _)| *position > 0) {
+        Some((hyphen, _)) => Some(number(&text[..hyphen])?..=number(&text[hyphen + 1..])?),
+        None => number(text).map(|only| only..=only),
     }
 }
