@@ -29,16 +29,26 @@ pub fn runs_directory(logdir: &Path) -> PathBuf {
 /// Where a host's trace goes in a run.
 pub fn host_file(run: &Path, hostname: Option<&str>) -> PathBuf {
     let hostname = hostname.filter(|name| !name.is_empty()).unwrap_or("localhost");
-    let stem = hostname.replace(|c: char| !c.is_alphanumeric() && !"-._".contains(c), "_");
-    run.join(stem + SUFFIX)
+    run.join(file_stem(hostname) + SUFFIX)
+}
+
+/// A host's name, with only such characters as any file system takes.
+pub fn file_stem(host: &str) -> String {
+    host.replace(|c: char| !c.is_alphanumeric() && !"-._".contains(c), "_")
 }
 
 /// The name that XProf shows for the host of a trace file.
 pub fn host_name(file: &Path) -> String {
     let name = file_name(file);
-    let name = name.strip_suffix(RECORDING_SUFFIX).unwrap_or(&name);
-    let name = name.strip_suffix(gzip::SUFFIX).unwrap_or(name);
-    name.strip_suffix(SUFFIX).unwrap_or(name).into()
+    let name = without_ending(&name, RECORDING_SUFFIX).unwrap_or(&name);
+    let name = without_ending(name, gzip::SUFFIX).unwrap_or(name);
+    without_ending(name, SUFFIX).unwrap_or(name).into()
+}
+
+/// The ending may be in capitals, as some disks and archives leave it.
+fn without_ending<'a>(name: &'a str, ending: &str) -> Option<&'a str> {
+    let (stem, own_ending) = name.split_at_checked(name.len().checked_sub(ending.len())?)?;
+    own_ending.eq_ignore_ascii_case(ending).then_some(stem)
 }
 
 pub fn recording_of(trace: &Path) -> PathBuf {
@@ -179,7 +189,7 @@ pub fn trace_files(directory: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for file in sorted_entries(directory)? {
         // `gzip --keep` leaves a trace there twice.
-        let is_copy = file_name(&file).ends_with(gzip::SUFFIX) && file.with_extension("").exists();
+        let is_copy = without_ending(&file_name(&file), gzip::SUFFIX).is_some() && file.with_extension("").exists();
         if is_trace(&file) && !is_copy {
             files.push(current_file(&trace_of(&file)));
         }
@@ -191,7 +201,7 @@ pub fn trace_files(directory: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// Whether it has the name of a trace, packed or not, or of a recording.
 pub fn is_trace(file: &Path) -> bool {
-    let name = file_name(file);
+    let name = file_name(file).to_ascii_lowercase();
     let unpacked = name.strip_suffix(gzip::SUFFIX).unwrap_or(&name);
     let has_ending = name.ends_with(RECORDING_SUFFIX) || unpacked.ends_with(SUFFIX.trim_start_matches('.'));
     // Copies made on macOS have a `._NAME` file of attributes beside each file.

@@ -3,11 +3,25 @@
 use std::io;
 
 use crate::trace::files::gzip;
-use crate::trace::files::wire::Damage;
+use crate::trace::files::schema::{xplane, xspace};
+use crate::trace::files::wire::{Damage, Field, FieldReader};
 
 /// The key of the field `planes`, which an XSpace starts with. It is also a line feed.
 const FIRST_BYTE: u8 = 0x0a;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+/// Where a format has its mark, the mark, and what to say of such a file.
+const SIGNATURES: &[(usize, &[u8], &str)] = &[
+    (0, b"PK\x03\x04", "it is a zip archive; unpack it with unzip first"),
+    (257, b"ustar", "it is a tar archive; unpack it with `tar -xf` first"),
+    (0, b"\xfd7zXZ\0", "it is compressed with xz; unpack it with unxz first"),
+    (0, b"\x28\xb5\x2f\xfd", "it is compressed with zstd; unpack it with unzstd first"),
+    (0, b"BZh", "it is compressed with bzip2; unpack it with bunzip2 first"),
+    (0, b"PAR1", "it is a Parquet table, perhaps an export; traceme reads XSpace files (.xplane.pb)"),
+    (0, b"version https://git-lfs", "it is a Git LFS pointer; run `git lfs pull`"),
+];
+/// The number of `trusted_packet_sequence_id` in a packet of Perfetto's.
+const PERFETTO_SEQUENCE_ID: u64 = 10;
 
 pub enum Fault {
     Damaged(Damage),
@@ -45,17 +59,35 @@ impl Fault {
 
 /// Says what a file that did not decode seems to be, from its first bytes.
 fn other_format(file: &[u8]) -> Option<&'static str> {
-    if file.is_empty() {
+    let has_mark = |offset: usize, mark: &[u8]| file.get(offset..).is_some_and(|rest| rest.starts_with(mark));
+    if let Some((.., cause)) = SIGNATURES.iter().find(|(offset, mark, _)| has_mark(*offset, mark)) {
+        Some(cause)
+    } else if file.is_empty() {
         Some("it is empty")
     } else if gzip::is_packed(file) {
         Some("it is compressed with gzip twice; unpack it with gunzip first")
     } else if looks_like_json(file) {
         Some("it is JSON, perhaps a Chrome trace; traceme reads XSpace files (.xplane.pb)")
-    } else if file.starts_with(b"version https://git-lfs") {
-        Some("it is a Git LFS pointer; run `git lfs pull`")
+    } else if looks_like_perfetto(file) {
+        Some("it is a Perfetto trace (.pftrace), perhaps an export; traceme reads XSpace files (.xplane.pb)")
     } else {
         None
     }
+}
+
+/// Perfetto has a packet where an XSpace has a plane. A packet has the id of its sequence, and a plane has a name.
+fn looks_like_perfetto(file: &[u8]) -> bool {
+    let Ok(Some((xspace::PLANES, Field::Bytes(first)))) = FieldReader(file).read() else { return false };
+    let mut fields = FieldReader(first);
+    let mut has_sequence = false;
+    while let Ok(Some(field)) = fields.read() {
+        match field {
+            (xplane::NAME, Field::Bytes(_)) => return false,
+            (PERFETTO_SEQUENCE_ID, Field::Number(_)) => has_sequence = true,
+            _ => {}
+        }
+    }
+    has_sequence
 }
 
 fn looks_like_json(file: &[u8]) -> bool {
