@@ -17,6 +17,7 @@ mod long_recording;
 mod measure;
 mod memory;
 mod modes;
+mod parquet;
 #[cfg(feature = "peers")]
 mod peers;
 mod persist;
@@ -106,6 +107,8 @@ enum Section {
     Tasks,
     /// Chrome and Perfetto files, beside XProf (Linux only)
     Export(XProf),
+    /// The command's export to Parquet, at three sizes (Linux only)
+    Parquet,
     /// What a `tracing` span costs through the layer
     #[cfg(feature = "tracing")]
     Layer,
@@ -202,6 +205,7 @@ fn run(section: Section) {
         Section::Analysis(xprof) => analysis::print_beside(&xprof),
         Section::Scaling => analysis::print_scaling(),
         Section::Export(xprof) => export::print_beside(&xprof),
+        Section::Parquet => parquet::print(),
         Section::Commands => commands::print(),
         #[cfg(target_os = "linux")]
         Section::States => states::print(),

@@ -10,6 +10,7 @@ use crate::base::text::counted;
 use crate::explain::compare::{Analysis, HostAnalysis};
 use crate::stats::summary::note::Note;
 use crate::stats::{Diff, GateVerdict, Host, OpQuery};
+use crate::trace::files::unpacked::look_ahead;
 
 use super::args::DiffArgs;
 use super::failure::{Failure, Outcome};
@@ -38,17 +39,18 @@ pub fn run(args: &DiffArgs) -> Outcome {
 }
 
 fn analyse_side(side: &str, paths: &[PathBuf], args: &DiffArgs) -> Outcome<Vec<Analysis>> {
-    let mut runs = find_runs(paths)?;
+    let mut runs = look_ahead(|| find_runs(paths))?;
     if let Some(newest) = args.runs {
         runs.drain(..runs.len().saturating_sub(newest.get()));
     }
+    let inputs = runs.iter().map(|files| Input::find(files, &args.period)).collect::<Outcome<Vec<_>>>()?;
     if runs.len() > 1 || paths.len() > 1 || paths[0].is_dir() {
-        output::note(&format!("{side}: {}", describe(&runs)));
+        output::note(&format!("{side}: {}", describe(&runs, &inputs)));
     }
     let mut analyses = Vec::new();
     let mut told = HashSet::new();
-    for files in &runs {
-        let analysis = analyse(files, args)?;
+    for (files, input) in runs.iter().zip(&inputs) {
+        let analysis = analyse(files, input, args)?;
         for note in analysis.typed_notes() {
             // A diff does not use the critical paths.
             if note != Note::InferredWaits && told.insert(note.to_string()) {
@@ -61,9 +63,9 @@ fn analyse_side(side: &str, paths: &[PathBuf], args: &DiffArgs) -> Outcome<Vec<A
 }
 
 /// Says which files were taken for runs and which for hosts, as that was inferred.
-fn describe(runs: &[Vec<PathBuf>]) -> String {
-    let fewest = runs.iter().map(Vec::len).min().unwrap_or(0);
-    let most = runs.iter().map(Vec::len).max().unwrap_or(0);
+fn describe(runs: &[Vec<PathBuf>], inputs: &[Input]) -> String {
+    let fewest = inputs.iter().map(Input::process_count).min().unwrap_or(0);
+    let most = inputs.iter().map(Input::process_count).max().unwrap_or(0);
     let hosts = if fewest == most { counted(most, "host") } else { format!("{fewest} to {most} hosts") };
     let mut text = format!("{} of {hosts}, {}", counted(runs.len(), "run"), place_of(&runs[0]).display());
     if let [_, .., last] = runs {
@@ -80,7 +82,7 @@ fn place_of(files: &[PathBuf]) -> &Path {
     }
 }
 
-fn analyse(files: &[PathBuf], args: &DiffArgs) -> Outcome<Analysis> {
+fn analyse(files: &[PathBuf], input: &Input, args: &DiffArgs) -> Outcome<Analysis> {
     let query = args.keys.apply(OpQuery::default());
     let analyse_host = |host: &Host, profile: Profile| {
         if args.keys.is_by_name() {
@@ -89,7 +91,7 @@ fn analyse(files: &[PathBuf], args: &DiffArgs) -> Outcome<Analysis> {
             HostAnalysis::by_keys(&host.name, &profile, &query)
         }
     };
-    match Input::find(files, &args.period)?.map(analyse_host) {
+    match input.map(analyse_host) {
         // The other errors name their file.
         Err(Failure::Trace(error @ crate::Error::EmptyPeriod { .. })) => {
             Err(Failure::Request(format!("{}: {error}", place_of(files).display())))

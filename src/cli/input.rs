@@ -10,6 +10,7 @@ use crate::base::text::counted;
 use crate::stats::ops::keys::stored_key;
 use crate::stats::steps::inner::keep_to_kind;
 use crate::stats::{Host, HostSummary, Hosts, StepSelector};
+use crate::trace::files::unpacked::look_ahead;
 
 use super::args::SymbolArgs;
 use super::failure::{Failure, Outcome};
@@ -41,7 +42,7 @@ impl Input {
 
     /// The traces that may have these steps. It is an error, once they are read, if none has.
     pub fn with_steps(paths: &[impl AsRef<Path>], period: &PeriodArgs, steps: Option<&StepSelector>) -> Outcome<Self> {
-        let hosts = Hosts::find(paths)?;
+        let hosts = look_ahead(|| Hosts::find(paths))?;
         for runs in &hosts.runs_found {
             tell_of_runs(runs);
         }
@@ -56,7 +57,7 @@ impl Input {
             output::note(&format!("Searching the flight recorder's {brief}."));
         }
         Ok(Self {
-            hosts: period.apply(hosts, steps.is_some())?,
+            hosts: look_ahead(|| period.apply(hosts, steps.is_some()))?,
             expected_step: steps.cloned(),
             kind: None,
             split_by: Vec::new(),
@@ -78,6 +79,11 @@ impl Input {
 
     pub fn host_count(&self) -> usize {
         self.hosts.list().len()
+    }
+
+    /// As `host_count`, but a flight recorder's ring and dumps count as one.
+    pub fn process_count(&self) -> usize {
+        self.hosts.by_process().len()
     }
 
     /// As `Hosts::map`, with progress.

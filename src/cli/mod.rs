@@ -68,7 +68,8 @@ enum Command {
     Report(ReportArgs),
     /// Write a trace with its events grouped into steps
     Group(GroupArgs),
-    /// Write a timeline for Chrome (.json) or Perfetto (.pftrace), or a profile for pprof (.pprof)
+    /// Write a timeline for Chrome (.json) or Perfetto (.pftrace), a profile for pprof (.pprof), or a table of events
+    /// for SQL (.parquet, or DIRECTORY/ for a file for each host)
     Export(ExportArgs),
     /// Write XProf's OpStats protobuf, combined over hosts
     OpStats(ConversionArgs),

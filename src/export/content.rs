@@ -51,8 +51,18 @@ fn is_structure(key: Str) -> bool {
         || matches!(key, names::GROUP_ID | names::STEP_NAME | names::FLOW)
 }
 
-/// Visits the event's level, its arguments, those of its type, and its step.
+/// Visits the event's own arguments, and then its step.
 pub fn visit_arguments<'a>(trace: &'a Trace, event: &Event, mut visit: impl FnMut(Str, Value<'a>)) {
+    visit_own_arguments(trace, event, &mut visit);
+    if let Some(index) = event.group_index() {
+        let step = &trace.groups[index];
+        visit(names::STEP_NAME, Value::Str(&trace.strings[step.name]));
+        visit(names::GROUP_ID, Value::Int(step.id));
+    }
+}
+
+/// Visits the event's level, its arguments, and those of its type.
+pub fn visit_own_arguments<'a>(trace: &'a Trace, event: &Event, mut visit: impl FnMut(Str, Value<'a>)) {
     let ty = &trace.types[event.ty as usize];
     if let Some(site) = ty.site
         && site.level != DEFAULT_LEVEL
@@ -75,10 +85,5 @@ pub fn visit_arguments<'a>(trace: &'a Trace, event: &Event, mut visit: impl FnMu
                 visit_stat(*stat);
             }
         }
-    }
-    if let Some(index) = event.group_index() {
-        let step = &trace.groups[index];
-        visit(names::STEP_NAME, Value::Str(&trace.strings[step.name]));
-        visit(names::GROUP_ID, Value::Int(step.id));
     }
 }

@@ -1,6 +1,6 @@
 //! The ids of processes, tracks and arrows in one exported file.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use crate::trace::model::Line;
 
@@ -12,6 +12,7 @@ pub struct Ids {
     last_arrow: u64,
     /// The system ids that threads have kept.
     claimed: HashSet<u32>,
+    processes: HashMap<String, u32>,
 }
 
 impl Ids {
@@ -23,6 +24,16 @@ impl Ids {
         }
         self.claimed.insert(id);
         Some(id)
+    }
+
+    /// The same name gives the same id, so that a flight recorder's dumps and its ring are one process.
+    pub fn of_process(&mut self, name: &str) -> u32 {
+        if let Some(id) = self.processes.get(name) {
+            return *id;
+        }
+        let id = self.next_track();
+        self.processes.insert(name.into(), id);
+        id
     }
 
     /// For a process or a track. They ascend.

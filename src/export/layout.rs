@@ -60,8 +60,9 @@ impl<'a> Layout<'a> {
             if drafts.is_empty() {
                 continue;
             }
-            let process = ids.next_track();
-            processes.push(Process { id: process, name: format!("{host} {}", plane.name) });
+            let name = format!("{host} {}", plane.name);
+            let process = ids.of_process(&name);
+            processes.push(Process { id: process, name });
             for Draft { name, kind, system_id, slices } in drafts {
                 let id = ids.next_track();
                 let slices = track::to_nanoseconds(&slices, shift_ns);
@@ -117,7 +118,7 @@ fn draft_line(trace: &Trace, line: &Line, system_id: Option<u32>, sieve: &mut Si
     let mut counters = BTreeMap::<&str, Vec<Slice>>::new();
     for index in line.events.clone() {
         let event = &trace.events[index];
-        if !sieve.admit(event) {
+        if !sieve.admit(trace, index) {
             continue;
         }
         let slice = Slice { index, start: event.start, end: event.end() };

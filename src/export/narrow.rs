@@ -3,8 +3,10 @@
 use std::ops::{AddAssign, RangeInclusive};
 use std::time::Duration;
 
+use foldhash::HashMap;
+
 use crate::stats::StepSelector;
-use crate::trace::model::{Event, Flags, Trace};
+use crate::trace::model::{Event, Flags, Piece, Seam, Trace};
 use crate::{Error, Profile, Result};
 
 /// What to export. The default is everything.
@@ -127,11 +129,25 @@ impl ChosenSteps {
     }
 }
 
+/// What becomes of an event.
+#[derive(PartialEq)]
+enum Verdict {
+    Kept,
+    /// Another of a flight recorder's files has it.
+    Elsewhere,
+    OutsideSteps,
+    OutsideTime,
+    TooShort,
+}
+
 /// An [`Export`] applied to one trace. Times are the trace's own picoseconds.
 pub struct Sieve {
     steps: Option<ChosenSteps>,
     time: RangeInclusive<i64>,
     min_duration: i64,
+    piece: Option<Piece>,
+    /// The events that were exported from a later piece of the same process, with their ids there.
+    pub repeated: HashMap<usize, i64>,
     pub left_out: LeftOut,
     /// From the earliest start to the latest end of the events that it has admitted.
     kept: (i64, i64),
@@ -147,6 +163,8 @@ impl Sieve {
             steps: export.step.as_ref().map(|selector| ChosenSteps::new(selector, trace)),
             time: since..=until,
             min_duration: picoseconds_after(0, export.min_duration),
+            piece: trace.piece,
+            repeated: HashMap::default(),
             left_out: LeftOut { outside_time: trace.unread_events, ..LeftOut::default() },
             kept: (i64::MAX, i64::MIN),
         }
@@ -158,37 +176,78 @@ impl Sieve {
 
     pub fn keeps_step(&self, trace: &Trace, index: usize) -> bool {
         let step = &trace.groups[index];
-        self.steps.as_ref().is_none_or(|steps| steps.is_chosen[index]) && self.is_in_time(step.start, step.end)
+        let is_chosen = self.steps.as_ref().map_or(trace.owns(step), |steps| steps.is_chosen[index]);
+        is_chosen && !self.repeated.contains_key(&step.root) && self.is_in_time(step.start, step.end)
     }
 
     /// Of a sample that was taken in this scope, or in none.
     pub fn keeps_sample(&self, scope: Option<&Event>, start: i64, end: i64) -> bool {
-        let is_chosen = self.steps.as_ref().is_none_or(|steps| scope.is_some_and(|scope| steps.include(scope)));
+        let is_chosen = match &self.steps {
+            Some(steps) => scope.is_some_and(|scope| steps.include(scope)),
+            None => self.piece.is_none_or(|piece| piece.has_end(end)),
+        };
         is_chosen && self.is_in_time(start, end) && scope.map_or(0, |scope| scope.duration) >= self.min_duration
     }
 
-    /// Returns whether the event is kept, and counts it if it is not.
-    pub fn admit(&mut self, event: &Event) -> bool {
-        if self.steps.as_ref().is_some_and(|steps| !steps.include(event)) {
-            self.left_out.outside_steps += 1;
-            return false;
+    fn is_elsewhere(&self, trace: &Trace, index: usize) -> bool {
+        let Some(piece) = self.piece else { return false };
+        let event = &trace.events[index];
+        if self.repeated.contains_key(&index) {
+            return true;
         }
-        if !self.is_in_time(event.start, event.end()) {
-            self.left_out.outside_time += 1;
-            return false;
+        // A step is chosen in one of two files that overlap, so all that this file has of it is wanted.
+        if event.group_index().is_some() && self.steps.as_ref().is_some_and(|steps| steps.include(event)) {
+            return piece.start.is_some_and(|seam| seam.is_gap() && !belongs_after(seam, trace, event));
         }
-        if event.duration < self.min_duration && !event.flags.has(Flags::COUNTER) {
-            self.left_out.too_short += 1;
-            return false;
+        piece.start.is_some_and(|seam| !belongs_after(seam, trace, event))
+            || piece.end.is_some_and(|seam| belongs_after(seam, trace, event))
+    }
+
+    fn verdict(&self, trace: &Trace, index: usize) -> Verdict {
+        let event = &trace.events[index];
+        if self.is_elsewhere(trace, index) {
+            Verdict::Elsewhere
+        } else if self.steps.as_ref().is_some_and(|steps| !steps.include(event)) {
+            Verdict::OutsideSteps
+        } else if !self.is_in_time(event.start, event.end()) {
+            Verdict::OutsideTime
+        } else if event.duration < self.min_duration && !event.flags.has(Flags::COUNTER) {
+            Verdict::TooShort
+        } else {
+            Verdict::Kept
         }
-        self.kept = (self.kept.0.min(event.start), self.kept.1.max(event.end()));
-        true
+    }
+
+    pub fn keeps(&self, trace: &Trace, index: usize) -> bool {
+        self.verdict(trace, index) == Verdict::Kept
+    }
+
+    /// Returns whether the event is kept, and counts it if it is left out.
+    pub fn admit(&mut self, trace: &Trace, index: usize) -> bool {
+        let verdict = self.verdict(trace, index);
+        match verdict {
+            Verdict::Kept => {
+                let event = &trace.events[index];
+                self.kept = (self.kept.0.min(event.start), self.kept.1.max(event.end()));
+            }
+            Verdict::Elsewhere => {}
+            Verdict::OutsideSteps => self.left_out.outside_steps += 1,
+            Verdict::OutsideTime => self.left_out.outside_time += 1,
+            Verdict::TooShort => self.left_out.too_short += 1,
+        }
+        verdict == Verdict::Kept
     }
 
     /// The part of its time range that the admitted events take up.
     pub fn kept_time(&self) -> RangeInclusive<i64> {
         self.kept.0.max(*self.time.start())..=self.kept.1.min(*self.time.end())
     }
+}
+
+/// Whether the event is the later file's: it ends after the seam, or its step does and that file has all of the step.
+fn belongs_after(seam: Seam, trace: &Trace, event: &Event) -> bool {
+    let step = event.group_index().map(|index| &trace.groups[index]);
+    event.end() > seam.at || step.is_some_and(|step| step.end > seam.at && step.start >= seam.later_start)
 }
 
 /// Saturates.

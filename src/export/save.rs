@@ -1,13 +1,15 @@
-//! The calls that export, and how they put hosts on one timeline.
+//! The calls that export.
 
 use std::io::{self, Write};
 use std::path::Path;
 
+use super::exported::Exported;
 use super::format::Format;
 use super::narrow::Export;
-use super::stream::{ExportStream, Exported};
+use super::reader::HostReader;
+use super::selection::Selection;
+use super::stream::ExportStream;
 use crate::stats::Hosts;
-use crate::stats::hosts::period_check::PeriodCheck;
 use crate::trace::files::atomic_file::AtomicFile;
 use crate::trace::files::destination;
 use crate::trace::files::policy::Policy;
@@ -60,9 +62,9 @@ impl Export {
     /// The writer's own; or, with nothing written, if the chosen step or time range cannot be.
     pub fn write(&self, profile: &Profile, format: Format, mut out: impl Write) -> io::Result<Exported> {
         self.check(profile).map_err(|cause| io::Error::new(io::ErrorKind::InvalidInput, cause))?;
-        let mut stream = ExportStream::new(self, format, 1);
+        let mut stream = ExportStream::new(format, 1);
         let host = profile.hostname().unwrap_or("localhost");
-        stream.add(&mut out, host, profile, profile.trace.extent().lead_ns)?;
+        stream.add(&mut out, Selection::new(self, host, profile, profile.trace.extent().lead_ns))?;
         stream.finish(&mut out)
     }
 
@@ -75,30 +77,13 @@ impl Export {
     pub fn save_hosts(&self, hosts: &Hosts, path: impl AsRef<Path>, mut on_host: impl FnMut()) -> Result<Exported> {
         let format = Format::for_output(path.as_ref())?;
         let mut file = AtomicFile::create(path.as_ref(), Policy::Plain)?;
-        let host_count = hosts.list().len();
-        let timeline_start_ns = if host_count > 1 { earliest_unix_ns(hosts)? } else { None };
-        let mut stream = ExportStream::new(self, format, host_count);
-        let period_check = PeriodCheck::default();
-        // It is enough that one host has the step.
-        let mut step_check = Ok(());
-        for host in hosts.list() {
-            // The stream makes the cut, and counts what each option leaves out.
-            let mut profile = host.load_uncut()?;
-            period_check.add(host.delay, &profile);
-            self.check_time(&profile)?;
-            profile.group();
-            if host.index == 0 || step_check.is_err() {
-                step_check = self.check_step(&profile);
-            }
-            let shift_ns = match (profile.trace.origin_ns, timeline_start_ns) {
-                (Some(origin_ns), Some(start_ns)) => origin_ns.saturating_sub(start_ns),
-                _ => profile.trace.extent().lead_ns,
-            };
-            file.fill(|file| stream.add(file, &host.name, &profile, shift_ns))?;
+        let mut reader = HostReader::on_one_timeline(self, hosts)?;
+        let mut stream = ExportStream::new(format, hosts.list().len());
+        for host in hosts.by_process().concat() {
+            reader.read(host, |selection| file.fill(|file| stream.add(file, selection)))?;
             on_host();
         }
-        period_check.finish()?;
-        step_check?;
+        reader.finish()?;
         let exported = file.fill(|file| stream.finish(file))?;
         file.commit()?;
         Ok(exported)
@@ -108,9 +93,4 @@ impl Export {
         self.check_step(profile)?;
         self.check_time(profile)
     }
-}
-
-/// Unix times would spare this pass, but JSON's numbers hold them only to a quarter of a microsecond.
-fn earliest_unix_ns(hosts: &Hosts) -> Result<Option<i64>> {
-    Ok(hosts.times()?.iter().filter_map(|time| time.start_unix_ns).min())
 }

@@ -7,6 +7,7 @@ use crate::base::time_of_day::TimeOfDay;
 use crate::stats::hosts::list::TraceFile;
 use crate::trace::files::label::Label;
 use crate::trace::files::logdir;
+use crate::trace::model::Piece;
 
 /// The label of a file that is still named for its machine, as `vm.xplane.pb` and `vm.1234.xplane.pb` are.
 fn label_if_unnamed(file: &TraceFile) -> Option<&Label> {
@@ -52,6 +53,26 @@ pub fn of(files: &[TraceFile]) -> Vec<String> {
         }
     }
     names
+}
+
+/// As [`of`], but the pieces of one process have the name that one of them would have alone.
+pub fn of_processes(files: &[TraceFile], pieces: &[Option<Piece<Time>>]) -> Vec<String> {
+    let mut representatives = Vec::new();
+    let mut position_by_process = HashMap::new();
+    let mut positions = Vec::new();
+    for (file, piece) in files.iter().zip(pieces) {
+        let next = representatives.len();
+        let position = match (&file.label, piece) {
+            (Some(label), Some(_)) => *position_by_process.entry(label.process()).or_insert(next),
+            _ => next,
+        };
+        if position == next {
+            representatives.push(file.clone());
+        }
+        positions.push(position);
+    }
+    let names = of(&representatives);
+    positions.into_iter().map(|position| names[position].clone()).collect()
 }
 
 fn count<T: Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> HashMap<T, usize> {

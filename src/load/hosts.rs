@@ -72,14 +72,16 @@ impl Hosts {
     fn set_files(&mut self, files: Vec<TraceFile>) {
         let (files, pieces): (Vec<_>, Vec<_>) = pieces::arrange(without_repeats(files)).into_iter().unzip();
         let names = host_names::of(&files);
+        let process_names = host_names::of_processes(&files, &pieces);
         self.hosts.clear();
-        for ((file, piece), name) in files.into_iter().zip(pieces).zip(names) {
+        for (((file, piece), name), process_name) in files.into_iter().zip(pieces).zip(names).zip(process_names) {
             self.hosts.push(Host {
                 index: self.hosts.len(),
                 name,
                 path: file.path,
                 label: file.label,
                 piece,
+                process_name,
                 period: Period::default(),
                 delay: Duration::ZERO,
                 read: Profile::load_at_least,

@@ -13,8 +13,9 @@ use std::time::Duration;
 
 use crate::base::time::Time;
 use crate::base::time_of_day::TimeRange;
-use crate::stats::hosts::list::{Piece, TraceFile};
+use crate::stats::hosts::list::TraceFile;
 use crate::trace::files::label::{Fate, Label, Origin};
+use crate::trace::model::{Piece, Seam};
 
 /// A step that was cut at the end of a dump ends within this of it, and belongs to the next piece.
 const MARGIN: Duration = Duration::from_millis(1);
@@ -28,7 +29,7 @@ struct Candidate {
 }
 
 /// The files to read. Those of flight recorders are pieces if they are from more than one run.
-pub fn arrange(files: Vec<TraceFile>) -> Vec<(TraceFile, Option<Piece>)> {
+pub fn arrange(files: Vec<TraceFile>) -> Vec<(TraceFile, Option<Piece<Time>>)> {
     let label_of = |file: &TraceFile| file.label.clone().filter(|label| label.program.has_flight_recorder);
     let runs: HashSet<_> =
         files.iter().filter(|file| label_of(file).is_some()).map(|file| file.path.parent()).collect();
@@ -47,18 +48,27 @@ pub fn arrange(files: Vec<TraceFile>) -> Vec<(TraceFile, Option<Piece>)> {
 
     let mut pieces = Vec::new();
     for of_process in candidates.chunk_by(|a, b| a.label.process() == b.label.process()) {
-        let mut ends_after = None;
+        let mut start = None;
         for (position, candidate) in of_process.iter().enumerate() {
-            let is_continued = of_process.get(position + 1).is_some_and(|next| next.held.start <= candidate.held.end);
-            let ends_by = is_continued.then(|| candidate.held.end - MARGIN.into());
-            pieces.push((candidate.file.clone(), Some(Piece { ends_after, ends_by })));
-            ends_after = ends_by.or(Some(candidate.held.end));
+            let seam = of_process.get(position + 1).map(|next| seam_between(candidate.held, next.held));
+            let end = seam.filter(|seam| !seam.is_gap());
+            pieces.push((candidate.file.clone(), Some(Piece { start, end })));
+            start = seam;
         }
     }
     // Recordings are read first, before they have gone on.
     pieces.sort_by_key(|(file, _)| !file.label.as_ref().is_some_and(Label::is_recording));
     arranged.extend(pieces);
     arranged
+}
+
+fn seam_between(earlier: TimeRange, later: TimeRange) -> Seam<Time> {
+    let before_the_cut = earlier.end - MARGIN.into();
+    if later.start <= before_the_cut {
+        return Seam { at: before_the_cut, later_start: later.start };
+    }
+    // Files that overlap by less than the margin are taken to lie apart.
+    Seam { at: earlier.end, later_start: later.start.max(earlier.end + Time::from_ns(1)) }
 }
 
 fn surely_held(label: &Label) -> TimeRange {
@@ -102,7 +112,8 @@ mod tests {
         ]);
         let mut pieces = Vec::new();
         for (file, piece) in &arranged {
-            let Piece { ends_after, ends_by } = piece.unwrap();
+            let Piece { start, end } = piece.unwrap();
+            let [ends_after, ends_by] = [start, end].map(|seam| seam.map(|seam| seam.at));
             pieces.push((file.path.parent().unwrap().to_str().unwrap(), ends_after, ends_by));
         }
         let expected = [

@@ -142,9 +142,9 @@ impl Profile {
     pub(crate) fn cut(mut self) -> Self {
         let trace = &self.trace;
         let mut window = trace.window();
-        if let Some(ends) = trace.piece.filter(|ends| ends.start > trace.held().start) {
+        if let Some(seam) = trace.piece.and_then(|piece| piece.start).filter(|seam| !seam.is_gap()) {
             let own_starts = trace.groups.iter().filter(|step| trace.owns(step)).map(|step| step.start);
-            window.start = own_starts.fold(ends.start, i64::min).max(window.start);
+            window.start = own_starts.fold(seam.at + 1, i64::min).max(window.start);
         } else if trace.excerpt.is_none() {
             return self;
         }

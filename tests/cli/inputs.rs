@@ -41,6 +41,44 @@ fn a_bad_file_is_named_with_its_cause() {
 }
 
 #[test]
+fn an_archive_or_an_export_is_refused_as_what_it_is() {
+    let desk = Desk::new();
+    desk.trace("t.pb", "train[0,9]{_r=1}");
+    let trace = std::fs::read(desk.path("t.pb")).unwrap();
+    let mut tar_header = vec![0; 512];
+    tar_header[..4].copy_from_slice(b"t.pb");
+    tar_header[257..262].copy_from_slice(b"ustar");
+    let tar = [tar_header, trace].concat();
+    desk.file("a", b"PK\x03\x04\x14\0\0\0\x08\0").file("b", &tar).file("c", gzipped(&tar));
+    desk.file("d", b"\xfd7zXZ\0\0\x04\xe6\xd6\xb4\x46");
+    desk.run("export t.pb -o e.pftrace --json").json();
+    desk.run("export t.pb -o f.parquet --json").json();
+    for (name, cause) in [
+        ("a", "a zip archive"),
+        ("b", "a tar archive"),
+        ("c", "a tar archive"),
+        ("d", "compressed with xz"),
+        ("e.pftrace", "a Perfetto trace"),
+        ("f.parquet", "a Parquet table"),
+    ] {
+        let ran = desk.run(&format!("ops {name}"));
+        ran.fails_with(&[name, cause]);
+        assert!(!ran.err.contains("damaged"), "{}", ran.err);
+    }
+}
+
+#[test]
+fn a_trace_whose_ending_is_in_capitals_is_found_in_a_directory() {
+    let trace = literal::xspace("train[0,9]{_r=1,step_num=0}").encode_to_vec();
+    let desk = Desk::new();
+    desk.file("logs/run/HOST.XPLANE.PB", &trace).file("logs/run/OTHER.XPLANE.PB.GZ", gzipped(&trace));
+    for path in ["logs", "logs/run"] {
+        let hosts = &desk.run(&format!("summary {path} --json")).json()["hosts"];
+        assert_eq!([&hosts[0]["host"], &hosts[1]["host"]], ["HOST", "OTHER"]);
+    }
+}
+
+#[test]
 fn wrong_usage_has_its_own_exit_code() {
     assert_eq!(Desk::new().run("ops").code, 2);
 }

@@ -14,7 +14,9 @@ mod inputs;
 #[allow(dead_code)]
 #[path = "../analysis/literal.rs"]
 mod literal;
+mod parquet;
 mod periods;
+mod recorder;
 mod report;
 #[allow(dead_code)]
 #[path = "../analysis/sampled.rs"]

@@ -104,12 +104,25 @@ def encode_plane(plane_id: int, name: str, threads: dict[str, list[Scope]]) -> b
     return encode_field(1, plane)  # planes
 
 
+def encode_environment(start_unix_ns: int) -> bytes:
+    keys = Metadata()
+    plane = encode_field(2, "Task Environment")  # name
+    plane += encode_stats(6, {"profile_start_time": start_unix_ns}, keys)  # stats
+    plane += keys.encode(5)  # stat_metadata
+    return encode_field(1, plane)  # planes
+
+
 def write_xspace(
-    path: Path, threads: dict[str, list[Scope]], gpu_streams: dict[str, list[Scope]] | None = None
+    path: Path,
+    threads: dict[str, list[Scope]],
+    gpu_streams: dict[str, list[Scope]] | None = None,
+    start_unix_ns: int | None = None,
 ) -> Path:
     """One host's plane, with a line for each thread, and perhaps a GPU's."""
     space = encode_plane(0, "/host:CPU", threads)
     if gpu_streams:
         space += encode_plane(1, "/device:GPU:0", gpu_streams)
+    if start_unix_ns:
+        space += encode_environment(start_unix_ns)
     path.write_bytes(space)
     return path

@@ -115,6 +115,12 @@ impl<'a> Describer<'a> {
         self.descriptions[number as usize]
     }
 
+    /// The texts of all descriptions so far.
+    #[cfg(feature = "cli")]
+    pub fn texts(&self) -> &Strings {
+        &self.texts
+    }
+
     /// Resolves a text of a [`Description`]. `None` if it is empty.
     pub fn text(&self, text: Str) -> Option<&str> {
         (text != names::EMPTY).then(|| &self.texts[text])

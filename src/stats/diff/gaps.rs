@@ -20,7 +20,8 @@ pub fn mismatches<'a>(before: &[Run<'a>], after: &[Run<'a>]) -> Vec<Reason<'a>> 
     let mut reasons = missing_kinds(before, after, Side::Before);
     reasons.extend(missing_kinds(after, before, Side::After));
 
-    let host_counts = before.iter().chain(after).map(|run| run.analysis.hosts.len());
+    let host_count = |run: &Run| run.analysis.hosts.iter().filter(|host| !host.summary.is_later_piece).count();
+    let host_counts = before.iter().chain(after).map(host_count);
     let fewest = host_counts.clone().min().unwrap_or(0);
     let most = host_counts.max().unwrap_or(0);
     if fewest != most {

@@ -10,7 +10,7 @@ use crate::base::parallel;
 use crate::base::time::Time;
 use crate::trace::files::label::Label;
 use crate::trace::group::Purpose;
-use crate::trace::model::{Trace, Window};
+use crate::trace::model::{Piece, Seam, Trace};
 use crate::{Period, Profile, Result};
 
 /// A trace file, with what it says of itself if this crate wrote it.
@@ -20,20 +20,12 @@ pub struct TraceFile {
     pub label: Option<Label>,
 }
 
-/// Which steps count in one of a flight recorder's files, by the Unix times at which they end.
-#[derive(Clone, Copy, Debug)]
-pub struct Piece {
-    pub ends_after: Option<Time>,
-    pub ends_by: Option<Time>,
-}
-
-impl Piece {
-    fn ends_in(self, trace: &Trace) -> Window {
-        let event_time = |time: Option<Time>| trace.event_time(time?.ns() as i64);
-        Window {
-            start: event_time(self.ends_after).map_or(i64::MIN, |time| time.saturating_add(1)),
-            end: event_time(self.ends_by).unwrap_or(i64::MAX),
-        }
+impl Piece<Time> {
+    /// From Unix times to the trace's own. Only the empty stand-in for a deleted file has no origin.
+    fn in_trace(self, trace: &Trace) -> Piece {
+        let event_time = |time: Time| trace.event_time(time.ns() as i64).unwrap_or_default();
+        let convert = |seam: Seam<Time>| Seam { at: event_time(seam.at), later_start: event_time(seam.later_start) };
+        Piece { start: self.start.map(convert), end: self.end.map(convert) }
     }
 }
 
@@ -49,7 +41,10 @@ pub struct Host {
     /// The file.
     pub path: PathBuf,
     pub(crate) label: Option<Label>,
-    pub(crate) piece: Option<Piece>,
+    pub(crate) piece: Option<Piece<Time>>,
+    /// The name that all pieces of its process share. For any other file, it is the same as `name`.
+    #[cfg_attr(not(feature = "export"), expect(dead_code, reason = "only exports go by process"))]
+    pub(crate) process_name: String,
     /// The period to read, counted from this host's own start.
     pub(crate) period: Period,
     /// How long after the earliest host it started, where the period depends on that.
@@ -71,7 +66,7 @@ impl Host {
             outcome => outcome?,
         };
         if let Some(piece) = self.piece {
-            profile.trace.piece = Some(piece.ends_in(&profile.trace));
+            profile.trace.piece = Some(piece.in_trace(&profile.trace));
             // Hundreds of pieces would each say that they are only a part. A panic's or a stall's says more.
             let trigger = self.label.as_ref().and_then(Label::trigger);
             if trigger.is_none_or(|trigger| trigger.is_of_step()) && profile.dropped() == 0 && self.path.exists() {
@@ -112,6 +107,24 @@ impl Hosts {
     /// The hosts, in the order given.
     pub fn list(&self) -> &[Host] {
         &self.hosts
+    }
+
+    /// The files of each process, in the order given. Only a flight recorder's has several, and its latest comes first.
+    #[cfg(feature = "export")]
+    pub(crate) fn by_process(&self) -> Vec<Vec<&Host>> {
+        let mut positions = std::collections::HashMap::new();
+        let mut processes: Vec<Vec<&Host>> = Vec::new();
+        for host in &self.hosts {
+            let position = *positions.entry(&host.process_name).or_insert(processes.len());
+            if position == processes.len() {
+                processes.push(Vec::new());
+            }
+            processes[position].push(host);
+        }
+        for files in &mut processes {
+            files.sort_by_key(|file| std::cmp::Reverse(file.label.as_ref().map(|label| label.held.end)));
+        }
+        processes
     }
 
     /// Names sampled functions from these files, which are unstripped copies of the program or its libraries. Loading a

@@ -72,6 +72,9 @@ pub struct HostSummary {
     /// Whether it is a ring or a dump, so that times from the capture's start mean little.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) is_part_of_long_run: bool,
+    /// Whether an earlier dump of its process is read too, so that it is no further host.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) is_later_piece: bool,
 }
 
 impl HostSummary {
@@ -107,6 +110,7 @@ impl HostSummary {
             warnings,
             device_work: DeviceWork::of(trace),
             is_part_of_long_run: trace.held() != Window::ALWAYS || trace.piece.is_some(),
+            is_later_piece: trace.piece.is_some_and(|piece| piece.start.is_some()),
         }
     }
 

@@ -95,6 +95,33 @@ fn replace(new: NamedTempFile, path: &Path, policy: Policy) -> io::Result<()> {
     policy.sync_file(&old)
 }
 
+/// A file that has been written, and waits to be put in place. Thousands can wait, as a new one holds no descriptor.
+#[cfg(feature = "cli")]
+pub enum ClosedFile {
+    Temporary {
+        path: PathBuf,
+        policy: Policy,
+        file: tempfile::TempPath,
+        final_path: PathBuf,
+    },
+    /// One that was written in place, or a stream.
+    Open(AtomicFile),
+}
+
+#[cfg(feature = "cli")]
+impl ClosedFile {
+    pub fn commit(self) -> Result<()> {
+        match self {
+            Self::Temporary { path, policy, file, final_path } => {
+                let reopened = File::open(&file).map_err(|cause| Error::Write { path: path.clone(), cause })?;
+                let target = Target::Temporary { file: NamedTempFile::from_parts(reopened, file), final_path };
+                AtomicFile { path, policy, target }.commit()
+            }
+            Self::Open(file) => file.commit(),
+        }
+    }
+}
+
 /// Fails if the path could not be written, and changes nothing. Hold what it returns until the path is written:
 /// closing a FIFO tells its reader that nothing more will come.
 pub fn probe(path: &Path) -> io::Result<Option<File>> {
@@ -133,6 +160,17 @@ impl AtomicFile {
     pub fn fill<T>(&mut self, write: impl FnOnce(&mut File) -> io::Result<T>) -> Result<T> {
         without_write_signals(|| self.target.file(self.policy).and_then(write))
             .map_err(|cause| Error::Write { path: self.path.clone(), cause })
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn close(self) -> ClosedFile {
+        let Self { path, policy, target } = self;
+        match target {
+            Target::Temporary { file, final_path } => {
+                ClosedFile::Temporary { path, policy, file: file.into_temp_path(), final_path }
+            }
+            target => ClosedFile::Open(Self { path, policy, target }),
+        }
     }
 
     pub fn commit(self) -> Result<()> {

@@ -1,6 +1,5 @@
 //! What a trace file says of itself, such as when its capture began, found without reading its events.
 
-use std::fs::File;
 use std::io::{BufRead, BufReader, Cursor, Seek};
 use std::path::Path;
 
@@ -8,8 +7,8 @@ use prost::Message;
 
 use super::proto::{XPlane, XStatValue};
 use super::schema::xspace;
+use super::source::Source;
 use super::wire::{FieldReader, LONGEST_VARINT, delimited_number};
-use super::{gzip, source};
 use crate::trace::model::{Str, names};
 
 /// Larger planes are skipped, as the plane that has the start time has little else.
@@ -29,11 +28,10 @@ impl Environment {
         if !path.is_file() {
             return None;
         }
-        let mut file = BufReader::new(File::open(path).ok()?);
-        if gzip::is_packed(file.fill_buf().ok()?) {
-            Self::find(Cursor::new(source::read_whole(gzip::open(path).ok()?).ok()?))
-        } else {
-            Self::find(file)
+        match Source::open(path).ok()? {
+            Source::Memory(bytes) => Self::find(Cursor::new(&bytes[..])),
+            Source::Unpacked(bytes) => Self::find(Cursor::new(&bytes[..])),
+            Source::File { file, .. } => Self::find(BufReader::new(file)),
         }
     }
 

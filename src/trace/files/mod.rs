@@ -19,6 +19,7 @@ pub(crate) mod source;
 pub(crate) mod stored_groups;
 pub(crate) mod trigger;
 mod unknown;
+pub(crate) mod unpacked;
 pub(crate) mod wire;
 pub(crate) mod write;
 

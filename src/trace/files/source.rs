@@ -8,7 +8,7 @@ use std::io::{self, Read, Seek};
 use std::ops::Range;
 use std::path::Path;
 
-use super::gzip;
+use super::{gzip, unpacked};
 
 pub const LARGEST_FILE: usize = i32::MAX as usize;
 /// The least that is read at once. It fits in a core's cache.
@@ -16,6 +16,7 @@ pub const BLOCK_BYTES: usize = 128 << 10;
 
 pub enum Source<'a> {
     Memory(Cow<'a, [u8]>),
+    Unpacked(unpacked::Contents),
     File { file: File, len: usize },
 }
 
@@ -27,19 +28,22 @@ impl Source<'_> {
         if metadata.len() > LARGEST_FILE as u64 {
             return Err(too_large());
         }
-        if metadata.is_file() {
-            let is_packed = gzip::is_packed(&gzip::read_magic(&mut file)?);
-            if !is_packed {
-                return Ok(Self::File { file, len: metadata.len() as usize });
-            }
-            file.rewind()?;
+        if !metadata.is_file() {
+            return Ok(Self::Memory(read_whole(gzip::contents(file)?)?.into()));
         }
-        Ok(Self::Memory(read_whole(gzip::contents(file)?)?.into()))
+        let is_packed = gzip::is_packed(&gzip::read_magic(&mut file)?);
+        file.rewind()?;
+        if is_packed {
+            unpacked::contents(path, &metadata, || read_whole(gzip::contents(file)?)).map(Self::Unpacked)
+        } else {
+            Ok(Self::File { file, len: metadata.len() as usize })
+        }
     }
 
     pub fn whole(&self) -> Extract<'_> {
         let len = match self {
             Self::Memory(bytes) => bytes.len(),
+            Self::Unpacked(bytes) => bytes.len(),
             Self::File { len, .. } => *len,
         };
         Extract { source: self, start: 0, end: len }
@@ -88,6 +92,7 @@ impl<'a> BlockReader<'a> {
     pub fn read(&mut self, wanted: Extract<'a>) -> io::Result<&[u8]> {
         let (file, file_len) = match wanted.source {
             Source::Memory(bytes) => return Ok(&bytes[wanted.start..wanted.end]),
+            Source::Unpacked(bytes) => return Ok(&bytes[wanted.start..wanted.end]),
             Source::File { file, len } => (file, *len),
         };
         let has_wanted = |held: &Extract| {

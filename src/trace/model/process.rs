@@ -56,7 +56,6 @@ impl Trace {
 
     /// Whether the step counts: it was asked for, and belongs to no other piece of the same process.
     pub fn owns(&self, step: &Group) -> bool {
-        self.piece.is_none_or(|ends| ends.contains(step.end, step.end))
-            && self.only_kind.is_none_or(|kind| kind == step.kind)
+        self.piece.is_none_or(|piece| piece.has_end(step.end)) && self.only_kind.is_none_or(|kind| kind == step.kind)
     }
 }

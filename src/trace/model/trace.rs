@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
 
 use super::event::{Event, Flags, Stat, StatKind, Value};
-use super::excerpt::{Excerpt, Window};
+use super::excerpt::Excerpt;
 use super::names::{self, HOST_PLANE};
+use super::piece::Piece;
 use super::str_id::Str;
 use super::strings::Strings;
 
@@ -45,8 +46,8 @@ pub struct Trace {
     pub excerpt: Option<Excerpt>,
     /// Events of a recording that were not read, as they lie outside that period.
     pub unread_events: u64,
-    /// If it is read beside other pieces of a flight recorder's story: when the steps end that count in this one.
-    pub piece: Option<Window>,
+    /// If it is read beside other pieces of a flight recorder's story: the part that counts in this one.
+    pub piece: Option<Piece>,
     /// The names of the calls that started and stopped another tracer, if it recorded them.
     pub profiler_calls: BTreeSet<Str>,
     /// If only steps of one kind were asked for.
