@@ -11,6 +11,7 @@ use crate::base::time::Time;
 use crate::explain::compare::{Allocations, Blamed, Calls, Cause, LargerInput, Reason, SlowGroup, SlowStep, Warning};
 use crate::explain::functions::SlowFunction;
 use crate::explain::path::{Evidence, Relation, SegmentKind};
+use crate::stats::steps::arguments::Arguments;
 use crate::trace::model::states::ThreadState;
 
 const KINDS_TOLD: usize = 3;
@@ -217,10 +218,16 @@ fn listed(texts: &[String]) -> String {
     }
 }
 
-/// Which step a lesser cause waited for would only lengthen the sentence, and so would functions that are `named` already.
-fn in_brief(cause: &Cause, named: &[SlowFunction]) -> String {
+/// Which step a lesser cause waited for would only lengthen the sentence, and so would what it shares with the `lead`.
+fn in_brief(cause: &Cause, lead: Option<&Cause>) -> String {
     let mut cause = cause.clone();
-    cause.functions.retain(|function| named.iter().all(|other| other.function != function.function));
+    if let Some(lead) = lead {
+        cause.functions.retain(|function| lead.functions.iter().all(|other| other.function != function.function));
+        if cause.reason == Reason::Skew && lead.reason == Reason::Skew && cause.name == lead.name {
+            cause.reason = Reason::Longer;
+            cause.args = Arguments::default();
+        }
+    }
     let cause = &cause;
     match cause.waited_for() {
         Some(_) => format!(
@@ -240,9 +247,9 @@ fn write_other_causes(f: &mut fmt::Formatter, step: &SlowStep, others: &[Cause])
         return write!(f, " No single op accounts for {}% of that.", Cause::LEAST_PERCENT);
     }
     let told = &step.causes[..step.causes.len().min(Cause::MOST_TOLD)];
-    let named = if others.len() < step.causes.len() { &step.causes[0].functions[..] } else { &[] };
+    let lead = step.causes.first().filter(|_| others.len() < step.causes.len());
     let mut parts: Vec<_> =
-        told[step.causes.len() - others.len()..].iter().map(|cause| in_brief(cause, named)).collect();
+        told[step.causes.len() - others.len()..].iter().map(|cause| in_brief(cause, lead)).collect();
     let rest = step.excess - told.iter().map(|cause| cause.excess).sum();
     if rest.abs().percent_of(step.excess) >= Cause::LEAST_PERCENT {
         let direction = if rest > Time::ZERO { "more" } else { "less" };
@@ -251,9 +258,10 @@ fn write_other_causes(f: &mut fmt::Formatter, step: &SlowStep, others: &[Cause])
     if parts.is_empty() {
         return Ok(());
     }
-    let also = if others.len() < step.causes.len() { "also " } else { "" };
+    let also = if lead.is_some() { "also " } else { "" };
     // After a sentence about functions, "it" would be one of those.
-    let subject = if named.is_empty() && step.causes[0].missing_stacks.is_none() { "It" } else { "The step" };
+    let names_functions = lead.is_some_and(|lead| !lead.functions.is_empty());
+    let subject = if !names_functions && step.causes[0].missing_stacks.is_none() { "It" } else { "The step" };
     write!(f, " {subject} {also}spent {}.", listed(&parts))
 }
 

@@ -37,3 +37,11 @@ fn nodes_of_one_name_keep_their_own_children_and_their_time_on_the_path() {
     assert_eq!(tree.column("on_path_ns"), [10, 40, 20, 8, 22]);
     assert_eq!(tree.column("outer_splits")[4], serde_json::json!([null, "3"]));
 }
+
+#[test]
+fn the_recipes_for_engines_are_the_code_that_is_checked() {
+    let page = include_str!("../../docs/engines.md");
+    for glue in [include_str!("../datafusion/src/glue.rs"), include_str!("../timely/src/glue.rs")] {
+        assert!(page.contains(glue), "the page lacks:\n{glue}");
+    }
+}

@@ -67,6 +67,11 @@ impl<'a> Facts<'a> {
         self.executors.contains(&scope)
     }
 
+    /// Whether this event lies in no scope or poll, apart from one that a runtime runs in.
+    pub fn is_outermost(&self, event: usize) -> bool {
+        self.forest.enclosing(event).is_none_or(|outer| self.is_executor(outer))
+    }
+
     pub fn are_on_one_line(&self, first: usize, second: usize) -> bool {
         self.trace.lines[self.trace.line_index(first)].events.contains(&second)
     }

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
 use super::limits::{HAND_OVER_PS, HOLDING_PS, MOST_POLLS_BETWEEN};
-use super::unlinked::{is_outermost, is_stray_call};
+use super::unlinked::is_stray_call;
 use crate::explain::edges::facts::Facts;
 use crate::explain::edges::polls::{Outcome, Poll};
 use crate::trace::model::Flags;
@@ -37,7 +37,7 @@ impl Endings {
         }
         for (position, event) in facts.trace.events.iter().enumerate() {
             let is_scope = event.duration > 0 && !event.flags.has(Flags::ASYNC);
-            let is_stray = || is_outermost(facts, position) && is_stray_call(facts, position);
+            let is_stray = || facts.is_outermost(position) && is_stray_call(facts, position);
             if is_scope
                 && (facts.forest.producer(position).is_some() || is_stray())
                 && facts.poll_round(position).is_none()

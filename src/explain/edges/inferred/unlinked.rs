@@ -8,11 +8,6 @@ use crate::explain::edges::facts::Facts;
 use crate::explain::edges::polls::{Outcome, Poll};
 use crate::trace::model::Flags;
 
-/// Whether this scope or poll lies in no other, apart from one that a runtime runs in.
-pub fn is_outermost(facts: &Facts, event: usize) -> bool {
-    facts.forest.enclosing(event).is_none_or(|outer| facts.is_executor(outer))
-}
-
 /// Whether this is a call in no step, on a thread that was not merely waiting in it.
 pub fn is_stray_call(facts: &Facts, event: usize) -> bool {
     let call = facts.event(event);
@@ -32,7 +27,7 @@ fn just_finished(facts: &Facts, event: usize) -> Option<usize> {
 
 /// For a call or a task's first poll that nothing leads to: the one before it in the same untraced block.
 pub fn call_before(facts: &Facts, event: usize) -> Option<usize> {
-    let is_stray = |event: usize| facts.event(event).group == 0 && is_outermost(facts, event);
+    let is_stray = |event: usize| facts.event(event).group == 0 && facts.is_outermost(event);
     if facts.polls.all.is_empty() || !is_stray(event) {
         return None;
     }

@@ -167,7 +167,7 @@ pub fn wakes_between(facts: &Facts, scope: usize, next: usize) -> usize {
 /// When a task began to wait, whose last poll before the wait's end was `since`. A wait in a loop round a `select!` is
 /// cut up by a ticker: brief polls in a row, which no traced work woke and which resumed no call.
 pub fn start_before_ticks(facts: &Facts, since: usize) -> i64 {
-    let is_from_outside = |marker: usize| facts.forest.enclosing(marker).is_none_or(|outer| facts.is_executor(outer));
+    let is_from_outside = |marker: usize| facts.is_outermost(marker);
     let is_tick = |poll: &Poll| {
         let is_brief = facts.event(poll.event).duration < HOLDING_PS;
         poll.is_resumed && is_brief && !poll.has_resumed_child && poll.wake.get().is_none_or(is_from_outside)
