@@ -9,7 +9,6 @@ use super::text::{arguments, quoted, steps_of_kind};
 use crate::base::text::{grouped, printable};
 use crate::base::time::Time;
 use crate::explain::compare::{Allocations, Blamed, Calls, Cause, LargerInput, Reason, SlowGroup, SlowStep, Warning};
-use crate::explain::functions::SlowFunction;
 use crate::explain::path::{Evidence, Relation, SegmentKind};
 use crate::stats::steps::arguments::Arguments;
 use crate::trace::model::states::ThreadState;

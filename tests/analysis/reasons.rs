@@ -56,6 +56,39 @@ fn a_worker_that_untraced_work_had_is_missed_and_nobody_is_blamed() {
     assert_eq!((cause.reason, &*cause.name, cause.culprit), (Reason::FewerWorkers, "aggregate", None));
 }
 
+/// Four tasks of two polls of 10 ms each share two workers. In odd steps, another step's task has one of those.
+#[test]
+fn tasks_that_last_longer_for_want_of_a_worker_are_not_split_unevenly() {
+    let mut timeline = Timeline::default();
+    for number in 0..20 {
+        let start = 1000.0 * (number + 1) as f64;
+        let workers = if number == 7 { 1 } else { 2 };
+        let turn_start = |turn: usize| start + 1.0 + 10.0 * (turn / workers) as f64;
+        let end = turn_start(7) + 10.0;
+        let query = timeline.task("query", start, end + 0.2, &format!("_r=1,step_num={number}"));
+        timeline.poll(MAIN, query, "query", start, start + 0.9);
+        for part in 0..4 {
+            let turns = [part, part + 4];
+            let made = start + 0.1 * (part + 1) as f64;
+            let task = timeline.inner_task(MAIN, "filter", made, turn_start(turns[1]) + 9.99, "");
+            for turn in turns {
+                timeline.poll(1 + turn % workers, task, "filter", turn_start(turn), turn_start(turn) + 9.99);
+            }
+            timeline.wake(1 + part % workers, task, turn_start(part) + 9.9);
+        }
+        timeline.wake(1 + 7 % workers, query, end - 0.02);
+        timeline.poll(MAIN, query, "query", end + 0.1, end + 0.2);
+        if workers == 1 {
+            let report = timeline.task("report", start - 10.0, start + 100.0, "_r=1,step_num=0");
+            timeline.poll(2, report, "report", start - 10.0, start + 100.0);
+        }
+    }
+    let causes = timeline.analysis().slow_groups()[0].example.causes.clone();
+    let [cause] = &causes[..] else { panic!("{causes:#?}") };
+    assert_eq!(cause.reason, Reason::FewerWorkers);
+    assert_eq!(cause.culprit.as_ref().unwrap().step.as_deref(), Some("report 0"));
+}
+
 /// Two jobs, with a millisecond for each row.
 fn with_rows(odd_rows: [u32; 2]) -> Analysis {
     let timeline = twenty("query", |timeline, start, is_odd| {

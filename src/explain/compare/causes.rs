@@ -130,6 +130,21 @@ fn more_calls(op: &str, slow: Work, usual: Work) -> Option<Calls> {
     is_more.then(|| Calls { name: op.into(), count: slow.calls, median_count: usual.calls })
 }
 
+/// Makes one cause of those that waited for the same work, wherever in the step they did. The largest comes first.
+fn joined_by_culprit(mut causes: Vec<Cause>) -> Vec<Cause> {
+    causes.sort_by_key(|cause| Reverse(cause.excess));
+    let mut joined: Vec<Cause> = Vec::new();
+    for cause in causes {
+        let has_its_culprit = |larger: &&mut Cause| cause.waited_for().is_some() && larger.culprit == cause.culprit;
+        match joined.iter_mut().find(has_its_culprit) {
+            Some(larger) => larger.excess += cause.excess,
+            None => joined.push(cause),
+        }
+    }
+    joined.sort_by_key(|cause| Reverse(cause.excess));
+    joined
+}
+
 /// An op that has more of the slow step's path.
 struct Growth<'a> {
     parts: &'a [PartTime<'a>],
@@ -172,7 +187,7 @@ impl Comparison<'_> {
         for growth in growths.iter().filter(|growth| self.is_notable(growth.excess)) {
             self.add_causes(growth, &mut causes);
         }
-        causes.sort_by_key(|cause| Reverse(cause.excess));
+        let mut causes = joined_by_culprit(causes);
         add_allocations(&mut causes, (self.slow.host, self.slow.step), (self.usual.host, self.usual.step));
 
         let told: Time = causes.iter().take(Cause::MOST_TOLD).map(|cause| cause.excess).sum();
@@ -290,7 +305,8 @@ impl Comparison<'_> {
         if is_most(slow_work - usual_work, growth.excess) || !is_parallel {
             return;
         }
-        if !is_most(slow.longest - usual.longest, growth.excess) {
+        let in_one_call = if is_running { slow.busiest - usual.busiest } else { slow.longest - usual.longest };
+        if !is_most(in_one_call, growth.excess) {
             let holder = self.worker_holder(op, &threads, growth.excess);
             if holder.is_some() || (!is_outside && self.slow.threads.len() < self.usual.threads.len()) {
                 cause.name = op.into();

@@ -54,7 +54,7 @@ impl HostAnalysis {
         let trace = &profile.trace;
         let names = NameNumbers::new(trace);
         let name_of = |event: usize| Some(names.of(&trace.events[event]));
-        let work = StepWork::new(trace, profile.shares().map(|share| ShareWork::of(trace, share, name_of)));
+        let work = StepWork::new(trace, profile.shares().map(|share| ShareWork::of(finder.facts(), share, name_of)));
         let (paths, queue_waits_ps) = PathCosts::of(finder, &names);
         let states = states::of_steps(profile);
         Self {
@@ -76,10 +76,12 @@ impl HostAnalysis {
     /// As [`of`](Self::of), with work by the query's rows instead of by name, for a diff.
     pub(crate) fn by_keys(host: &str, profile: &Profile, query: &OpQuery) -> Self {
         let trace = &profile.trace;
-        let mut analysis = Self::of(host, profile);
+        let finder = PathFinder::new(profile);
+        let mut analysis = Self::with_finder(host, &finder);
         let first_row = analysis.names.len() as u32;
         let mut keys = OpKeys::new(profile, query);
-        let work = ShareWork::of(trace, 0..trace.events.len(), |event| Some(first_row + keys.label_of(event)?));
+        let work =
+            ShareWork::of(finder.facts(), 0..trace.events.len(), |event| Some(first_row + keys.label_of(event)?));
         analysis.work = StepWork::new(trace, vec![work]);
         analysis.allocated = CountsByOp::of(trace, |event| Some(first_row + keys.label_of(event)?));
         analysis.names.extend(keys.labels());

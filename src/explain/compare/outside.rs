@@ -55,7 +55,7 @@ impl OutsideCalls {
         let mut lines = Vec::new();
         for call in later.take_while(|call| call.start < step.start + step.duration) {
             let duration = Time::from_ps(call.duration);
-            work.add(Work { self_time: duration, calls: 1, total: duration, longest: duration });
+            work.add(Work { self_time: duration, ..Work::of_call(duration, duration) });
             lines.extend(call.line.filter(|line| !lines.contains(line)));
         }
         (work, lines)

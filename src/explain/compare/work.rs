@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use super::sums::Sums;
 use crate::base::time::Time;
+use crate::explain::edges::Facts;
 use crate::stats::ops::work::{analysed_sections, visit_section};
 use crate::stats::steps::packed::{Packer, Unpacker};
-use crate::trace::model::{Event, Flags, Trace};
+use crate::trace::model::{Flags, Trace};
 
 /// The calls of one op.
 #[derive(Clone, Copy, Debug, Default)]
@@ -19,13 +20,14 @@ pub struct Work {
     /// The calls' durations, with their waits and whatever is inside them.
     pub total: Time,
     pub longest: Time,
+    /// The most time that one call had a thread. A task is also long if it only waited for a worker.
+    pub busiest: Time,
 }
 
 impl Work {
     #[inline(always)]
-    pub fn of_call(event: &Event) -> Self {
-        let duration = Time::from_ps(event.duration);
-        Self { self_time: Time::ZERO, calls: 1, total: duration, longest: duration }
+    pub fn of_call(duration: Time, busy: Time) -> Self {
+        Self { self_time: Time::ZERO, calls: 1, total: duration, longest: duration, busiest: busy.min(duration) }
     }
 
     #[inline(always)]
@@ -34,6 +36,7 @@ impl Work {
         self.calls += other.calls;
         self.total += other.total;
         self.longest = self.longest.max(other.longest);
+        self.busiest = self.busiest.max(other.busiest);
     }
 
     #[inline(always)]
@@ -42,11 +45,14 @@ impl Work {
         packer.number(self.calls);
         packer.time(self.longest);
         packer.time(self.total - self.longest);
+        packer.time(self.longest - self.busiest);
     }
 
     pub fn unpack(record: &mut Unpacker) -> Self {
         let (self_time, calls, longest) = (record.time(), record.number(), record.time());
-        Self { self_time, calls, longest, total: longest + record.time() }
+        let total = longest + record.time();
+        let busiest = longest - record.time();
+        Self { self_time, calls, total, longest, busiest }
     }
 }
 
@@ -152,13 +158,14 @@ pub struct ShareWork {
 impl ShareWork {
     /// `name_of` takes an event's index, and may leave it out.
     #[inline]
-    pub fn of(trace: &Trace, share: Range<usize>, mut name_of: impl FnMut(usize) -> Option<u32>) -> Self {
+    pub fn of(facts: &Facts, share: Range<usize>, mut name_of: impl FnMut(usize) -> Option<u32>) -> Self {
+        let trace = facts.trace;
         let mut work = Self::default();
         for section in analysed_sections(trace, share) {
             work.line = section.line_index;
             visit_section(trace, &section, |index, self_time| {
                 if let Some(name) = name_of(index) {
-                    work.add(trace, &trace.events[index], name, self_time);
+                    work.add(facts, index, name, self_time);
                 }
             });
             work.end_stint();
@@ -167,7 +174,9 @@ impl ShareWork {
     }
 
     #[inline(always)]
-    fn add(&mut self, trace: &Trace, event: &Event, name: u32, self_time: i64) {
+    fn add(&mut self, facts: &Facts, index: usize, name: u32, self_time: i64) {
+        let trace = facts.trace;
+        let event = facts.event(index);
         if event.group != self.group {
             self.end_stint();
             self.group = event.group;
@@ -179,7 +188,7 @@ impl ShareWork {
             self.last_end = self.last_end.max(Some(event.end()));
         }
         if !trace.is_poll(event) {
-            work.add(Work::of_call(event));
+            work.add(Work::of_call(Time::from_ps(event.duration), Time::from_ps(facts.busy_time(index))));
         }
     }
 

@@ -72,6 +72,14 @@ impl<'a> Facts<'a> {
         self.forest.enclosing(event).is_none_or(|outer| self.is_executor(outer))
     }
 
+    /// How long a call had a thread, in picoseconds: all of a scope, and the polls of a task.
+    #[inline]
+    pub fn busy_time(&self, call: usize) -> i64 {
+        let Some(last) = self.polls.last_of(call) else { return self.event(call).duration };
+        let polls = std::iter::successors(Some(last), |poll| self.polls.get(poll.previous.get()?));
+        polls.fold(0, |busy, poll| busy.saturating_add(self.event(poll.event).duration))
+    }
+
     pub fn are_on_one_line(&self, first: usize, second: usize) -> bool {
         self.trace.lines[self.trace.line_index(first)].events.contains(&second)
     }

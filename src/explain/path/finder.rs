@@ -8,7 +8,7 @@ use super::turns::Turns;
 use super::walk::Walker;
 use crate::Profile;
 use crate::base::parallel;
-use crate::explain::edges::Edges;
+use crate::explain::edges::{Edges, Facts};
 
 /// What finding any path of a profile takes.
 pub struct PathFinder<'a> {
@@ -29,6 +29,10 @@ impl<'a> PathFinder<'a> {
     /// From a grouped profile.
     pub fn new(profile: &'a Profile) -> Self {
         Self { profile, edges: Edges::new(profile), turns: OnceCell::new() }
+    }
+
+    pub(crate) fn facts(&self) -> &Facts<'a> {
+        &self.edges.facts
     }
 
     /// Gives `work` each block of positions among the trace's groups, a walker for those, and its thread's state.
