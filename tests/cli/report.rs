@@ -170,6 +170,30 @@ fn of_many_steps_the_chart_keeps_the_slow_one() {
 }
 
 #[test]
+fn in_a_small_trace_a_step_without_a_bar_is_listed_and_drawn_too() {
+    let page = page(&steps([90; 1000]));
+    let steps = page["steps"].as_array().unwrap();
+    assert_eq!(steps.len(), 1000);
+    assert!(steps.iter().all(|step| timeline(&page, step)["extent"] == 100));
+}
+
+#[test]
+fn a_chosen_step_does_not_share_its_bytes_with_hosts_that_lack_it() {
+    let padding = "x".repeat(250);
+    let ops: String = (0..15_000).map(|op| format!("op[{},5]{{key=x{op}{padding}}} ", 10 * op)).collect();
+    let desk = Desk::new();
+    desk.trace("a.pb", &steps([50, 60])).trace("b.pb", &steps([70, 80]));
+    desk.trace("c.pb", &format!("load[0,200000]{{_r=1,step_num=7}} {ops}"));
+    desk.run("report a.pb b.pb c.pb --step 7 -o r.html");
+    let page = data(&std::fs::read_to_string(desk.path("r.html")).unwrap());
+    let tabs = tab_steps(&page);
+    assert_eq!(tabs[0]["name"], "load 7");
+    for step in tabs.as_array().unwrap() {
+        assert_eq!(timeline(&page, step)["left_out"], json!([]));
+    }
+}
+
+#[test]
 fn many_long_names_and_deep_nesting_are_cut_and_counted() {
     let name = "<".repeat(300);
     let wide: String = (0..5000).map(|op| format!("{op}{name}[{},5]{{key={name}}} ", 10 * op)).collect();

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import urldefrag
 
 import pytest
 from playwright.sync_api import Browser, Page, expect, sync_playwright
@@ -48,7 +49,7 @@ def page(browser: Browser, tmp_path: Path) -> Iterator[Page]:
         page.on("console", lambda message: problems.append(message.text))
         page.on("pageerror", lambda error: problems.append(error.message))
         page.on("dialog", lambda dialog: problems.append(dialog.message))
-        page.on("request", lambda request: requests.append(request.url))
+        page.on("request", lambda request: requests.append(urldefrag(request.url).url))
         yield page
     assert problems == []
     assert set(requests) == {(tmp_path / "report.html").as_uri()}

@@ -1,15 +1,17 @@
 """Opens a report, and reads and works its page."""
 
+import shlex
 from pathlib import Path
 
-from playwright.sync_api import Page
-from programs import traceme_json
+from playwright.sync_api import Page, ViewportSize
+from programs import traceme, traceme_json
 from xspace_writer import Scope
 
 # In pixels from the timeline's top: the middle of the first thread's first row, below a critical path, and a row's height.
 FIRST_ROW = 65
 ROW = 19
 STEP_PERIOD = 1_000_000
+LAPTOP: ViewportSize = {"width": 1280, "height": 720}
 
 
 def open_report(page: Page, directory: Path, *arguments: Path | str) -> None:
@@ -34,6 +36,21 @@ def copied_text(page: Page, panel: str) -> str:
     page.locator(f"{panel} .copy").click()
     page.locator(panel).get_by_text("Copied").wait_for()
     return str(page.evaluate("navigator.clipboard.readText()"))
+
+
+def open_suggested_report(page: Page, directory: Path, panel: str) -> list[str]:
+    """Runs the panel's command, with another output, and opens that afresh. Returns its other arguments."""
+    program, *arguments, output_option, _ = shlex.split(copied_text(page, panel))
+    assert [program, output_option] == ["traceme", "-o"]
+    traceme(*arguments, "-o", directory / "report.html")
+    page.goto("about:blank")
+    page.goto((directory / "report.html").as_uri())
+    return arguments
+
+
+def search(page: Page, text: str) -> None:
+    page.locator("#search").fill(text)
+    page.locator("#search").press("Enter")
 
 
 def train_steps(work_ns: list[int]) -> list[Scope]:

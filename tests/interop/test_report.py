@@ -97,6 +97,13 @@ def test_markup_stays_text(page: Page, tmp_path: Path, as_steps: bool) -> None:
     expect(page.locator("img")).to_have_count(0)
 
 
+def test_commands_are_shown_as_code_and_a_names_backticks_stay(page: Page, tmp_path: Path) -> None:
+    open_report(page, tmp_path, write_xspace(tmp_path / "t.xplane.pb", {"main": [Scope("select `a`", 0, 1000)]}))
+    expect(page.locator("#findings")).to_contain_text('"select `a`" has 100%')
+    expect(page.locator("#notes code").first).to_contain_text("trace_step!")
+    expect(page.locator("#notes")).not_to_contain_text("`")
+
+
 def test_an_empty_trace_has_a_page(page: Page, tmp_path: Path) -> None:
     open_report(page, tmp_path, write_xspace(tmp_path / "t.xplane.pb", {"idle": []}))
     expect(page.locator("#left-out")).to_have_text("Nothing.")

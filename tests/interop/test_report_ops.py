@@ -4,7 +4,7 @@ from pathlib import Path
 
 from playwright.sync_api import Page, expect
 from report_page import copied_text, op_names, open_report, sort_ops, timeline_picture, train_steps
-from xspace_writer import Scope, write_xspace
+from xspace_writer import Arguments, Scope, encode_plane, write_xspace
 
 
 def kernel(operation: str, scalar: str = "float") -> str:
@@ -43,6 +43,35 @@ def test_an_op_leads_to_its_source_line(page: Page, tmp_path: Path, grouped_trac
     expect(page.locator("#op-details")).to_contain_text("examples/executor/")
 
 
+def test_a_tpu_ops_longest_call_is_that_by_its_own_clock_and_both_clocks_are_named(page: Page, tmp_path: Path) -> None:
+    def fusion(start: int, on_host: int, on_device: int) -> Scope:
+        return Scope(
+            "fusion", start, start + on_host, {"device_offset_ps": 1000 * start, "device_duration_ps": 1000 * on_device}
+        )
+
+    trace = tmp_path / "t.xplane.pb"
+    trace.write_bytes(
+        encode_plane(0, "/device:TPU:0", {"XLA Ops": [fusion(0, 109_000, 8000), fusion(200_000, 9000, 8220)]})
+    )
+    open_report(page, tmp_path, trace)
+    page.locator("#ops .op").click()
+    expect(page.locator("#op-details")).to_contain_text("16.2 µs in 2 calls, by the TPU's clock")
+    page.get_by_role("button", name="Longest call, 8.22 µs").click()
+    expect(page.locator("#selection")).to_contain_text("8.22 µs by the TPU's clock, from 200 µs")
+    expect(page.locator("#selection")).to_contain_text("Drawn as 9.00 µs, by the host's clock")
+
+
+def test_the_op_table_has_sums_and_allocations(page: Page, tmp_path: Path) -> None:
+    args: Arguments = {"_allocations": 3, "_allocated_bytes": 1024, "_sums": 1, "rows": 700}
+    scopes = [Scope("scan", 100 * n, 100 * n + 50, args) for n in range(2)]
+    trace = tmp_path / "t.xplane.pb"
+    trace.write_bytes(encode_plane(0, "/host:CPU", {"main": scopes}, {"_counts_allocations": 1}))
+    open_report(page, tmp_path, trace)
+    titles = page.locator("#ops th").all_text_contents()
+    row = dict(zip(titles, page.locator("#ops td").all_text_contents(), strict=True))
+    assert [row["Allocs"], row["Allocated"], row["rows"]] == ["6", "2.00 KiB", "1,400"]
+
+
 def test_search_marks_the_timeline(page: Page, tmp_path: Path) -> None:
     open_report(page, tmp_path, write_xspace(tmp_path / "t.xplane.pb", {"main": train_steps([90_000])}))
     unmarked = timeline_picture(page)
@@ -51,10 +80,10 @@ def test_search_marks_the_timeline(page: Page, tmp_path: Path) -> None:
     assert timeline_picture(page) != unmarked
     page.locator("#clear-marks").click()
     assert timeline_picture(page) == unmarked
-    page.locator("#timeline-search").fill("o")
+    page.locator("#search").fill("o")
     assert op_names(page) == ["work", "load"]
     for name in ["load", "work", "load"]:
-        page.locator("#timeline-search").press("Enter")
+        page.locator("#search").press("Enter")
         expect(page.locator("#selection strong")).to_have_text(name)
 
 

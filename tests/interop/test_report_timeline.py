@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import Page, expect
-from report_page import FIRST_ROW, ROW, open_report, timeline_picture, train_steps
+from report_page import FIRST_ROW, LAPTOP, ROW, open_report, search, timeline_picture, train_steps
 from xspace_writer import Scope, write_xspace
 
 # It reads a copy, since the browser warns of reading the page's own canvas more than once.
@@ -25,7 +25,7 @@ def test_every_thread_of_a_tall_timeline_is_there_under_its_axis(page: Page, tmp
     threads["last"] = [Scope("long one", 0, 1000)]
     page.set_viewport_size({"width": 1280, "height": 900})
     open_report(page, tmp_path, write_xspace(tmp_path / "t.xplane.pb", threads))
-    expect(page.locator("#thread-count")).to_contain_text("116 threads")
+    expect(page.locator("#track-count")).to_contain_text("116 tracks")
     expect(page.locator("#left-out")).to_have_text("Nothing.")
     canvas = page.locator("#timeline")
     page.locator("#timeline-section").scroll_into_view_if_needed()
@@ -33,7 +33,7 @@ def test_every_thread_of_a_tall_timeline_is_there_under_its_axis(page: Page, tmp
     axis_before = page.evaluate(PIXELS, axis)
     all_before = timeline_picture(page)
 
-    page.locator("#timeline-search").fill("long one")
+    page.locator("#search").fill("long one")
     page.locator("#next-match").click()
     expect(page.locator("#selection")).to_contain_text("on last")
     assert page.locator("#timeline-viewport").evaluate("box => box.scrollTop") > 5000
@@ -69,12 +69,13 @@ def test_a_selection_stays_and_a_tooltip_goes_when_the_view_moves(
 
 def test_the_keyboard_reaches_steps_and_events(page: Page, tmp_path: Path, three_steps: Path) -> None:
     open_report(page, tmp_path, three_steps)
+    page.locator("#findings button").last.focus()
     for key in ["Tab", "ArrowRight", "Enter"]:
         page.keyboard.press(key)
     expect(page.locator("#step-name")).to_contain_text("train 1,")
 
-    # Past two tabs, the search box and three buttons.
-    for _ in range(7):
+    # Past two tabs and three buttons.
+    for _ in range(6):
         page.keyboard.press("Tab")
     expect(page.locator("#timeline")).to_be_focused()
     for key, name in [("ArrowDown", "load"), ("ArrowDown", "train"), ("ArrowDown", "work"), ("ArrowLeft", "load")]:
@@ -84,6 +85,59 @@ def test_the_keyboard_reaches_steps_and_events(page: Page, tmp_path: Path, three
     expect(page.locator("#range")).to_contain_text("to 12.00 µs")
     page.keyboard.press("Escape")
     expect(page.locator("#selection")).to_be_hidden()
+
+
+@pytest.mark.parametrize("keys", ["wwwf", "WWWF"])
+def test_letters_zoom_and_fit_in_either_case_from_anywhere(
+    page: Page, tmp_path: Path, three_steps: Path, keys: str
+) -> None:
+    open_report(page, tmp_path, three_steps)
+    ranges = [page.locator("#range").inner_text()]
+    for key in keys:
+        page.keyboard.press(key)
+        ranges.append(page.locator("#range").inner_text())
+    assert len(set(ranges)) == 4
+    assert ranges[-1] == ranges[0]
+
+
+def test_zooming_keeps_the_selection_in_view(page: Page, tmp_path: Path, three_steps: Path) -> None:
+    open_report(page, tmp_path, three_steps)
+    search(page, "load")
+    for _ in range(20):
+        page.locator("#timeline").press("w")
+    # Its middle is at 5 µs.
+    expect(page.locator("#range")).to_have_text("4.942 µs to 6.118 µs")
+    expect(page.locator("#selection strong")).to_have_text("load")
+
+
+def test_escape_closes_the_selection_the_ops_details_and_the_search_in_turn(
+    page: Page, tmp_path: Path, three_steps: Path
+) -> None:
+    open_report(page, tmp_path, three_steps)
+    page.locator("#search").fill("work")
+    page.locator("#ops .op").click()
+    page.get_by_role("button", name="Longest call").click()
+    for panel in ["#selection", "#op-details", "#clear-marks"]:
+        expect(page.locator(panel)).to_be_visible()
+        page.keyboard.press("Escape")
+        expect(page.locator(panel)).to_be_hidden()
+    page.keyboard.type("/load")
+    expect(page.locator("#search")).to_have_value("load")
+    page.keyboard.press("Escape")
+    expect(page.locator("#search")).to_have_value("")
+
+
+def test_details_open_inside_the_window(page: Page, tmp_path: Path) -> None:
+    page.set_viewport_size(LAPTOP)
+    threads = {f"thread {n}": [Scope(f"op {n}", 0, 1000)] for n in range(60)}
+    open_report(page, tmp_path, write_xspace(tmp_path / "t.xplane.pb", threads))
+    box = page.locator("#timeline").bounding_box()
+    assert box
+    assert box["y"] + box["height"] > LAPTOP["height"], "the timeline must go on below the window"
+    page.mouse.click(600, box["y"] + 35)
+    expect(page.locator("#selection")).to_be_in_viewport(ratio=0.99)
+    page.get_by_role("button", name="All its calls").click()
+    expect(page.locator("#op-details")).to_be_in_viewport(ratio=0.99)
 
 
 def test_the_page_follows_a_dark_system(page: Page, tmp_path: Path, three_steps: Path) -> None:

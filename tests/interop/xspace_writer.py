@@ -89,7 +89,7 @@ def encode_event(scope: Scope, names: Metadata, keys: Metadata) -> bytes:
     return event
 
 
-def encode_plane(plane_id: int, name: str, threads: dict[str, list[Scope]]) -> bytes:
+def encode_plane(plane_id: int, name: str, threads: dict[str, list[Scope]], stats: Arguments | None = None) -> bytes:
     names = Metadata()
     keys = Metadata()
     plane = encode_field(1, plane_id) + encode_field(2, name)  # id, name
@@ -99,6 +99,7 @@ def encode_plane(plane_id: int, name: str, threads: dict[str, list[Scope]]) -> b
             line += encode_field(4, encode_event(scope, names, keys))  # events
             names.encoded_stats[scope.name] = encode_stats(5, scope.site, keys)  # stats
         plane += encode_field(3, line)  # lines
+    plane += encode_stats(6, stats or {}, keys)  # stats
     plane += names.encode(4)  # event_metadata
     plane += keys.encode(5)  # stat_metadata
     return encode_field(1, plane)  # planes

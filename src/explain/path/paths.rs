@@ -100,6 +100,16 @@ impl<'a> StepPath<'a> {
         self.step
     }
 
+    /// The indices of the events that it goes through or blames, in no order and with repeats.
+    #[cfg(feature = "export")]
+    pub(crate) fn events(self) -> impl Iterator<Item = usize> {
+        let profile = self.step.root().profile;
+        self.pieces.iter().flat_map(move |piece| {
+            let blamed = piece.blame.map(|blame| blame.other as usize);
+            [piece.event as usize, owner(profile, piece)].into_iter().chain(blamed)
+        })
+    }
+
     /// The segments, from the step's start to its end.
     pub fn segments(self) -> impl ExactSizeIterator<Item = Segment<'a>> {
         let profile = self.step.root().profile;

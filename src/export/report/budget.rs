@@ -5,8 +5,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use foldhash::HashMap;
 use serde::Serialize;
 
-use crate::Event;
 use crate::base::text::counted;
+use crate::trace::model::Value;
 use crate::trace::model::names::{REGION, WELL_KNOWN};
 
 const NAME_BYTES: usize = 200;
@@ -157,7 +157,7 @@ pub fn sentence(text: &str) -> String {
 }
 
 /// One `key = value` on each line.
-pub fn arguments(event: Event) -> String {
-    let lines: Vec<_> = event.args().map(|(key, value)| clip(&format!("{key} = {value}"), ARGUMENT_BYTES)).collect();
+pub fn arguments<'a>(arguments: impl Iterator<Item = (&'a str, Value<'a>)>) -> String {
+    let lines: Vec<_> = arguments.map(|(key, value)| clip(&format!("{key} = {value}"), ARGUMENT_BYTES)).collect();
     clip(&lines.join("\n"), ARGUMENTS_BYTES)
 }

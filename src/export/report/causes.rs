@@ -32,7 +32,9 @@ pub fn causes(
     for group in groups.iter().take(CAUSES) {
         let row = list.row(&group.example.host, group.example.id);
         let Some(worst) = row.and_then(|row| list.add(row, budget)) else { break };
-        let reason = budget::sentence(&reason(&group.example));
+        // Such a cause is no finding, and the findings may even call the run quiet.
+        let size = if group.is_beyond_jitter { "" } else { ", within jitter" };
+        let reason = budget::sentence(&reason(&group.example)) + size;
         rows.push(CauseRow { reason, count: group.count, excess: group.excess, percent: group.percent, worst });
     }
     left_out.extend(budget::omitted(groups.len() - rows.len(), "cause", " of slow steps, with the least excess"));

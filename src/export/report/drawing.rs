@@ -11,12 +11,12 @@ use super::windows::StepWindow;
 use crate::base::time::Time;
 use crate::export::content;
 use crate::export::track::Stacking;
-use crate::stats::Describer;
+use crate::stats::{Describer, TpuClock};
 use crate::trace::model::{DeviceKind, Trace, lanes};
 use crate::{Event, Profile};
 
 /// No event takes fewer bytes.
-const LEAST_EVENT_BYTES: usize = 32;
+pub const LEAST_EVENT_BYTES: usize = 32;
 pub const ROWS_PER_THREAD: usize = 64;
 
 #[derive(Clone, Serialize)]
@@ -45,6 +45,9 @@ pub struct DrawnEvent {
     module: Option<TextId>,
     start: Time,
     duration: Time,
+    /// By a TPU's own clock, which the op table goes by. `duration` is by the host's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    device_duration: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     arguments: Option<TextId>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -53,9 +56,21 @@ pub struct DrawnEvent {
     wait: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     unfinished: bool,
-    /// It is not of this step.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    poll: bool,
+    /// It is not of this step, and did not hold it up.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     other: bool,
+    /// It is not of this step, but held it up.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    culprit: bool,
+}
+
+/// The events that a timeline could draw, each list in the order of the trace.
+pub struct Candidates {
+    pub all: Vec<usize>,
+    /// Those outside the step that held it up. They count as its own.
+    pub culprits: Vec<usize>,
 }
 
 pub struct Drawing {
@@ -79,25 +94,26 @@ struct Chooser<'a, 'trace> {
     describer: &'a mut Describer<'trace>,
     profile: &'a Profile,
     window: StepWindow,
+    culprits: Vec<usize>,
+    tpu_clock: TpuClock<'a>,
     by_line: BTreeMap<usize, ChosenEvents>,
 }
 
 impl Drawing {
-    /// Of `candidates`, which are in the order of the trace. Work that is not the step's takes up to `other_bytes`.
+    /// Work that is not the step's takes up to `other_bytes`.
     pub fn new(
         profile: &Profile,
         describer: &mut Describer,
         window: StepWindow,
-        candidates: Vec<usize>,
+        Candidates { all, culprits }: Candidates,
         other_bytes: usize,
         budget: &mut Budget,
     ) -> Self {
         let trace = &profile.trace;
-        let longest = longest_of_each_line(trace, &candidates);
-        let (own, others): (Vec<_>, Vec<_>) =
-            candidates.into_iter().partition(|index| trace.events[*index].group_index() == window.group);
-
-        let mut chooser = Chooser { describer, profile, window, by_line: BTreeMap::new() };
+        let longest = longest_of_each_line(trace, &all);
+        let tpu_clock = TpuClock::of(trace);
+        let mut chooser = Chooser { describer, profile, window, culprits, tpu_clock, by_line: BTreeMap::new() };
+        let (others, own): (Vec<_>, Vec<_>) = all.into_iter().partition(|index| chooser.is_other(*index));
         // A little is kept back, so that a large step does not hide the threads that did other work.
         let own_bytes = if others.is_empty() { budget.left() } else { budget.left() / 10 * 9 };
         let own_left_out = budget.part(own_bytes, |budget| chooser.add_foremost(own, &longest, budget));
@@ -131,6 +147,14 @@ fn longest_of_each_line(trace: &Trace, indices: &[usize]) -> Vec<usize> {
 }
 
 impl Chooser<'_, '_> {
+    fn is_culprit(&self, index: usize) -> bool {
+        self.culprits.binary_search(&index).is_ok()
+    }
+
+    fn is_other(&self, index: usize) -> bool {
+        self.profile.trace.events[index].group_index() != self.window.group && !self.is_culprit(index)
+    }
+
     /// Adds each thread's `longest` event, so that none vanishes, and then the longest of the rest. Returns how many
     /// did not fit.
     fn add_foremost(&mut self, mut indices: Vec<usize>, longest: &[usize], budget: &mut Budget) -> usize {
@@ -156,7 +180,7 @@ impl Chooser<'_, '_> {
     /// `None` if it does not fit.
     fn add(&mut self, index: usize, budget: &mut Budget) -> Option<()> {
         let trace = &self.profile.trace;
-        let event = DrawnEvent::new(self.profile, self.describer, index, self.window, budget)?;
+        let event = self.event(index, budget)?;
         let line = trace.line_index(index);
         if let Some(chosen) = self.by_line.get_mut(&line) {
             chosen.events.push(event);
@@ -166,42 +190,38 @@ impl Chooser<'_, '_> {
         }
         Some(())
     }
-}
 
-impl DrawnEvent {
     /// `None` if it does not fit.
-    fn new(
-        profile: &Profile,
-        describer: &mut Describer,
-        index: usize,
-        window: StepWindow,
-        budget: &mut Budget,
-    ) -> Option<Self> {
-        let trace = &profile.trace;
+    fn event(&mut self, index: usize, budget: &mut Budget) -> Option<DrawnEvent> {
+        let trace = &self.profile.trace;
         let raw = &trace.events[index];
-        let event = Event::new(profile, index);
-        let mut drawn = Self {
+        let event = Event::new(self.profile, index);
+        let device_duration = trace.plane_of(raw).is_tpu().then(|| self.tpu_clock.duration(raw));
+        let mut drawn = DrawnEvent {
             index,
             name: budget.text(budget::op_name(&trace.strings[trace.op_of(raw)]))?,
-            start: Time::from_ps(raw.start) - Time::from_ps(window.time.start),
+            start: Time::from_ps(raw.start) - Time::from_ps(self.window.time.start),
             duration: Time::from_ps(raw.duration),
+            device_duration: device_duration.filter(|ps| *ps != raw.duration).map(Time::from_ps),
             module: None,
             arguments: None,
             source: None,
             wait: event.is_wait(),
             unfinished: event.is_unfinished(),
-            other: raw.group_index() != window.group,
+            poll: trace.is_poll(raw),
+            other: self.is_other(index),
+            culprit: self.is_culprit(index),
         };
-        let arguments = budget::arguments(event);
+        let arguments = budget::arguments(event.args());
         if !arguments.is_empty() {
             drawn.arguments = Some(budget.text(arguments)?);
         }
-        let description = describer.describe(raw);
-        if let Some(module) = describer.text(description.module) {
+        let description = self.describer.describe(raw);
+        if let Some(module) = self.describer.text(description.module) {
             drawn.module = Some(budget.text(budget::name(module))?);
         }
         let call_site = trace.site_of(raw).and_then(|site| content::source_of(trace, site));
-        if let Some(source) = call_site.or_else(|| describer.text(description.source).map(String::from)) {
+        if let Some(source) = call_site.or_else(|| self.describer.text(description.source).map(String::from)) {
             drawn.source = Some(budget.text(budget::source(&source))?);
         }
         budget.buy(drawn)

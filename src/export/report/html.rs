@@ -4,11 +4,15 @@ use super::budget;
 use super::page::Page;
 
 /// They share one scope, and `main.js` starts the page.
-const SCRIPTS: [&str; 19] = [
+const SCRIPTS: [&str; 26] = [
     include_str!("web/dom.js"),
     include_str!("web/data.js"),
     include_str!("web/format.js"),
     include_str!("web/names.js"),
+    include_str!("web/sentences.js"),
+    include_str!("web/address.js"),
+    include_str!("web/commands.js"),
+    include_str!("web/query.js"),
     include_str!("web/theme.js"),
     include_str!("web/tooltip.js"),
     include_str!("web/table.js"),
@@ -18,8 +22,11 @@ const SCRIPTS: [&str; 19] = [
     include_str!("web/controls.js"),
     include_str!("web/steps.js"),
     include_str!("web/charts.js"),
+    include_str!("web/visits.js"),
     include_str!("web/op-details.js"),
     include_str!("web/ops.js"),
+    include_str!("web/search.js"),
+    include_str!("web/keys.js"),
     include_str!("web/counters.js"),
     include_str!("web/flame.js"),
     include_str!("web/summaries.js"),

@@ -9,11 +9,13 @@ use super::budget::{self, Budget, TextId};
 use super::calls::{Calls, OpCalls, ThreadShare};
 use super::steps::StepList;
 use crate::base::time::Time;
-use crate::explain::compare::{Analysis, PathOp};
+use crate::explain::compare::PathOp;
 use crate::export::content::source_line;
 use crate::stats::OpRow;
 
 const THREADS_NAMED: usize = 4;
+/// Room for about fifty, so that one op's sums cannot crowd out the other ops.
+const SUM_BYTES: usize = 1000;
 
 #[derive(Clone, Serialize)]
 pub struct OpEntry {
@@ -30,9 +32,9 @@ pub struct OpEntry {
     total: Time,
     own: Time,
     waiting: Time,
-    /// Running, on the critical path.
+    /// The time on the critical paths that is owed to it, as in the findings.
     path: Time,
-    /// Queued or waiting, on the critical path.
+    /// The part of that in which it was queued or waiting.
     stalled: Time,
     p50: Option<Time>,
     p99: Option<Time>,
@@ -44,6 +46,14 @@ pub struct OpEntry {
     blocked: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     faults: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    allocations: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    allocated: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    items: Option<u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    sums: Vec<(String, f64)>,
     /// Each bin that has any durations, and how many.
     bins: Vec<(u32, u64)>,
     /// Those with the most of its time.
@@ -85,14 +95,18 @@ impl OpEntry {
             total: row.total,
             own: row.self_time,
             waiting: row.waiting,
-            path: on_path.run,
-            stalled: on_path.queued + on_path.wait,
+            path: on_path.owed(),
+            stalled: on_path.queued + on_path.wait - on_path.behind,
             p50: row.p50,
             p99: row.p99,
             cpu: row.cpu,
             ready: row.ready,
             blocked: row.blocked,
             faults: row.page_faults,
+            allocations: row.allocations,
+            allocated: row.allocated_bytes,
+            items: (row.items > 0).then_some(row.items),
+            sums: budget::within(SUM_BYTES, row.sums.iter().map(|(key, sum)| (budget::name(key), *sum))),
             bins: calls.bins.into_iter().collect(),
             threads,
             thread_count: calls.threads.len(),
@@ -107,13 +121,13 @@ impl OpEntry {
 pub fn ops(
     rows: &[OpRow],
     mut calls: Calls,
-    analysis: &Analysis,
+    on_paths: Vec<PathOp>,
     list: &mut StepList,
     budget: &mut Budget,
 ) -> Vec<OpEntry> {
-    let mut on_paths: HashMap<_, _> = analysis.ops().into_iter().map(|op| (op.name.clone(), op)).collect();
+    let mut on_paths: HashMap<_, _> = on_paths.into_iter().map(|op| (op.name.clone(), op)).collect();
     let mut ranked: Vec<_> = rows.iter().map(|row| (row, on_paths.remove(&row.label()).unwrap_or_default())).collect();
-    ranked.sort_by_key(|(row, on_path)| Reverse((row.self_time + row.waiting).max(on_path.on_path())));
+    ranked.sort_by_key(|(row, on_path)| Reverse((row.self_time + row.waiting).max(on_path.owed())));
     let mut entries = Vec::new();
     for (row, on_path) in ranked {
         let Some(entry) = OpEntry::new(row, &on_path, calls.take(row), list, budget) else { break };

@@ -7,6 +7,7 @@ use super::calls::Calls;
 use super::causes::{CauseRow, causes};
 use super::charts::{Chart, charts};
 use super::counters::{Counters, HostCurve};
+use super::drawing::LEAST_EVENT_BYTES;
 use super::findings::findings;
 use super::flame::{Flame, Frame};
 use super::hosts::{HostRow, hosts};
@@ -14,11 +15,11 @@ use super::ops::{OpEntry, ops};
 use super::steps::{ListedStep, StepList};
 use super::tabs::{self, Role, Tab};
 use super::timeline::StepTimeline;
-use super::timelines::{self, Pick};
+use super::timelines::{Canvas, TimelinePlan, USUAL_BYTES};
 use super::unfinished::UnfinishedScope;
 use crate::base::text::counted;
 use crate::base::time::Time;
-use crate::explain::compare::{Analysis, HostAnalysis};
+use crate::explain::compare::{Analysis, HostAnalysis, PathOp};
 use crate::explain::path::PathFinder;
 use crate::stats::{HostSummary, OpQuery, OpTable, StepSelector};
 use crate::{Error, Result};
@@ -26,8 +27,8 @@ use crate::{Error, Result};
 /// The timelines get what the other parts leave of this. The rest of 10 MB is for the page's code, and for brackets
 /// and notes that no budget counts.
 const DATA_BYTES: usize = 8_500_000;
-const MOST_TIMELINE_BYTES: usize = 6_000_000;
 const STEP_BYTES: usize = 1_000_000;
+const UNNAMED_STEP_BYTES: usize = 2_000_000;
 const OP_BYTES: usize = 2_500_000;
 const FRAME_BYTES: usize = 600_000;
 const COUNTER_BYTES: usize = 300_000;
@@ -44,6 +45,8 @@ pub struct Page {
     events: u64,
     step_count: usize,
     duration: Time,
+    /// The length of all steps' critical paths, on all hosts.
+    path: Time,
     /// When the traces are from, if they say.
     time_range: Option<String>,
     pub findings: Vec<String>,
@@ -73,31 +76,26 @@ impl Page {
 /// A page without its timelines, which need the traces again.
 pub struct PageDraft {
     page: Page,
-    picks: Vec<Pick>,
-    hosts_left: usize,
-    bytes_left: usize,
+    plan: TimelinePlan,
 }
 
 impl PageDraft {
-    fn new(page: Page) -> Self {
-        let picks = timelines::picks(&page.steps, &page.tabs);
-        let hosts_left = timelines::hosts_to_draw(&picks).len();
-        let bytes_left = DATA_BYTES.saturating_sub(budget::json(&page).len()).min(MOST_TIMELINE_BYTES);
-        Self { page, picks, hosts_left, bytes_left }
+    fn new(page: Page, named_steps: usize) -> Self {
+        let bytes = DATA_BYTES.saturating_sub(budget::json(&page).len());
+        // In a larger trace, walking the paths of thousands more steps would be slow, and few of them would fit.
+        let could_all_fit = page.events <= (USUAL_BYTES / LEAST_EVENT_BYTES) as u64;
+        let candidates = if could_all_fit { &page.steps } else { &page.steps[..named_steps] };
+        Self { plan: TimelinePlan::new(candidates, &page.tabs, named_steps, bytes), page }
     }
 
     pub fn hosts_to_draw(&self) -> Vec<String> {
-        timelines::hosts_to_draw(&self.picks)
+        self.plan.hosts()
     }
 
-    /// Adds the timelines of one of those hosts, which gets an even share of what is left.
+    /// Adds the timelines of one of those hosts.
     pub fn draw(&mut self, host: &str, finder: &PathFinder) {
-        let picks: Vec<_> = self.picks.iter().filter(|pick| pick.host == host).collect();
-        let share = self.bytes_left / self.hosts_left;
-        let mut budget = Budget::new(share, &mut self.page.texts);
-        timelines::draw(finder, &picks, &mut self.page.steps, &mut self.page.timelines, &mut budget);
-        self.bytes_left -= share - budget.left();
-        self.hosts_left -= 1;
+        let Page { steps, timelines, texts, .. } = &mut self.page;
+        self.plan.draw(host, finder, Canvas { steps, timelines }, texts);
     }
 
     pub fn finish(self) -> Page {
@@ -234,18 +232,25 @@ impl RunTotals {
 
         let op_rows = self.ops.rows();
         self.calls.add_histograms(&self.ops);
-        let ops = ops(&op_rows, self.calls, &analysis, &mut list, &mut Budget::new(OP_BYTES, &mut texts));
+        let on_paths = analysis.ops();
+        let path = on_paths.iter().map(PathOp::on_path).sum();
+        let ops = ops(&op_rows, self.calls, on_paths, &mut list, &mut Budget::new(OP_BYTES, &mut texts));
         left_out.extend(budget::omitted(op_rows.len() - ops.len(), "op", " with the least time, from the op table"));
         let flame = self.flame.frames(&mut Budget::new(FRAME_BYTES, &mut texts), &mut left_out);
         let unfinished_count = op_rows.iter().map(|op| op.unfinished).sum();
+        let named_steps = list.steps.len();
+        list.add_the_rest(&analysis.run, &mut Budget::new(UNNAMED_STEP_BYTES, &mut texts));
+        let unlisted = analysis.run.all().len().saturating_sub(list.steps.len());
+        left_out.extend(budget::omitted(unlisted, "step", ", the fastest, from the search"));
 
-        PageDraft::new(Page {
+        let page = Page {
             title: title(&summaries),
             input: Vec::new(),
             host_count: summaries.len(),
             events: summaries.iter().map(|host| host.events).sum(),
             step_count: analysis.run.all().len(),
             duration: HostSummary::length(summaries.iter().copied()),
+            path,
             time_range: HostSummary::time_range(summaries.iter().copied()).map(|range| range.to_string()),
             findings: findings(&analysis, &summaries, &op_rows, unfinished_count),
             texts,
@@ -261,13 +266,20 @@ impl RunTotals {
             notes,
             unfinished: UnfinishedScope::shown(self.unfinished, unfinished_count, &mut left_out),
             left_out,
-        })
+        };
+        PageDraft::new(page, named_steps)
     }
 }
 
 fn title(hosts: &[&HostSummary]) -> String {
-    match hosts {
-        [only] => budget::name(&only.host),
-        _ => counted(hosts.len(), "host"),
+    if let [only] = hosts {
+        return budget::name(&only.host);
+    }
+    let count = counted(hosts.len(), "host");
+    match hosts.first().and_then(|host| host.process.as_ref()) {
+        Some(program) if hosts.iter().all(|host| host.process.as_ref() == Some(program)) => {
+            format!("{}, {count}", budget::name(program))
+        }
+        _ => count,
     }
 }

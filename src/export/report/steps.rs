@@ -1,4 +1,4 @@
-//! The steps that the page names. The order in which they are listed is that in which they get timelines.
+//! The steps that the page has, the most telling first.
 
 use std::cmp::Reverse;
 
@@ -10,23 +10,31 @@ use crate::base::time::Time;
 use crate::base::time_of_day::TimeOfDay;
 use crate::explain::compare::{Analysis, Cause, Explainer, Outlier, SlowStep};
 use crate::stats::HostSummary;
-use crate::stats::steps::run::{RunStep, StepIndex};
+use crate::stats::steps::run::{RunStep, RunSteps, StepIndex};
 
 /// Of a step on more hosts, the slowest few and the fastest are listed.
 const HOSTS_PER_STEP: usize = 4;
+/// No listed step takes fewer bytes.
+const LEAST_STEP_BYTES: usize = 64;
 
 /// A step, or a host's whole trace.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct ListedStep {
     pub name: String,
     /// What `--step` takes to pick it. It is text, since JavaScript rounds large integers.
     number: Option<String>,
-    /// When it began, if the trace says.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    time: Option<String>,
+    /// Those of its root, on its slowest host.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    arguments: String,
+    /// Whether it was asked for.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub chosen: bool,
     /// If it is an outlier, why.
     #[serde(skip_serializing_if = "Option::is_none")]
-    slow: Option<String>,
+    pub slow: Option<String>,
+    /// Of its causes, the other work that held it up, and by how much more than usual.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    culprits: Vec<(TextId, Time)>,
     /// The slowest first.
     pub hosts: Vec<StepOnHost>,
 }
@@ -40,13 +48,21 @@ pub struct StepOnHost {
     pub id: Option<i64>,
     host: TextId,
     duration: Time,
+    /// When it began, if the trace says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time: Option<String>,
+    /// How long after it began on the slowest host, by the two hosts' clocks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    delay: Option<Time>,
     /// A position among the page's timelines.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub timeline: Option<usize>,
 }
 
 impl StepOnHost {
     fn new(host: &str, id: Option<i64>, duration: Time, budget: &mut Budget) -> Option<Self> {
-        Some(Self { host_name: host.into(), id, host: budget.text(budget::name(host))?, duration, timeline: None })
+        let name = budget.text(budget::name(host))?;
+        Some(Self { host_name: host.into(), id, host: name, duration, time: None, delay: None, timeline: None })
     }
 }
 
@@ -82,13 +98,27 @@ impl<'a> StepList<'a> {
         }
         let mut hosts = Vec::new();
         for step in slowest_first {
-            hosts.push(StepOnHost::new(step.host(), Some(step.id()), step.duration(), budget)?);
+            let mut on_host = StepOnHost::new(step.host(), Some(step.id()), step.duration(), budget)?;
+            on_host.time = step.start_time().map(|time| TimeOfDay(time).to_string());
+            if let (Some(start), Some(start_on_slowest)) = (step.start_time(), row.slowest().start_time()) {
+                on_host.delay = (start - start_on_slowest).nonzero();
+            }
+            hosts.push(on_host);
+        }
+        let slow = self.outliers.get(&row.position).map(|outlier| self.explainer.explain(*outlier));
+        let mut culprits = Vec::new();
+        for cause in slow.iter().flat_map(|slow| &slow.causes) {
+            if let Some(culprit) = cause.waited_for() {
+                culprits.push((budget.text(budget::op_name(&culprit.name))?, cause.excess));
+            }
         }
         let step = ListedStep {
             name: step_label(row.name()),
             number: Some(row.number().unwrap_or(row.slowest().id()).to_string()),
-            time: row.slowest().start_time().map(|time| TimeOfDay(time).to_string()),
-            slow: self.outliers.get(&row.position).map(|outlier| why_slow(&self.explainer.explain(*outlier))),
+            arguments: budget::arguments(row.slowest().arguments()),
+            chosen: false,
+            slow: slow.as_ref().map(why_slow),
+            culprits,
             hosts,
         };
         let position = self.push(step, budget)?;
@@ -96,9 +126,25 @@ impl<'a> StepList<'a> {
         Some(position)
     }
 
+    /// Adds the steps that no part of the page names, so that a search finds them. The slowest come first.
+    pub fn add_the_rest(&mut self, run: &RunSteps, budget: &mut Budget) {
+        let mut ranks: Vec<_> = run.all().map(|row| (Reverse(row.duration()), row.position)).collect();
+        let most = self.steps.len() + budget.left() / LEAST_STEP_BYTES;
+        if ranks.len() > most {
+            ranks.select_nth_unstable(most);
+            ranks.truncate(most);
+        }
+        ranks.sort_unstable();
+        for (_, position) in ranks {
+            if self.add(run.get(position), budget).is_none() {
+                break;
+            }
+        }
+    }
+
     pub fn add_whole_trace(&mut self, host: &HostSummary, budget: &mut Budget) -> Option<usize> {
         let hosts = vec![StepOnHost::new(&host.host, None, host.duration, budget)?];
-        self.push(ListedStep { name: budget::name(&host.host), number: None, time: None, slow: None, hosts }, budget)
+        self.push(ListedStep { name: budget::name(&host.host), hosts, ..ListedStep::default() }, budget)
     }
 
     fn push(&mut self, step: ListedStep, budget: &mut Budget) -> Option<usize> {

@@ -41,6 +41,7 @@ pub fn tabs(offers: &[(Role, RunStep)], list: &mut StepList, budget: &mut Budget
             break;
         }
         let Some(step) = list.add(row, budget) else { break };
+        list.steps[step].chosen |= role == Role::Chosen;
         if tabs.len() < TABS && tabs.iter().all(|tab| tab.step != step) {
             tabs.push(Tab { role, step });
         }

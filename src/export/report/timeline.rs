@@ -7,18 +7,18 @@ use serde::Serialize;
 
 use super::budget::{self, Budget, TextId};
 use super::counters::{Counters, Curve};
-use super::drawing::{Drawing, ROWS_PER_THREAD, ThreadRows};
+use super::drawing::{Candidates, Drawing, ROWS_PER_THREAD, ThreadRows};
 use super::states::{drawn_states, known_runs};
 use super::windows::Windows;
 use crate::Profile;
 use crate::base::text::counted;
 use crate::base::time::Time;
-use crate::explain::path::{CriticalPaths, Segment, SegmentKind, StepPath};
+use crate::explain::path::{CriticalPaths, Relation, Segment, SegmentKind, StepPath};
 use crate::stats::Describer;
 use crate::trace::model::states::WatchedThread;
 use crate::trace::model::{Interval, Trace};
 
-/// The most that each of these takes of a timeline's bytes.
+/// The most that each of these takes of a timeline's bytes. Events get the rest, and the path what they leave.
 const PATH_PERCENT: usize = 20;
 const STATES_PERCENT: usize = 10;
 const COUNTERS_PERCENT: usize = 5;
@@ -33,6 +33,8 @@ pub struct StepTimeline {
     counters: Vec<Curve>,
     /// Such as `3 threads`.
     pub left_out: Vec<String>,
+    /// Whether more bytes would have drawn more.
+    is_cut: bool,
     /// Whether there were bytes for all of the step's own events.
     #[serde(skip)]
     pub has_all_own_events: bool,
@@ -50,6 +52,9 @@ struct DrawnSegment {
     /// The work outside the step that this time is owed to.
     #[serde(skip_serializing_if = "Option::is_none")]
     culprit: Option<String>,
+    /// That work's op, if it had the worker or the batch. Otherwise the time is owed to the segment's own op.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    behind: Option<TextId>,
 }
 
 /// What all timelines of one host are drawn from.
@@ -86,22 +91,27 @@ impl<'a> HostTrace<'a> {
         segments.sort_by_key(|segment| Reverse(segment.duration));
         let percent = budget.left() / 100;
 
-        let candidates = self.windows.events_in(window);
-        let event_bytes = percent * (100 - PATH_PERCENT - STATES_PERCENT - COUNTERS_PERCENT);
-        let mut drawing = budget.part(event_bytes, |budget| {
-            Drawing::new(self.profile, &mut self.describer, window, candidates, other_bytes, budget)
-        });
-        let stateless =
-            budget.part(percent * STATES_PERCENT, |budget| self.add_states(&mut drawing.threads, window.time, budget));
-        let path = budget.part(percent * PATH_PERCENT, |budget| {
-            let tracks = tracks_by_thread(&self.profile.trace, &drawing.threads);
-            segments.iter().map_while(|segment| DrawnSegment::new(segment, &tracks, budget)).collect::<Vec<_>>()
+        let mut path = budget.part(percent * PATH_PERCENT, |budget| {
+            segments.iter().map_while(|segment| DrawnSegment::new(segment, budget)).collect::<Vec<_>>()
         });
         let curves: Vec<_> = self.counters.during(window.time).collect();
         let curve_count = curves.len();
         let counters = budget.part(percent * COUNTERS_PERCENT, |budget| {
             curves.into_iter().map_while(|curve| budget.buy(curve)).collect::<Vec<_>>()
         });
+
+        let culprits = step.map(|(group, path)| self.culprits(group, path)).unwrap_or_default();
+        let candidates = Candidates { all: self.windows.events_in(window), culprits };
+        let state_bytes = if self.profile.states().is_empty() { 0 } else { percent * STATES_PERCENT };
+        let mut drawing = budget.part(budget.left() - state_bytes, |budget| {
+            Drawing::new(self.profile, &mut self.describer, window, candidates, other_bytes, budget)
+        });
+        let stateless = budget.part(state_bytes, |budget| self.add_states(&mut drawing.threads, window.time, budget));
+        path.extend(segments[path.len()..].iter().map_while(|segment| DrawnSegment::new(segment, budget)));
+        let tracks = tracks_by_thread(&self.profile.trace, &drawing.threads);
+        for (drawn, segment) in path.iter_mut().zip(&segments) {
+            drawn.track = tracks.get(&ThreadKey { id: segment.thread_id, name: segment.thread }).copied();
+        }
 
         let below = format!(" below a thread's {ROWS_PER_THREAD} rows");
         let missing = [
@@ -124,9 +134,19 @@ impl<'a> HostTrace<'a> {
             tracks: drawing.threads,
             path,
             counters,
+            is_cut: left_out.len() > usize::from(drawing.too_deep > 0),
             left_out,
             has_all_own_events: drawing.own_left_out == 0,
         })
+    }
+
+    /// The events outside the step that its path goes through or blames, in the order of the trace.
+    fn culprits(&self, group: usize, path: StepPath) -> Vec<usize> {
+        let events = &self.profile.trace.events;
+        let mut culprits: Vec<_> = path.events().filter(|index| events[*index].group_index() != Some(group)).collect();
+        culprits.sort_unstable();
+        culprits.dedup();
+        culprits
     }
 
     /// Gives the tracks their states, and adds one for each thread without scopes that ran. Returns how many threads'
@@ -187,8 +207,8 @@ fn tracks_by_thread<'a>(trace: &'a Trace, tracks: &[ThreadRows]) -> HashMap<Thre
 }
 
 impl DrawnSegment {
-    /// `None` if it does not fit.
-    fn new(segment: &Segment, tracks: &HashMap<ThreadKey, usize>, budget: &mut Budget) -> Option<Self> {
+    /// With no track yet. `None` if it does not fit.
+    fn new(segment: &Segment, budget: &mut Budget) -> Option<Self> {
         let mut holders = Vec::new();
         for holder in segment.held_by.iter().take(HOLDERS_NAMED) {
             holders.push(format!("{} ({})", budget::brief_op_name(holder.name), holder.duration));
@@ -197,14 +217,21 @@ impl DrawnSegment {
             Some(step) => format!("{} in step {}", budget::brief_op_name(culprit.name), budget::name(step)),
             None => budget::brief_op_name(culprit.name),
         });
+        let behind = match &segment.culprit {
+            Some(culprit) if matches!(culprit.relation, Relation::HeldBy | Relation::QueuedBehind) => {
+                Some(budget.text(budget::op_name(culprit.name))?)
+            }
+            _ => None,
+        };
         let drawn = Self {
             name: budget.text(budget::op_name(segment.name))?,
             kind: segment.kind,
             start: segment.start,
             duration: segment.duration,
-            track: tracks.get(&ThreadKey { id: segment.thread_id, name: segment.thread }).copied(),
+            track: None,
             held_by: holders.join(", "),
             culprit,
+            behind,
         };
         budget.buy(drawn)
     }

@@ -31,7 +31,7 @@ impl UnfinishedScope {
             host: budget::name(host),
             thread: budget::name(event.thread_label()),
             name: budget::brief_op_name(event.name()),
-            arguments: budget::arguments(event),
+            arguments: budget::arguments(event.args()),
             source: event.file().map(|file| budget::source(&source_line(file, event.line()))),
         }
     }

@@ -3,6 +3,7 @@
 import { isDrawn, page } from "./data.js";
 import { byId, element } from "./dom.js";
 import { counted, percent, roundInterval, time } from "./format.js";
+import { gapSentence, stepTitle } from "./steps.js";
 import { addButtonTooltip } from "./tooltip.js";
 
 /** @import {Chart, StepId} from "./data.js" */
@@ -34,7 +35,10 @@ export function drawChart({ kind, count, median, per_bar, bars }, picker) {
 
   const namesEach = bars.length <= BARS_NAMED;
   const named = namesEach ? bars : [bars[0], bars[bars.length - 1]];
-  const names = named.map((id) => element("span", "", page.steps[id].name));
+  const names = named.map((id) => {
+    const { name, hosts } = page.steps[id];
+    return element("span", "", namesEach || !hosts[0].time ? name : `${name}, at ${hosts[0].time}`);
+  });
   byId("charts").append(element("h3", "", heading), plot, element("div", namesEach ? "axis each" : "axis", ...names));
 }
 
@@ -53,11 +57,13 @@ function stepColumn(id, top, median, picker) {
   column.classList.toggle("slow", step.slow !== undefined);
   column.classList.toggle("drawn", isDrawn(step));
   column.ariaLabel = `${step.name}, ${time(duration)}${step.slow ? ", slow" : ""}`;
-  const hosts = page.host_count > 1 ? step.hosts : [];
+  const hosts = step.hosts.length > 1 ? step.hosts : [];
   addButtonTooltip(column, () => [
-    step.name,
+    hosts.length ? step.name : stepTitle(id),
     `${time(duration)}, ${percent(duration, median)} of the median`,
+    step.hosts[0].time && `It began at ${step.hosts[0].time} UTC`,
     ...hosts.map(({ host, duration }) => `${time(duration)} on ${page.texts[host]}`),
+    gapSentence(step, step.hosts[0]),
     step.slow,
     isDrawn(step) ? "Click for its timeline" : "Click for the command that draws it",
   ]);

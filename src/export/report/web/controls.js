@@ -1,4 +1,4 @@
-// The timeline's buttons, pointer and keys.
+// The timeline's buttons and pointer.
 
 import { byId } from "./dom.js";
 import { shortLabel } from "./names.js";
@@ -14,13 +14,12 @@ const CLICK_PIXELS = 4;
 export function addControls(view) {
   byId("zoom-in").addEventListener("click", () => view.zoom(0.5));
   byId("zoom-out").addEventListener("click", () => view.zoom(2));
-  byId("zoom-reset").addEventListener("click", () => view.show(0, Infinity));
+  byId("zoom-reset").addEventListener("click", () => view.fit());
   byId("next-match").addEventListener("click", () => view.selectNextMatch());
   view.viewport.addEventListener("scroll", () => view.draw());
   addEventListener("resize", () => view.draw());
   onThemeChange(() => view.draw());
   listenToPointer(view);
-  listenToKeys(view);
 }
 
 /** @param {TimelineView} view */
@@ -43,7 +42,10 @@ function listenToPointer(view) {
     view.pan(-event.movementX / view.width);
   });
   canvas.addEventListener("click", (event) => {
-    if (dragged <= CLICK_PIXELS) view.select(view.placeAt(event));
+    if (dragged > CLICK_PIXELS) return;
+    const place = view.placeAt(event);
+    view.select(place);
+    if (place) view.uncover(place.lane);
   });
   canvas.addEventListener("dblclick", (event) => {
     const place = view.placeAt(event);
@@ -55,29 +57,5 @@ function listenToPointer(view) {
     event.preventDefault();
     if (zooms) view.zoom(1.005 ** event.deltaY, Math.max(0, event.offsetX - view.gutter) / view.width);
     else view.pan(event.deltaX / view.width);
-  });
-}
-
-/** @param {TimelineView} view */
-function listenToKeys(view) {
-  /** @type {Record<string, () => void>} */
-  const actions = {
-    w: () => view.zoom(0.8),
-    s: () => view.zoom(1.25),
-    a: () => view.pan(-0.1),
-    d: () => view.pan(0.1),
-    n: () => view.selectNextMatch(),
-    ArrowLeft: () => view.move(-1, 0),
-    ArrowRight: () => view.move(1, 0),
-    ArrowUp: () => view.move(0, -1),
-    ArrowDown: () => view.move(0, 1),
-    Enter: () => view.selection && view.zoomTo(view.selection.item),
-    Escape: () => view.select(undefined),
-  };
-  view.canvas.addEventListener("keydown", (event) => {
-    const action = actions[event.key];
-    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.preventDefault();
-    action();
   });
 }

@@ -2,6 +2,9 @@
 
 /** @typedef {Node | string} Child */
 
+const FIRST_BUTTONS = 4;
+const MORE_BUTTONS = 100;
+
 /** @param {string} id */
 export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
@@ -36,7 +39,20 @@ export function copyButton(source) {
   return made;
 }
 
-/** @param {string} id @param {string[]} sentences @param {string} otherwise */
-export function fillList(id, sentences, otherwise) {
-  for (const sentence of sentences.length ? sentences : [otherwise]) byId(id).append(element("li", "", sentence));
+/** Buttons for the first few items, and one that adds more of them.
+ * @template Item @param {Item[]} items @param {(item: Item) => {label: string, onClick: () => void}} describe
+ * @param {number} [count] @returns {HTMLElement[]} */
+export function fewButtons(items, describe, count = FIRST_BUTTONS) {
+  const buttons = items.slice(0, count).map((item) => {
+    const { label, onClick } = describe(item);
+    return Object.assign(button("tab", onClick, label), { title: label });
+  });
+  if (items.length <= count) return buttons;
+  const more = button("link", addMore, `${(items.length - count).toLocaleString("en")} more`);
+  function addMore() {
+    const added = fewButtons(items.slice(count), describe, MORE_BUTTONS);
+    more.replaceWith(...added);
+    added[0].focus();
+  }
+  return [...buttons, more];
 }

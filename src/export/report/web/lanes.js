@@ -1,6 +1,6 @@
 // Lays a timeline out in lanes of items, and says what each item is.
 
-import { opOf, page } from "./data.js";
+import { lengthOf, opOf, page } from "./data.js";
 import { grouped, percent, time } from "./format.js";
 import { shortName } from "./names.js";
 import { colour, theme } from "./theme.js";
@@ -17,7 +17,7 @@ import { colour, theme } from "./theme.js";
  * @property {string} ink The label's colour, by its name in the theme.
  * @property {() => Lines} describe The lines below its name.
  * @property {OpKey} [op]
- * @property {boolean} [isFaded]
+ * @property {Slice} [slice]
  * @property {number} [level] For a counter's value, the share of the lane's height that it fills.
  *
  * @typedef {object} Lane
@@ -56,6 +56,22 @@ function segmentItem({ name, kind, start, duration, track, held_by, culprit }, t
   };
 }
 
+/** Whether a TPU's op reads differently by the host's clock, which the timeline goes by. @param {Slice} slice */
+function isStretched(slice) {
+  return time(lengthOf(slice)) !== time(slice.duration);
+}
+
+/** @param {Slice} slice */
+function lengthText(slice) {
+  if (isStretched(slice)) return `${time(lengthOf(slice))} by the TPU's clock`;
+  return slice.wait ? `${time(slice.duration)} waiting` : time(slice.duration);
+}
+
+/** @param {Slice} slice */
+function startText({ start }) {
+  return start < 0 ? `from ${time(-start)} before the step` : `from ${time(start)}`;
+}
+
 /** @param {Slice} slice @param {Track} track @returns {Item} */
 function sliceItem(slice, track) {
   return {
@@ -65,11 +81,14 @@ function sliceItem(slice, track) {
     fill: () => colour(slice),
     ink: "ink",
     op: opOf(slice, track),
-    isFaded: slice.other,
+    slice,
     describe: () => [
-      `${time(slice.duration)}${slice.wait ? " waiting" : ""}, from ${time(slice.start)}, on ${page.texts[track.name]}`,
+      `${lengthText(slice)}, ${startText(slice)}, on ${page.texts[track.name]}`,
+      isStretched(slice) && `Drawn as ${time(slice.duration)}, by the host's clock`,
+      slice.poll && "One poll of the task",
       slice.unfinished && "Still open at the end of the trace",
       slice.other && "Not of this step",
+      slice.culprit && "Not of this step, but held it up",
       slice.module !== undefined && `In ${page.texts[slice.module]}`,
       slice.source !== undefined && page.texts[slice.source],
       slice.arguments !== undefined && page.texts[slice.arguments],

@@ -1,6 +1,6 @@
 // Ops' names, whole and short. Short names stay distinct: each keeps the part that tells it from those like it.
 
-import { page } from "./data.js";
+import { page, slicesOf } from "./data.js";
 
 /** @import {OpKey, TextId} from "./data.js" */
 
@@ -84,8 +84,9 @@ function shortFormsOfLongNames() {
   /** @type {Set<TextId>} */
   const ids = new Set();
   for (const { name } of [...page.ops, ...page.flame]) ids.add(name);
-  for (const { tracks, path } of page.timelines) {
-    for (const { name } of [...path, ...tracks.flatMap((track) => track.rows.flat())]) ids.add(name);
+  for (const timeline of page.timelines) {
+    for (const { name } of timeline.path) ids.add(name);
+    for (const { slice } of slicesOf(timeline)) ids.add(slice.name);
   }
   const longNames = [...ids].map((id) => page.texts[id]).filter((name) => name.length > SHORT_LENGTH);
   const shortened = shorten(withoutNamespaces(longNames));
@@ -109,19 +110,4 @@ export function shortLabel({ name, device }) {
 /** @param {OpKey} op */
 export function wholeLabel({ name, device }) {
   return page.texts[name] + (device ? ` (${device})` : "");
-}
-
-/** Whether an op's whole label has the text, in any case. @param {string} text @returns {(op: OpKey) => boolean} */
-export function matcher(text) {
-  const wanted = text.toLowerCase();
-  // Many events share a name, which may be kilobytes long.
-  /** @type {Record<string, boolean[]>} */
-  const known = {};
-  return (op) => {
-    const place = op.device ?? "host";
-    known[place] ??= [];
-    const byName = known[place];
-    byName[op.name] ??= wholeLabel(op).toLowerCase().includes(wanted);
-    return byName[op.name];
-  };
 }

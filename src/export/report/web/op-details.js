@@ -1,17 +1,16 @@
 // One op: its whole name, source line, distribution, and where it ran.
 
-import { isSameOp, opOf, page } from "./data.js";
+import { page } from "./data.js";
 import { button, copyButton, element } from "./dom.js";
-import { counted, grouped, percent, time } from "./format.js";
+import { byteSize, counted, grouped, percent, time } from "./format.js";
 import { wholeLabel } from "./names.js";
 import { addTooltip } from "./tooltip.js";
+import { visitLinks } from "./visits.js";
 
-/** @import {Op, StepId} from "./data.js" */
-/** @typedef {{step: StepId, place: number, total: number}} Visit An op's time in one timeline. */
-/** @typedef {(step: StepId, place?: number) => void} ShowIn */
+/** @import {Op} from "./data.js" */
+/** @import {ShowVisit} from "./visits.js" */
 
 const BINS_PER_DOUBLING = 4;
-const VISITS_NAMED = 5;
 
 /** The least duration in a bin: the inverse of `bin_of` in `calls.rs`. @param {number} bin */
 function binStart(bin) {
@@ -39,40 +38,6 @@ function histogram({ bins }) {
   return [plot, element("div", "axis", ...ends)];
 }
 
-/** The timelines that have the op as their step's own work, with the most time first. @param {Op} op */
-function visitsOf(op) {
-  /** @type {Visit[]} */
-  const visits = [];
-  for (const [step, { hosts }] of page.steps.entries()) {
-    for (const [place, { timeline }] of hosts.entries()) {
-      if (timeline === null) continue;
-      const own = page.timelines[timeline].tracks.flatMap((track) =>
-        track.rows.flat().filter((slice) => !slice.other && isSameOp(opOf(slice, track), op)),
-      );
-      if (own.length) visits.push({ step, place, total: own.reduce((sum, slice) => sum + slice.duration, 0) });
-    }
-  }
-  return visits.sort((a, b) => b.total - a.total);
-}
-
-/** @param {Op} op @param {ShowIn} showIn */
-function stepLinks(op, showIn) {
-  const links = element("div", "links");
-  const visits = visitsOf(op);
-  const { longest, longest_in } = op;
-  if (longest !== null && longest_in !== null) {
-    const label = `Longest call, ${time(longest)}: ${page.steps[longest_in].name}`;
-    const place = visits.find((visit) => visit.step === longest_in)?.place;
-    links.append(button("tab", () => showIn(longest_in, place), label));
-  }
-  for (const { step, place, total } of visits.slice(0, VISITS_NAMED)) {
-    const { name, hosts } = page.steps[step];
-    const host = hosts.length > 1 ? ` on ${page.texts[hosts[place].host]}` : "";
-    links.append(button("tab", () => showIn(step, place), `${time(total)} in ${name}${host}`));
-  }
-  return links.childElementCount ? links : element("p", "hint", "It is in none of this page's steps.");
-}
-
 /** @param {Op} op */
 function threadList({ threads, thread_count }) {
   const lines = threads.map(
@@ -83,24 +48,27 @@ function threadList({ threads, thread_count }) {
 }
 
 /** @param {Op} op */
-function opFacts({ module, category, source, count, total, p50, p99, longest, cpu, ready, blocked, faults }) {
+function opFacts(op) {
+  const { module, category, source, count, total, p50, p99, longest, cpu, ready, blocked, faults } = op;
   const lines = [module !== undefined && `In ${page.texts[module]}`, category, source];
-  lines.push(`${time(total)} in ${counted(count, "call")}`);
+  lines.push(`${time(total)} in ${counted(count, "call")}${op.device === "TPU" ? ", by the TPU's clock" : ""}`);
   if (p50 !== null && p99 !== null) lines.push(`p50 ${time(p50)}, p99 ${time(p99)}, longest ${time(longest ?? p99)}`);
   if (cpu !== undefined) {
     const states = `${time(cpu)} on a CPU, ${time(ready ?? 0)} ready, ${time(blocked ?? 0)} blocked`;
     lines.push(faults ? `${states}, ${grouped(faults)} page faults` : states);
   }
+  if (op.allocations) lines.push(`${byteSize(op.allocated ?? 0)} in ${counted(op.allocations, "allocation")}`);
+  if (op.sums) lines.push(`Sums: ${op.sums.map(([key, sum]) => `${key} = ${grouped(sum)}`).join(", ")}`);
   return lines.filter(Boolean).join("\n");
 }
 
-/** @param {Op} op @param {ShowIn} showIn @param {() => void} close */
-export function opDetails(op, showIn, close) {
+/** @param {Op} op @param {ShowVisit} show @param {() => void} close */
+export function opDetails(op, show, close) {
   const text = element("div", "details", element("strong", "", wholeLabel(op)), "\n", opFacts(op));
   const parts = [
     element("div", "", element("h3", "", "Durations, on a log scale"), ...histogram(op)),
     element("div", "", element("h3", "", "Threads"), threadList(op)),
-    element("div", "", element("h3", "", "Show in the timeline"), stepLinks(op, showIn)),
+    element("div", "", ...visitLinks(op, show)),
   ];
   return [
     text,

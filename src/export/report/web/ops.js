@@ -1,25 +1,31 @@
-// The op table, and the search that filters it and marks the timeline.
+// The op table, and the op that is selected in it.
 
+import { address } from "./address.js";
 import { isSameOp, page } from "./data.js";
 import { button, byId, element } from "./dom.js";
-import { counted, grouped, time } from "./format.js";
-import { matcher, shortName } from "./names.js";
+import { byteSize, counted, grouped, percent, time } from "./format.js";
+import { shortLabel, shortName } from "./names.js";
 import { opDetails } from "./op-details.js";
+import { Query } from "./query.js";
 import { Table } from "./table.js";
 
 /** @import {Op, OpKey} from "./data.js" */
 /** @import {StepPicker} from "./steps.js" */
 /** @import {Column} from "./table.js" */
 /** @import {TimelineView} from "./timeline.js" */
+/** @import {Visit} from "./visits.js" */
+
+/** An op's details have all of its sums. */
+const SUM_COLUMNS = 4;
 
 /** @type {Column<Op>[]} */
 const OP_FIGURES = [
   {
     title: "On critical path",
     value: (op) => op.path,
-    show: time,
+    show: (owed) => `${time(owed)} · ${percent(owed, page.path)}`,
     bar: "path",
-    help: "In it while the end of its step depended on it",
+    help: "Summed over the steps whose end depended on it: running, queued, waiting, or holding up other work",
   },
   {
     title: "Self",
@@ -28,7 +34,7 @@ const OP_FIGURES = [
     bar: "own",
     help: "In it and in no scope inside it, other than waiting",
   },
-  { title: "Stalled on\u00a0path", value: (op) => op.stalled, show: time, help: "Queued or waiting" },
+  { title: "Stalled on\u00a0path", value: (op) => op.stalled, show: time, help: "The part of that queued or waiting" },
   { title: "Waiting", value: (op) => op.waiting, show: time, help: "Self time of waiting scopes" },
   { title: "Total", value: (op) => op.total, show: time, help: "The sum of its durations" },
   { title: "Count", value: (op) => op.count, show: grouped },
@@ -37,11 +43,36 @@ const OP_FIGURES = [
   { title: "CPU", value: (op) => op.cpu, show: time, help: "The part of its total on a CPU, where that is known" },
   { title: "Ready", value: (op) => op.ready, show: time, help: "The part waiting for a CPU" },
   { title: "Blocked", value: (op) => op.blocked, show: time, help: "The part asleep, or waiting for a lock or I/O" },
+  { title: "Allocs", value: (op) => op.allocations, show: grouped, help: "How often it allocated" },
+  { title: "Allocated", value: (op) => op.allocated, show: byteSize, help: "The bytes asked for, freed or not" },
+  { title: "Items", value: (op) => op.items, show: grouped, help: "How many its stream yielded" },
 ];
 
+/** For the sums of the ops with the most time. @returns {Column<Op>[]} */
+function sumColumns() {
+  const keys = new Set(page.ops.flatMap(({ sums = [] }) => sums.map(([key]) => key)));
+  return [...keys].slice(0, SUM_COLUMNS).map((key) => ({
+    title: key,
+    value: (op) => op.sums?.find(([other]) => other === key)?.[1],
+    show: grouped,
+    help: "The sum of what was added to it",
+  }));
+}
+
+/** Puts the figures below the names where a row is too narrow for both. */
+function fitColumns() {
+  const box = byId("ops");
+  box.classList.remove("stacked");
+  box.classList.toggle("stacked", box.scrollWidth > box.clientWidth);
+}
+
+/** What the address calls it. @param {Op} op */
+function addressOf(op) {
+  return op.module === undefined ? shortLabel(op) : `${page.texts[op.module]}/${shortLabel(op)}`;
+}
+
 export class OpsView {
-  /** One is by the timeline and one by the table. They hold the same text. */
-  boxes = /** @type {HTMLInputElement[]} */ ([byId("search"), byId("timeline-search")]);
+  query = new Query("");
   panel = byId("op-details");
   hasDevices = page.ops.some((op) => op.device);
   /** @type {Op | undefined} */
@@ -55,19 +86,25 @@ export class OpsView {
     const names = { title: "Op", value: (op) => shortName(op.name), cell: (op) => this.nameCell(op) };
     const devicesFirst = [...page.ops].sort((a, b) => Number(!a.device) - Number(!b.device));
     /** @type {Table<Op>} */
-    this.table = new Table(byId("ops"), devicesFirst, [names, ...OP_FIGURES]);
+    this.table = new Table(byId("ops"), devicesFirst, [names, ...OP_FIGURES, ...sumColumns()]);
     if (!this.hasDevices) this.table.sortBy(page.ops.some((op) => op.path) ? "On critical path" : "Self");
-    for (const box of this.boxes) box.addEventListener("input", () => this.search(box.value));
-    byId("timeline-search").addEventListener("keydown", ({ key }) => {
-      if (key === "Enter") view.selectNextMatch();
-    });
-    byId("clear-marks").addEventListener("click", () => this.search(""));
-    this.search("");
+    fitColumns();
+    addEventListener("resize", fitColumns);
+  }
+
+  /** @param {URLSearchParams} fields */
+  save(fields) {
+    if (this.selected) fields.set("op", addressOf(this.selected));
+  }
+
+  /** @param {URLSearchParams} fields */
+  restore(fields) {
+    this.select(page.ops.find((op) => addressOf(op) === fields.get("op")));
   }
 
   /** @param {Op} op */
   nameCell(op) {
-    const link = button("link op", () => this.select(op), shortName(op.name));
+    const link = button("link op", () => this.goTo(op), shortName(op.name));
     link.title = page.texts[op.name];
     link.ariaPressed = String(op === this.selected);
     link.dataset.op = String(page.ops.indexOf(op));
@@ -79,54 +116,58 @@ export class OpsView {
     return parts;
   }
 
-  /** @param {string} text */
-  search(text) {
-    for (const box of this.boxes) {
-      if (box.value !== text) box.value = text;
-    }
-    this.table.filter(matcher(text));
+  /** Returns how many ops match. @param {Query} query */
+  filter(query) {
+    this.query = query;
+    this.table.filter((op) => query.matchesOp(op));
     byId("op-count").textContent = `${grouped(this.table.shown.length)} of ${counted(page.ops.length, "op")}`;
     this.select(undefined);
+    return this.table.shown.length;
   }
 
   /** What shows this op's details, if the table has it. @param {OpKey} key */
   linkTo(key) {
     const op = page.ops.find((op) => isSameOp(op, key));
-    return op && (() => this.select(op));
+    return op && (() => this.goTo(op));
+  }
+
+  /** Selects it and scrolls to its details. @param {Op} op */
+  goTo(op) {
+    this.select(op);
+    this.panel.focus({ preventScroll: true });
+    this.panel.scrollIntoView({ block: "nearest" });
   }
 
   /** The timeline marks the selected op, or else what is searched for. @param {Op | undefined} op */
   select(op) {
+    const { query, view } = this;
     this.selected = op;
+    address.noteChange();
     const position = op && String(page.ops.indexOf(op));
     for (const link of /** @type {NodeListOf<HTMLElement>} */ (byId("ops").querySelectorAll(".op"))) {
       link.ariaPressed = String(link.dataset.op === position);
     }
     this.panel.hidden = !op;
     if (!op) {
-      const text = this.boxes[0].value;
-      this.view.mark(text ? matcher(text) : undefined);
+      view.mark(query.text ? query.matchesEvent.bind(query) : undefined);
       return;
     }
-    this.view.mark((other) => isSameOp(op, other));
-    const showIn = this.showIn.bind(this);
-    this.panel.replaceChildren(...opDetails(op, showIn, () => this.close()));
-    this.panel.focus({ preventScroll: true });
-    this.panel.scrollIntoView({ block: "nearest" });
+    view.mark((other) => isSameOp(op, other));
+    this.panel.replaceChildren(...opDetails(op, this.showVisit.bind(this), () => this.close()));
   }
 
-  /** Gives the keyboard back to the op's row. */
+  /** Gives the keyboard back to the op's row, if it was in the details. */
   close() {
     const link = /** @type {HTMLElement | null} */ (byId("ops").querySelector(".op[aria-pressed=true]"));
+    const hadFocus = this.panel.contains(document.activeElement);
     this.select(undefined);
-    link?.focus();
+    if (hadFocus) link?.focus();
   }
 
-  /** @param {number} step @param {number} [place] */
-  showIn(step, place) {
+  /** @param {Visit} visit */
+  showVisit({ step, place, slice }) {
     this.picker.goTo(step, place);
-    if (byId("timeline-body").hidden) return;
-    this.view.selectLongestMatch();
+    if (slice) this.view.showSlice(slice);
     this.view.canvas.focus({ preventScroll: true });
   }
 }

@@ -97,10 +97,9 @@ export class Painter {
     if (!box) return;
     const top = view.y(lane);
     const height = lane.height - 1;
-    // The critical path's colours have a meaning of their own.
-    const isMarked = item.op && !lane.isPinned ? view.isMarked?.(item.op) : undefined;
-    if (isMarked === false) pen.globalAlpha = UNMARKED_ALPHA;
-    if (item.isFaded) pen.globalAlpha *= FADED_ALPHA;
+    const isMarked = item.op && item.slice && view.isMarked?.(item.op, item.slice);
+    if (isMarked === false && view.matches.length) pen.globalAlpha = UNMARKED_ALPHA;
+    if (item.slice?.other) pen.globalAlpha *= FADED_ALPHA;
     pen.fillStyle = isMarked ? theme("mark") : item.fill();
     if (item.level === undefined) {
       const width = box.width > MARKED_PIXELS ? box.width - 1 : box.width;
@@ -108,6 +107,11 @@ export class Painter {
     } else {
       const filled = Math.max(1, item.level * height);
       pen.fillRect(box.left, top + height - filled, box.width, filled);
+    }
+    if (item.slice?.culprit) {
+      pen.strokeStyle = theme("run");
+      pen.lineWidth = 1;
+      pen.strokeRect(box.left + 0.5, top + 0.5, Math.max(0, box.width - 1), height - 1);
     }
     this.paintLabel(item.label, box, top + height / 2 + 0.5, isMarked ? "dark-ink" : item.ink);
     pen.globalAlpha = 1;

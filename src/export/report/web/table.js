@@ -38,8 +38,8 @@ export class Table {
     this.greatest = this.columns.map(({ value, bar }) =>
       bar ? Math.max(...rows.map((row) => Number(value(row)))) : 0,
     );
-    this.headers = this.columns.map(({ title, show, help }) => {
-      const sort = button("sort", () => this.sortBy(title), title);
+    this.headers = this.columns.map(({ title, show, help }, index) => {
+      const sort = button("sort", () => this.sortAt(index), title);
       return Object.assign(element("th", show ? "" : "text", sort), { title: help ?? "" });
     });
     box.append(element("table", "", element("thead", "", element("tr", "", ...this.headers)), this.body));
@@ -49,10 +49,14 @@ export class Table {
     this.refill();
   }
 
-  /** Numbers first descend, and text first ascends. @param {string} title */
+  /** @param {string} title */
   sortBy(title) {
     const index = this.columns.findIndex((column) => column.title === title);
-    if (index < 0) return;
+    if (index >= 0) this.sortAt(index);
+  }
+
+  /** Numbers first descend, and text first ascends. @param {number} index */
+  sortAt(index) {
     const { value, show } = this.columns[index];
     const header = this.headers[index];
     const ascends = header.ariaSort ? header.ariaSort === "descending" : !show;
