@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import Page, expect
+from playwright.sync_api import Browser, Page, expect
+from programs import traceme
 from report_page import LAPTOP, STEP_PERIOD, op_names, open_report, open_suggested_report, search, train_steps
 from xspace_writer import Scope, write_xspace
 
@@ -131,3 +132,16 @@ def test_a_wrong_address_opens_the_usual_view(page: Page, tmp_path: Path) -> Non
     expect(page.locator("#search")).to_have_value("<b>")
     expect(page.locator("#step-name")).to_contain_text("train 0,")
     expect(page.locator("#range")).to_have_text(whole)
+
+
+def test_the_address_holds_the_view_of_a_page_that_is_served(browser: Browser, tmp_path: Path) -> None:
+    trace = write_xspace(tmp_path / "t.xplane.pb", {"main": train_steps([90_000, 91_000, 92_000])})
+    traceme("report", trace, "-o", tmp_path / "report.html")
+    with browser.new_context(offline=True) as context:
+        context.route("**", lambda route: route.fulfill(path=tmp_path / "report.html"))
+        page = context.new_page()
+        page.goto("http://localhost/report.html#step=1")
+        search(page, "0")
+        expect(page).to_have_url("http://localhost/report.html#step=0&search=0")
+        page.go_back()
+        expect(page.locator("#step-name")).to_contain_text("train 1,")
