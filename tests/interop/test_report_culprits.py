@@ -59,7 +59,7 @@ def test_the_op_table_agrees_with_the_findings_and_the_command(page: Page, tmp_p
     expect(page.locator("#findings")).to_contain_text('sets step time most is "refresh_cache" (waiting), with 88%')
     assert op_names(page)[:2] == [op["name"] for op in traceme_json("critical-path", trace, "--summary")["ops"][:2]]
     # The table adds the time in which it ran.
-    expect(page.locator("#ops tbody tr").first).to_contain_text("refresh_cache200 ms · 89.3%")
+    assert page.locator("#ops td").all_text_contents()[:3] == ["refresh_cache", "200 ms", "89.3%"]
 
 
 def test_a_culprit_leads_to_each_step_that_it_held_up(page: Page, tmp_path: Path, trace: Path) -> None:

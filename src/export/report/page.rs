@@ -80,12 +80,13 @@ pub struct PageDraft {
 }
 
 impl PageDraft {
+    /// The charts and tables name the first `named_steps` of the page's steps. Only a search leads to the rest.
     fn new(page: Page, named_steps: usize) -> Self {
         let bytes = DATA_BYTES.saturating_sub(budget::json(&page).len());
         // In a larger trace, walking the paths of thousands more steps would be slow, and few of them would fit.
         let could_all_fit = page.events <= (USUAL_BYTES / LEAST_EVENT_BYTES) as u64;
         let candidates = if could_all_fit { &page.steps } else { &page.steps[..named_steps] };
-        Self { plan: TimelinePlan::new(candidates, &page.tabs, named_steps, bytes), page }
+        Self { plan: TimelinePlan::new(candidates, &page.tabs, bytes), page }
     }
 
     pub fn hosts_to_draw(&self) -> Vec<String> {

@@ -27,11 +27,8 @@ const LEAST_BYTES: usize = 20_000;
 enum Claim {
     Chosen,
     Tab,
-    /// A chart or a table names it, and it is an outlier.
     Slow,
-    Named,
-    /// Only a search leads to it.
-    Unnamed,
+    Usual,
 }
 
 /// A listed step on one of its hosts.
@@ -59,17 +56,16 @@ pub struct Canvas<'a> {
 }
 
 impl TimelinePlan {
-    /// The page's charts and tables name the first `named` of the steps.
-    pub fn new(steps: &[ListedStep], tabs: &[Tab], named: usize, bytes: usize) -> Self {
+    /// Steps with the same claim are drawn in the order given.
+    pub fn new(steps: &[ListedStep], tabs: &[Tab], bytes: usize) -> Self {
         let mut picks = Vec::new();
         for (step, listed) in steps.iter().enumerate() {
             let has_tab = tabs.iter().any(|tab| tab.step == step);
             let claim = match listed {
                 ListedStep { chosen: true, .. } => Claim::Chosen,
                 _ if has_tab => Claim::Tab,
-                _ if step >= named => Claim::Unnamed,
                 ListedStep { slow: Some(_), .. } => Claim::Slow,
-                _ => Claim::Named,
+                _ => Claim::Usual,
             };
             for (place, on_host) in listed.hosts.iter().enumerate() {
                 picks.push(Pick { host: on_host.host_name.clone(), step, place, claim, has_tab });

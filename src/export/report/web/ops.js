@@ -23,10 +23,11 @@ const OP_FIGURES = [
   {
     title: "On critical path",
     value: (op) => op.path,
-    show: (owed) => `${time(owed)} · ${percent(owed, page.path)}`,
+    show: time,
     bar: "path",
     help: "Summed over the steps whose end depended on it: running, queued, waiting, or holding up other work",
   },
+  { title: "Of path", value: (op) => op.path, show: (owed) => percent(owed, page.path), help: "The same, as a share" },
   {
     title: "Self",
     value: (op) => op.own,

@@ -77,7 +77,8 @@ export class Search {
       const options = ["--step", query.text, "-o", `step-${query.text}.html`];
       showCommand(panel, "This page lists only the slower steps. This draws any other:", "report", options);
     } else if (couldFindMore && (isNothingFound || (query.key && opCount === 0))) {
-      const options = [`--where=${query.text.replace(/\s*=\s*/, "=")}`, "-o", "found.html"];
+      const wanted = query.text.replace(/\s*=\s*/, "=");
+      const options = [...(wanted.startsWith("-") ? [`--where=${wanted}`] : ["--where", wanted]), "-o", "found.html"];
       showCommand(panel, "This searches the arguments of all events, and draws their steps:", "report", options);
     }
   }
