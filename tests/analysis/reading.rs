@@ -212,7 +212,7 @@ fn a_file_that_is_no_trace_gets_an_error_with_its_name_and_the_cause() {
         (b"Dear reader, this is no trace.", "not an XSpace"),
         (&[0; 100], "not an XSpace"),
         // A Perfetto packet, a pprof sample type, and a message with a name and a field that XSpace lacks.
-        (b"\x0a\x08\x40\x01\x50\x01\x5a\x02\x48\x01", "not an XSpace"),
+        (b"\x0a\x08\x40\x01\x50\x01\x5a\x02\x48\x01", "Perfetto"),
         (b"\x0a\x04\x08\x01\x10\x02", "not an XSpace"),
         (b"\x12\x04name\x28\x01", "not an XSpace"),
     ];
