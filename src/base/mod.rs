@@ -1,6 +1,8 @@
 //! Lengths of time, printable text, large arrays and work over cores. Like `host`, it knows nothing of traces.
 
 pub(crate) mod large;
+#[cfg(feature = "analysis")]
+pub(crate) mod least;
 pub(crate) mod parallel;
 pub(crate) mod short_text;
 pub(crate) mod text;

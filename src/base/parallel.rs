@@ -1,6 +1,7 @@
 //! Spreads analysis over the cores, on threads that last only as long as the call.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::ops::Range;
 use std::thread;
@@ -95,6 +96,29 @@ pub fn map<T, S: Send, R: Send>(
     let mut results: Vec<_> = shares.into_iter().flat_map(|share| share.results).collect();
     results.sort_by_key(|(position, _)| *position);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Runs `work` on each item, and hands the results to `take` in the items' order. Unlike [`map`], it holds a result only
+/// until those before it are ready.
+pub fn stream<T, R: Send>(
+    threads: usize,
+    items: impl Iterator<Item = T> + Send,
+    work: impl Fn(T) -> R + Sync,
+    mut take: impl FnMut(R) + Send,
+) {
+    let mut waiting = BTreeMap::new();
+    let mut taken = 0;
+    let hand_in = Mutex::new(|position: usize, result: R| {
+        waiting.insert(position, result);
+        while let Some(next) = waiting.remove(&taken) {
+            take(next);
+            taken += 1;
+        }
+    });
+    each(threads, items.enumerate(), |(position, item)| {
+        let result = work(item);
+        hand_in.lock()(position, result);
+    });
 }
 
 /// Maps `work` over blocks of a trace's events, keeping order. Unlike a partition, a block may end inside a scope.

@@ -1,19 +1,22 @@
 //! `critical-path`.
 
 use std::cmp::Reverse;
+use std::io;
 
-use serde::Serialize;
+use parking_lot::Mutex;
+use serde::{Serialize, Serializer};
 use serde_json::json;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::to_raw_value;
 
 use super::args::{CriticalPathArgs, ViewArgs};
 use super::failure::Outcome;
 use super::input::Input;
-use super::output;
+use super::output::{self, JsonLines};
+use crate::base::parallel::with_threads;
 use crate::base::text::{counted, printable};
 use crate::base::time::Time;
 use crate::explain::compare::{Analysis, HostAnalysis, Load};
-use crate::explain::path::{CriticalPaths, PathFinder, Segment, StepPath};
+use crate::explain::path::{CriticalPaths, PathFinder, StepPath};
 use crate::stats::StepSelector;
 
 /// Of the steps that a search finds. One request's steps in a few services fit in that.
@@ -34,9 +37,7 @@ pub fn run(args: &CriticalPathArgs) -> Outcome {
     let input = Input::with_steps(&args.view.paths, &args.view.period, selector)?.with_symbols(&args.symbols);
     let input = input.of_kind(args.kind.as_ref()).split_by(&args.split_by);
     let analysis = if args.view.json && !args.summary {
-        let (analysis, paths) = analyse_and_describe(&input, selector, to_json)?;
-        output::print_json(&Vec::from_iter(paths.iter().map(|path| &path.description)))?;
-        analysis
+        print_json_paths(&input, selector)?
     } else if let Some(selector) = selector {
         print_paths(&input, selector, &args.view)?
     } else {
@@ -54,7 +55,7 @@ fn print_summary(analysis: &Analysis, view: &ViewArgs) -> Outcome {
         return output::print_json(&json!({
             "situation": analysis.situation(),
             "findings": analysis.findings(),
-            "ops": analysis.ops(),
+            "ops": analysis.path_ops(),
             "slow_steps": analysis.slow_steps(),
             "slow_groups": analysis.slow_groups(),
             "failures": analysis.failures(),
@@ -66,6 +67,27 @@ fn print_summary(analysis: &Analysis, view: &ViewArgs) -> Outcome {
         output::note("`--step NUMBER` shows one step's path.");
     }
     Ok(())
+}
+
+/// The JSON is many times the size of its trace, so it is printed as it is made, by one host after another. Only what a
+/// search finds is held, to be put in order.
+fn print_json_paths(input: &Input, selector: Option<&StepSelector>) -> Outcome<Analysis> {
+    let list = Mutex::new(JsonLines::new());
+    let analysis = if selector.is_some_and(StepSelector::is_search) {
+        let to_json = |host: &str, path: StepPath, load| to_raw_value(&PathJson::new(host, path, load));
+        let (analysis, paths) = analyse_and_describe(input, selector, to_json)?;
+        for path in paths {
+            list.lock().push(&path.description.map_err(io::Error::from)?)?;
+        }
+        analysis
+    } else {
+        let print = |host: &str, path: StepPath, load| list.lock().push(&PathJson::new(host, path, load));
+        let (analysis, paths) = with_threads(1, || analyse_and_describe(input, selector, print))?;
+        paths.into_iter().try_for_each(|path| path.description)?;
+        analysis
+    };
+    list.into_inner().finish()?;
+    Ok(analysis)
 }
 
 /// Each picked step's path. Those that a search found also say why they were slow.
@@ -143,19 +165,25 @@ struct PathJson<'a> {
     duration_ns: Time,
     #[serde(flatten)]
     load: Load,
-    segments: Vec<Segment<'a>>,
+    #[serde(serialize_with = "serialize_segments")]
+    segments: StepPath<'a>,
 }
 
-fn to_json(host: &str, path: StepPath, load: Load) -> Box<RawValue> {
-    let json = PathJson {
-        step: path.step().name(),
-        host,
-        start_unix_ns: path.step().start_unix_time(),
-        duration_ns: path.step().duration().into(),
-        load,
-        segments: path.segments().collect(),
-    };
-    to_raw_value(&json).expect("all its keys are strings")
+impl<'a> PathJson<'a> {
+    fn new(host: &'a str, path: StepPath<'a>, load: Load) -> Self {
+        Self {
+            step: path.step().name(),
+            host,
+            start_unix_ns: path.step().start_unix_time(),
+            duration_ns: path.step().duration().into(),
+            load,
+            segments: path,
+        }
+    }
+}
+
+fn serialize_segments<S: Serializer>(path: &StepPath, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(path.segments())
 }
 
 fn to_text(view: &ViewArgs, path: StepPath, load: Load) -> String {

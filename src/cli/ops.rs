@@ -1,8 +1,9 @@
 //! `ops`.
 
+use crate::base::text::counted;
 use crate::render::ops::OpRows;
-use crate::stats::ops::order::keep_first;
-use crate::stats::{OpColumn, OpQuery, OpRow, OpTable};
+use crate::stats::ops::table::{ListedOp, keep_first};
+use crate::stats::{OpColumn, OpQuery, OpTable};
 use clap::Args;
 use parking_lot::Mutex;
 
@@ -11,6 +12,9 @@ use super::failure::Outcome;
 use super::input::Input;
 use super::output;
 use super::step_choice::StepArgs;
+
+/// Nobody reads a longer table, and laying one out takes kilobytes for each row. JSON is written a row at a time.
+const MOST_BY_DEFAULT: usize = 10_000;
 
 #[derive(Args)]
 pub struct OpsArgs {
@@ -33,7 +37,7 @@ pub struct OpsArgs {
     /// The largest first [default: self; in a tree, total]
     #[arg(long, value_name = "COLUMN")]
     sort: Option<OpColumn>,
-    /// Only the first N rows of the devices, and of the hosts
+    /// Only the first N rows of the devices, and of the hosts [default: 10000; with --json, all]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
     /// Count only what XProf takes for an op, under XProf's names
@@ -52,23 +56,32 @@ pub fn run(args: &OpsArgs) -> Outcome {
     })?;
 
     let table = all_ops.into_inner();
-    let mut rows = args.sort.map_or_else(|| table.rows(), |column| table.rows_by(column));
-    warn_of_unused_keys(args, &rows);
-    keep_first(&mut rows, args.top.unwrap_or(usize::MAX));
-    args.view.print(&rows, &OpRows { rows: &rows, per: args.per.as_deref() })
+    let mut ops = table.listed(args.sort);
+    warn_of_unused_keys(args, &ops);
+    let count = ops.len();
+    keep_first(&mut ops, args.top.unwrap_or(if args.view.json { count } else { MOST_BY_DEFAULT }));
+    let rows = ops.iter().copied().map(ListedOp::to_row);
+    if args.view.json {
+        return output::print_json_list(rows);
+    }
+    output::print_text(&args.view.fitted(&OpRows { rows: &Vec::from_iter(rows), per: args.per.as_deref() }))?;
+    if args.top.is_none() && ops.len() < count {
+        output::note(&format!("These are the first of {}; --top or --json shows more.", counted(count, "row")));
+    }
+    Ok(())
 }
 
-fn warn_of_unused_keys(args: &OpsArgs, rows: &[OpRow]) {
+fn warn_of_unused_keys(args: &OpsArgs, rows: &[ListedOp]) {
     if rows.is_empty() {
         return output::note("No op matches.");
     }
     for key in &args.keys.split_by {
-        let has_key = |split: &String| args.keys.split_by.len() == 1 || split.contains(&format!("{key}="));
-        if !rows.iter().any(|row| row.split.as_ref().is_some_and(has_key)) {
+        let has_key = |split: &str| args.keys.split_by.len() == 1 || split.contains(&format!("{key}="));
+        if !rows.iter().any(|row| row.key.split().is_some_and(has_key)) {
             output::warn(&format!("none of these ops has an argument \"{key}\" to split by"));
         }
     }
-    if let Some(key) = args.per.as_ref().filter(|_| rows.iter().all(|row| row.per_second.is_none())) {
+    if let Some(key) = args.per.as_ref().filter(|_| rows.iter().all(|row| row.figures().per_second.is_none())) {
         output::warn(&format!("none of these ops has a numeric argument \"{key}\""));
     }
 }

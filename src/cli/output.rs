@@ -1,14 +1,15 @@
 //! Results go to standard output, and everything else to standard error.
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Stdout, StdoutLock, Write};
 use std::path::Path;
 use std::time::Duration;
 
 use crate::base::text::printable;
 use crate::stats::HostSummary;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use serde_json::ser::PrettyFormatter;
 
 use super::failure::Outcome;
 
@@ -54,8 +55,43 @@ pub fn progress(doing: &'static str, hosts: usize) -> ProgressBar {
 }
 
 pub fn print_json(data: &impl Serialize) -> Outcome {
-    let mut out = BufWriter::new(io::stdout().lock());
-    serde_json::to_writer_pretty(&mut out, data).map_err(io::Error::from)?;
+    print_with(|json| data.serialize(json))
+}
+
+/// Prints an array, and holds only one of its items at a time.
+pub fn print_json_list(items: impl Iterator<Item = impl Serialize>) -> Outcome {
+    print_with(|json| json.collect_seq(items))
+}
+
+/// An array that is printed as its items come, one on each line.
+pub struct JsonLines {
+    out: BufWriter<Stdout>,
+    is_empty: bool,
+}
+
+impl JsonLines {
+    pub fn new() -> Self {
+        Self { out: BufWriter::new(io::stdout()), is_empty: true }
+    }
+
+    pub fn push(&mut self, item: &impl Serialize) -> io::Result<()> {
+        self.out.write_all(if self.is_empty { b"[\n  " } else { b",\n  " })?;
+        self.is_empty = false;
+        Ok(serde_json::to_writer(&mut self.out, item)?)
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.out.write_all(if self.is_empty { b"[]\n" } else { b"\n]\n" })?;
+        self.out.flush()
+    }
+}
+
+type JsonOut = serde_json::Serializer<BufWriter<StdoutLock<'static>>, PrettyFormatter<'static>>;
+
+fn print_with(write: impl FnOnce(&mut JsonOut) -> serde_json::Result<()>) -> Outcome {
+    let mut json = JsonOut::pretty(BufWriter::new(io::stdout().lock()));
+    write(&mut json).map_err(io::Error::from)?;
+    let mut out = json.into_inner();
     writeln!(out)?;
     out.flush()?;
     Ok(())

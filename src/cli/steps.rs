@@ -1,8 +1,8 @@
 //! `steps`.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 
+use crate::base::least::keep_least;
 use crate::base::time::Time;
 use crate::stats::steps::run::{RunStep, RunSteps, StepOnHost};
 use crate::stats::{HostSteps, ThreadTimes};
@@ -108,18 +108,4 @@ fn keep_first(rows: &mut Vec<RunStep>, column: StepColumn, count: usize) {
         StepColumn::Name => keep_least(rows, count, |row| (row.kind(), row.number())),
         _ => keep_least(rows, count, |row| Reverse(row.hosts().map(figure).max())),
     }
-}
-
-/// A stable sort that has no more than `count` rows in hand.
-fn keep_least<'a, K: Ord>(rows: &mut Vec<RunStep<'a>>, count: usize, key: impl Fn(RunStep<'a>) -> K) {
-    let mut least = BinaryHeap::new();
-    for (position, row) in rows.iter().enumerate() {
-        let ranked = (key(*row), position);
-        if least.len() < count {
-            least.push(ranked);
-        } else if let Some(mut greatest) = least.peek_mut().filter(|greatest| ranked < **greatest) {
-            *greatest = ranked;
-        }
-    }
-    *rows = least.into_sorted_vec().into_iter().map(|(_, position)| rows[position]).collect();
 }

@@ -21,7 +21,7 @@ const NO_THREAD: u32 = 0;
 
 /// Writes one host's records, with no comma before the first or after the last.
 pub fn write(layout: &Layout, out: &mut Chunks<impl Write>) -> io::Result<()> {
-    out.bytes.extend(metadata_records(layout).join(BETWEEN_RECORDS).as_bytes());
+    write_metadata(layout, out)?;
     let mut sites = SiteArguments::default();
     for track in &layout.tracks {
         let opening = record_opening(track);
@@ -39,25 +39,27 @@ pub fn write(layout: &Layout, out: &mut Chunks<impl Write>) -> io::Result<()> {
 }
 
 /// The names and the order of processes and threads.
-fn metadata_records(layout: &Layout) -> Vec<String> {
-    let mut records = Vec::new();
+fn write_metadata(layout: &Layout, out: &mut Chunks<impl Write>) -> io::Result<()> {
+    let mut before = "";
     let mut add = |name: &str, pid: u32, tid: u32, args: serde_json::Value| {
-        records.push(json!({ "ph": "M", "name": name, "pid": pid, "tid": tid, "args": args }).to_string());
+        out.bytes.extend(std::mem::replace(&mut before, BETWEEN_RECORDS).as_bytes());
+        put(&mut out.bytes, &json!({ "ph": "M", "name": name, "pid": pid, "tid": tid, "args": args }));
+        out.pass_on()
     };
     for process in &layout.processes {
-        add("process_name", process.id, NO_THREAD, json!({ "name": process.name }));
-        add("process_sort_index", process.id, NO_THREAD, json!({ "sort_index": process.id }));
+        add("process_name", process.id, NO_THREAD, json!({ "name": process.name }))?;
+        add("process_sort_index", process.id, NO_THREAD, json!({ "sort_index": process.id }))?;
     }
     if !layout.notes.is_empty() {
-        add("process_labels", layout.processes[0].id, NO_THREAD, json!({ "labels": layout.notes.join(". ") }));
+        add("process_labels", layout.processes[0].id, NO_THREAD, json!({ "labels": layout.notes.join(". ") }))?;
     }
     for track in &layout.tracks {
         if track.kind != TrackKind::Counter {
-            add("thread_name", track.process, track.thread_id, json!({ "name": track.name }));
-            add("thread_sort_index", track.process, track.thread_id, json!({ "sort_index": track.id }));
+            add("thread_name", track.process, track.thread_id, json!({ "name": track.name }))?;
+            add("thread_sort_index", track.process, track.thread_id, json!({ "sort_index": track.id }))?;
         }
     }
-    records
+    Ok(())
 }
 
 /// What each record of a track starts with, up to its time.

@@ -22,7 +22,7 @@ impl fmt::Display for Analysis {
         for finding in self.findings() {
             writeln!(f, "{}", printable(&finding))?;
         }
-        write_ops(f, &self.ops())?;
+        write_ops(f, self.path_ops())?;
         write_steps(f, self)
     }
 }

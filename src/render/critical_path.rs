@@ -2,17 +2,18 @@
 
 use std::cmp::Reverse;
 use std::fmt;
-use std::hash::Hash;
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 
 use super::ops::NOTABLE_FAULTS;
 use super::table::TextTable;
 use super::text::arguments;
+use crate::base::least::least;
 use crate::base::text::{counted, grouped, printable};
 use crate::base::time::Time;
 use crate::base::time_of_day::TimeOfDay;
-use crate::explain::path::{Evidence, Relation, Segment, SegmentKind, StepPath};
+use crate::explain::path::{Evidence, Relation, Segment, SegmentKind, SegmentPlace, StepPath};
 use crate::stats::ops::row::PATH_SEPARATOR;
 use crate::trace::model::states::ThreadState;
 
@@ -41,47 +42,58 @@ struct Row<'a> {
     start: Time,
     duration: Time,
     count: usize,
-    longest: &'a Segment<'a>,
+    longest: Segment<'a>,
 }
 
-/// What makes segments alike.
-fn likeness<'a>(segment: &'a Segment) -> impl Eq + Hash + 'a {
-    let culprit = segment.culprit.as_ref().map(|culprit| (culprit.relation, culprit.name));
-    (segment.kind, segment.evidence, &segment.path, culprit)
+/// The same, without texts. The longest comes first, and of equals the earliest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Fold {
+    duration: Reverse<i64>,
+    first: SegmentPlace,
+    longest: SegmentPlace,
+    count: usize,
 }
 
-/// Repeats are folded into the row of the first.
-fn fold<'a>(segments: &'a [Segment]) -> Vec<Row<'a>> {
-    let mut counts = HashMap::<_, usize>::default();
-    for segment in segments {
-        *counts.entry(likeness(segment)).or_default() += 1;
+impl Fold {
+    fn of(place: SegmentPlace) -> Self {
+        Self { duration: Reverse(place.duration), first: place, longest: place, count: 1 }
     }
-    let mut rows = Vec::new();
-    let mut positions = HashMap::default();
-    for segment in segments {
-        let is_repeat = counts[&likeness(segment)] >= LEAST_REPEATS;
-        let position = if is_repeat { *positions.entry(likeness(segment)).or_insert(rows.len()) } else { rows.len() };
-        if position == rows.len() {
-            rows.push(Row { start: segment.start, duration: Time::ZERO, count: 0, longest: segment });
-        }
-        let row = &mut rows[position];
-        row.duration += segment.duration;
-        row.count += 1;
-        if segment.duration > row.longest.duration {
-            row.longest = segment;
+
+    fn add(&mut self, place: SegmentPlace) {
+        self.duration.0 += place.duration;
+        self.count += 1;
+        if place.duration > self.longest.duration {
+            self.longest = place;
         }
     }
-    rows
+}
+
+/// The longest first. Repeats are folded into one row.
+fn longest_rows(path: StepPath<'_>) -> Vec<Row<'_>> {
+    let mut folds = IndexMap::<_, Fold, RandomState>::default();
+    let mut fold_of_each = Vec::new();
+    for place in path.places() {
+        let entry = folds.entry(path.likeness(place));
+        fold_of_each.push(entry.index() as u32);
+        entry.and_modify(|fold| fold.add(place)).or_insert(Fold::of(place));
+    }
+    let repeats = folds.values().copied().filter(|fold| fold.count >= LEAST_REPEATS);
+    let others = path.places().zip(fold_of_each).filter(|(_, fold)| folds[*fold as usize].count < LEAST_REPEATS);
+    let longest = least(repeats.chain(others.map(|(place, _)| Fold::of(place))), MOST_ROWS);
+    let to_row = |fold: Fold| Row {
+        start: Time::from_ps(fold.first.start),
+        duration: Time::from_ps(fold.duration.0),
+        count: fold.count,
+        longest: path.segment(fold.longest),
+    };
+    longest.into_iter().map(to_row).collect()
 }
 
 impl fmt::Display for StepPath<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let whole = Time::from(self.step().duration());
-        let segments: Vec<_> = self.segments().collect();
-        let mut rows = fold(&segments);
-        rows.sort_by_key(|row| Reverse(row.duration));
-        let long_enough = rows.partition_point(|row| row.duration.percent_of(whole) >= SHOWN_PERCENT);
-        let short = rows.split_off(long_enough.min(MOST_ROWS));
+        let mut rows = longest_rows(*self);
+        rows.retain(|row| row.duration.percent_of(whole) >= SHOWN_PERCENT);
         rows.sort_by_key(|row| row.start);
         let remark = match self.step() {
             step if step.roots().any(|root| root.is_unfinished()) => ", unfinished",
@@ -100,17 +112,18 @@ impl fmt::Display for StepPath<'_> {
         table.optional("times", |row| (row.count > 1).then(|| grouped(row.count as u64)));
         table.number("kind", |row| format!("{}{}", if is_inferred(row) { "~" } else { "" }, row.longest.kind));
         table.text("name", |row| row.longest.name);
-        table.text("in", |row| outer_scopes(row.longest));
+        table.text("in", |row| outer_scopes(&row.longest));
         table.text("arguments", |row| arguments(&row.longest.args));
         table.text("thread", |row| row.longest.thread);
-        table.text("state", |row| state(row.longest));
-        table.text("thread held by", |row| holders(row.longest));
-        table.text("because", |row| culprit(row.longest));
+        table.text("state", |row| state(&row.longest));
+        table.text("thread held by", |row| holders(&row.longest));
+        table.text("because", |row| culprit(&row.longest));
         table.write(f)?;
 
-        if !short.is_empty() {
-            let count: usize = short.iter().map(|row| row.count).sum();
-            let total: Time = short.iter().map(|row| row.duration).sum();
+        let count = self.places().len() - rows.iter().map(|row| row.count).sum::<usize>();
+        if count > 0 {
+            let all: i64 = self.places().map(|place| place.duration).sum();
+            let total = Time::from_ps(all) - rows.iter().map(|row| row.duration).sum();
             writeln!(f, "and {}, {total} in all", counted(count, "shorter segment"))?;
         }
         if rows.iter().any(is_inferred) {

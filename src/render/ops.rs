@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::devices::without_directory;
 use super::table::TextTable;
 use super::text::{byte_size, figure};
-use crate::base::text::grouped;
+use crate::base::text::{counted, grouped};
 use crate::base::time::Time;
 use crate::stats::ops::row::{PATH_SEPARATOR, device_label, split_label};
 use crate::stats::{OpRow, OpTable};
@@ -16,6 +16,8 @@ use crate::stats::{OpRow, OpTable};
 /// Less than these would only add columns.
 const NOTABLE_PERCENT: f64 = 5.0;
 pub(super) const NOTABLE_FAULTS: u64 = 1000;
+/// Each sum is a column of every row, and no screen holds more.
+const MOST_SUMS: usize = 32;
 
 /// Shows rows as a table.
 #[derive(Clone, Copy, Debug)]
@@ -143,8 +145,9 @@ impl OpRows<'_> {
         table.optional("waiting", |row| row.waiting.nonzero());
         table.optional("on path", |row| row.on_path?.nonzero());
         table.optional("items", |row| unless_zero(row.items));
-        for key in sum_keys(rows) {
-            table.optional(key, |row| row.sums.get(key).copied().map(figure));
+        let sum_keys = sum_keys(rows);
+        for key in sum_keys.iter().take(MOST_SUMS) {
+            table.optional(key, |row| row.sums.get(*key).copied().map(figure));
         }
         table.optional("per step", |row| row.per_step);
         table.optional(&rate_title, |row| row.per_second.map(figure));
@@ -159,7 +162,11 @@ impl OpRows<'_> {
         table.optional("polls", |row| unless_zero(row.polls));
         table.optional("cancelled", |row| unless_zero(row.cancelled));
         table.optional("open", |row| unless_zero(row.unfinished));
-        table.write(f)
+        table.write(f)?;
+        if sum_keys.len() > MOST_SUMS {
+            writeln!(f, "and {}, which `--json` has", counted(sum_keys.len() - MOST_SUMS, "more sum"))?;
+        }
+        Ok(())
     }
 }
 

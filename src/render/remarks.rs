@@ -162,14 +162,14 @@ fn part_times<'a>(analysis: &'a Analysis, list: impl Fn(&HostAnalysis) -> &[(Pat
 }
 
 fn path_remarks(analysis: &Analysis) -> Vec<String> {
-    let ops = analysis.ops();
+    let ops = analysis.path_ops();
     let mut on_paths = ops.iter().filter(|op| op.on_path() > Time::ZERO).peekable();
     if on_paths.peek().is_some() && on_paths.all(is_on_tpu) {
         return vec!["Critical paths do not divide a TPU's steps. `traceme ops` has each op's time per step.".into()];
     }
     let whole_path: Time = ops.iter().map(PathOp::on_path).sum();
     let by_state = part_times(analysis, |host| &host.paths.totals.detailed);
-    let mut remarks = Vec::from_iter(top_ops(&ops, &by_state, whole_path));
+    let mut remarks = Vec::from_iter(top_ops(ops, &by_state, whole_path));
     let outside_steps: Time = analysis.hosts.iter().filter_map(|host| host.summary.work_outside_steps).sum();
     remarks.extend(outside_steps.nonzero().map(|time| {
         format!(
@@ -180,7 +180,7 @@ fn path_remarks(analysis: &Analysis) -> Vec<String> {
     let queued = ops.iter().map(|op| (op.queued, op.name.as_str()));
     remarks.extend(share_of_path(queued, whole_path, NOTABLE_PERCENT, "work waiting in a queue"));
     remarks.extend(in_roots(analysis, whole_path));
-    remarks.extend(off_path(&ops, whole_path));
+    remarks.extend(off_path(ops, whole_path));
     remarks
 }
 

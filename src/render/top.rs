@@ -16,7 +16,7 @@ use crate::stats::OpRow;
 use crate::stats::hosts::incidents::Incident;
 use crate::stats::summary::top::{BusyThread, OpenEvent, OpenKind, ProcessTop};
 
-/// Of ops and of open events, where there is no screen to fill.
+/// Of kinds of step, of ops and of open events, where there is no screen to fill.
 const ROWS_WITHOUT_A_SCREEN: usize = 10;
 /// A trace that ends longer ago than this is not the present.
 const STALE_AFTER: Duration = Duration::from_secs(3);
@@ -44,7 +44,8 @@ pub struct Top {
 impl Top {
     /// At most `height` lines, none wider than `width`.
     pub fn lines(&self, width: usize, height: Option<usize>, now: SystemTime) -> Vec<String> {
-        let view = View { top: self, width, height };
+        let latest_end = self.processes.iter().filter_map(|process| process.end).max();
+        let view = View { top: self, width, height, latest_end };
         let sections = [
             view.headings(now),
             view.notes(),
@@ -66,6 +67,7 @@ struct View<'a> {
     top: &'a Top,
     width: usize,
     height: Option<usize>,
+    latest_end: Option<Time>,
 }
 
 /// Something of a process, in a table of all processes.
@@ -94,7 +96,7 @@ impl<'a> View<'a> {
     fn steps(&self) -> Section {
         let mut rows = self.rows(|process| &process.steps);
         rows.sort_by_key(|row| self.has_ended(row.process));
-        let mut table = self.table(&rows, usize::MAX);
+        let mut table = self.table(&rows, ROWS_WITHOUT_A_SCREEN);
         table.text("steps", |row| or_unnamed(&row.item.kind));
         table.optional("per second", |row| row.item.per_second.map(rate));
         if !self.has_several() || self.width >= WIDTH_FOR_ALL_OF_STEPS {
@@ -177,8 +179,7 @@ impl<'a> View<'a> {
 
     /// Whether its trace ends well before another's, so that its figures are of the past.
     fn has_ended(&self, process: &ProcessTop) -> bool {
-        let latest = self.top.processes.iter().filter_map(|process| process.end).max();
-        process.end.zip(latest).is_some_and(|(end, latest)| latest - end > STALE_AFTER.into())
+        process.end.zip(self.latest_end).is_some_and(|(end, latest)| latest - end > STALE_AFTER.into())
     }
 
     fn has_several(&self) -> bool {

@@ -23,6 +23,7 @@ mod report;
 mod sampled;
 #[path = "../analysis/sites.rs"]
 mod sites;
+mod sizes;
 mod tables;
 mod top;
 

@@ -10,12 +10,12 @@ use super::baseline::{Outlier, Outliers};
 use super::failures::Failures;
 use super::host::HostAnalysis;
 use super::load::Load;
+use super::path_ops::PathOp;
 use super::run::Run;
 use super::sizes::SizeEffect;
 use super::slow::{Explainer, SlowStep};
 use super::tail::SlowGroup;
 use crate::base::time::Time;
-use crate::explain::path::SegmentKind;
 use crate::explain::situation::{Situation, State};
 use crate::stats::steps::comparable::Kind;
 use crate::stats::steps::row::{HostStep, StepRow};
@@ -23,46 +23,6 @@ use crate::stats::steps::run::{RunStep, RunSteps};
 use crate::stats::steps::table::StepTable;
 use crate::stats::summary::note::Note;
 use crate::stats::summary::run::HostSummary;
-
-/// An op's time on the critical paths of all steps, beside its self time in them. A large op with little time on the
-/// paths delays nothing.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize))]
-#[non_exhaustive]
-pub struct PathOp {
-    /// Its name.
-    pub name: String,
-    /// On the paths, running.
-    #[cfg_attr(feature = "serde", serde(rename = "run_ns"))]
-    pub run: Time,
-    /// On the paths, in a queue.
-    #[cfg_attr(feature = "serde", serde(rename = "queued_ns"))]
-    pub queued: Time,
-    /// On the paths, waiting, and for no recorded work.
-    #[cfg_attr(feature = "serde", serde(rename = "wait_ns"))]
-    pub wait: Time,
-    /// Of its time queued or waiting, that in which another op had its worker, or the batch before its own.
-    #[cfg_attr(feature = "serde", serde(rename = "behind_ns"))]
-    pub behind: Time,
-    /// The time that other ops on the paths spent behind this one.
-    #[cfg_attr(feature = "serde", serde(rename = "holding_ns"))]
-    pub holding: Time,
-    /// Its self time in all steps, on the paths or not.
-    #[cfg_attr(feature = "serde", serde(rename = "self_ns"))]
-    pub self_time: Time,
-}
-
-impl PathOp {
-    /// All of its time on the paths.
-    pub fn on_path(&self) -> Time {
-        self.run + self.queued + self.wait
-    }
-
-    /// The time on the paths that is owed to it: its own, less that behind other ops, with theirs behind it.
-    pub fn owed(&self) -> Time {
-        self.on_path() - self.behind + self.holding
-    }
-}
 
 /// A run's situation, its critical paths summed up, its slow steps and its straggler. It displays as findings and tables.
 #[derive(Clone, Debug)]
@@ -75,6 +35,7 @@ pub struct Analysis {
     outliers: OnceCell<Outliers>,
     slow_groups: OnceCell<Vec<SlowGroup>>,
     state: OnceCell<State>,
+    ops: OnceCell<Vec<PathOp>>,
 }
 
 impl Analysis {
@@ -88,6 +49,7 @@ impl Analysis {
             outliers: OnceCell::new(),
             slow_groups: OnceCell::new(),
             state: OnceCell::new(),
+            ops: OnceCell::new(),
         }
     }
 
@@ -192,34 +154,11 @@ impl Analysis {
 
     /// Ops by the time that they are [owed](PathOp::owed) on the paths of every step of every host, the most first.
     pub fn ops(&self) -> Vec<PathOp> {
-        let mut by_name = HashMap::<&str, PathOp>::default();
-        for host in &self.hosts {
-            for (part, time) in &host.paths.totals.by_op {
-                let op = by_name.entry(host.name(part.name)).or_default();
-                match part.kind {
-                    SegmentKind::Run => op.run += *time,
-                    SegmentKind::Queued => op.queued += *time,
-                    SegmentKind::Wait => op.wait += *time,
-                }
-            }
-            for (name, time) in &host.paths.totals.behind {
-                by_name.entry(host.name(*name)).or_default().behind += *time;
-            }
-            for (part, time) in &host.paths.totals.detailed {
-                if let Some(holder) = part.held_by() {
-                    by_name.entry(host.name(holder)).or_default().holding += *time;
-                }
-            }
-            for (name, time) in host.work.totals.iter().filter(|(_, time)| *time > Time::ZERO) {
-                by_name.entry(host.name(*name)).or_default().self_time += *time;
-            }
-        }
-        let mut ops: Vec<_> = by_name.into_iter().map(|(name, op)| PathOp { name: name.into(), ..op }).collect();
-        ops.sort_by(|a, b| {
-            let by_time = b.owed().cmp(&a.owed()).then(b.self_time.cmp(&a.self_time));
-            by_time.then_with(|| a.name.cmp(&b.name))
-        });
-        ops
+        self.path_ops().to_vec()
+    }
+
+    pub(crate) fn path_ops(&self) -> &[PathOp] {
+        self.ops.get_or_init(|| PathOp::all(&self.hosts))
     }
 
     /// What the traces lack, what was left out, and any rule that had to be assumed.

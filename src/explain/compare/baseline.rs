@@ -86,7 +86,7 @@ fn are_together(steps: &[RankedStep], count: usize) -> bool {
 pub struct Baseline {
     /// The median healthy step.
     pub middle: usize,
-    pub peers: Option<Peers>,
+    pub peers: Option<Box<Peers>>,
     sizes: Vec<Sizes>,
     /// For each of `sizes`, its largest value among the steps that were not slow.
     largest_usual: Vec<f64>,
@@ -97,7 +97,7 @@ impl Baseline {
     fn new(run: &RunSteps, steps: &[RankedStep]) -> (Self, Vec<usize>) {
         let sizes = Sizes::all(run, steps);
         let candidates = sizes.iter().filter_map(|sizes| sizes.peers(steps));
-        let peers = candidates.min_by(|a, b| a.unexplained.total_cmp(&b.unexplained));
+        let peers = candidates.min_by(|a, b| a.unexplained.total_cmp(&b.unexplained)).map(Box::new);
         let healthy = if peers.is_some() { steps.len() } else { healthy_count(steps) };
         let middle = percentile::index(healthy as u64, MEDIAN) as usize;
         let mut baseline = Self { middle, peers, sizes, largest_usual: Vec::new() };

@@ -1,11 +1,15 @@
 //! Names the functions of a cause, from the samples of slow steps and of usual ones.
 
+use std::sync::Arc;
+
+use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
 
 use super::cause::Cause;
 use super::run::Run;
 use crate::base::time::Time;
-use crate::explain::functions::excess::{Contrast, Pool, SlowFunction};
+use crate::explain::functions::excess::{Contrast, Pool, SlowFunction, StackTime};
 use crate::explain::functions::on_paths::{Activity, Place};
 use crate::explain::path::SegmentKind;
 use crate::trace::model::states::ThreadState;
@@ -93,6 +97,8 @@ impl UsualSamples {
         }
         let slow: HashSet<usize> = slow.collect();
         for (usual, kind) in kinds.iter_mut().zip(run.steps.kinds()) {
+            // Far more samples than stacks are usual, and adding to a pool goes through a whole stack.
+            let mut by_stack = IndexMap::<_, StackTime, RandomState>::default();
             for step in kind.steps.iter().filter(|step| !slow.contains(&step.position)) {
                 let (host, position) = run.locate(step.position);
                 // A host without samples would make every function seem rarer than it is.
@@ -101,9 +107,13 @@ impl UsualSamples {
                 }
                 for hit in host.paths.samples.of_step(position) {
                     let place = Place { op: host.name(hit.place.op), is_culprit: hit.place.is_culprit };
-                    for selection in selections(place, hit.activity) {
-                        usual.pools.entry(owned(selection)).or_default().add(&hit.time);
-                    }
+                    let sum = by_stack.entry((place, hit.activity, Arc::as_ptr(&hit.time.stack)));
+                    sum.and_modify(|sum| sum.amount += hit.time.amount).or_insert_with(|| hit.time.clone());
+                }
+            }
+            for ((place, activity, _), time) in by_stack {
+                for selection in selections(place, activity) {
+                    usual.pools.entry(owned(selection)).or_default().add(&time);
                 }
             }
         }

@@ -64,14 +64,14 @@ impl Load {
 /// The CPU time of each of a trace's steps.
 pub struct CpuUse<'a> {
     profile: &'a Profile,
-    own: HashMap<usize, Estimate>,
+    own: Vec<(usize, Estimate)>,
     /// Each step counts as a thread that is on a CPU while it is open.
     open_steps: History,
 }
 
 impl<'a> CpuUse<'a> {
     /// `own` is of each step's own threads.
-    pub fn of(profile: &'a Profile, own: HashMap<usize, Estimate>) -> Self {
+    pub fn of(profile: &'a Profile, own: Vec<(usize, Estimate)>) -> Self {
         let mut steps = Vec::new();
         if !own.is_empty() && !profile.states().without_scopes.stretches.is_empty() {
             for step in profile.trace.groups.iter().filter(|step| step.start < step.end) {
@@ -84,8 +84,7 @@ impl<'a> CpuUse<'a> {
 
     /// By position among the trace's groups, where it is known.
     pub fn by_step(&self) -> HashMap<usize, StepCpu> {
-        let known = self.own.iter().filter(|(_, own)| own.is_roughly_known());
-        known.map(|(step, own)| (*step, self.of_step(&self.profile.trace.groups[*step], own))).collect()
+        self.own.iter().map(|(step, own)| (*step, self.of_step(&self.profile.trace.groups[*step], own))).collect()
     }
 
     fn of_step(&self, step: &Group, own: &Estimate) -> StepCpu {

@@ -21,6 +21,7 @@ mod open_work;
 mod outside;
 mod parts;
 mod path_costs;
+mod path_ops;
 pub(super) mod run;
 mod sizes;
 mod slow;
@@ -32,7 +33,7 @@ mod warnings;
 mod work;
 mod workers;
 
-pub use analysis::{Analysis, PathOp};
+pub use analysis::Analysis;
 #[cfg(feature = "cli")]
 pub use baseline::LEAST_STEPS;
 pub use baseline::Outlier;
@@ -43,6 +44,7 @@ pub use host::HostAnalysis;
 pub use load::{Load, ThreadsWithoutScopes};
 pub use long_polls::LongPoll;
 pub use parts::PathPart;
+pub use path_ops::PathOp;
 pub use sizes::{LargerInput, SizeEffect};
 pub use slow::{Explainer, SlowStep};
 pub use straggler::Straggler;

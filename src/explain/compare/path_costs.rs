@@ -14,13 +14,13 @@ use super::states::OpStates;
 use super::sums::Sums;
 use crate::base::time::Time;
 use crate::explain::functions::on_paths::{Gathered, PathSamples, PathTime, Place};
-use crate::explain::path::{Evidence, PathFinder, PathPiece, Relation, SegmentKind, Walker};
+use crate::explain::path::{Evidence, PathFinder, PathPiece, Relation, SegmentKind, Walker, times_read};
 use crate::stats::functions::sampled::Sampled;
 use crate::stats::ops::paths::parent_of;
 use crate::stats::states::{SHORTEST_STEP, Tally};
 use crate::stats::steps::arguments;
 use crate::stats::steps::packed::{PackedSteps, Packer, StepBlocks};
-use crate::trace::model::{Flags, Group};
+use crate::trace::model::{Flags, Group, Trace};
 use crate::{Event, Profile};
 
 /// A name has one key for each kind of segment.
@@ -64,11 +64,11 @@ impl PathCosts {
         let profile = finder.profile;
         // Read here, they are not waited for by every thread.
         profile.states();
-        let sampled = Sampled::of(profile);
+        let sampled = finder.sampled();
         let step_count = profile.trace.groups.len();
         let layout = StepBlocks::of(step_count);
         let walked = finder.walk(layout.ranges(), |steps, walker, summer: &mut Summer| {
-            summer.sum(profile, names, &sampled, steps, walker)
+            summer.sum(profile, names, sampled, steps, walker)
         });
 
         let mut packed = Vec::new();
@@ -94,8 +94,8 @@ impl PathCosts {
         }
         let by_step = PackedSteps::new(layout, packed);
         let outside_calls = OutsideCalls::of(names, &outside_ops);
-        let long_polls = LongPoll::all(profile, &sampled, delays);
-        let samples = PathSamples::new(profile, &sampled, gathered);
+        let long_polls = LongPoll::all(profile, sampled, delays);
+        let samples = PathSamples::new(profile, sampled, gathered);
         (
             Self {
                 by_step,
@@ -139,11 +139,37 @@ struct Pieces {
     longest: (i64, usize),
 }
 
-/// A piece in which a thread did the step's work.
-struct OnThread {
-    key: u32,
-    event: usize,
-    time: Range<i64>,
+/// What the threads were doing in the pieces of one path in which they did the step's work.
+#[derive(Default)]
+struct PathStates<'a> {
+    all: Tally<'a>,
+    /// By the key of each part.
+    by_key: HashMap<u32, OpStates<'a>>,
+}
+
+impl<'a> PathStates<'a> {
+    /// `None` if the trace has no states, or the path has too little time on threads for them to tell anything.
+    fn for_path(profile: &Profile, step: &Group, path: &[PathPiece]) -> Option<Self> {
+        if step.end - step.start < SHORTEST_STEP || profile.states().is_empty() {
+            return None;
+        }
+        let trace = &profile.trace;
+        let on_threads = path.iter().zip(times_read(trace, step, path)).filter(|(piece, _)| is_on_thread(trace, piece));
+        let time: i64 = on_threads.filter(|(_, time)| !time.is_empty()).map(|(_, time)| time.end - time.start).sum();
+        (time >= SHORTEST_STEP).then(Self::default)
+    }
+
+    fn add(&mut self, profile: &'a Profile, key: u32, piece: &PathPiece, time: Range<i64>) {
+        let states = profile.states();
+        let history = states.of_line(profile.trace.line_index(piece.event as usize));
+        self.all.add(history, time.start, time.end);
+        self.by_key.entry(key).or_default().add(history, &states.without_scopes, time.start, time.end);
+    }
+}
+
+fn is_on_thread(trace: &Trace, piece: &PathPiece) -> bool {
+    let is_own_work = piece.blame.is_none_or(|blame| blame.relation == Relation::ServedBy);
+    is_own_work && !trace.events[piece.event as usize].flags.has(Flags::ASYNC)
 }
 
 /// What one thread uses again for each step, so that a step allocates nothing.
@@ -154,7 +180,6 @@ struct Summer {
     /// have without its culprit, and the culprit's relation and op, as those are quicker to hash than a part.
     keys: HashMap<(u32, u8, u32), u32>,
     parts: Sums<Pieces>,
-    on_threads: Vec<OnThread>,
     arguments: Packer,
     /// These are of the current block.
     block: BlockCosts,
@@ -178,8 +203,10 @@ impl Summer {
             if profile.trace.owns(&profile.trace.groups[step]) {
                 walker.walk(step, &mut self.path);
             }
-            self.add_pieces(profile, names, sampled, step);
-            self.pack_parts(profile, names, &profile.trace.groups[step]);
+            let group = &profile.trace.groups[step];
+            let mut states = PathStates::for_path(profile, group, &self.path);
+            self.add_pieces(profile, names, sampled, step, &mut states);
+            self.pack_parts(profile, names, group, states);
         }
         let plain = |(key, time)| (PathPart::plain(key / KINDS, SegmentKind::ALL[(key % KINDS) as usize]), time);
         let totals = Totals {
@@ -192,7 +219,14 @@ impl Summer {
         BlockCosts { packed: block.packed.finish(), totals, ..block }
     }
 
-    fn add_pieces(&mut self, profile: &Profile, names: &NameNumbers, sampled: &Sampled, step: usize) {
+    fn add_pieces<'a>(
+        &mut self,
+        profile: &'a Profile,
+        names: &NameNumbers,
+        sampled: &Sampled,
+        step: usize,
+        states: &mut Option<PathStates<'a>>,
+    ) {
         let trace = &profile.trace;
         let window = trace.window();
         let root = &trace.events[trace.groups[step].root];
@@ -201,13 +235,9 @@ impl Summer {
         let mut waits = StepWaits { step, queued: 0, behind: 0 };
         let is_unfinished = trace.is_unfinished(&trace.groups[step]);
         let mut final_wait = FinalWaitFinder::default();
-        let may_have_states = trace.groups[step].end - trace.groups[step].start >= SHORTEST_STEP;
         let step_end = trace.groups[step].end.min(window.end);
-        let mut piece_end = trace.groups[step].start;
-        for (position, piece) in self.path.iter().enumerate() {
-            let start = piece_end.max(window.start);
-            piece_end += piece.duration;
-            let end = piece_end.min(window.end);
+        let times = times_read(trace, &trace.groups[step], &self.path);
+        for (position, (piece, Range { start, end })) in self.path.iter().zip(times).enumerate() {
             if piece.kind == SegmentKind::Queued {
                 waits.queued += piece.duration;
             }
@@ -242,9 +272,8 @@ impl Summer {
             if part.culprit.is_some() || part.kind == SegmentKind::Queued {
                 waits.behind += time;
             }
-            let is_own_work = piece.blame.is_none_or(|blame| blame.relation == Relation::ServedBy);
-            if may_have_states && is_own_work && !event.flags.has(Flags::ASYNC) {
-                self.on_threads.push(OnThread { key, event: piece.event as usize, time: start..end });
+            if let Some(states) = states.as_mut().filter(|_| is_on_thread(trace, piece)) {
+                states.add(profile, key, piece, start..end);
             }
             if !sampled.all.is_empty() {
                 let place =
@@ -262,9 +291,11 @@ impl Summer {
         }
     }
 
-    fn pack_parts(&mut self, profile: &Profile, names: &NameNumbers, step: &Group) {
-        let (mut states, is_known) = thread_states(profile, &self.on_threads);
-        self.on_threads.clear();
+    fn pack_parts(&mut self, profile: &Profile, names: &NameNumbers, step: &Group, states: Option<PathStates>) {
+        let (mut states, is_known) = match states {
+            Some(states) => (states.by_key, states.all.finish().is_roughly_known()),
+            None => Default::default(),
+        };
         let mut faults = 0.0;
         for (key, pieces) in self.parts.drain() {
             let piece = &self.path[pieces.longest.1];
@@ -307,22 +338,6 @@ impl Summer {
         self.block.packed.optional(is_known.then_some(faults.round() as u32));
         self.block.packed.end_record();
     }
-}
-
-/// By the key of each part, and whether they are known for the step as a whole.
-fn thread_states<'a>(profile: &'a Profile, pieces: &[OnThread]) -> (HashMap<u32, OpStates<'a>>, bool) {
-    let mut by_key = HashMap::<u32, OpStates>::default();
-    let time: i64 = pieces.iter().map(|piece| piece.time.end - piece.time.start).sum();
-    if time < SHORTEST_STEP || profile.states().is_empty() {
-        return (by_key, false);
-    }
-    let mut all = Tally::default();
-    for OnThread { key, event, time } in pieces {
-        let history = profile.states().of_line(profile.trace.line_index(*event));
-        all.add(history, time.start, time.end);
-        by_key.entry(*key).or_default().add(history, &profile.states().without_scopes, time.start, time.end);
-    }
-    (by_key, all.finish().is_roughly_known())
 }
 
 /// `op` is the number of the piece's name, and `group` is that of the step's own events.

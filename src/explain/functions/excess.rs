@@ -1,9 +1,10 @@
 //! Finds the functions that some samples have more of than usual ones.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::{AddAssign, Range};
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use crate::base::time::Time;
 use crate::stats::functions::sampled::Sighting;
@@ -81,7 +82,7 @@ impl StackTime {
 /// Amounts by function.
 #[derive(Clone, Debug, Default)]
 pub struct Pool {
-    by_function: BTreeMap<String, Amounts>,
+    by_function: HashMap<String, Amounts>,
     all: Amount,
 }
 
@@ -160,7 +161,7 @@ impl Contrast<'_> {
             };
             found.push(SlowFunction { caller: caller.map(String::from), ..describe(function, &times, excess) });
         }
-        found.sort_by_key(|function| Reverse(function.excess));
+        found.sort_by(|a, b| b.excess.cmp(&a.excess).then_with(|| a.function.cmp(&b.function)));
         if found.is_empty() {
             found.extend(self.common_caller(&slow));
         }

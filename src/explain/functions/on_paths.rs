@@ -101,24 +101,29 @@ impl Gathered {
 /// One host's samples on paths.
 #[derive(Clone, Debug)]
 pub struct PathSamples {
-    /// By step.
-    hits: Vec<Hit>,
+    /// Block by block of steps, and each block's by step. None is empty.
+    hits: Vec<Vec<Hit>>,
     pub missing_if_running: Option<MissingStacks>,
     pub missing_if_blocked: Option<MissingStacks>,
 }
 
 impl PathSamples {
     pub fn new(profile: &Profile, sampled: &Sampled, blocks: Vec<Gathered>) -> Self {
-        let (mut hits, mut waits) = (Vec::new(), Vec::new());
+        let mut hits = Vec::new();
+        let mut waits = Vec::new();
         for block in blocks {
-            hits.extend(block.hits);
-            waits.extend(block.waits);
+            waits.extend(block.waits.into_iter().map(|wait| (hits.len(), wait)));
+            hits.push(block.hits);
         }
-        for (wait, time) in unscoped::work_during(profile, sampled, waits.iter().map(|wait| wait.time.clone())) {
-            let PathTime { step, place, .. } = waits[wait];
-            hits.push(Hit { step, place, activity: Activity::Meanwhile, time });
+        for (wait, time) in unscoped::work_during(profile, sampled, waits.iter().map(|(_, wait)| wait.time.clone())) {
+            let (block, PathTime { step, place, .. }) = waits[wait];
+            hits[block].push(Hit { step, place, activity: Activity::Meanwhile, time });
         }
-        hits.sort_by_key(|hit| hit.step);
+        hits.retain(|block| !block.is_empty());
+        for block in &mut hits {
+            block.sort_by_key(|hit| hit.step);
+            block.shrink_to_fit();
+        }
         Self { hits, missing_if_running: missing(profile, true), missing_if_blocked: missing(profile, false) }
     }
 
@@ -127,7 +132,10 @@ impl PathSamples {
     }
 
     pub fn of_step(&self, step: usize) -> &[Hit] {
-        let from_first = &self.hits[self.hits.partition_point(|hit| hit.step < step)..];
+        let Some(hits) = self.hits[..self.hits.partition_point(|block| block[0].step <= step)].last() else {
+            return &[];
+        };
+        let from_first = &hits[hits.partition_point(|hit| hit.step < step)..];
         &from_first[..from_first.partition_point(|hit| hit.step == step)]
     }
 }

@@ -9,6 +9,7 @@ use super::walk::Walker;
 use crate::Profile;
 use crate::base::parallel;
 use crate::explain::edges::{Edges, Facts};
+use crate::stats::functions::sampled::Sampled;
 
 /// What finding any path of a profile takes.
 pub struct PathFinder<'a> {
@@ -16,6 +17,7 @@ pub struct PathFinder<'a> {
     edges: Edges<'a>,
     /// Only a long queue for a lock needs these.
     turns: OnceCell<Turns>,
+    sampled: OnceCell<Sampled>,
 }
 
 /// What was made of the paths.
@@ -28,7 +30,12 @@ pub struct Walked<R> {
 impl<'a> PathFinder<'a> {
     /// From a grouped profile.
     pub fn new(profile: &'a Profile) -> Self {
-        Self { profile, edges: Edges::new(profile), turns: OnceCell::new() }
+        Self { profile, edges: Edges::new(profile), turns: OnceCell::new(), sampled: OnceCell::new() }
+    }
+
+    /// The profile's samples, which name the functions on its paths.
+    pub(crate) fn sampled(&self) -> &Sampled {
+        self.sampled.get_or_init(|| Sampled::of(self.profile))
     }
 
     pub(crate) fn facts(&self) -> &Facts<'a> {

@@ -16,7 +16,8 @@ mod walk;
 
 pub use super::edges::Evidence;
 pub use finder::PathFinder;
+pub(crate) use paths::SegmentPlace;
 pub use paths::{CriticalPaths, StepPath};
-pub(crate) use piece::{PathPiece, job_name, queued_time};
+pub(crate) use piece::{PathPiece, job_name, queued_time, times_read};
 pub use segment::{Culprit, Holder, Relation, Segment, SegmentKind};
 pub(crate) use walk::Walker;

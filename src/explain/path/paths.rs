@@ -1,6 +1,7 @@
 //! The critical paths of a profile's steps.
 
 use std::fmt;
+use std::hash::Hash;
 
 use super::finder::PathFinder;
 use super::holders;
@@ -11,6 +12,7 @@ use crate::stats::ops::paths::names_round;
 use crate::stats::steps::arguments::Arguments;
 use crate::stats::steps::packed::StepBlocks;
 use crate::stats::steps::selector::StepSelector;
+use crate::trace::model::Str;
 use crate::{Event, Profile, Step};
 
 /// The critical paths of all steps of a grouped profile.
@@ -22,10 +24,8 @@ pub struct CriticalPaths<'a> {
     profile: &'a Profile,
     /// The steps that were walked, by their positions among the trace's groups, ascending.
     steps: Vec<usize>,
-    /// Step by step, each step's in order.
-    pieces: Vec<PathPiece>,
-    /// Where each step's pieces start, and where the last's end.
-    bounds: Vec<usize>,
+    /// The path of each of those.
+    paths: Vec<Box<[PathPiece]>>,
     infers_waits: bool,
 }
 
@@ -45,21 +45,16 @@ impl<'a> CriticalPaths<'a> {
     /// `steps` are positions among the trace's groups, ascending.
     pub(crate) fn of_steps(finder: &PathFinder<'a>, steps: Vec<usize>) -> Self {
         let walked = finder.walk(StepBlocks::of(steps.len()).ranges(), |block, walker, (): &mut ()| {
-            let mut pieces = Vec::new();
-            let mut ends = Vec::new();
+            let mut paths = Vec::new();
             for step in &steps[block] {
+                let mut pieces = Vec::new();
                 walker.walk(*step, &mut pieces);
-                ends.push(pieces.len());
+                paths.push(pieces.into_boxed_slice());
             }
-            (pieces, ends)
+            paths
         });
-        let mut pieces = Vec::with_capacity(walked.blocks.iter().map(|(pieces, _)| pieces.len()).sum());
-        let mut bounds = vec![0];
-        for (of_block, ends) in walked.blocks {
-            bounds.extend(ends.iter().map(|end| pieces.len() + end));
-            pieces.extend(of_block);
-        }
-        Self { profile: finder.profile, steps, pieces, bounds, infers_waits: walked.infers_waits }
+        let paths = walked.blocks.into_iter().flatten().collect();
+        Self { profile: finder.profile, steps, paths, infers_waits: walked.infers_waits }
     }
 
     /// Whether any path goes through a wait that the trace does not mark, so that [`INFERRED_WAITS`](crate::stats::INFERRED_WAITS)
@@ -70,8 +65,10 @@ impl<'a> CriticalPaths<'a> {
 
     /// Each step's path, in the order of [`Profile::steps`].
     pub fn steps(&self) -> impl ExactSizeIterator<Item = StepPath<'_>> + Clone {
-        let pieces = self.bounds.windows(2).map(|bounds| &self.pieces[bounds[0]..bounds[1]]);
-        self.steps.iter().zip(pieces).map(|(step, pieces)| StepPath { step: Step::new(self.profile, *step), pieces })
+        self.steps
+            .iter()
+            .zip(&self.paths)
+            .map(|(step, pieces)| StepPath { step: Step::new(self.profile, *step), pieces })
     }
 
     /// The paths of the steps that `selector` picks.
@@ -112,29 +109,56 @@ impl<'a> StepPath<'a> {
 
     /// The segments, from the step's start to its end.
     pub fn segments(self) -> impl ExactSizeIterator<Item = Segment<'a>> {
-        let profile = self.step.root().profile;
-        let step_start = self.step.root().start_ps();
+        self.places().map(move |place| self.segment(place))
+    }
+
+    /// Where each segment is. A step may have millions, and a place costs far less to make than its segment.
+    pub(crate) fn places(self) -> impl ExactSizeIterator<Item = SegmentPlace> {
         let mut elapsed = 0;
-        self.pieces.iter().map(move |piece| {
+        self.pieces.iter().enumerate().map(move |(position, piece)| {
             let start = elapsed;
             elapsed += piece.duration;
-            let event = Event::new(profile, piece.event as usize);
-            Segment {
-                name: label(&profile.trace, piece.name),
-                path: scope_path(profile, piece),
-                args: Arguments::of(Event::new(profile, owner(profile, piece))),
-                kind: piece.kind,
-                evidence: piece.evidence,
-                start: Time::from_ps(start),
-                duration: Time::from_ps(piece.duration),
-                thread: event.thread_label(),
-                thread_id: event.thread_id(),
-                thread_times: event.thread_times_during(step_start + start, step_start + elapsed),
-                held_by: holders::during(profile, piece, step_start + start..step_start + elapsed),
-                culprit: piece.blame.map(|blame| culprit(profile, blame)),
-            }
+            SegmentPlace { duration: piece.duration, start, position }
         })
     }
+
+    pub(crate) fn segment(self, place: SegmentPlace) -> Segment<'a> {
+        let profile = self.step.root().profile;
+        let piece = &self.pieces[place.position];
+        let event = Event::new(profile, piece.event as usize);
+        let start = self.step.root().start_ps() + place.start;
+        let end = start + piece.duration;
+        Segment {
+            name: label(&profile.trace, piece.name),
+            path: scope_names(profile, piece).into_iter().map(|name| label(&profile.trace, name)).collect(),
+            args: Arguments::of(Event::new(profile, owner(profile, piece))),
+            kind: piece.kind,
+            evidence: piece.evidence,
+            start: Time::from_ps(place.start),
+            duration: Time::from_ps(piece.duration),
+            thread: event.thread_label(),
+            thread_id: event.thread_id(),
+            thread_times: event.thread_times_during(start, end),
+            held_by: holders::during(profile, piece, start..end),
+            culprit: piece.blame.map(|blame| culprit(profile, blame)),
+        }
+    }
+
+    /// What makes segments alike: their kind, evidence, scopes and culprit.
+    pub(crate) fn likeness(self, place: SegmentPlace) -> impl Eq + Hash {
+        let profile = self.step.root().profile;
+        let piece = &self.pieces[place.position];
+        let culprit = piece.blame.map(|blame| (blame.relation, job_name(&profile.trace, blame.other as usize)));
+        (piece.kind, piece.evidence, scope_names(profile, piece), culprit)
+    }
+}
+
+/// Where a segment is in its path. Times are in picoseconds, from the step's start.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SegmentPlace {
+    pub start: i64,
+    pub duration: i64,
+    position: usize,
 }
 
 fn culprit(profile: &Profile, blame: Blame) -> Culprit<'_> {
@@ -154,11 +178,11 @@ fn owner(profile: &Profile, piece: &PathPiece) -> usize {
     profile.forest().producer(event).filter(|_| profile.trace.is_poll(&profile.trace.events[event])).unwrap_or(event)
 }
 
-fn scope_path<'a>(profile: &'a Profile, piece: &PathPiece) -> Vec<&'a str> {
+fn scope_names(profile: &Profile, piece: &PathPiece) -> Vec<Str> {
     let mut names = names_round(profile, piece.event as usize);
     // A job has no name of its own in a path, and the piece has given it one.
     if names.last() != Some(&piece.name) {
         names.push(piece.name);
     }
-    names.into_iter().map(|name| label(&profile.trace, name)).collect()
+    names
 }

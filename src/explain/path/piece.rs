@@ -1,10 +1,11 @@
 //! The compact form of a segment, and how it is named.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use super::segment::{Relation, SegmentKind};
 use crate::explain::edges::Evidence;
-use crate::trace::model::{Flags, Str, Trace, names};
+use crate::trace::model::{Flags, Group, Str, Trace, names};
 
 /// One event may be named in any number of segments, so its name is cut at this many bytes.
 const LONGEST_LABEL: usize = 1024;
@@ -56,6 +57,18 @@ pub fn job_name(trace: &Trace, index: usize) -> Str {
     let scopes = inside.filter(|event| event.duration > 0 && !event.flags.has(Flags::GUEST | Flags::ASYNC));
     let longest = scopes.min_by_key(|event| Reverse(event.duration));
     trace.op_of(longest.unwrap_or(job))
+}
+
+/// When each piece of a step's path was, within the period that was read. Outside that, the range is empty.
+#[inline]
+pub fn times_read(trace: &Trace, step: &Group, path: &[PathPiece]) -> impl Iterator<Item = Range<i64>> {
+    let window = trace.window();
+    let mut end = step.start;
+    path.iter().map(move |piece| {
+        let start = end;
+        end += piece.duration;
+        start.max(window.start)..end.min(window.end)
+    })
 }
 
 /// The time that a path spends in queues, in picoseconds.

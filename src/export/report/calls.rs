@@ -5,23 +5,28 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use indexmap::map::Entry;
 use serde::Serialize;
 
 use crate::Profile;
 use crate::base::time::Time;
-use crate::stats::{Describer, OpRow, OpTable, TpuClock, analysed_sections, is_on_tpu, is_work};
-use crate::trace::model::{DeviceKind, Section, Str, Trace, names};
+use crate::stats::ops::table::ListedOp;
+use crate::stats::{Describer, TpuClock, analysed_sections, is_on_tpu, is_work};
+use crate::trace::model::{DeviceKind, Section, Str, Strings, Trace, names};
 
 /// A histogram has four bins for each doubling, told apart by this many bits. `op-details.js` has the inverse.
 const BIN_BITS: u32 = 2;
 const PS_PER_NS: i64 = 1000;
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct OpKey {
-    name: String,
-    device: Option<&'static str>,
+/// Its texts are those of the [`Calls`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct OpId {
+    name: Str,
+    device: Option<DeviceKind>,
     /// For XLA's ops, whose names are each module's own.
-    module: Option<String>,
+    module: Str,
 }
 
 #[derive(Clone, Copy, Default, Serialize)]
@@ -31,25 +36,41 @@ pub struct ThreadShare {
 }
 
 /// The greatest is the longest; of equals, the first.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct LongestCall {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LongestCall<'a> {
     pub duration: Time,
-    pub host: Reverse<String>,
+    pub host: Reverse<&'a str>,
     pub step_id: Option<Reverse<i64>>,
 }
 
 /// The calls of one op.
-#[derive(Default)]
-pub struct OpCalls {
-    /// Of those that finished, how many are in each bin.
-    pub bins: BTreeMap<u32, u64>,
+#[derive(Clone, Default)]
+pub struct OpCalls<'a> {
     /// By the thread's name, over all hosts.
-    pub threads: BTreeMap<String, ThreadShare>,
-    pub longest: Option<LongestCall>,
+    pub threads: Vec<(&'a str, ThreadShare)>,
+    pub longest: Option<LongestCall<'a>>,
+}
+
+/// The calls of one op on the threads of one name.
+#[derive(Clone, Copy)]
+struct ThreadCalls {
+    share: ThreadShare,
+    /// These three are of the longest.
+    duration_ps: i64,
+    host: Str,
+    step_id: Option<i64>,
+}
+
+impl ThreadCalls {
+    fn longest<'a>(&self, texts: &'a Strings) -> LongestCall<'a> {
+        let duration = Time::from_ps(self.duration_ps);
+        LongestCall { duration, host: Reverse(&texts[self.host]), step_id: self.step_id.map(Reverse) }
+    }
 }
 
 /// The calls of one event type in one module, in one section.
 struct SectionCalls {
+    thread: Str,
     ty: u32,
     /// A text of the describer's.
     module: Str,
@@ -59,73 +80,97 @@ struct SectionCalls {
     longest_ps: i64,
 }
 
+/// A run may have a million ops, of which the page lists a few thousand. So this has no allocation for each.
 #[derive(Default)]
-pub struct Calls(HashMap<OpKey, OpCalls>);
+pub struct Calls {
+    texts: Strings,
+    /// By the op, and the thread's name.
+    by_thread: IndexMap<(OpId, Str), ThreadCalls, RandomState>,
+}
 
 impl Calls {
     pub fn add(&mut self, host: &str, profile: &Profile) {
-        for (key, calls) in profile.shares().map(|share| calls_in(host, &profile.trace, share)).into_iter().flatten() {
-            self.0.entry(key).or_default().merge(calls);
+        let trace = &profile.trace;
+        let host = self.texts.intern(host);
+        let count = |share| calls_in(trace, share);
+        profile.shares().stream(count, |(describer, all)| {
+            for calls in all {
+                let event = &trace.events[calls.longest];
+                let op = OpId {
+                    name: self.texts.intern(&trace.strings[trace.op_of(event)]),
+                    device: describer.device_of(event),
+                    module: self.texts.intern(describer.text(calls.module).unwrap_or_default()),
+                };
+                let thread = self.texts.intern(&trace.strings[calls.thread]);
+                let step_id = event.group_index().map(|group| trace.groups[group].id);
+                self.insert(
+                    op,
+                    thread,
+                    ThreadCalls { share: calls.share, duration_ps: calls.longest_ps, host, step_id },
+                );
+            }
+        });
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for ((op, thread), calls) in other.by_thread {
+            let [name, module, thread, host] =
+                [op.name, op.module, thread, calls.host].map(|text| self.texts.intern(&other.texts[text]));
+            self.insert(OpId { name, module, ..op }, thread, ThreadCalls { host, ..calls });
         }
     }
 
-    /// From the table of all hosts.
-    pub fn add_histograms(&mut self, table: &OpTable) {
-        for (key, durations) in table.durations() {
-            let name = key.path.last().cloned().unwrap_or_default();
-            let key = OpKey { name, device: key.device.map(DeviceKind::name), module: key.module.clone() };
-            let bins = &mut self.0.entry(key).or_default().bins;
-            for (duration, count) in durations.counts() {
-                *bins.entry(bin_of(duration)).or_default() += count;
+    fn insert(&mut self, op: OpId, thread: Str, calls: ThreadCalls) {
+        match self.by_thread.entry((op, thread)) {
+            Entry::Vacant(entry) => {
+                entry.insert(calls);
+            }
+            Entry::Occupied(entry) => {
+                let known = entry.into_mut();
+                known.share.count += calls.share.count;
+                known.share.total += calls.share.total;
+                if calls.longest(&self.texts) > known.longest(&self.texts) {
+                    *known = ThreadCalls { share: known.share, ..calls };
+                }
             }
         }
     }
 
-    pub fn merge(&mut self, other: Self) {
-        for (key, calls) in other.0 {
-            self.0.entry(key).or_default().merge(calls);
+    /// Those of each of these ops.
+    pub fn of(&self, ops: &[ListedOp]) -> Vec<OpCalls<'_>> {
+        let mut all = vec![OpCalls::default(); ops.len()];
+        let positions: HashMap<_, _> = ops.iter().map(|op| self.id_of(*op)).zip(0_usize..).collect();
+        for ((op, thread), calls) in &self.by_thread {
+            let Some(position) = positions.get(&Some(*op)) else { continue };
+            let of_op = &mut all[*position];
+            of_op.threads.push((&self.texts[*thread], calls.share));
+            of_op.longest = of_op.longest.max(Some(calls.longest(&self.texts)));
         }
+        all
     }
 
-    pub fn take(&mut self, row: &OpRow) -> OpCalls {
-        let module = row.module.clone().filter(|_| row.on_device);
-        self.0.remove(&OpKey { name: row.name.clone(), device: row.device, module }).unwrap_or_default()
+    fn id_of(&self, op: ListedOp) -> Option<OpId> {
+        let module = self.texts.find(op.key.module().unwrap_or_default())?;
+        Some(OpId { name: self.texts.find(op.key.name())?, device: op.key.device(), module })
     }
 }
 
-impl OpCalls {
-    fn merge(&mut self, other: Self) {
-        for (thread, share) in other.threads {
-            let sum = self.threads.entry(thread).or_default();
-            sum.count += share.count;
-            sum.total += share.total;
-        }
-        self.longest = self.longest.take().max(other.longest);
+/// Of the calls that finished: each bin that has any, and how many.
+pub fn histogram(op: ListedOp) -> Vec<(u32, u64)> {
+    let mut bins = BTreeMap::new();
+    for (duration, count) in op.durations().counts() {
+        *bins.entry(bin_of(duration)).or_default() += count;
     }
+    bins.into_iter().collect()
 }
 
-/// Without their histograms.
-fn calls_in(host: &str, trace: &Trace, share: Range<usize>) -> HashMap<OpKey, OpCalls> {
+fn calls_in(trace: &Trace, share: Range<usize>) -> (Describer<'_>, Vec<SectionCalls>) {
     let mut counter = CallCounter { describer: Describer::new(trace), by_type: vec![0; trace.types.len()] };
-    let mut all = HashMap::<OpKey, OpCalls>::default();
+    let mut all = Vec::new();
     for section in analysed_sections(trace, share) {
-        for calls in counter.count(trace, &section) {
-            let event = &trace.events[calls.longest];
-            let key = OpKey {
-                name: trace.strings[trace.op_of(event)].into(),
-                device: counter.describer.device_of(event).map(DeviceKind::name),
-                module: counter.describer.text(calls.module).map(String::from),
-            };
-            let longest = LongestCall {
-                duration: Time::from_ps(calls.longest_ps),
-                host: Reverse(host.into()),
-                step_id: event.group_index().map(|group| Reverse(trace.groups[group].id)),
-            };
-            let threads = [(trace.strings[section.line.label()].into(), calls.share)].into();
-            all.entry(key).or_default().merge(OpCalls { bins: BTreeMap::new(), threads, longest: Some(longest) });
-        }
+        all.extend(counter.count(trace, &section));
     }
-    all
+    (counter.describer, all)
 }
 
 struct CallCounter<'a> {
@@ -138,6 +183,7 @@ impl CallCounter<'_> {
     fn count(&mut self, trace: &Trace, section: &Section) -> Vec<SectionCalls> {
         let clock = is_on_tpu(trace, section.line).then(|| TpuClock::of(trace));
         let is_on_host = self.describer.device_of(&trace.events[section.events.start]).is_none();
+        let thread = section.line.label();
         let mut all: Vec<SectionCalls> = Vec::new();
         let mut positions = HashMap::default();
         for (index, event) in trace.indexed_events(section.events.clone()) {
@@ -150,7 +196,8 @@ impl CallCounter<'_> {
             let position = &mut self.by_type[ty as usize];
             if all.get(*position).is_none_or(|calls| (calls.ty, calls.module) != (ty, module)) {
                 *position = *positions.entry((ty, module)).or_insert_with(|| {
-                    all.push(SectionCalls { ty, module, share: ThreadShare::default(), longest: index, longest_ps: 0 });
+                    let share = ThreadShare::default();
+                    all.push(SectionCalls { thread, ty, module, share, longest: index, longest_ps: 0 });
                     all.len() - 1
                 });
             }

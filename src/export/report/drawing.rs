@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::budget::{self, Budget, TextId};
 use super::states::DrawnState;
 use super::windows::StepWindow;
+use crate::base::least::keep_least;
 use crate::base::time::Time;
 use crate::export::content;
 use crate::export::track::Stacking;
@@ -160,13 +161,8 @@ impl Chooser<'_, '_> {
     fn add_foremost(&mut self, mut indices: Vec<usize>, longest: &[usize], budget: &mut Budget) -> usize {
         let count = indices.len();
         let events = &self.profile.trace.events;
-        let rank = |index: &usize| (longest.binary_search(index).is_err(), Reverse(events[*index].duration), *index);
-        let most = budget.left() / LEAST_EVENT_BYTES;
-        if count > most {
-            indices.select_nth_unstable_by_key(most, rank);
-            indices.truncate(most);
-        }
-        indices.sort_by_cached_key(rank);
+        let rank = |index: usize| (longest.binary_search(&index).is_err(), Reverse(events[index].duration));
+        keep_least(&mut indices, budget.left() / LEAST_EVENT_BYTES, rank);
         let mut left_out = count;
         for index in indices {
             if self.add(index, budget).is_none() {

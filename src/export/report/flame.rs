@@ -10,14 +10,17 @@ use super::budget::{self, Budget, TextId};
 use super::functions;
 use super::stacks::{DEEPEST, Stacks};
 use crate::Profile;
+use crate::base::least::keep_least;
 use crate::base::time::Time;
 use crate::stats::functions::sampled::Sampled;
-use crate::trace::model::DeviceKind;
+use crate::trace::model::{DeviceKind, Str, Strings};
+
+/// No frame takes fewer bytes, as the names of its fields alone take more.
+const LEAST_FRAME_BYTES: usize = 64;
 
 #[derive(Default)]
 pub struct Flame {
-    names: Vec<String>,
-    name_ids: HashMap<String, u32>,
+    names: Strings,
     stacks: Stacks,
 }
 
@@ -37,16 +40,10 @@ pub struct Frame {
 
 impl Flame {
     fn name_id(&mut self, name: &str) -> u32 {
-        if let Some(id) = self.name_ids.get(name) {
-            return *id;
-        }
-        let id = self.names.len() as u32;
-        self.name_ids.insert(name.into(), id);
-        self.names.push(name.into());
-        id
+        self.names.intern(name).0
     }
 
-    pub fn add(&mut self, profile: &Profile) {
+    pub fn add(&mut self, profile: &Profile, sampled: &Sampled) {
         let trace = &profile.trace;
         let names = trace.by_type(|ty| self.name_id(&trace.strings[trace.op_of_type(ty)]));
         let mut roots = vec![self.name_id(if trace.groups.is_empty() { "all threads" } else { "outside steps" })];
@@ -55,23 +52,24 @@ impl Flame {
             let label = || self.name_id(format!("{} steps", &trace.strings[step.kind]).trim_start());
             roots.push(*by_kind.entry(step.kind).or_insert_with(label));
         }
-        let sampled = Sampled::of(profile);
         let scopes = sampled.scopes(profile);
         let sampled_events = Vec::from_iter(BTreeSet::from_iter(scopes.iter().flatten().copied()));
         // Samples are fitted to this host's scopes alone.
         let mut of_host = Stacks::default();
-        for stacks in profile.shares().map(|share| Stacks::of(trace, share, &names, &roots, &sampled_events)) {
-            of_host.merge(&stacks, |name| name);
-        }
+        let of_share = |share| Stacks::of(trace, share, &names, &roots, &sampled_events);
+        profile.shares().stream(of_share, |stacks| of_host.merge(&stacks, |name| name));
         let nodes: HashMap<usize, u32> = of_host.sampled.drain(..).collect();
         let scopes = scopes.iter().map(|scope| nodes.get(&(*scope)?).copied());
         functions::add(&mut of_host, sampled.all.iter().zip(scopes), |name| self.name_id(name));
-        self.stacks.merge(&of_host, |name| name);
+        if self.stacks.nodes.is_empty() {
+            self.stacks = of_host;
+        } else {
+            self.stacks.merge(&of_host, |name| name);
+        }
     }
 
-    pub fn merge(&mut self, other: &Self) {
-        let names: Vec<u32> = other.names.iter().map(|name| self.name_id(name)).collect();
-        self.stacks.merge(&other.stacks, |name| names[name as usize]);
+    pub fn merge(&mut self, other: Self) {
+        self.stacks.merge(&other.stacks, |name| self.names.intern(&other.names[Str(name)]).0);
     }
 
     /// By node, its time with that of all below it.
@@ -87,15 +85,16 @@ impl Flame {
     }
 
     fn name_of(&self, node: usize) -> &str {
-        &self.names[self.stacks.nodes[node].key.name as usize]
+        &self.names[Str(self.stacks.nodes[node].key.name)]
     }
 
     /// The widest frames.
-    pub fn frames(&self, budget: &mut Budget, left_out: &mut Vec<String>) -> Vec<Frame> {
+    pub fn into_frames(self, budget: &mut Budget, left_out: &mut Vec<String>) -> Vec<Frame> {
         let totals = self.totals();
         let mut widest_first: Vec<_> = (0..totals.len()).filter(|index| totals[*index] > Time::ZERO).collect();
-        widest_first
-            .sort_by_key(|&index| (Reverse(totals[index]), self.stacks.nodes[index].depth, self.name_of(index)));
+        let count = widest_first.len();
+        let rank = |index: usize| (Reverse(totals[index]), self.stacks.nodes[index].depth, self.name_of(index));
+        keep_least(&mut widest_first, budget.left() / LEAST_FRAME_BYTES, rank);
 
         let mut frames = Vec::new();
         let mut frame_of_node = vec![0; totals.len()];
@@ -117,7 +116,7 @@ impl Flame {
             frames.push(frame);
         }
 
-        let narrow = widest_first.len() - frames.len();
+        let narrow = count - frames.len();
         left_out.extend(budget::omitted(narrow, "frame", ", the narrowest, from the flame graph"));
         let folded = format!(" nested over {DEEPEST} deep, which the flame graph counts as their parent's self time");
         left_out.extend(budget::omitted(self.stacks.too_deep, "scope", &folded));

@@ -2,20 +2,23 @@
 
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::budget::{self, Budget, TextId};
-use super::calls::{Calls, OpCalls, ThreadShare};
+use super::calls::{Calls, OpCalls, ThreadShare, histogram};
 use super::steps::StepList;
+use crate::base::least::least;
 use crate::base::time::Time;
 use crate::explain::compare::PathOp;
 use crate::export::content::source_line;
-use crate::stats::OpRow;
+use crate::stats::ops::table::ListedOp;
 
 const THREADS_NAMED: usize = 4;
 /// Room for about fifty, so that one op's sums cannot crowd out the other ops.
 const SUM_BYTES: usize = 1000;
+/// No entry takes fewer bytes, as the names of its fields alone take more.
+const LEAST_ENTRY_BYTES: usize = 128;
 
 #[derive(Clone, Serialize)]
 pub struct OpEntry {
@@ -73,14 +76,20 @@ struct OpThread {
 
 impl OpEntry {
     /// `None` if it does not fit.
-    fn new(row: &OpRow, on_path: &PathOp, calls: OpCalls, list: &mut StepList, budget: &mut Budget) -> Option<Self> {
-        let mut busiest_first: Vec<_> = calls.threads.iter().collect();
-        busiest_first.sort_by_key(|(_, share)| Reverse(share.total));
+    fn new(
+        op: ListedOp,
+        on_path: &PathOp,
+        mut calls: OpCalls,
+        list: &mut StepList,
+        budget: &mut Budget,
+    ) -> Option<Self> {
+        let row = op.to_row();
+        calls.threads.sort_by_key(|(name, share)| (Reverse(share.total), *name));
         let mut threads = Vec::new();
-        for (name, share) in busiest_first.into_iter().take(THREADS_NAMED) {
+        for (name, share) in calls.threads.iter().take(THREADS_NAMED) {
             threads.push(OpThread { name: budget.text(budget::name(name))?, share: *share });
         }
-        let step_of_longest = calls.longest.as_ref().and_then(|call| list.row(&call.host.0, call.step_id?.0));
+        let step_of_longest = calls.longest.and_then(|call| list.row(call.host.0, call.step_id?.0));
         let module = match &row.module {
             Some(module) if row.on_device => Some(budget.text(budget::name(module))?),
             _ => None,
@@ -107,7 +116,7 @@ impl OpEntry {
             allocated: row.allocated_bytes,
             items: (row.items > 0).then_some(row.items),
             sums: budget::within(SUM_BYTES, row.sums.iter().map(|(key, sum)| (budget::name(key), *sum))),
-            bins: calls.bins.into_iter().collect(),
+            bins: histogram(op),
             threads,
             thread_count: calls.threads.len(),
             longest: calls.longest.map(|call| call.duration),
@@ -119,19 +128,32 @@ impl OpEntry {
 
 /// Those with the most time on the critical path or off it, as many as fit.
 pub fn ops(
-    rows: &[OpRow],
-    mut calls: Calls,
-    on_paths: Vec<PathOp>,
+    ops: &[ListedOp],
+    calls: &Calls,
+    on_paths: &[PathOp],
     list: &mut StepList,
     budget: &mut Budget,
 ) -> Vec<OpEntry> {
-    let mut on_paths: HashMap<_, _> = on_paths.into_iter().map(|op| (op.name.clone(), op)).collect();
-    let mut ranked: Vec<_> = rows.iter().map(|row| (row, on_paths.remove(&row.label()).unwrap_or_default())).collect();
-    ranked.sort_by_key(|(row, on_path)| Reverse((row.self_time + row.waiting).max(on_path.owed())));
+    let foremost = foremost(ops, on_paths, budget.left() / LEAST_ENTRY_BYTES);
+    let labels: HashSet<_> = foremost.iter().map(|op| op.key.label()).collect();
+    let wanted = on_paths.iter().filter(|op| labels.contains(op.name.as_str()));
+    let mut on_paths: HashMap<_, _> = wanted.map(|op| (op.name.as_str(), op)).collect();
+    let off_paths = PathOp::default();
     let mut entries = Vec::new();
-    for (row, on_path) in ranked {
-        let Some(entry) = OpEntry::new(row, &on_path, calls.take(row), list, budget) else { break };
+    for (op, calls) in foremost.iter().zip(calls.of(&foremost)) {
+        let on_path = on_paths.remove(&*op.key.label()).unwrap_or(&off_paths);
+        let Some(entry) = OpEntry::new(*op, on_path, calls, list, budget) else { break };
         entries.push(entry);
     }
     entries
+}
+
+/// The `count` ops with the most time of their own or on the paths. `on_paths` has the most time first.
+fn foremost<'a>(ops: &[ListedOp<'a>], on_paths: &[PathOp], count: usize) -> Vec<ListedOp<'a>> {
+    let mut owed: HashMap<_, _> = on_paths.iter().take(count).map(|op| (op.name.as_str(), op.owed())).collect();
+    let ranks = ops.iter().enumerate().map(|(position, op)| {
+        let owed = owed.remove(&*op.key.label()).unwrap_or_default();
+        (Reverse(op.own_time().max(owed)), position)
+    });
+    least(ranks, count).into_iter().map(|(_, position)| ops[position]).collect()
 }

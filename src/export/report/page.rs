@@ -169,7 +169,7 @@ impl RunTotals {
         });
         self.ops.merge(OpTable::of(profile, &OpQuery::default()));
         self.calls.add(host, profile);
-        self.flame.add(profile);
+        self.flame.add(profile, finder.sampled());
         self.unfinished.extend(UnfinishedScope::longest(host, profile));
     }
 
@@ -177,7 +177,7 @@ impl RunTotals {
         self.hosts.extend(other.hosts);
         self.ops.merge(other.ops);
         self.calls.merge(other.calls);
-        self.flame.merge(&other.flame);
+        self.flame.merge(other.flame);
         self.unfinished.extend(other.unfinished);
         self
     }
@@ -231,14 +231,14 @@ impl RunTotals {
         let causes = causes(&analysis, &mut list, &mut for_steps, &mut left_out);
         let charts = charts(&analysis, &mut list, &mut for_steps, &mut left_out);
 
-        let op_rows = self.ops.rows();
-        self.calls.add_histograms(&self.ops);
-        let on_paths = analysis.ops();
+        let flame = self.flame.into_frames(&mut Budget::new(FRAME_BYTES, &mut texts), &mut left_out);
+        let on_paths = analysis.path_ops();
+        let op_rows = self.ops.listed(None);
         let path = on_paths.iter().map(PathOp::on_path).sum();
-        let ops = ops(&op_rows, self.calls, on_paths, &mut list, &mut Budget::new(OP_BYTES, &mut texts));
+        let ops = ops(&op_rows, &self.calls, on_paths, &mut list, &mut Budget::new(OP_BYTES, &mut texts));
         left_out.extend(budget::omitted(op_rows.len() - ops.len(), "op", " with the least time, from the op table"));
-        let flame = self.flame.frames(&mut Budget::new(FRAME_BYTES, &mut texts), &mut left_out);
-        let unfinished_count = op_rows.iter().map(|op| op.unfinished).sum();
+        drop(self.calls);
+        let unfinished_count = self.ops.unfinished();
         let named_steps = list.steps.len();
         list.add_the_rest(&analysis.run, &mut Budget::new(UNNAMED_STEP_BYTES, &mut texts));
         let unlisted = analysis.run.all().len().saturating_sub(list.steps.len());

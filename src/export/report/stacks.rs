@@ -163,7 +163,7 @@ impl Stacks {
     }
 
     /// `our_name` takes the number of a name in the other's graph.
-    pub fn merge(&mut self, other: &Self, our_name: impl Fn(u32) -> u32) {
+    pub fn merge(&mut self, other: &Self, mut our_name: impl FnMut(u32) -> u32) {
         // By the other's node.
         let mut our_ids = Vec::with_capacity(other.nodes.len());
         for node in &other.nodes {

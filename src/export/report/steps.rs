@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use super::budget::{self, Budget, TextId};
+use crate::base::least::least;
 use crate::base::time::Time;
 use crate::base::time_of_day::TimeOfDay;
 use crate::explain::compare::{Analysis, Cause, Explainer, Outlier, SlowStep};
@@ -128,14 +129,8 @@ impl<'a> StepList<'a> {
 
     /// Adds the steps that no part of the page names, so that a search finds them. The slowest come first.
     pub fn add_the_rest(&mut self, run: &RunSteps, budget: &mut Budget) {
-        let mut ranks: Vec<_> = run.all().map(|row| (Reverse(row.duration()), row.position)).collect();
-        let most = self.steps.len() + budget.left() / LEAST_STEP_BYTES;
-        if ranks.len() > most {
-            ranks.select_nth_unstable(most);
-            ranks.truncate(most);
-        }
-        ranks.sort_unstable();
-        for (_, position) in ranks {
+        let ranks = run.all().map(|row| (Reverse(row.duration()), row.position));
+        for (_, position) in least(ranks, self.steps.len() + budget.left() / LEAST_STEP_BYTES) {
             if self.add(run.get(position), budget).is_none() {
                 break;
             }

@@ -11,9 +11,10 @@ use super::drawing::{Candidates, Drawing, ROWS_PER_THREAD, ThreadRows};
 use super::states::{drawn_states, known_runs};
 use super::windows::Windows;
 use crate::Profile;
+use crate::base::least::least;
 use crate::base::text::counted;
 use crate::base::time::Time;
-use crate::explain::path::{CriticalPaths, Relation, Segment, SegmentKind, StepPath};
+use crate::explain::path::{CriticalPaths, Relation, Segment, SegmentKind, SegmentPlace, StepPath};
 use crate::stats::Describer;
 use crate::trace::model::states::WatchedThread;
 use crate::trace::model::{Interval, Trace};
@@ -23,6 +24,8 @@ const PATH_PERCENT: usize = 20;
 const STATES_PERCENT: usize = 10;
 const COUNTERS_PERCENT: usize = 5;
 const HOLDERS_NAMED: usize = 3;
+/// No segment takes fewer bytes, as the names of its fields alone take more.
+const LEAST_SEGMENT_BYTES: usize = 40;
 
 #[derive(Clone, Serialize)]
 pub struct StepTimeline {
@@ -79,6 +82,11 @@ impl<'a> HostTrace<'a> {
         }
     }
 
+    /// Whether only the timelines that the page cannot do without should still be drawn.
+    pub fn is_spent(&self) -> bool {
+        self.windows.is_spent()
+    }
+
     /// Of the step with this id, or with none, of the whole trace. Work that is not the step's takes up to
     /// `other_bytes`.
     pub fn draw(&mut self, id: Option<i64>, other_bytes: usize, budget: &mut Budget) -> Option<StepTimeline> {
@@ -87,13 +95,10 @@ impl<'a> HostTrace<'a> {
             None => None,
         };
         let window = self.windows.of(step.map(|(group, _)| group));
-        let mut segments: Vec<_> = step.iter().flat_map(|(_, path)| path.segments()).collect();
-        segments.sort_by_key(|segment| Reverse(segment.duration));
+        let mut path = DrawnPath::new(step.map(|(_, path)| path), budget);
         let percent = budget.left() / 100;
 
-        let mut path = budget.part(percent * PATH_PERCENT, |budget| {
-            segments.iter().map_while(|segment| DrawnSegment::new(segment, budget)).collect::<Vec<_>>()
-        });
+        budget.part(percent * PATH_PERCENT, |budget| path.add_segments(budget));
         let curves: Vec<_> = self.counters.during(window.time).collect();
         let curve_count = curves.len();
         let counters = budget.part(percent * COUNTERS_PERCENT, |budget| {
@@ -107,10 +112,10 @@ impl<'a> HostTrace<'a> {
             Drawing::new(self.profile, &mut self.describer, window, candidates, other_bytes, budget)
         });
         let stateless = budget.part(state_bytes, |budget| self.add_states(&mut drawing.threads, window.time, budget));
-        path.extend(segments[path.len()..].iter().map_while(|segment| DrawnSegment::new(segment, budget)));
+        path.add_segments(budget);
         let tracks = tracks_by_thread(&self.profile.trace, &drawing.threads);
-        for (drawn, segment) in path.iter_mut().zip(&segments) {
-            drawn.track = tracks.get(&ThreadKey { id: segment.thread_id, name: segment.thread }).copied();
+        for (drawn, thread) in path.segments.iter_mut().zip(&path.threads) {
+            drawn.track = tracks.get(thread).copied();
         }
 
         let below = format!(" below a thread's {ROWS_PER_THREAD} rows");
@@ -120,7 +125,7 @@ impl<'a> HostTrace<'a> {
             (drawing.too_deep, "event", below.as_str()),
             (drawing.threads_left_out, "whole thread", ""),
             (stateless, "row", " of thread states"),
-            (segments.len() - path.len(), "critical-path segment", ", the shortest"),
+            (path.left_out(), "critical-path segment", ", the shortest"),
             (curve_count - counters.len(), "counter", ""),
         ];
         let mut left_out = Vec::new();
@@ -132,7 +137,7 @@ impl<'a> HostTrace<'a> {
         Some(StepTimeline {
             extent: Time::from_ps(window.time.end) - Time::from_ps(window.time.start),
             tracks: drawing.threads,
-            path,
+            path: path.segments,
             counters,
             is_cut: left_out.len() > usize::from(drawing.too_deep > 0),
             left_out,
@@ -204,6 +209,39 @@ fn tracks_by_thread<'a>(trace: &'a Trace, tracks: &[ThreadRows]) -> HashMap<Thre
         }
     }
     positions
+}
+
+/// The longest segments of a step's path. It may have millions, so only those that are drawn are made.
+struct DrawnPath<'a> {
+    whole: Option<StepPath<'a>>,
+    /// Those that could fit, the longest first.
+    places: Vec<SegmentPlace>,
+    segments: Vec<DrawnSegment>,
+    /// That of each segment.
+    threads: Vec<ThreadKey<'a>>,
+}
+
+impl<'a> DrawnPath<'a> {
+    fn new(whole: Option<StepPath<'a>>, budget: &Budget) -> Self {
+        let ranked = whole.into_iter().flat_map(StepPath::places).map(|place| (Reverse(place.duration), place));
+        let places = least(ranked, budget.left() / LEAST_SEGMENT_BYTES).into_iter().map(|(_, place)| place).collect();
+        Self { whole, places, segments: Vec::new(), threads: Vec::new() }
+    }
+
+    /// Adds as many more as fit.
+    fn add_segments(&mut self, budget: &mut Budget) {
+        let Some(whole) = self.whole else { return };
+        for place in &self.places[self.segments.len()..] {
+            let segment = whole.segment(*place);
+            let Some(drawn) = DrawnSegment::new(&segment, budget) else { break };
+            self.segments.push(drawn);
+            self.threads.push(ThreadKey { id: segment.thread_id, name: segment.thread });
+        }
+    }
+
+    fn left_out(&self) -> usize {
+        self.whole.map_or(0, |whole| whole.places().len()) - self.segments.len()
+    }
 }
 
 impl DrawnSegment {

@@ -125,7 +125,8 @@ impl Canvas<'_> {
             let later = &picks[done + 1..];
             let is_tab_next = later.first().is_some_and(|next| next.has_tab);
             let available = if is_tab_next { budget.left() / 3 * 2 } else { budget.left() };
-            if !pick.has_tab && available < LEAST_BYTES {
+            let is_out_of_time = trace.is_spent() && pick.claim != Claim::Chosen;
+            if !pick.has_tab && (available < LEAST_BYTES || is_out_of_time) {
                 break;
             }
             let most = match pick.claim {

@@ -10,6 +10,10 @@ use crate::stats::{analysed_sections, is_work};
 use crate::trace::model::{Interval, Trace};
 
 const BLOCK: usize = 256;
+/// Where steps overlap by the thousand, as in a queue for a lock, each one's time holds most of the trace. So all
+/// timelines together may go through the trace only this many times, or through this many events if that is more.
+const MOST_PASSES: usize = 4;
+const LEAST_EVENTS: usize = 8_000_000;
 
 /// What a timeline shows.
 #[derive(Clone, Copy)]
@@ -31,6 +35,7 @@ pub struct Windows<'a> {
     blocks: Vec<Block>,
     /// By the position of a step, or `None`: the time that its events cover.
     own_times: HashMap<Option<usize>, Interval>,
+    events_found: usize,
 }
 
 impl<'a> Windows<'a> {
@@ -56,7 +61,7 @@ impl<'a> Windows<'a> {
             blocks.extend(of_share);
         }
         own_times.entry(None).or_insert(Interval { start: 0, end: 0 });
-        Self { trace, blocks, own_times }
+        Self { trace, blocks, own_times, events_found: 0 }
     }
 
     pub fn of(&self, group: Option<usize>) -> StepWindow {
@@ -65,8 +70,13 @@ impl<'a> Windows<'a> {
         StepWindow { group, time: Interval { start, ..own } }
     }
 
+    /// Whether the windows so far have had as many events as there is time for.
+    pub fn is_spent(&self) -> bool {
+        self.events_found > LEAST_EVENTS.max(MOST_PASSES * self.trace.events.len())
+    }
+
     /// The step's own work, and any other that ran meanwhile, in the order of the trace.
-    pub fn events_in(&self, window: StepWindow) -> Vec<usize> {
+    pub fn events_in(&mut self, window: StepWindow) -> Vec<usize> {
         let own_time = self.own_times[&window.group];
         let mut indices = Vec::new();
         for block in &self.blocks {
@@ -80,6 +90,7 @@ impl<'a> Windows<'a> {
                 }
             }
         }
+        self.events_found += indices.len();
         indices
     }
 }

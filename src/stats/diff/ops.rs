@@ -28,7 +28,6 @@ struct OpTimes<'a> {
 }
 
 /// Each run's times in one kind of step, or its totals.
-#[derive(Default)]
 struct Table<'a> {
     before: Vec<OpTimes<'a>>,
     after: Vec<OpTimes<'a>>,
@@ -38,9 +37,9 @@ struct Table<'a> {
 pub fn op_changes(before: &[Run], after: &[Run]) -> Vec<Change> {
     let has_kind = |runs: &[Run], kind: &str| runs.iter().any(|run| run.kinds.contains_key(kind));
     let kinds = before.iter().flat_map(|run| run.kinds.keys()).filter(|kind| has_kind(after, kind));
-    let mut by_kind: BTreeMap<&str, Table> = kinds.map(|kind| (*kind, Table::default())).collect();
+    let mut by_kind: BTreeMap<&str, Table> = kinds.map(|kind| (*kind, Table::for_runs(before, after))).collect();
     let coverage = if by_kind.is_empty() { Coverage::Everywhere } else { Coverage::OutsideSteps };
-    let mut totals = Table::default();
+    let mut totals = Table::for_runs(before, after);
     for (side, runs) in [(Side::Before, before), (Side::After, after)] {
         for run in runs {
             let by_host: Vec<_> = run.analysis.hosts.iter().map(|host| host.self_times_by_step()).collect();
@@ -56,7 +55,7 @@ pub fn op_changes(before: &[Run], after: &[Run]) -> Vec<Change> {
     for (kind, table) in by_kind {
         changes.extend(table.compare(Some(kind)));
     }
-    changes.sort_by_key(|op| {
+    changes.sort_by_cached_key(|op| {
         let is_total = op.per_step.is_none();
         let is_unchanged = op.verdict == Verdict::Unchanged;
         (is_total, is_unchanged, Reverse((op.after - op.before).abs()))
@@ -65,6 +64,11 @@ pub fn op_changes(before: &[Run], after: &[Run]) -> Vec<Change> {
 }
 
 impl<'a> Table<'a> {
+    /// With no room to spare, as there is one for each kind.
+    fn for_runs(before: &[Run], after: &[Run]) -> Self {
+        Self { before: Vec::with_capacity(before.len()), after: Vec::with_capacity(after.len()) }
+    }
+
     fn add(&mut self, side: Side, times: OpTimes<'a>) {
         match side {
             Side::Before => self.before.push(times),
@@ -103,7 +107,7 @@ impl<'a> OpTimes<'a> {
             let host = &run.analysis.hosts[step.host_position()];
             times.steps += 1;
             for (op, time) in &by_host[step.host_position()].steps[step.position()] {
-                times.by_op.entry(host.name(*op)).or_default().push(*time);
+                times.by_op.entry(host.name(*op)).or_insert_with(|| Vec::with_capacity(1)).push(*time);
             }
         }
         times

@@ -45,6 +45,7 @@ impl Diff {
         let gate = fail_above.map(|limit| Gate::judge(&mut rows, &before, &after, limit));
 
         let mut steps: Vec<_> = rows.into_iter().map(|row| row.change).collect();
+        steps.shrink_to_fit();
         let mut ops = op_changes(&before, &after);
         add_allocations(&before, &after, &mut steps, has_steps, &mut ops);
         let total = if has_steps { None } else { steps.pop() };

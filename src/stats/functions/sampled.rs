@@ -94,7 +94,7 @@ impl Sampled {
         in_order.dedup_by_key(|sample| (sample.thread, sample.at_ns));
 
         let mut stacks = StackMaker::new(Owners::of(&profile.trace, samples), samples);
-        let mut all: Vec<Sighting> = Vec::new();
+        let mut all: Vec<Sighting> = Vec::with_capacity(in_order.len());
         for sample in in_order {
             let Some(sighting) = stacks.sighting(sample, profile.trace.window()) else { continue };
             if let Some(earlier) = all.last_mut().filter(|earlier| earlier.thread == sighting.thread) {

@@ -1,5 +1,7 @@
 //! The durations of an op, kept small enough to merge over any number of hosts.
 
+use smallvec::SmallVec;
+
 use crate::base::time::Time;
 use crate::stats::percentile;
 
@@ -19,14 +21,13 @@ struct Bucket {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Durations {
     /// By ascending duration.
-    buckets: Vec<Bucket>,
+    buckets: SmallVec<[Bucket; 1]>,
     is_rounded: bool,
 }
 
-/// Takes durations one by one, in little more room than their histogram needs.
+/// Adds durations to a histogram one by one, in little more room than that needs.
 #[derive(Default)]
 pub struct DurationCounter {
-    counted: Durations,
     uncounted: Vec<i64>,
 }
 
@@ -35,39 +36,37 @@ impl DurationCounter {
     const LEAST_BATCH: usize = 4096;
 
     #[inline]
-    pub fn add(&mut self, duration: i64) {
+    pub fn add(&mut self, duration: i64, counted: &mut Durations) {
         self.uncounted.push(duration);
-        if self.uncounted.len() >= Self::LEAST_BATCH.max(2 * self.counted.buckets.len()) {
-            self.count();
+        if self.uncounted.len() >= Self::LEAST_BATCH && self.uncounted.len() >= 2 * counted.buckets.len() {
+            self.count(counted);
         }
     }
 
     /// Counts those that have been added so far.
-    pub fn count(&mut self) {
+    pub fn count(&mut self, counted: &mut Durations) {
         self.uncounted.sort_unstable();
         let same_ones = self.uncounted.chunk_by(i64::eq);
-        self.counted.add(same_ones.map(|same| Bucket { duration: same[0], count: same.len() as u64 }));
+        counted.buckets.extend(same_ones.map(|same| Bucket { duration: same[0], count: same.len() as u64 }));
+        counted.settle();
         self.uncounted.clear();
-    }
-
-    pub fn append(&mut self, other: Self) {
-        self.uncounted.extend(other.uncounted);
-        self.counted.buckets.extend(other.counted.buckets);
-    }
-
-    pub fn finish(mut self) -> Durations {
-        self.count();
-        self.counted
     }
 }
 
 impl Durations {
     pub fn of(all: Vec<i64>) -> Self {
-        DurationCounter { counted: Self::default(), uncounted: all }.finish()
+        let mut counted = Self::default();
+        DurationCounter { uncounted: all }.count(&mut counted);
+        counted
     }
 
-    fn add(&mut self, buckets: impl IntoIterator<Item = Bucket>) {
-        self.buckets.extend(buckets);
+    /// Adds the other's exactly. Call [`settle`](Self::settle) after the last.
+    pub fn append(&mut self, other: Self) {
+        self.buckets.extend_from_slice(&other.buckets);
+    }
+
+    /// Puts in order what was appended.
+    pub fn settle(&mut self) {
         // A stable sort merges sorted runs in linear time.
         self.buckets.sort_by_key(|bucket| bucket.duration);
         self.join_equal();
@@ -79,8 +78,10 @@ impl Durations {
     }
 
     pub fn merge(&mut self, other: Self) {
-        self.add(other.buckets);
-        self.is_rounded |= other.is_rounded || self.buckets.len() > MOST_EXACT;
+        self.is_rounded |= other.is_rounded;
+        self.append(other);
+        self.settle();
+        self.is_rounded |= self.buckets.len() > MOST_EXACT;
         if self.is_rounded {
             for bucket in &mut self.buckets {
                 bucket.duration = rounded_down(bucket.duration);
@@ -128,11 +129,7 @@ mod tests {
     fn many_hosts_stay_small_and_within_a_thousandth() {
         let mut all = Durations::default();
         for host in 0..4 {
-            let mut counter = DurationCounter::default();
-            for index in 1..=50_000 {
-                counter.add(1000 * (4 * index - host));
-            }
-            all.merge(counter.finish());
+            all.merge(Durations::of((1..=50_000).map(|index| 1000 * (4 * index - host)).collect()));
         }
         assert!(all.buckets.len() < 10_000);
         let median = all.percentile(percentile::MEDIAN).unwrap().ps();

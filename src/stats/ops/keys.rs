@@ -3,27 +3,16 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
 
+use super::key::{KeyParts, OpKey};
 use super::paths::{Lineage, PathId, Paths};
 use super::query::OpQuery;
-use super::row::{PATH_SEPARATOR, device_label, split_label};
 use super::sites::SourceLocation;
 use crate::Profile;
 use crate::stats::device::{Describer, Description};
-use crate::trace::model::{DeviceKind, Event, Stat, StatKind, Str, Trace, Value, names};
-
-/// What tells rows apart, on any host.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct OpKey {
-    /// From the outermost scope in. Without a tree it is just the op's name, and when rolled up it is empty.
-    pub path: Vec<String>,
-    pub split: Option<String>,
-    /// In a tree that is split, the same for each scope round it.
-    pub outer_splits: Vec<Option<String>>,
-    pub device: Option<DeviceKind>,
-    /// For XLA's ops, whose names are each module's own.
-    pub module: Option<String>,
-}
+use crate::trace::model::{CallSite, DeviceKind, Event, Stat, StatKind, Str, Trace, Value, names};
 
 /// A row within one trace. It is not an event type: any number of types may have one name.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -73,7 +62,11 @@ pub struct OpKeys<'a> {
     values: Vec<ArgumentValue>,
     /// The first id of each, as equal ones may have several.
     step_names: HashMap<&'a str, u64>,
-    rows: HashMap<Row, u32>,
+    /// By their numbers.
+    rows: IndexSet<Row, RandomState>,
+    /// Many rows may share one.
+    call_sites: HashMap<CallSite, Arc<SourceLocation>>,
+    descriptions: HashMap<u32, Option<Arc<SourceLocation>>>,
 }
 
 /// An argument that was given a reserved key is stored under another.
@@ -95,7 +88,9 @@ impl<'a> OpKeys<'a> {
             value_lists: HashMap::default(),
             values: Vec::new(),
             step_names: HashMap::default(),
-            rows: HashMap::default(),
+            rows: IndexSet::default(),
+            call_sites: HashMap::default(),
+            descriptions: HashMap::default(),
         };
         if query.is_tree && !query.split_by.is_empty() {
             keys.paths.values = (0..trace.events.len()).map(|event| keys.values_of(event)).collect();
@@ -122,8 +117,7 @@ impl<'a> OpKeys<'a> {
         let device = self.describer.device_of(raw);
         let module = if self.query.is_rolled_up { names::EMPTY } else { self.describer.describe(raw).module };
         let row = Row { path: self.paths.of(event), values: self.values_of(event), device, module };
-        let next = self.rows.len() as u32;
-        let number = *self.rows.entry(row).or_insert(next);
+        let number = self.rows.insert_full(row).0 as u32;
         if !self.query.is_tree && self.arguments.is_empty() && device.is_none() {
             self.row_of_type[ty] = Some(number);
         }
@@ -181,39 +175,34 @@ impl<'a> OpKeys<'a> {
         self.describer.number_of(event).map_or(event.ty, |number| self.profile.trace.types.len() as u32 + number)
     }
 
-    pub fn location(&self, site: u32) -> Option<Arc<SourceLocation>> {
+    pub fn location(&mut self, site: u32) -> Option<Arc<SourceLocation>> {
         let trace = &self.profile.trace;
-        match site.checked_sub(trace.types.len() as u32) {
-            Some(number) => SourceLocation::described(&self.describer, number),
-            None => SourceLocation::of(trace, &trace.types[site as usize]),
+        if let Some(number) = site.checked_sub(trace.types.len() as u32) {
+            let describe = || SourceLocation::described(&self.describer, number);
+            return self.descriptions.entry(number).or_insert_with(describe).clone();
         }
+        let site = trace.types[site as usize].site?;
+        Some(self.call_sites.entry(site).or_insert_with(|| SourceLocation::of(trace, site)).clone())
     }
 
     /// By the rows' numbers.
-    pub fn keys(&self) -> Vec<OpKey> {
+    pub fn keys(&self) -> impl Iterator<Item = OpKey> {
         let mut splits = vec![None; self.value_lists.len()];
         for (values, number) in &self.value_lists {
             splits[*number as usize] = self.split_text(values);
         }
-        let mut keys = vec![OpKey::default(); self.rows.len()];
-        for (row, number) in &self.rows {
+        self.rows.iter().map(move |row| {
             let split = splits[row.values as usize].clone();
             let outer_values = self.paths.outer_values(row.path);
             let outer_splits = outer_values.into_iter().map(|values| splits[values as usize].clone()).collect();
             let module = self.describer.text(row.module).map(String::from);
-            keys[*number as usize] =
-                OpKey { path: self.paths.names(row.path), split, outer_splits, device: row.device, module };
-        }
-        keys
+            KeyParts { path: self.paths.names(row.path), split, outer_splits, device: row.device, module }.into()
+        })
     }
 
     /// The rows' names as a table shows them, by their numbers.
     pub fn labels(&self) -> Vec<String> {
-        let label = |key: OpKey| {
-            let name = split_label(&key.path.join(PATH_SEPARATOR), key.split.as_deref());
-            device_label(&name, key.device.map(DeviceKind::name))
-        };
-        self.keys().into_iter().map(label).collect()
+        self.keys().map(|key| key.label().into()).collect()
     }
 
     /// With one key, its value; with more, each as `key=value`.

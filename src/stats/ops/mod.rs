@@ -1,6 +1,7 @@
 //! Time by op.
 
 pub(crate) mod durations;
+pub(crate) mod key;
 pub(crate) mod keys;
 mod on_path;
 pub(crate) mod order;
@@ -13,4 +14,5 @@ mod split;
 mod sums;
 pub(crate) mod table;
 pub(crate) mod tally;
+mod totals;
 pub(crate) mod work;

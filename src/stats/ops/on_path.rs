@@ -1,5 +1,7 @@
 //! Each event's time on the critical paths.
 
+use parking_lot::Mutex;
+
 use crate::Profile;
 use crate::explain::path::PathFinder;
 use crate::stats::steps::packed::StepBlocks;
@@ -12,22 +14,19 @@ pub fn by_event(profile: &Profile, picked: Option<&[bool]>) -> Vec<i64> {
     }
     let window = trace.window();
     let blocks = StepBlocks::of(trace.groups.len()).ranges();
-    let walked = PathFinder::new(profile).walk(blocks, |steps, walker, path: &mut Vec<_>| {
-        let mut times = Vec::new();
+    let by_event = Mutex::new(vec![0_i64; trace.events.len()]);
+    PathFinder::new(profile).walk(blocks, |steps, walker, path: &mut Vec<_>| {
         for step in steps.filter(|step| picked.map_or(trace.owns(&trace.groups[*step]), |picked| picked[*step])) {
             path.clear();
             walker.walk(step, path);
+            let mut by_event = by_event.lock();
             let mut start = trace.groups[step].start;
             for piece in path.iter() {
-                times.push((piece.event, window.share(start, start + piece.duration)));
+                let time = &mut by_event[piece.event as usize];
+                *time = time.saturating_add(window.share(start, start + piece.duration));
                 start += piece.duration;
             }
         }
-        times
     });
-    let mut by_event = vec![0_i64; trace.events.len()];
-    for (event, time) in walked.blocks.into_iter().flatten() {
-        by_event[event as usize] = by_event[event as usize].saturating_add(time);
-    }
-    by_event
+    by_event.into_inner()
 }

@@ -1,11 +1,14 @@
 //! The order of an op table's rows.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
-use super::row::OpRow;
+use super::key::OpKey;
+use super::row::{OpRow, place};
 use crate::base::time::Time;
+use crate::trace::model::DeviceKind;
 use crate::trace::model::op_name::is_profiler_call;
 
 /// What the rows of an [`OpTable`](crate::stats::OpTable) are sorted by: the largest first, or for a name the alphabet.
@@ -66,45 +69,78 @@ impl OpColumn {
         };
         figure.unwrap_or(f64::NEG_INFINITY)
     }
+}
 
-    pub(super) fn compare(self, a: &OpRow, b: &OpRow) -> Ordering {
-        let by_total = if self == Self::Name { Ordering::Equal } else { b.total.cmp(&a.total) };
-        let by_name = || name_order(a).cmp(&name_order(b));
-        let profiler_last = is_profiler_call(&a.name).cmp(&is_profiler_call(&b.name));
-        profiler_last.then(self.figure(b).total_cmp(&self.figure(a))).then(by_total).then_with(by_name)
+/// What a row is sorted by. It is far smaller than the row.
+pub struct Rank<'a> {
+    /// The row's, in its table.
+    pub position: usize,
+    key: &'a OpKey,
+    /// The devices' rows come first, and the profiler's own last.
+    class: (Reverse<bool>, bool),
+    figure: f64,
+    total: Time,
+}
+
+impl<'a> Rank<'a> {
+    pub fn new(position: usize, key: &'a OpKey, figures: &OpRow, column: OpColumn) -> Self {
+        Self {
+            position,
+            key,
+            class: (Reverse(key.device().is_some()), is_profiler_call(key.name())),
+            figure: column.figure(figures),
+            total: if column == OpColumn::Name { Time::ZERO } else { figures.total },
+        }
+    }
+
+    fn by_figures(&self, other: &Self) -> Ordering {
+        self.class.cmp(&other.class).then(other.figure.total_cmp(&self.figure)).then(other.total.cmp(&self.total))
+    }
+}
+
+pub fn sort(ranks: &mut [Rank]) {
+    ranks.sort_unstable_by(Rank::by_figures);
+    // Names lie all over memory, so each is read once, and only where it decides.
+    for equals in ranks.chunk_by_mut(|a, b| a.by_figures(b).is_eq()) {
+        equals.sort_by_cached_key(|rank| name_order(rank.key));
     }
 }
 
 /// `layer#10` comes after `layer#9`.
-fn name_order(row: &OpRow) -> impl Ord {
-    let numbered = row.name.rsplit_once('#').and_then(|(name, number)| Some((name, number.parse().ok()?)));
-    (numbered.unwrap_or((&row.name, 0_u32)), &row.split, row.device, &row.path, &row.module)
-}
-
-/// Keeps the first `most` of the devices' rows, and of the hosts'. A tree is one list.
-pub fn keep_first(rows: &mut Vec<OpRow>, most: usize) {
-    let mut counts = [0, 0];
-    rows.retain(|row| {
-        let count = &mut counts[usize::from(row.on_device && row.path.is_empty())];
-        *count += 1;
-        *count <= most
-    });
+fn name_order(key: &OpKey) -> impl Ord {
+    let numbered = key.name().rsplit_once('#').and_then(|(name, number)| Some((name, number.parse().ok()?)));
+    let device = key.device().map(DeviceKind::name);
+    (numbered.unwrap_or((key.name(), 0_u32)), key.split(), device, key.path(), key.module(), key.outer_splits())
 }
 
 /// Puts each path's rows before those of the paths below it. Siblings keep their order, each by its first row; a path
 /// that has no row of its own goes by its first descendant.
-pub fn as_tree(rows: Vec<OpRow>) -> Vec<OpRow> {
-    let paths: Vec<_> = rows.iter().map(OpRow::place).collect();
-    let mut ranks = HashMap::<&[_], usize>::default();
-    for (rank, path) in paths.iter().enumerate() {
-        ranks.entry(path).or_insert(rank);
+pub fn as_tree(ranks: &mut [Rank]) {
+    // Each path is known by a number, from that of the path above it and its last part.
+    let mut numbers = HashMap::default();
+    let mut paths = Vec::with_capacity(ranks.len());
+    for Rank { key, .. } in ranks.iter() {
+        let mut path = SmallVec::<[u32; 4]>::new();
+        for part in place(key.path(), key.outer_splits(), key.split()) {
+            let unused = numbers.len() as u32;
+            path.push(*numbers.entry((path.last().copied(), part)).or_insert(unused));
+        }
+        paths.push(path);
     }
-    let mut places = Vec::new();
-    for (rank, path) in paths.iter().enumerate() {
-        let rank_of_start = |length| *ranks.entry(&path[..length]).or_insert(rank);
-        places.push((1..=path.len()).map(rank_of_start).collect::<Vec<_>>());
+
+    let mut first_rows = vec![None; numbers.len()];
+    drop(numbers);
+    for (row, path) in (0_u32..).zip(&paths) {
+        if let Some(own) = path.last() {
+            first_rows[*own as usize].get_or_insert(row);
+        }
     }
-    let mut placed: Vec<_> = places.into_iter().zip(rows).collect();
-    placed.sort_by(|a, b| a.0.cmp(&b.0));
-    placed.into_iter().map(|(_, row)| row).collect()
+    let mut places = vec![SmallVec::new(); ranks.len()];
+    for (row, (mut path, rank)) in (0_u32..).zip(paths.into_iter().zip(ranks.iter())) {
+        for number in &mut path {
+            *number = *first_rows[*number as usize].get_or_insert(row);
+        }
+        places[rank.position] = path;
+    }
+    ranks.sort_by(|a, b| places[a.position].cmp(&places[b.position]));
 }

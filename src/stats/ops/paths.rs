@@ -1,6 +1,7 @@
 //! Each event's path of scopes, and what it inherits along that.
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
 
 use super::query::OpQuery;
 use crate::Profile;
@@ -86,14 +87,11 @@ struct Node {
 }
 
 #[derive(Default)]
-struct Nodes {
-    all: Vec<Node>,
-    ids: HashMap<Node, PathId>,
-}
+struct Nodes(IndexSet<Node, RandomState>);
 
 impl Nodes {
     fn get(&self, id: PathId) -> Option<Node> {
-        Some(self.all[id.0.checked_sub(1)? as usize])
+        Some(self.0[id.0.checked_sub(1)? as usize])
     }
 
     fn child(&mut self, mut parent: PathId, name: Str, number: u32, values: u32) -> PathId {
@@ -102,10 +100,8 @@ impl Nodes {
             (parent, depth) = (too_deep.parent, too_deep.depth);
         }
         let node = Node { parent, name, number, values, depth };
-        *self.ids.entry(node).or_insert_with(|| {
-            self.all.push(node);
-            PathId(self.all.len() as u32)
-        })
+        let (position, _) = self.0.insert_full(node);
+        PathId(position as u32 + 1)
     }
 }
 
@@ -161,7 +157,7 @@ impl<'a> Paths<'a> {
 
     /// From the outermost in.
     pub fn names(&self, path: PathId) -> Vec<String> {
-        let mut names = Vec::new();
+        let mut names = Vec::with_capacity(self.nodes.get(path).map_or(0, |node| node.depth as usize));
         for node in std::iter::successors(self.nodes.get(path), |node| self.nodes.get(node.parent)) {
             let name = &self.profile.trace.strings[node.name];
             // An outer name is repeated for each row below it.

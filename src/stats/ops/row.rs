@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::sums;
 use crate::base::time::Time;
 
 /// All events of one name.
@@ -93,7 +92,7 @@ pub struct OpRow {
     /// By key, what [`trace_add!`](crate::trace_add) added to them, without what it added to scopes inside them.
     #[cfg_attr(
         feature = "serde",
-        serde(skip_serializing_if = "BTreeMap::is_empty", serialize_with = "sums::serialize")
+        serde(skip_serializing_if = "BTreeMap::is_empty", serialize_with = "super::sums::serialize")
     )]
     pub sums: BTreeMap<String, f64>,
     /// Their self time as a percentage of that of all the table's ops on hosts, or of all on devices.
@@ -111,30 +110,19 @@ pub struct OpRow {
 impl Eq for OpRow {}
 
 impl OpRow {
-    /// Its place in a tree: each name of its path, with that scope's split value.
     pub(crate) fn place(&self) -> Vec<(&str, Option<&str>)> {
-        let splits = self.outer_splits.iter().chain([&self.split]).map(Option::as_deref).chain(std::iter::repeat(None));
-        self.path.iter().map(String::as_str).zip(splits).collect()
+        place(&self.path, &self.outer_splits, self.split.as_deref()).collect()
     }
+}
 
-    /// Adds the counts and times of the same op from elsewhere.
-    pub(super) fn add(&mut self, other: Self) {
-        // The greater, so that the order of the hosts does not matter.
-        self.category = self.category.take().max(other.category);
-        self.count += other.count;
-        self.total += other.total;
-        self.self_time += other.self_time;
-        self.waiting += other.waiting;
-        self.on_path = [self.on_path, other.on_path].into_iter().flatten().reduce(|sum, more| sum + more);
-        self.unfinished += other.unfinished;
-        self.busy += other.busy;
-        self.polls += other.polls;
-        self.items += other.items;
-        self.cancelled += other.cancelled;
-        for (key, number) in other.sums {
-            sums::add(self.sums.entry(key).or_default(), number);
-        }
-    }
+/// A row's place in a tree: each name of its path, with that scope's split value.
+pub fn place<'a>(
+    path: &'a [String],
+    outer_splits: &'a [Option<String>],
+    split: Option<&'a str>,
+) -> impl Iterator<Item = (&'a str, Option<&'a str>)> {
+    let splits = outer_splits.iter().map(Option::as_deref).chain([split]).chain(std::iter::repeat(None));
+    path.iter().map(String::as_str).zip(splits)
 }
 
 /// Tells a device's op from the host's of the same name.

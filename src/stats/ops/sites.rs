@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use smallvec::{SmallVec, smallvec};
 
 use crate::base::time::Time;
 use crate::stats::device::Describer;
-use crate::trace::model::{EventType, Str, Trace, names};
+use crate::trace::model::{CallSite, Str, Trace, names};
 
 /// A call site in text of its own, which can be compared between hosts.
 #[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,11 +21,10 @@ pub struct SourceLocation {
 }
 
 impl SourceLocation {
-    pub fn of(trace: &Trace, ty: &EventType) -> Option<Arc<Self>> {
-        let site = ty.site?;
+    pub fn of(trace: &Trace, site: CallSite) -> Arc<Self> {
         let known = |text: Str| (text != names::EMPTY).then(|| trace.strings[text].to_owned());
         let line = (site.line != 0).then_some(site.line);
-        Some(Arc::new(Self { file: known(site.file), line, module: known(site.module), category: None }))
+        Arc::new(Self { file: known(site.file), line, module: known(site.module), category: None })
     }
 
     /// Of a device's op, by the number of its description.
@@ -80,11 +80,11 @@ struct SiteTime {
 
 /// An op's total time by call site, over any number of hosts.
 #[derive(Clone, Debug, Default)]
-pub struct SiteTimes(Vec<SiteTime>);
+pub struct SiteTimes(SmallVec<[SiteTime; 1]>);
 
 impl SiteTimes {
     pub fn one(source: SourceLocation, time: Time) -> Self {
-        Self(vec![SiteTime { source: Arc::new(source), time }])
+        Self(smallvec![SiteTime { source: Arc::new(source), time }])
     }
 
     pub fn merge(&mut self, other: Self) {

@@ -20,7 +20,7 @@ impl Profile {
         let query = keys.iter().fold(OpQuery::default(), |query, key| query.split_by(key.as_ref()));
         let mut op_keys = OpKeys::new(self, &query);
         let rows: Vec<Option<u32>> = (0..self.trace.events.len()).map(|event| op_keys.label_of(event)).collect();
-        let mut splits: Vec<Option<String>> = op_keys.keys().into_iter().map(|key| key.split).collect();
+        let mut splits: Vec<Option<String>> = op_keys.keys().map(|key| key.split().map(String::from)).collect();
         if let [key] = keys {
             // In a sentence, a bare value would not say what it is.
             for split in splits.iter_mut().flatten() {

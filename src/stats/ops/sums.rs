@@ -20,12 +20,6 @@ impl SumTally {
         }
     }
 
-    pub fn append(&mut self, later: Self) {
-        for (key, number) in later.0 {
-            add(self.0.entry(key).or_default(), number);
-        }
-    }
-
     pub fn finish(self, trace: &Trace) -> BTreeMap<String, f64> {
         self.0.into_iter().map(|(key, sum)| (trace.strings[key].into(), sum)).collect()
     }

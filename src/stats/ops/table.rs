@@ -1,24 +1,17 @@
 //! Time by op: every scope counts, under its own name.
 
-use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
+use indexmap::map::Entry;
 
-use foldhash::HashMap;
-
-use super::durations::Durations;
-use super::keys::OpKey;
-use super::order::OpColumn;
+use super::key::{KeyParts, OpKey};
+use super::order::{self, OpColumn, Rank};
 use super::query::OpQuery;
 use super::row::OpRow;
 use super::sites::{SiteTimes, SourceLocation};
-use super::tally::Amount;
-use super::{order as op_order, tally as op_tally};
+use super::tally::{Rows, StepCounts, tally_events};
+use super::totals::RowTotals;
 use crate::Profile;
 use crate::base::time::Time;
-use crate::stats::allocations::counts::Counts;
 use crate::stats::op_stats::OpStats;
-use crate::stats::percentile::MEDIAN;
-use crate::stats::states::Estimate;
 use crate::trace::model::{DeviceKind, Plane};
 
 /// Counts and times by name, for one host or many.
@@ -27,106 +20,80 @@ use crate::trace::model::{DeviceKind, Plane};
 /// scope covers has the row `ThreadpoolListener::Region`.
 #[derive(Clone, Debug, Default)]
 pub struct OpTable {
-    rows: HashMap<OpKey, RowTotals>,
+    rows: Rows,
     is_tree: bool,
-    /// By kind, over all hosts.
-    step_counts: BTreeMap<String, u64>,
+    /// Over all hosts.
+    step_counts: StepCounts<String>,
 }
 
-/// A row in a form that can be merged with another host's.
-#[derive(Clone, Debug, Default)]
-struct RowTotals {
-    /// Without what its key and the other fields hold.
-    figures: OpRow,
-    durations: Durations,
-    sites: SiteTimes,
-    total_in_steps: Time,
-    step_kinds: BTreeSet<String>,
-    amount: Amount,
-    /// `None` unless every host that has the row counted allocations.
-    allocated: Option<Counts>,
-    /// `None` if the trace has no thread states.
-    states: Option<Box<Estimate>>,
+/// A table's row, before it has been given its texts.
+#[derive(Clone, Copy)]
+pub struct ListedOp<'a> {
+    table: &'a OpTable,
+    pub key: &'a OpKey,
+    totals: &'a RowTotals,
+    /// That of all rows on devices, if it is one of those, or else of all on hosts.
+    all_self_time: Time,
 }
 
-impl RowTotals {
-    fn merge(&mut self, other: Self) {
-        self.figures.add(other.figures);
-        self.durations.merge(other.durations);
-        self.sites.merge(other.sites);
-        self.total_in_steps += other.total_in_steps;
-        self.step_kinds.extend(other.step_kinds);
-        self.amount.add(other.amount);
-        match (&mut self.allocated, other.allocated) {
-            (Some(own), Some(others)) => own.add(others),
-            _ => self.allocated = None,
-        }
-        match (&mut self.states, other.states) {
-            (Some(own), Some(others)) => own.merge(&others),
-            _ => self.states = None,
-        }
+impl<'a> ListedOp<'a> {
+    /// The row without its texts and sums, which is quick to make.
+    #[cfg(feature = "cli")]
+    pub fn figures(self) -> OpRow {
+        self.totals.figures()
     }
 
-    fn to_row(&self, key: &OpKey, table: &OpTable) -> OpRow {
-        let steps: u64 = self.step_kinds.iter().filter_map(|kind| table.step_counts.get(kind)).sum();
-        let is_op = !key.path.is_empty();
+    /// Its self time and its waiting.
+    #[cfg(feature = "export")]
+    pub fn own_time(self) -> Time {
+        self.totals.self_time + self.totals.rare().map_or(Time::ZERO, |rare| rare.waiting)
+    }
+
+    #[cfg(feature = "export")]
+    pub fn durations(self) -> &'a super::durations::Durations {
+        &self.totals.durations
+    }
+
+    pub fn to_row(self) -> OpRow {
+        let Self { table, key, totals, all_self_time } = self;
+        let steps: u64 = totals.step_kinds.iter().map(|kind| table.step_counts[*kind as usize]).sum();
+        let is_op = !key.path().is_empty();
         // One place says little of all the ops of a category.
-        let source = self.sites.costliest().filter(|_| is_op || key.device.is_none());
-        let times = self.states.as_ref().and_then(|states| states.thread_times());
-        // A scope gets its counts as it ends.
-        let allocated =
-            self.allocated.filter(|_| self.figures.count > self.figures.unfinished || self.figures.polls > 0);
+        let source = totals.sites.costliest().filter(|_| is_op || key.device().is_none());
         OpRow {
-            name: key.path.last().cloned().unwrap_or_default(),
-            path: if table.is_tree { key.path.clone() } else { Vec::new() },
-            per_step: self.total_in_steps.ps().checked_div(steps.into()).map(Time::from_ps),
-            per_second: self.amount.per_second(),
-            split: key.split.clone(),
-            outer_splits: key.outer_splits.clone(),
-            on_device: key.device.is_some(),
-            device: key.device.map(DeviceKind::name),
-            category: self.figures.category.clone().or_else(|| source?.category.clone()),
-            module: key.module.clone().or_else(|| source?.module.clone()),
+            name: key.name().into(),
+            path: if table.is_tree { key.path().to_vec() } else { Vec::new() },
+            per_step: totals.total_in_steps.ps().checked_div(steps.into()).map(Time::from_ps),
+            split: key.split().map(String::from),
+            outer_splits: key.outer_splits().to_vec(),
+            on_device: key.device().is_some(),
+            device: key.device().map(DeviceKind::name),
+            category: totals.rare().and_then(|rare| rare.category.clone()).or_else(|| source?.category.clone()),
+            module: key.module().map(String::from).or_else(|| source?.module.clone()),
             file: source.and_then(|source| source.file.clone()),
             line: source.and_then(|source| source.line),
-            p50: self.durations.percentile(MEDIAN),
-            p99: self.durations.percentile(99),
-            cpu: times.map(|times| times.cpu),
-            ready: times.map(|times| times.ready),
-            blocked: times.map(|times| times.blocked),
-            page_faults: times.map(|times| times.page_faults),
-            allocations: allocated.map(|counts| counts.allocations),
-            allocated_bytes: allocated.map(|counts| counts.bytes),
-            ..self.figures.clone()
+            sums: totals.rare().map(|rare| rare.sums.clone()).unwrap_or_default(),
+            self_percent: totals.self_time.percent_of(all_self_time),
+            ..totals.figures()
         }
     }
+}
+
+/// Keeps the first `most` of the devices' rows, and of the hosts'. A tree is one list.
+pub fn keep_first(ops: &mut Vec<ListedOp>, most: usize) {
+    let mut counts = [0, 0];
+    ops.retain(|op| {
+        let count = &mut counts[usize::from(op.key.device().is_some() && !op.table.is_tree)];
+        *count += 1;
+        *count <= most
+    });
 }
 
 impl OpTable {
     /// The table of one host.
     pub fn of(profile: &Profile, query: &OpQuery) -> Self {
-        let trace = &profile.trace;
-        let step_counts = op_tally::step_counts(trace, query);
-        let mut table = Self { rows: HashMap::default(), is_tree: query.is_tree, step_counts };
-        let counts_allocations = trace.counts_allocations();
-        for (key, tally) in op_tally::tally_events(profile, query) {
-            let totals = RowTotals {
-                figures: OpRow {
-                    polls: tally.figures.polls.saturating_sub(tally.drops),
-                    sums: tally.sums.finish(trace),
-                    ..tally.figures
-                },
-                durations: tally.durations.finish(),
-                sites: tally.sites,
-                total_in_steps: tally.total_in_steps,
-                step_kinds: tally.step_kinds.iter().map(|kind| trace.strings[*kind].into()).collect(),
-                amount: tally.amount,
-                allocated: counts_allocations.then_some(tally.allocated),
-                states: tally.states.map(|states| Box::new(states.finish())),
-            };
-            table.add(key, totals);
-        }
-        table
+        let (rows, step_counts) = tally_events(profile, query);
+        Self { rows, is_tree: query.is_tree, step_counts }
     }
 
     /// The table of one host as in its [`OpStats`]: only what XProf takes for an op, under XProf's names, without
@@ -141,33 +108,30 @@ impl OpTable {
                 if op.is_idle() || !query.wants_name(&op.name) {
                     continue;
                 }
-                let figures = OpRow {
-                    category: Some(op.category),
-                    count: op.occurrences.into(),
-                    total: Time::from_ps(op.time_ps),
-                    self_time: Time::from_ps(op.self_time_ps),
-                    ..OpRow::default()
-                };
-                let mut sites = SiteTimes::default();
+                let mut totals = Box::<RowTotals>::default();
+                totals.rare_mut().category = Some(op.category);
+                totals.count = op.occurrences.into();
+                totals.total = Time::from_ps(op.time_ps);
+                totals.self_time = Time::from_ps(op.self_time_ps);
                 let mut module = None;
                 if device.is_some() {
                     module = stats.program_id_to_name_map.get(&op.hlo_module_id).cloned();
                     if let Some(source) = op.source_info {
                         let line = source.line_number.try_into().ok();
                         let location = SourceLocation { file: Some(source.file_name), line, ..Default::default() };
-                        sites = SiteTimes::one(location, figures.total);
+                        totals.sites = SiteTimes::one(location, totals.total);
                     }
                 }
-                let key = OpKey { path: vec![op.name], split: None, outer_splits: Vec::new(), device, module };
-                table.add(key, RowTotals { figures, sites, ..RowTotals::default() });
+                let key = KeyParts { path: vec![op.name], split: None, outer_splits: Vec::new(), device, module };
+                table.add(key.into(), totals);
             }
         }
         table
     }
 
-    fn add(&mut self, key: OpKey, totals: RowTotals) {
+    fn add(&mut self, key: OpKey, totals: Box<RowTotals>) {
         match self.rows.entry(key) {
-            Entry::Occupied(entry) => entry.into_mut().merge(totals),
+            Entry::Occupied(entry) => entry.into_mut().merge(*totals),
             Entry::Vacant(entry) => {
                 entry.insert(totals);
             }
@@ -177,34 +141,56 @@ impl OpTable {
     /// Adds another host's table. Percentiles over hosts are exact up to 65,536 different durations in a row, and
     /// within 0.1% beyond.
     pub fn merge(&mut self, other: Self) {
-        self.is_tree |= other.is_tree;
-        for (kind, count) in other.step_counts {
-            *self.step_counts.entry(kind).or_default() += count;
+        if self.rows.is_empty() && self.step_counts.is_empty() {
+            *self = Self { is_tree: self.is_tree || other.is_tree, ..other };
+            return;
         }
-        for (key, totals) in other.rows {
+        self.is_tree |= other.is_tree;
+        let mut our_kinds = Vec::new();
+        for (kind, count) in other.step_counts {
+            let entry = self.step_counts.entry(kind);
+            our_kinds.push(entry.index() as u32);
+            *entry.or_default() += count;
+        }
+        for (key, mut totals) in other.rows {
+            for kind in &mut totals.step_kinds {
+                *kind = our_kinds[*kind as usize];
+            }
             self.add(key, totals);
         }
     }
 
-    pub(crate) fn durations(&self) -> impl Iterator<Item = (&OpKey, &Durations)> {
-        self.rows.iter().map(|(key, totals)| (key, &totals.durations))
-    }
-
     /// The rows, the devices' before the hosts', and the most self time first. In a tree each comes before those below it, and siblings go by their total.
     pub fn rows(&self) -> Vec<OpRow> {
-        self.rows_by(if self.is_tree { OpColumn::Total } else { OpColumn::SelfTime })
+        self.listed(None).into_iter().map(ListedOp::to_row).collect()
     }
 
-    /// The same, by another column.
+    /// How many of the events had not ended.
+    #[cfg(feature = "export")]
+    pub(crate) fn unfinished(&self) -> u64 {
+        self.rows.values().filter_map(|totals| totals.rare()).map(|rare| rare.unfinished).sum()
+    }
+
+    /// The [rows](Self::rows) by another column.
     pub fn rows_by(&self, column: OpColumn) -> Vec<OpRow> {
-        let mut rows: Vec<_> = self.rows.iter().map(|(key, totals)| totals.to_row(key, self)).collect();
-        let all_self_time =
-            |on_device| rows.iter().filter(|row| row.on_device == on_device).map(|row| row.self_time).sum();
-        let wholes: [Time; 2] = [false, true].map(all_self_time);
-        for row in &mut rows {
-            row.self_percent = row.self_time.percent_of(wholes[usize::from(row.on_device)]);
+        self.listed(Some(column)).into_iter().map(ListedOp::to_row).collect()
+    }
+
+    /// The same, for a caller that needs only some of the rows, or one at a time.
+    pub(crate) fn listed(&self, column: Option<OpColumn>) -> Vec<ListedOp<'_>> {
+        let column = column.unwrap_or(if self.is_tree { OpColumn::Total } else { OpColumn::SelfTime });
+        let side = |key: &OpKey| usize::from(key.device().is_some());
+        let mut self_times = [Time::ZERO; 2];
+        let mut ranks = Vec::with_capacity(self.rows.len());
+        for (position, (key, totals)) in self.rows.iter().enumerate() {
+            self_times[side(key)] += totals.self_time;
+            ranks.push(Rank::new(position, key, &totals.figures(), column));
         }
-        rows.sort_by(|a, b| b.on_device.cmp(&a.on_device).then_with(|| column.compare(a, b)));
-        if self.is_tree { op_order::as_tree(rows) } else { rows }
+        order::sort(&mut ranks);
+        if self.is_tree {
+            order::as_tree(&mut ranks);
+        }
+        let rows = ranks.into_iter().filter_map(|rank| self.rows.get_index(rank.position));
+        rows.map(|(key, totals)| ListedOp { table: self, key, totals, all_self_time: self_times[side(key)] }).collect()
     }
 }

@@ -1,19 +1,21 @@
 //! Counts one trace's events into the rows of an op table.
 
-use std::collections::BTreeMap;
-use std::collections::hash_map::Entry;
 use std::ops::Range;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use indexmap::map::Entry;
 
 use super::durations::DurationCounter;
-use super::keys::{OpKey, OpKeys, stored_key};
+use super::key::OpKey;
+use super::keys::{OpKeys, stored_key};
 use super::on_path;
 use super::paths::Lineage;
 use super::query::OpQuery;
-use super::row::OpRow;
-use super::sites::{NumberedSiteTimes, SiteTimes};
+use super::sites::NumberedSiteTimes;
 use super::sums::SumTally;
+use super::totals::{Amount, RowTotals};
 use super::work::{analysed_sections, is_on_tpu, visit_section};
 use crate::Profile;
 use crate::base::time::Time;
@@ -22,112 +24,104 @@ use crate::stats::device::TpuClock;
 use crate::stats::states::Tally;
 use crate::trace::model::{Event, Flags, Shares, Str, Trace, names};
 
-/// The sum of an argument, and the time that it took.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Amount {
-    sum: f64,
-    time: Time,
+/// Rows are boxed, so that they go from a share's tally to a table, and on to other tables, without a copy.
+pub type Rows = IndexMap<OpKey, Box<RowTotals>, RandomState>;
+/// How many steps there are of each kind.
+pub type StepCounts<Kind> = IndexMap<Kind, u64, RandomState>;
+
+/// Of the count of allocations or bytes that has this name. A poll has the count, and its task the time.
+fn allocated_amount(trace: &Trace, event: &Event, name: &str) -> Option<Amount> {
+    let has_time = !trace.is_poll(event);
+    let sum = Counts::of(trace, event).named(name)? as f64;
+    Some(Amount { sum, time: Time::from_ps(if has_time { event.duration } else { 0 }) })
 }
 
-impl Amount {
-    /// Of the count of allocations or bytes that has this name. A poll has the count, and its task the time.
-    fn allocated(trace: &Trace, event: &Event, name: &str) -> Option<Self> {
-        let has_time = !trace.is_poll(event);
-        let sum = Counts::of(trace, event).named(name)? as f64;
-        Some(Self { sum, time: Time::from_ps(if has_time { event.duration } else { 0 }) })
-    }
-
-    pub fn add(&mut self, other: Self) {
-        self.sum += other.sum;
-        self.time += other.time;
-    }
-
-    pub fn per_second(self) -> Option<f64> {
-        const PS_PER_SECOND: f64 = 1e12;
-        Some(self.sum * PS_PER_SECOND / self.time.ps() as f64).filter(|rate| rate.is_finite())
-    }
-}
-
-/// One row's events in one trace.
-#[derive(Default)]
-pub struct EventTally<'a> {
-    pub figures: OpRow,
-    /// Of those that finished.
-    pub durations: DurationCounter,
-    /// Polls that only dropped an instrumented future.
-    pub drops: u64,
+/// One row's events in one share.
+struct EventTally<'a> {
+    totals: Box<RowTotals>,
+    durations: DurationCounter,
     site_times: NumberedSiteTimes,
-    /// Empty until all events are counted.
-    pub sites: SiteTimes,
-    pub total_in_steps: Time,
-    /// Of the steps that they are in.
-    pub step_kinds: HashSet<Str>,
     last_kind: Option<Str>,
-    pub amount: Amount,
-    pub sums: SumTally,
-    pub allocated: Counts,
-    pub states: Option<Box<Tally<'a>>>,
+    sums: Option<Box<SumTally>>,
+    states: Option<Tally<'a>>,
 }
 
-impl EventTally<'_> {
-    /// Adds the same row's in a later share.
-    fn append(&mut self, later: Self) {
-        self.figures.add(later.figures);
-        self.durations.append(later.durations);
-        self.drops += later.drops;
-        self.sites.merge(later.sites);
-        self.total_in_steps += later.total_in_steps;
-        self.step_kinds.extend(later.step_kinds);
-        self.amount.add(later.amount);
-        self.sums.append(later.sums);
-        self.allocated.add(later.allocated);
-        if let Some(states) = later.states {
-            self.states.get_or_insert_default().append(*states);
+/// What is left of that once the share is counted. The states go on in the next share.
+struct ShareRow<'a> {
+    totals: Box<RowTotals>,
+    states: Option<Tally<'a>>,
+}
+
+impl<'a> EventTally<'a> {
+    fn new(totals: RowTotals) -> Self {
+        Self {
+            totals: Box::new(totals),
+            durations: DurationCounter::default(),
+            site_times: NumberedSiteTimes::default(),
+            last_kind: None,
+            sums: None,
+            states: None,
         }
     }
 
     #[inline]
     fn add_self_time(&mut self, event: &Event, self_time: Time) {
         if event.flags.has(Flags::WAIT) {
-            self.figures.waiting += self_time;
+            self.totals.rare_mut().waiting += self_time;
         } else {
-            self.figures.self_time += self_time;
+            self.totals.self_time += self_time;
         }
     }
 
     #[inline]
-    fn add(&mut self, trace: &Trace, event: &Event, duration_ps: i64, site: u32) {
-        self.allocated.add(Counts::of(trace, event));
-        let figures = &mut self.figures;
+    fn add(&mut self, trace: &Trace, kinds: &StepCounts<Str>, event: &Event, duration_ps: i64, site: u32) {
+        let totals = &mut *self.totals;
+        if let Some(allocated) = &mut totals.allocated {
+            allocated.add(Counts::of(trace, event));
+        }
         let duration = Time::from_ps(duration_ps);
         if trace.is_poll(event) {
+            let rare = totals.rare_mut();
             // What a function does before it returns its future is busy time, but no poll.
-            figures.polls += u64::from(trace.stat(event, names::PRELUDE).is_none());
-            figures.items += u64::from(event.flags.has(Flags::ITEM));
-            figures.busy += duration;
+            rare.polls += u64::from(trace.stat(event, names::PRELUDE).is_none());
+            rare.items += u64::from(event.flags.has(Flags::ITEM));
+            rare.busy += duration;
             // A poll adds nothing to the total, but has a site where its task is filtered out.
             self.site_times.add(site, Time::ZERO);
             return;
         }
-        figures.count += 1;
-        figures.total += duration;
+        totals.count += 1;
+        totals.total += duration;
         if let Some(step) = event.group_index() {
-            self.total_in_steps += duration;
+            totals.total_in_steps += duration;
             let kind = trace.groups[step].kind;
             if self.last_kind.replace(kind) != Some(kind) {
-                self.step_kinds.insert(kind);
+                totals.step_kinds.extend(kinds.get_index_of(&kind).map(|position| position as u32));
             }
         }
         self.site_times.add(site, duration);
-        if event.flags.has(Flags::ASYNC) && trace.stat(event, names::CANCELLED).is_some() {
-            figures.cancelled += 1;
+        let is_async = event.flags.has(Flags::ASYNC);
+        if is_async && trace.stat(event, names::CANCELLED).is_some() {
+            totals.rare_mut().cancelled += 1;
         }
         if event.flags.has(Flags::UNFINISHED) {
-            figures.unfinished += 1;
-        } else {
-            self.durations.add(duration_ps);
-            self.drops += u64::from(event.flags.has(Flags::ASYNC) && trace.stat(event, names::INSTRUMENTED).is_some());
+            totals.rare_mut().unfinished += 1;
+            return;
         }
+        self.durations.add(duration_ps, &mut totals.durations);
+        if is_async && trace.stat(event, names::INSTRUMENTED).is_some() {
+            totals.rare_mut().drops += 1;
+        }
+    }
+
+    fn finish(mut self, trace: &Trace, keys: &mut OpKeys) -> ShareRow<'a> {
+        self.durations.count(&mut self.totals.durations);
+        self.totals.settle_step_kinds();
+        self.totals.sites = self.site_times.into_sites(|site| keys.location(site));
+        if let Some(sums) = self.sums {
+            self.totals.rare_mut().sums = sums.finish(trace);
+        }
+        ShareRow { totals: self.totals, states: self.states }
     }
 }
 
@@ -153,46 +147,66 @@ impl Amounts<'_> {
     }
 }
 
-/// By kind, how many of the trace's steps the query picks.
-pub fn step_counts(trace: &Trace, query: &OpQuery) -> BTreeMap<String, u64> {
-    let picked = query.step.as_ref().map(|step| step.pick(trace));
-    let mut counts = BTreeMap::<Str, u64>::new();
+/// Of the steps that are picked. It has every kind.
+fn step_counts(trace: &Trace, picked: Option<&[bool]>) -> StepCounts<Str> {
+    let mut counts = StepCounts::default();
     let mut first = 0;
     for steps in trace.groups.chunk_by(|a, b| a.kind == b.kind) {
         let positions = first..first + steps.len();
         first = positions.end;
-        let count = positions.filter(|step| picked.as_ref().is_none_or(|picked| picked[*step])).count();
+        let count = positions.filter(|step| picked.is_none_or(|picked| picked[*step])).count();
         *counts.entry(steps[0].kind).or_default() += count as u64;
     }
-    counts.into_iter().map(|(kind, count)| (trace.strings[kind].into(), count)).collect()
+    counts
 }
 
-pub fn tally_events<'a>(profile: &'a Profile, query: &OpQuery) -> HashMap<OpKey, EventTally<'a>> {
+/// The rows, and the kinds of step that they refer to.
+pub fn tally_events(profile: &Profile, query: &OpQuery) -> (Rows, StepCounts<String>) {
     let trace = &profile.trace;
     let picked_steps = query.step.as_ref().map(|step| step.pick(trace));
+    let kinds = step_counts(trace, picked_steps.as_deref());
     // What an event inherits may come from any share.
     let inherits = query.is_tree || query.is_rolled_up || query.per.is_some() || !query.split_by.is_empty();
     let shares = if inherits { &Shares::whole(trace) } else { profile.shares() };
-    let mut tallies = HashMap::<OpKey, EventTally>::default();
-    for of_share in shares.map(|share| tally_share(profile, query, picked_steps.as_deref(), share)) {
-        for (key, tally) in of_share {
-            match tallies.entry(key) {
-                Entry::Occupied(entry) => entry.into_mut().append(tally),
+
+    let mut rows = Rows::default();
+    let mut states_by_row: Vec<Option<Tally>> = Vec::new();
+    let tally = |share| {
+        let mut keys = OpKeys::new(profile, query);
+        let share_rows = tally_share(profile, query, picked_steps.as_deref(), &kinds, &mut keys, share);
+        (keys, share_rows)
+    };
+    shares.stream(tally, |(keys, share_rows)| {
+        for (key, ShareRow { totals, states }) in keys.keys().zip(share_rows) {
+            match rows.entry(key) {
+                Entry::Occupied(mut entry) => {
+                    entry.get_mut().append(*totals);
+                    if let Some(states) = states {
+                        states_by_row[entry.index()].get_or_insert_default().append(states);
+                    }
+                }
                 Entry::Vacant(entry) => {
-                    entry.insert(tally);
+                    entry.insert(totals);
+                    states_by_row.push(states);
                 }
             }
         }
+    });
+    for (totals, states) in rows.values_mut().zip(states_by_row) {
+        totals.settle();
+        totals.states = states.map(|states| states.finish().into());
     }
-    tallies
+    (rows, kinds.into_iter().map(|(kind, count)| (trace.strings[kind].into(), count)).collect())
 }
 
 fn tally_share<'a>(
     profile: &'a Profile,
     query: &OpQuery,
     picked_steps: Option<&[bool]>,
+    kinds: &StepCounts<Str>,
+    keys: &mut OpKeys,
     share: Range<usize>,
-) -> Vec<(OpKey, EventTally<'a>)> {
+) -> Vec<ShareRow<'a>> {
     let trace = &profile.trace;
     let is_in_picked_step = |event: &Event| match picked_steps {
         Some(picked) => event.group_index().is_some_and(|group| picked[group]),
@@ -204,7 +218,9 @@ fn tally_share<'a>(
         per.map(|key| Amounts { trace, key, holders: Lineage::new(profile), counted: HashSet::default() });
     // A tree is made in one share.
     let on_path = if query.is_tree { on_path::by_event(profile, picked_steps) } else { Vec::new() };
-    let mut keys = OpKeys::new(profile, query);
+    let mut empty_row = RowTotals::default();
+    empty_row.allocated = trace.counts_allocations().then(Counts::default);
+    empty_row.has_paths = !on_path.is_empty();
     let mut tallies: Vec<EventTally> = Vec::new();
     let states = profile.states();
     for section in analysed_sections(trace, share).filter(|section| query.wants_line(trace, section.line)) {
@@ -214,39 +230,32 @@ fn tally_share<'a>(
             let event = &trace.events[index];
             let Some(row) = is_in_picked_step(event).then(|| keys.label_of(index)).flatten() else { return };
             if row as usize == tallies.len() {
-                tallies.push(EventTally::default());
+                tallies.push(EventTally::new(empty_row.clone()));
             }
             let tally = &mut tallies[row as usize];
             tally.add_self_time(event, Time::from_ps(self_time));
             if let Some(time) = on_path.get(index) {
-                *tally.figures.on_path.get_or_insert_default() += Time::from_ps(*time);
+                tally.totals.on_path += Time::from_ps(*time);
             }
             // Like self time, a sum is one event's alone, so those of inner events count too.
             if event.flags.has(Flags::SUMS) {
-                tally.sums.add_event(trace, event);
+                tally.sums.get_or_insert_default().add_event(trace, event);
             }
             if query.is_rolled_up && !keys.is_outermost(index) {
                 return;
             }
             let duration = clock.map_or(event.duration, |clock| clock.duration(event));
-            tally.add(trace, event, duration, keys.site_of(event));
+            tally.add(trace, kinds, event, duration, keys.site_of(event));
             if !states.is_empty() && !event.flags.has(Flags::ASYNC) {
                 tally.states.get_or_insert_default().add(history, event.start, event.end());
             }
             if let Some(name) = per_count {
-                tally.amount.add(Amount::allocated(trace, event, name).unwrap_or_default());
+                tally.totals.rare_mut().amount.add(allocated_amount(trace, event, name).unwrap_or_default());
             }
             if let Some(amounts) = amounts.as_mut().filter(|_| !trace.is_poll(event)) {
-                tally.amount.add(amounts.of(index, row).unwrap_or_default());
+                tally.totals.rare_mut().amount.add(amounts.of(index, row).unwrap_or_default());
             }
         });
     }
-    // The rows that an op is split into share their locations.
-    let mut locations = HashMap::default();
-    for tally in &mut tallies {
-        tally.durations.count();
-        let location_of = |site| locations.entry(site).or_insert_with(|| keys.location(site)).clone();
-        tally.sites = std::mem::take(&mut tally.site_times).into_sites(location_of);
-    }
-    keys.keys().into_iter().zip(tallies).collect()
+    tallies.into_iter().map(|tally| tally.finish(trace, keys)).collect()
 }

@@ -15,6 +15,8 @@ const SHORTEST: f64 = 1e9;
 /// Nor if the readings leave out this share of it, or would allow a figure to be off by this share.
 const MOST_UNREAD: f64 = 0.05;
 const MOST_DOUBT: f64 = 0.1;
+/// It would take a hundred hosts with less time than this before anything could be said.
+const BRIEF: f64 = SHORTEST / 100.0;
 /// What is enough to tell where most of a step's time went.
 const MOST_ROUGH_DOUBT: f64 = 0.2;
 
@@ -92,6 +94,39 @@ impl Estimate {
     }
 }
 
+/// An estimate that is kept to be merged with other hosts'. Of a million ops most are brief, and only their length is kept.
+#[derive(Clone, Debug)]
+pub enum RowEstimate {
+    Brief { length: f64 },
+    Whole(Box<Estimate>),
+}
+
+impl From<Estimate> for RowEstimate {
+    fn from(estimate: Estimate) -> Self {
+        if estimate.length < BRIEF { Self::Brief { length: estimate.length } } else { Self::Whole(Box::new(estimate)) }
+    }
+}
+
+impl RowEstimate {
+    /// A brief time counts as unread.
+    fn whole(&self) -> Estimate {
+        match self {
+            Self::Brief { length } => Estimate { length: *length, ..Estimate::default() },
+            Self::Whole(estimate) => **estimate,
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        let mut sum = self.whole();
+        sum.merge(&other.whole());
+        *self = sum.into();
+    }
+
+    pub fn thread_times(&self) -> Option<ThreadTimes> {
+        self.whole().thread_times()
+    }
+}
+
 /// How far an even share of `amount` can be from the truth, for `overlap` of a stretch's `length`.
 fn doubt(amount: f64, length: i64, overlap: i64) -> f64 {
     // The calls of a recursive op count some time twice.
@@ -105,7 +140,9 @@ fn doubt(amount: f64, length: i64, overlap: i64) -> f64 {
 /// Adds up many short times. Those in one stretch are judged together, as together they may be certain.
 #[derive(Default)]
 pub struct Tally<'a> {
-    estimate: Estimate,
+    length: f64,
+    /// Without its length. There is a tally for each op and step, and few reach over enough stretches to need this.
+    estimate: Option<Box<Estimate>>,
     /// Kept out of the estimate, as an earlier tally may end in the same stretch.
     first: Option<Part<'a>>,
     unfinished: Option<Part<'a>>,
@@ -121,7 +158,7 @@ impl<'a> Tally<'a> {
     /// With no `history`, nothing is known of this time.
     #[inline]
     pub fn add(&mut self, history: Option<&'a History>, start: i64, end: i64) {
-        self.estimate.length += (end - start) as f64;
+        self.length += (end - start) as f64;
         let Some(history) = history.filter(|_| start < end) else { return };
         if let Some(part) = &mut self.unfinished
             && std::ptr::eq(part.history, history)
@@ -140,7 +177,9 @@ impl<'a> Tally<'a> {
             let stretch = &history.stretches[edge];
             self.add_part(Part { history, stretch, overlap: stretch.overlap(start, end) });
         }
-        history.add_whole(positions, &mut self.estimate.amounts);
+        if !positions.is_empty() {
+            history.add_whole(positions, &mut self.estimate.get_or_insert_default().amounts);
+        }
     }
 
     fn add_part(&mut self, next: Part<'a>) {
@@ -151,23 +190,28 @@ impl<'a> Tally<'a> {
         } else if self.first.is_none() {
             self.first = self.unfinished.replace(next);
         } else if let Some(part) = self.unfinished.replace(next) {
-            self.estimate.add_part(part.stretch, part.overlap);
+            self.estimate.get_or_insert_default().add_part(part.stretch, part.overlap);
         }
     }
 
     /// As if its times had been added to this one.
     pub fn append(&mut self, later: Self) {
-        self.estimate.merge(&later.estimate);
+        self.length += later.length;
+        if let Some(estimate) = later.estimate {
+            self.estimate.get_or_insert_default().merge(&estimate);
+        }
         for part in [later.first, later.unfinished].into_iter().flatten() {
             self.add_part(part);
         }
     }
 
-    pub fn finish(mut self) -> Estimate {
+    pub fn finish(self) -> Estimate {
+        let mut estimate =
+            Estimate { length: self.length, ..self.estimate.map_or_else(Estimate::default, |boxed| *boxed) };
         for part in [self.first, self.unfinished].into_iter().flatten() {
-            self.estimate.add_part(part.stretch, part.overlap);
+            estimate.add_part(part.stretch, part.overlap);
         }
-        self.estimate
+        estimate
     }
 }
 

@@ -3,5 +3,5 @@
 mod estimate;
 mod steps;
 
-pub use estimate::{Estimate, Tally, ThreadTimes};
+pub use estimate::{Estimate, RowEstimate, Tally, ThreadTimes};
 pub use steps::{SHORTEST_STEP, of_steps};

@@ -21,25 +21,28 @@ struct StepTallies<'a> {
     by_step: HashMap<usize, Tally<'a>>,
 }
 
-/// By position among the trace's groups. A trace without thread states has none.
-pub fn of_steps(profile: &Profile) -> HashMap<usize, Estimate> {
+/// By position among the trace's groups, where they are at least roughly known.
+pub fn of_steps(profile: &Profile) -> Vec<(usize, Estimate)> {
     let trace = &profile.trace;
     let has_long_steps = trace.groups.iter().any(|step| step.end - step.start >= SHORTEST_STEP);
     if !has_long_steps || profile.states().is_empty() {
-        return HashMap::default();
+        return Vec::new();
     }
-    let by_share = profile.shares().map(|share| {
+    let of_share = |share| {
         let mut tallies = StepTallies { profile, by_step: HashMap::default() };
         for section in trace.sections(share) {
             tallies.add_section(section);
         }
         tallies.by_step
-    });
+    };
     let mut by_step = HashMap::<usize, Tally>::default();
-    for (step, tally) in by_share.into_iter().flatten() {
-        by_step.entry(step).or_default().append(tally);
-    }
-    by_step.into_iter().map(|(step, tally)| (step, tally.finish())).collect()
+    profile.shares().stream(of_share, |tallies| {
+        for (step, tally) in tallies {
+            by_step.entry(step).or_default().append(tally);
+        }
+    });
+    let estimates = by_step.into_iter().map(|(step, tally)| (step, tally.finish()));
+    estimates.filter(|(_, estimate)| estimate.is_roughly_known()).collect()
 }
 
 impl<'a> StepTallies<'a> {

@@ -1,8 +1,9 @@
 //! Which steps can be compared: the shared ones that are whole; or, of a kind that has none such, any that finished.
 //! Steps that failed quickly did not do the work, and would pass for the healthy ones, so they are left out.
 
-use std::collections::BTreeMap;
 use std::ptr;
+
+use foldhash::HashMap;
 
 use crate::base::time::Time;
 use crate::stats::percentile::{self, MEDIAN};
@@ -107,17 +108,23 @@ impl Kind {
 
 /// Each that has a finished step, by name.
 pub fn kinds<'a>(steps: impl Iterator<Item = Outline<'a>>) -> Vec<Kind> {
-    let mut by_name = BTreeMap::<&str, Kind>::new();
+    let mut kinds = Vec::new();
+    let mut positions = HashMap::default();
     let mut steps = steps.enumerate().filter(|(_, outline)| outline.is_finished).peekable();
     while let Some(name) = steps.peek().map(|(_, outline)| outline.kind) {
-        let kind = by_name.entry(name).or_insert_with(|| Kind { name: name.into(), ..Kind::default() });
+        let position = *positions.entry(name).or_insert(kinds.len());
+        if position == kinds.len() {
+            // Where names hold ids, each step is a kind of its own.
+            kinds.push(Kind { name: name.into(), steps: Vec::with_capacity(1), ..Kind::default() });
+        }
+        let kind = &mut kinds[position];
         while let Some((position, outline)) =
             steps.next_if(|(_, outline)| ptr::eq(outline.kind, name) || outline.kind == name)
         {
             kind.add(position, &outline);
         }
     }
-    let mut kinds: Vec<_> = by_name.into_values().collect();
+    kinds.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     for kind in &mut kinds {
         // Stable, for the earliest of equals.
         kind.steps.sort_by_key(|step| step.duration_ps);

@@ -85,12 +85,7 @@ impl HostSteps {
         Self::with(host, profile, Vec::new(), &states::of_steps(profile))
     }
 
-    pub(crate) fn with(
-        host: &str,
-        profile: &Profile,
-        queue_waits_ps: Vec<i64>,
-        states: &HashMap<usize, Estimate>,
-    ) -> Self {
+    pub(crate) fn with(host: &str, profile: &Profile, queue_waits_ps: Vec<i64>, states: &[(usize, Estimate)]) -> Self {
         let trace = &profile.trace;
         let layout = StepBlocks::of(trace.groups.len());
         let mut facts: LargeVec<StepFacts> = large::zeroed(trace.groups.len());

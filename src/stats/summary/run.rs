@@ -11,10 +11,9 @@ use crate::base::time_of_day::TimeRange;
 use crate::stats::allocations::growth::{GrowingMemory, heap_readings};
 use crate::stats::device::{DeviceSummary, DeviceWork};
 use crate::stats::hosts::part_read::PartRead;
-use crate::stats::ops::order as op_order;
 use crate::stats::ops::query::OpQuery;
 use crate::stats::ops::row::OpRow;
-use crate::stats::ops::table::OpTable;
+use crate::stats::ops::table::{ListedOp, OpTable, keep_first};
 use crate::stats::steps::comparable::Kind;
 use crate::stats::steps::host::HostSteps;
 use crate::stats::steps::outside::WorkOutsideSteps;
@@ -297,9 +296,10 @@ impl Summary {
     }
 
     fn assemble(hosts: Vec<HostSummary>, steps: Vec<StepKind>, step_notes: Vec<Note>, ops: &OpTable) -> Self {
-        let mut top_ops = ops.rows();
+        let mut top_ops = ops.listed(None);
         let op_count = top_ops.len() as u64;
-        op_order::keep_first(&mut top_ops, TOP_OPS);
+        keep_first(&mut top_ops, TOP_OPS);
+        let top_ops = top_ops.into_iter().map(ListedOp::to_row).collect();
         let mut notes = Vec::from_iter(HostSummary::period_note(hosts.iter()));
         notes.extend(HostSummary::warning_notes(hosts.iter()));
         notes.extend(step_notes);

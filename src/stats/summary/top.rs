@@ -12,7 +12,7 @@ use crate::base::time::Time;
 use crate::stats::hosts::part_read::PartRead;
 use crate::stats::ops::query::OpQuery;
 use crate::stats::ops::row::OpRow;
-use crate::stats::ops::table::OpTable;
+use crate::stats::ops::table::{ListedOp, OpTable};
 use crate::stats::ops::work::{analysed_lines, is_work};
 use crate::trace::model::{Event, EventKind, Flags, Trace};
 
@@ -110,9 +110,11 @@ impl ProcessTop {
 
         let held = summary.period.map_or(period.length(), |_| summary.duration);
 
-        let mut top_ops = OpTable::of(profile, &OpQuery::default()).rows();
-        let ops = top_ops.len() as u64;
-        top_ops.truncate(MOST_LISTED);
+        let table = OpTable::of(profile, &OpQuery::default());
+        let listed = table.listed(None);
+        let ops = listed.len() as u64;
+        let top_ops = listed.into_iter().take(MOST_LISTED).map(ListedOp::to_row).collect();
+        drop(table);
         let open = open_async_events(trace);
         Self {
             name: name.into(),

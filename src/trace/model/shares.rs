@@ -73,6 +73,11 @@ impl Shares {
     pub fn map<R: Send>(&self, work: impl Fn(Range<usize>) -> R + Sync) -> Vec<R> {
         parallel::map(self.threads(), self.0.iter().cloned(), || (), |(), share| work(share))
     }
+
+    /// Hands the same to `take`, for results that are too large to hold all at once.
+    pub fn stream<R: Send>(&self, work: impl Fn(Range<usize>) -> R + Sync, take: impl FnMut(R) + Send) {
+        parallel::stream(self.threads(), self.0.iter().cloned(), work, take);
+    }
 }
 
 #[inline]
