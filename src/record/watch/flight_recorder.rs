@@ -10,7 +10,7 @@ use super::stall::Stall;
 use super::watchdog::{Watchdog, WatchdogOptions};
 use crate::{Error, HostTracer, Options, Result};
 
-/// A busy service fills this in about a quarter of a minute, which is long enough to save what went wrong.
+/// This holds about 40 s of a busy service, which is long enough to save what went wrong.
 const RING_BYTES: usize = 64 << 20;
 const DUMPS_BYTES: u64 = 256 << 20;
 /// With less, one dump would not hold a step and the usual ones beside it.

@@ -1,14 +1,14 @@
 //! What flight recorders have saved dumps for.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use serde::Serialize;
 
 use super::list::Hosts;
 use crate::base::time::Time;
 use crate::base::time_of_day::TimeRange;
-use crate::trace::files::trigger::Trigger;
+use crate::trace::files::label::Label;
+use crate::trace::files::trigger::Incidents;
 
 /// A fault that goes on has a dump at least this often, in nanoseconds.
 const ONGOING_NS: i64 = 60_000_000_000;
@@ -31,40 +31,39 @@ pub struct Incident {
     pub onset: TimeRange,
 }
 
+impl Incident {
+    fn of_dump(label: &Label) -> Self {
+        let (what, time, longest) = match label.trigger() {
+            Some(trigger) => (trigger.what.as_str(), Time::from_ns(trigger.unix_ns as i64), trigger.step_length.into()),
+            None => ("the program saved a dump", label.held.end, Time::ZERO),
+        };
+        let process = label.program.name.clone();
+        Self { process, what: what.into(), dumps: 1, first: time, latest: time, longest, onset: label.held }
+    }
+}
+
 impl Hosts {
     /// Those that may still be going on come first, and then the others. Within each, panics and stalls lead, as they
     /// have no step, and then those that cost the most time.
     pub(crate) fn incidents(&self) -> Vec<Incident> {
-        let mut by_trigger = BTreeMap::<_, (Incident, Time)>::new();
-        for label in self.recorded.iter().filter_map(|file| file.label.as_ref()).filter(|label| !label.is_recording()) {
-            let (what, time, length) = match label.trigger() {
-                Some(trigger) => {
-                    (trigger.what.as_str(), Time::from_ns(trigger.unix_ns as i64), trigger.step_length.into())
-                }
-                None => ("the program saved a dump", label.held.end, Time::ZERO),
+        let labels = self.recorded.iter().filter_map(|file| file.label.as_ref());
+        let mut dumps: Vec<Incident> = labels.filter(|label| !label.is_recording()).map(Incident::of_dump).collect();
+        dumps.sort_by_key(|dump| dump.first);
+        let mut numbers = Incidents::new();
+        // Each has the sum of its steps' lengths.
+        let mut incidents: Vec<(Incident, Time)> = Vec::new();
+        for dump in dumps {
+            let length = dump.longest;
+            let number = numbers.add((dump.process.clone(), dump.what.clone()), length);
+            let Some((incident, cost)) = incidents.get_mut(number) else {
+                incidents.push((dump, length));
+                continue;
             };
-            let process = label.program.name.as_str();
-            let new = Incident {
-                process: process.into(),
-                what: what.into(),
-                dumps: 0,
-                first: time,
-                latest: time,
-                longest: length,
-                onset: label.held,
-            };
-            let (incident, cost) =
-                by_trigger.entry((process, label.trigger().map(Trigger::incident))).or_insert((new, Time::ZERO));
-            if time < incident.first {
-                incident.first = time;
-                incident.onset = label.held;
-            }
             incident.dumps += 1;
-            incident.latest = incident.latest.max(time);
+            incident.latest = dump.latest;
             incident.longest = incident.longest.max(length);
             *cost += length;
         }
-        let mut incidents = Vec::from_iter(by_trigger.into_values());
         let now = self.recorded.iter().filter_map(|file| Some(file.label.as_ref()?.held.end)).max().unwrap_or_default();
         let is_over = |incident: &Incident| now - incident.latest > Time::from_ns(ONGOING_NS);
         incidents

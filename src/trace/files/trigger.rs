@@ -1,12 +1,18 @@
 //! What a dump was saved for. It is kept in the dump's environment plane, so it can be read without the events.
 
+use std::hash::Hash;
 use std::time::Duration;
 
+use foldhash::HashMap;
+
 use super::environment::Environment;
+use crate::base::time::Time;
 use crate::trace::model::{Stat, Trace, names};
 
 /// A step this many times as long as the others of an incident is no mere repeat.
 pub const WORSE: u32 = 4;
+/// Shorter steps count as this long, as their lengths differ many times over by chance.
+const SHORTEST_PS: i128 = 1_000_000_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trigger {
@@ -36,11 +42,6 @@ impl Trigger {
         })
     }
 
-    /// What the dumps of one incident have in common. A step that is far longer than the others is another incident.
-    pub fn incident(&self) -> (&str, u32) {
-        (&self.what, self.step_length.as_millis().checked_ilog(WORSE.into()).unwrap_or(0))
-    }
-
     #[cfg(feature = "analysis")]
     pub fn is_of_step(&self) -> bool {
         !self.step_length.is_zero()
@@ -58,5 +59,52 @@ impl Trigger {
     /// For what has no step, and happened at the end of the trace.
     pub fn at_end_of(trace: &Trace, what: String) -> Self {
         Self { what, unix_ns: trace.plane_total(names::PROFILE_STOP), step_length: Duration::ZERO }
+    }
+}
+
+/// Numbers the incidents of dumps that are given oldest first. A dump repeats an incident if it has the same `Cause`, and
+/// its step is about as long as the onset's.
+pub struct Incidents<Cause> {
+    onsets: HashMap<Cause, Vec<Onset>>,
+    count: usize,
+}
+
+struct Onset {
+    length_ps: i128,
+    number: usize,
+}
+
+impl<Cause: Eq + Hash> Incidents<Cause> {
+    pub fn new() -> Self {
+        Self { onsets: HashMap::default(), count: 0 }
+    }
+
+    /// The number of the dump's incident. A new incident has the next number, from 0.
+    pub fn add(&mut self, cause: Cause, step_length: Time) -> usize {
+        let length_ps = step_length.ps().max(SHORTEST_PS);
+        let is_alike =
+            |onset: &&Onset| onset.length_ps.max(length_ps) / i128::from(WORSE) < onset.length_ps.min(length_ps);
+        let onsets = self.onsets.entry(cause).or_default();
+        if let Some(onset) = onsets.iter().find(is_alike) {
+            return onset.number;
+        }
+        let number = self.count;
+        onsets.push(Onset { length_ps, number });
+        self.count += 1;
+        number
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steps_of_about_one_length_are_one_incident_and_a_far_longer_one_is_another() {
+        let dumps =
+            [("lock", 65), ("lock", 63), ("disk", 65), ("lock", 17), ("lock", 260), ("lock", 259), ("lock", 900)];
+        let mut incidents = Incidents::new();
+        let numbers = dumps.map(|(cause, ms)| incidents.add(cause, Duration::from_millis(ms).into()));
+        assert_eq!(numbers, [0, 0, 1, 0, 2, 0, 2]);
     }
 }

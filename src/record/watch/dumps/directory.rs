@@ -48,8 +48,8 @@ impl Reason {
 struct Dump {
     run: PathBuf,
     reason: Reason,
-    /// What its repeats have in common.
-    incident: Option<String>,
+    /// Its program and its trigger, which its repeats have too.
+    cause: Option<String>,
     saved_at: SystemTime,
     step_length: Duration,
     bytes: u64,
@@ -61,8 +61,8 @@ static LISTED: ProcessLocal<Mutex<HashMap<PathBuf, Arc<Dump>>>> = ProcessLocal::
 impl Dump {
     fn new(reason: Reason, program: &str, trigger: Option<&Trigger>, bytes: u64) -> Self {
         let step_length = trigger.map_or(Duration::ZERO, |trigger| trigger.step_length);
-        let incident = trigger.map(|trigger| format!("{program} {:?}", trigger.incident()));
-        Self { run: PathBuf::new(), reason, incident, saved_at: SystemTime::now(), step_length, bytes }
+        let cause = trigger.map(|trigger| format!("{program} {}", trigger.what));
+        Self { run: PathBuf::new(), reason, cause, saved_at: SystemTime::now(), step_length, bytes }
     }
 
     fn of(profile: &Profile, reason: Reason) -> Self {
@@ -170,8 +170,8 @@ impl Directory {
         for run in logdir::runs(&self.logdir).unwrap_or_default() {
             let Some(reason) = Reason::of(&run).filter(|_| spared_run != Some(&run)) else { continue };
             let dump = listed_before.remove(&run).unwrap_or_else(|| Arc::new(Dump::read(&run, reason)));
-            // One with no incident may still be being written.
-            if reason == Reason::SlowStep && dump.incident.is_some() {
+            // One with no cause may still be being written.
+            if reason == Reason::SlowStep && dump.cause.is_some() {
                 listed.insert(run, Arc::clone(&dump));
             }
             dumps.push(dump);
@@ -197,7 +197,7 @@ fn remove_one(dumps: &mut Vec<Arc<Dump>>, new: &Dump, limit: Limit) -> bool {
     for dump in dumps.iter().map(Arc::as_ref).chain([new]) {
         weighed.push(Weighed {
             label: dump.reason.label(),
-            incident: dump.incident.as_deref(),
+            cause: dump.cause.as_deref(),
             age: new.saved_at.duration_since(dump.saved_at).unwrap_or_default(),
             step_length: dump.step_length,
             size: match limit {

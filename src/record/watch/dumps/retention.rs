@@ -12,6 +12,8 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
+use crate::trace::files::trigger::Incidents;
+
 /// Repeats of the last five minutes are kept about evenly, as someone may be on the way to look at them. Older ones are
 /// kept ever further apart.
 const RECENT: Duration = Duration::from_secs(300);
@@ -22,7 +24,7 @@ pub struct Weighed<'a> {
     /// The ending of its run's name, such as `panic_dump`.
     pub label: &'static str,
     /// `None` if it has no trigger, and so is an incident by itself.
-    pub incident: Option<&'a str>,
+    pub cause: Option<&'a str>,
     pub age: Duration,
     /// How long the step that triggered it was, or zero.
     pub step_length: Duration,
@@ -38,11 +40,12 @@ impl Weighed<'_> {
 
 /// The position of the dump to remove. `dumps` has the oldest first, and its last is the new one, which stays.
 pub fn least_wanted(dumps: &[Weighed]) -> Option<usize> {
-    let mut incidents: HashMap<_, Vec<usize>> = HashMap::default();
+    let mut numbers = Incidents::new();
+    let mut incidents: HashMap<usize, Vec<usize>> = HashMap::default();
     let mut singles = Vec::new();
     for (position, dump) in dumps.iter().enumerate() {
-        match dump.incident {
-            Some(incident) => incidents.entry((dump.label, incident)).or_default().push(position),
+        match dump.cause.map(|cause| numbers.add((dump.label, cause), dump.step_length.into())) {
+            Some(incident) => incidents.entry(incident).or_default().push(position),
             None => singles.push(position),
         }
     }
@@ -119,7 +122,7 @@ mod tests {
             while kept.iter().map(|dump| dump.bytes).sum::<u64>() > most_bytes {
                 let weigh = kept.iter().map(|dump| Weighed {
                     label: dump.label,
-                    incident: Some(&dump.incident),
+                    cause: Some(&dump.incident),
                     age: Duration::from_secs(now - dump.second),
                     step_length: Duration::from_millis(dump.step_ms),
                     size: dump.bytes,
