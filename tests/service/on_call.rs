@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::future::pending;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 use std::{env, fs, thread};
@@ -104,10 +104,16 @@ fn blames_the_holder(directory: &Path, since_ns: u64, until_ns: u64) -> Result<(
     if first_cause["culprit"]["name"] == "refresh_cache" { Ok(()) } else { Err(summary["findings"].clone()) }
 }
 
-fn dump_bytes(directory: &Path) -> u64 {
+fn dumps(directory: &Path) -> impl Iterator<Item = PathBuf> {
     let runs = fs::read_dir(directory.join("plugins/profile")).unwrap().map(|run| run.unwrap().path());
-    let dumps = runs.filter(|run| run.to_string_lossy().ends_with("_dump"));
-    dumps.flat_map(|dump| fs::read_dir(dump).unwrap()).map(|file| file.unwrap().metadata().unwrap().len()).sum()
+    runs.filter(|run| run.to_string_lossy().ends_with("_dump"))
+}
+
+fn dump_bytes(directory: &Path) -> u64 {
+    dumps(directory)
+        .flat_map(|dump| fs::read_dir(dump).unwrap())
+        .map(|file| file.unwrap().metadata().unwrap().len())
+        .sum()
 }
 
 #[test]
@@ -134,6 +140,29 @@ fn the_onset_of_a_recurring_fault_is_found_by_time_and_by_id_after_the_ring_has_
         let mut names = column(&all, "name");
         names.sort_by_key(|name| name.as_str());
         assert!(names.windows(2).all(|pair| pair[0] != pair[1]), "a step is counted twice");
+    });
+}
+
+#[test]
+fn a_dump_goes_on_after_its_step_also_if_a_lesser_one_came_just_before() {
+    alone(|| {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path();
+        let _recorder = FlightRecorder::options(path).threshold_of("tick", Duration::from_millis(5)).start().unwrap();
+        for (step, ms) in [10, 40].into_iter().enumerate() {
+            trace_step!("tick", step);
+            thread::sleep(Duration::from_millis(ms));
+        }
+        trace_me!("lasts to the end of the dump");
+        let incidents = || json(path, "top --last 10min")["incidents"].clone();
+        while incidents()[0].is_null() {
+            thread::sleep(Duration::from_millis(50));
+        }
+        let step_end_ns =
+            incidents().as_array().unwrap().iter().map(|incident| incident["first_unix_ns"].as_u64()).min();
+        let dump = &json(dumps(path).min().unwrap().as_path(), "summary")["hosts"][0];
+        let dump_end_ns = dump["start_unix_ns"].as_u64().unwrap() + dump["duration_ns"].as_u64().unwrap();
+        assert!(dump_end_ns >= step_end_ns.flatten().unwrap() + nanos(Duration::from_millis(45)), "{dump:#}");
     });
 }
 

@@ -10,7 +10,7 @@ use super::backlog::{Backlog, Case, Trouble};
 use super::kinds;
 use super::pace::{self, Allowance, Pace};
 use super::settings::Dumps;
-use super::step_dump::{AFTERMATH, StepDump, Style};
+use super::step_dump::{SHORTEST_AFTERMATH, StepDump, Style, end_of_aftermath_ns};
 use super::usual::{Timing, Usual};
 use crate::host::thread::Descriptors;
 use crate::host::{self, Background, Service, Work, Worker};
@@ -114,6 +114,8 @@ struct Watcher {
     noted_steps: u64,
     /// When the thread first saw that there are slow or failed steps to take.
     news_since: Option<Instant>,
+    /// The step to save once its aftermath is over. No later one takes its turn, or ever longer steps would get no dump.
+    chosen: Option<(Case, Policy)>,
     pace: Pace,
     repeats: Allowance,
     last_error: String,
@@ -128,6 +130,7 @@ impl Watcher {
             backlog: Backlog::default(),
             noted_steps: 0,
             news_since: None,
+            chosen: None,
             pace: Pace::new(),
             repeats: Allowance::new(options.dumps.parts_of_time, REPEATS_ALLOWANCE),
             last_error: String::new(),
@@ -203,12 +206,30 @@ impl Watcher {
         self.last_error = error;
     }
 
+    /// Returns how long to wait before the next round.
+    fn save_when_due(&mut self, case: Case, policy: Policy) -> Duration {
+        let left = Duration::from_nanos(end_of_aftermath_ns(case.step).saturating_sub(steady_ns()));
+        if self.takes_examples() && !left.is_zero() {
+            return left;
+        }
+        self.chosen = None;
+        // The dump will have these too.
+        self.take_notes();
+        let started = Instant::now();
+        self.save(case, policy);
+        self.pace.rest_after(started.elapsed());
+        if policy == Policy::Private {
+            self.repeats.spend_since(started);
+        }
+        Duration::ZERO
+    }
+
     /// How much longer to let slow and failed steps gather before they are taken.
     fn gathering_left(&mut self) -> Option<Duration> {
         if !self.takes_examples() || !kinds::has_news() {
             return None;
         }
-        AFTERMATH.checked_sub(self.news_since.get_or_insert_with(Instant::now).elapsed())
+        SHORTEST_AFTERMATH.checked_sub(self.news_since.get_or_insert_with(Instant::now).elapsed())
     }
 }
 
@@ -216,6 +237,9 @@ impl Service for Worker<Watcher> {}
 
 impl Work for Watcher {
     fn round(&mut self) -> Duration {
+        if let Some((case, policy)) = self.chosen {
+            return self.save_when_due(case, policy);
+        }
         if let Some(left) = self.gathering_left() {
             return left;
         }
@@ -226,17 +250,12 @@ impl Work for Watcher {
         if let Some(rest) = self.pace.rest_left() {
             return rest.min(IDLE_PAUSE);
         }
-        let Some((case, policy)) = self.next_case(self.repeats.debt().is_none()) else {
-            let debt = self.repeats.debt().filter(|_| !self.backlog.is_empty());
-            return debt.unwrap_or(IDLE_PAUSE).min(IDLE_PAUSE);
-        };
-        let started = Instant::now();
-        self.save(case, policy);
-        self.pace.rest_after(started.elapsed());
-        if policy == Policy::Private {
-            self.repeats.spend_since(started);
+        self.chosen = self.next_case(self.repeats.debt().is_none());
+        if self.chosen.is_some() {
+            return Duration::ZERO;
         }
-        Duration::ZERO
+        let debt = self.repeats.debt().filter(|_| !self.backlog.is_empty());
+        debt.unwrap_or(IDLE_PAUSE).min(IDLE_PAUSE)
     }
 }
 

@@ -18,8 +18,10 @@ use crate::{Result, Step, Value};
 
 /// A step's times by the steady clock are good to this, and to a hundredth of its length.
 const MARGIN: Duration = Duration::from_millis(1);
-/// An example goes on for this long after its step, so that the steps which the same fault held up have ended too.
-pub const AFTERMATH: Duration = Duration::from_millis(50);
+/// An example goes on after its step, so that the steps which the same fault held up have ended too. The longer the fault,
+/// the longer is their queue, so that is half of the step's length, within these bounds.
+pub const SHORTEST_AFTERMATH: Duration = Duration::from_millis(50);
+const LONGEST_AFTERMATH: Duration = Duration::from_secs(2);
 /// An example reaches at most this far back for usual steps. Any further, those of other kinds would fill it.
 const LONGEST_LEAD: Duration = Duration::from_secs(2);
 
@@ -58,7 +60,7 @@ impl StepDump<'_> {
             Style::OnlyTheStep => start_ns..=end_ns,
             Style::Examples => {
                 let compared_ns = self.case.compared_since_ns.unwrap_or(start_ns).saturating_sub(nanos(MARGIN));
-                compared_ns.clamp(start_ns.saturating_sub(nanos(LONGEST_LEAD)), start_ns)..=end_ns + nanos(AFTERMATH)
+                compared_ns.clamp(start_ns.saturating_sub(nanos(LONGEST_LEAD)), start_ns)..=end_of_aftermath_ns(step)
             }
         }
     }
@@ -127,4 +129,9 @@ impl StepDump<'_> {
 
 fn margin_ns(step: Timing) -> u64 {
     nanos(MARGIN + step.length / 100)
+}
+
+/// When an example of this step ends, on the steady clock.
+pub fn end_of_aftermath_ns(step: Timing) -> u64 {
+    step.end_ns + nanos((step.length / 2).clamp(SHORTEST_AFTERMATH, LONGEST_AFTERMATH))
 }
