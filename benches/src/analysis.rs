@@ -11,7 +11,7 @@ use crate::measure::PROCESSES;
 use crate::resident::MIB;
 use crate::table::Table;
 use crate::workloads::executor::{SCOPES_PER_STEP, STEPS_PER_MILLION};
-use crate::workloads::{SavedTrace, Workload};
+use crate::workloads::{SavedTrace, Workload, flat};
 use crate::xprof::XProf;
 
 const HOSTS: usize = 1000;
@@ -19,17 +19,23 @@ const STEPS_PER_HOST: usize = 50;
 
 pub fn print_beside(xprof: &XProf) {
     let traceme = Traceme::build();
-    let trace = SavedTrace::record(Workload::Executor, STEPS_PER_MILLION);
+    let executor = SavedTrace::record(Workload::Executor, STEPS_PER_MILLION);
+    compare(&traceme, xprof, &executor, SCOPES_PER_STEP).print("1M events of the executor", 1);
+    let flat = SavedTrace::record(Workload::Flat, 1_000_000 / flat::EVENTS_PER_STEP);
+    compare(&traceme, xprof, &flat, flat::EVENTS_PER_STEP).print("1M events on one thread", 1);
+}
+
+fn compare(traceme: &Traceme, xprof: &XProf, trace: &SavedTrace, scopes_per_step: usize) -> Table {
     let mut table = Table::default();
     for _ in 0..PROCESSES {
         let theirs = xprof.run("framework_op_stats", &trace.path);
-        assert_eq!(theirs.scopes, trace.steps * SCOPES_PER_STEP, "the scopes in XProf's table");
-        let ours = op_stats(&traceme, &trace.path, trace.steps);
+        assert_eq!(theirs.scopes, trace.steps * scopes_per_step, "the scopes in XProf's table");
+        let ours = op_stats(traceme, &trace.path, trace.steps, scopes_per_step);
         add_cost(&mut table, "`traceme op-stats`", ours.seconds, ours.peak_bytes);
         add_cost(&mut table, "XProf's `framework_op_stats`", theirs.seconds, theirs.peak_bytes);
         add_row(&mut table, "XProf ÷ traceme", theirs.seconds / ours.seconds, theirs.peak_bytes / ours.peak_bytes);
     }
-    table.print("1M events", 1);
+    table
 }
 
 pub fn print_scaling() {
@@ -48,7 +54,7 @@ pub fn print_scaling() {
     let mut table = Table::default();
     for _ in 0..PROCESSES {
         for (row, path, steps) in cases {
-            let run = op_stats(&traceme, path, steps);
+            let run = op_stats(&traceme, path, steps, SCOPES_PER_STEP);
             add_cost(&mut table, row, run.seconds, run.peak_bytes);
             table.add(row, "cores in use", run.cpu_seconds / run.seconds);
         }
@@ -66,7 +72,7 @@ fn add_row(table: &mut Table, row: &str, time: f64, memory: f64) {
 }
 
 /// Its file must have this many steps over all hosts, and all of their scopes.
-fn op_stats(traceme: &Traceme, path: &Path, steps: usize) -> CommandRun {
+fn op_stats(traceme: &Traceme, path: &Path, steps: usize, scopes_per_step: usize) -> CommandRun {
     let directory = tempfile::tempdir().expect("a temporary directory");
     let output = directory.path().join("op_stats.pb");
     let run = traceme.run("op-stats", path, &["-o".as_ref(), output.as_os_str()]);
@@ -76,6 +82,6 @@ fn op_stats(traceme: &Traceme, path: &Path, steps: usize) -> CommandRun {
     let ops = &stats.host_op_metrics_db.as_ref().expect("a table of host ops").metrics_db;
     let scopes: usize = ops.iter().filter(|op| op.name != "IDLE").map(|op| op.occurrences as usize).sum();
     assert_eq!(found_steps, steps, "the steps found");
-    assert_eq!(scopes, steps * SCOPES_PER_STEP, "the scopes found");
+    assert_eq!(scopes, steps * scopes_per_step, "the scopes found");
     run
 }

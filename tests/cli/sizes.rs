@@ -44,3 +44,13 @@ fn paths_in_json_come_host_by_host() {
     assert_eq!(ran.column("host"), ["a.pb", "a.pb", "b.pb", "b.pb"]);
     assert!(desk.trace("c.pb", "load[0,5]").run("critical-path c.pb --json").column("host").is_empty());
 }
+
+#[test]
+fn a_report_draws_fewer_timelines_of_steps_that_each_overlap_the_whole_trace() {
+    let steps = in_a_row(400, |step| format!("request[{step},600000]{{_r=1,_a=1,step_num={step}}} /"));
+    let work = in_a_row(50_000, |op| format!("update[{},5]", 1000 + 10 * op));
+    let ran = Desk::new().trace("t.pb", &format!("{steps} {work}")).run("report t.pb -o r.html --json");
+    // Each has 50,400 events in its time, so 159 of them have over 8 million.
+    let left_out = ran.json()["left_out"].to_string();
+    assert!(left_out.contains("The timelines of 241 other steps"), "{left_out}");
+}

@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 pub mod busy;
 pub mod executor;
+pub mod flat;
 mod service;
 mod small_steps;
 
@@ -17,19 +18,24 @@ use crate::measure::{argument, in_child};
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Workload {
     Executor,
+    Flat,
     SmallSteps,
     Service,
 }
 
 impl Workload {
-    /// Returns the number of events. The executor's trace is left ungrouped, so that its readers have that to do too.
+    /// Returns the number of events. Two of the traces are left ungrouped, so that their readers have that to do too.
     pub fn record(self, steps: usize, path: &Path) -> usize {
-        let options = Options::default().group(!matches!(self, Self::Executor)).memory_limit(2 << 30);
+        let options = Options::default().group(!matches!(self, Self::Executor | Self::Flat)).memory_limit(2 << 30);
         let tracer = HostTracer::start(options).expect("a capture");
         let events_per_step = match self {
             Self::Executor => {
                 executor::run(steps);
                 Some(executor::EVENTS_PER_STEP)
+            }
+            Self::Flat => {
+                flat::run(steps);
+                Some(flat::EVENTS_PER_STEP)
             }
             Self::SmallSteps => {
                 small_steps::run(steps);
