@@ -138,6 +138,9 @@ def large_row(program: Path, commands: list[str], divisor: int, name: str) -> di
     size = shape.size // divisor
     with written(shape, size // 10) as smaller, written(shape, size) as larger:
         for command, cell in row.items():
+            # Many dense files have no steps.
+            if shape.is_dense and command == "step":
+                continue
             with noting_failure(cell):
                 before = measure.usage_of(command_line(program, command, smaller))
                 after = measure.usage_of(command_line(program, command, larger))
