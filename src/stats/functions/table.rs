@@ -2,12 +2,14 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
 use super::owners::Owner;
-use super::sampled::{MissingStacks, Sampled, Sighting};
+use super::sampled::{MissingStacks, Sampled};
 use super::scopes::thread_names;
+use super::stack::Stack;
 use crate::Profile;
 use crate::base::time::Time;
 use crate::stats::ops::paths::names_round;
@@ -83,6 +85,14 @@ struct Totals {
     by_library: BTreeMap<String, Time>,
 }
 
+/// The samples of one stack, so that its functions are looked up once.
+struct StackSum<'a> {
+    stack: &'a Stack,
+    is_in_scope: bool,
+    time: Time,
+    samples: u64,
+}
+
 /// Sampled time by function, for one host or many. It displays as a table.
 ///
 /// ```
@@ -116,22 +126,28 @@ impl FunctionTable {
         let sampled = Sampled::of(profile);
         let threads = thread_names(profile);
         let picked = query.step.as_ref().map(|step| step.pick(trace));
+        let mut by_stack = HashMap::default();
         for (sighting, scope) in sampled.all.iter().zip(sampled.scopes(profile)) {
             let step = scope.and_then(|scope| trace.events[scope].group_index());
             let is_in_step = picked.as_ref().is_none_or(|picked| step.is_some_and(|step| picked[step]));
             let is_on_thread = contains(threads.get(&sighting.thread).unwrap_or(&""), &query.thread);
             let has_op = |scope| names_round(profile, scope).iter().any(|op| contains(&trace.strings[*op], &query.op));
             if is_in_step && is_on_thread && (query.op.is_none() || scope.is_some_and(has_op)) {
-                table.add(sighting, scope.is_some(), query);
+                let is_in_scope = scope.is_some();
+                let unseen = StackSum { stack: &sighting.stack, is_in_scope, time: Time::ZERO, samples: 0 };
+                let sum = by_stack.entry((Arc::as_ptr(&sighting.stack), is_in_scope)).or_insert(unseen);
+                sum.time += Time::from_ps(sighting.time());
+                sum.samples += 1;
             }
+        }
+        for sum in by_stack.into_values() {
+            table.add(sum, query);
         }
         table.rows.retain(|function, _| contains(function, &query.name));
         table
     }
 
-    fn add(&mut self, sighting: &Sighting, is_in_scope: bool, query: &FunctionQuery) {
-        let stack = &sighting.stack;
-        let time = Time::from_ps(sighting.time());
+    fn add(&mut self, StackSum { stack, is_in_scope, time, samples }: StackSum, query: &FunctionQuery) {
         let is_idle = stack.is_blocked && !is_in_scope && !query.has_all;
         if is_idle && stack.charged().is_none_or(|function| function.owner != Owner::Program) {
             return;
@@ -152,8 +168,8 @@ impl FunctionTable {
         for name in listed {
             let totals = self.rows.entry(name.into()).or_default();
             *(if stack.is_blocked { &mut totals.sums.blocked } else { &mut totals.sums.cpu }) += time;
-            totals.sums.samples += 1;
-            totals.sums.cut_samples += u64::from(stack.is_cut);
+            totals.sums.samples += samples;
+            totals.sums.cut_samples += if stack.is_cut { samples } else { 0 };
             if name == charged.name && !is_idle {
                 totals.sums.self_time += time;
                 let library = if query.has_all { Some(charged.library.as_str()) } else { stack.library() };
