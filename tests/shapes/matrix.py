@@ -40,7 +40,7 @@ COUNTED = ["summary", "tree", "step", "diff", "op-stats", "json", "report", "top
 
 MOST_BYTES_PER_FILE_BYTE = 8
 # These miss that limit, and must get no worse.
-OVER_THE_LIMIT = {("report", "names"): 10, ("report", "kinds"): 10, ("report", "samples"): 12, ("parquet", "hosts"): 10}
+OVER_THE_LIMIT = {("report", "names"): 9, ("report", "kinds"): 9, ("report", "samples"): 9, ("parquet", "hosts"): 10}
 # An event of two bytes takes 32 in memory, so no such ratio holds for a dense file. None is over 8 MB.
 MOST_DENSE_BYTES = 2 << 30
 # Each thread has buffers of its own, so the figures would depend on the machine.
