@@ -1,6 +1,6 @@
 //! `trace_add!`, and the numbers that it takes.
 
-use crate::buffer::{Addition, Admitted, sums};
+use crate::buffer::{Addition, Admitted, ThreadState, sums};
 use crate::format::{Amount, Key, Tag};
 use crate::local::{self, RECORDER};
 use crate::site::Site;
@@ -97,16 +97,22 @@ impl<T: Addend> Addend for &T {
 
 /// The numbers of one call, as nested pairs, whose types let the compiler fold their tags to constants.
 pub trait Addends {
+    const COUNT: u8;
+
     /// Gives each with its place, which is `first` for the first.
     fn each(&self, first: u8, visit: impl FnMut(u8, Amount));
 }
 
 impl Addends for () {
+    const COUNT: u8 = 0;
+
     #[inline(always)]
     fn each(&self, _: u8, _: impl FnMut(u8, Amount)) {}
 }
 
 impl<A: Addend, Rest: Addends> Addends for (&A, Rest) {
+    const COUNT: u8 = 1 + Rest::COUNT;
+
     #[inline(always)]
     fn each(&self, first: u8, mut visit: impl FnMut(u8, Amount)) {
         visit(first, self.0.amount());
@@ -117,30 +123,47 @@ impl<A: Addend, Rest: Addends> Addends for (&A, Rest) {
 /// Not inlined, to keep call sites small; sites with the same types share one copy.
 #[inline(never)]
 pub fn add<A: Addends>(site: &Site, admitted: Admitted, addends: A) {
-    let mut audience = admitted.audience;
-    while let Some((slot, others)) = audience.split_likely(0) {
-        audience = others;
-        addends.each(
-            0,
-            #[inline(always)]
-            |index, amount| {
-                let addition = Addition { site: admitted.site(), index, slot, amount };
-                let is_added = local::peek(
-                    #[inline(always)]
-                    |thread| sums::try_add(&RECORDER, thread, addition),
-                );
-                if !is_added {
-                    add_slowly(site, addition);
-                }
-            },
-        );
+    let added = local::peek(
+        #[inline(always)]
+        |thread| add_in_place(thread, admitted, &addends),
+    );
+    if added < A::COUNT {
+        add_rest(site, admitted, addends, added);
     }
 }
 
-#[cold]
+/// The usual case of one capture, in which the sums have records already. Returns how many of the first it added.
+#[inline(always)]
+fn add_in_place(thread: &ThreadState, admitted: Admitted, addends: &impl Addends) -> u8 {
+    let Some((slot, others)) = admitted.audience.split_first() else { return 0 };
+    let Some(scope) = thread.open_scopes.innermost_at_hand().filter(|_| others.is_empty()) else { return 0 };
+    let mut added = 0;
+    addends.each(
+        0,
+        #[inline(always)]
+        |index, amount| {
+            let addition = Addition { site: admitted.site(), index, slot, amount };
+            if added == index && sums::try_add(&RECORDER, thread, addition, Some(scope)) {
+                added += 1;
+            }
+        },
+    );
+    added
+}
+
 #[inline(never)]
-fn add_slowly(site: &Site, addition: Addition) {
-    if let Some(Key::Arg(key)) = site.keys.get(usize::from(addition.index)) {
+fn add_rest(site: &Site, admitted: Admitted, addends: impl Addends, first: u8) {
+    addends.each(0, |index, amount| {
+        if index >= first {
+            add_in_each_capture(site, admitted, index, amount);
+        }
+    });
+}
+
+fn add_in_each_capture(site: &Site, admitted: Admitted, index: u8, amount: Amount) {
+    let Some(Key::Arg(key)) = site.keys.get(usize::from(index)) else { return };
+    for slot in admitted.audience.slots() {
+        let addition = Addition { site: admitted.site(), index, slot, amount };
         local::with_thread(|thread| sums::add(&RECORDER, thread, addition, key));
     }
 }

@@ -94,20 +94,16 @@ impl OpenScopes {
     }
 
     /// `None` also if it is too deep to be listed.
-    #[inline(always)]
     pub fn innermost(&self) -> Option<Scope> {
-        let last = self.shallow.get(self.depth.get().wrapping_sub(1)).and_then(Cell::get);
-        match last {
-            Some(listed) if listed.is_open() => Some(listed.scope),
-            _ => self.innermost_slowly(),
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn innermost_slowly(&self) -> Option<Scope> {
         self.pop_ended();
         Some(self.last()?.scope)
+    }
+
+    /// The same, if the last in the list is shallow and still open, as it nearly always is.
+    #[inline(always)]
+    pub fn innermost_at_hand(&self) -> Option<Scope> {
+        let last = self.shallow.get(self.depth.get().wrapping_sub(1))?.get()?;
+        last.is_open().then_some(last.scope)
     }
 
     /// Those that are listed and still open.

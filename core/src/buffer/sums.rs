@@ -3,20 +3,20 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::handle::Scope;
 use super::recorder::Recorder;
 use super::running_sums::{Addition, Name, Place};
 use super::thread_state::ThreadState;
 use crate::format::{Amount, Encode, EventId, LateId, SliceSink, SumRecord};
 use crate::platform::MOST_CAPTURES;
 
-/// Adds to a sum that has a record in the thread's chunk. False if it has none.
+/// Adds to a sum of `scope` that has a record in the thread's chunk. False if it has none.
 #[inline(always)]
-pub fn try_add(recorder: &Recorder, thread: &ThreadState, addition: Addition) -> bool {
+pub fn try_add(recorder: &Recorder, thread: &ThreadState, addition: Addition, scope: Option<Scope>) -> bool {
     let capture = recorder.running(addition.slot);
-    let name = Name::new(addition, capture, thread.open_scopes.innermost());
-    let Some(sum) = thread.sums.find(name) else { return false };
-    let segment = thread.writers[addition.slot % MOST_CAPTURES].segment(capture);
-    let Some(place) = sum.place.get().filter(|place| Some(place.segment) == segment) else { return false };
+    let Some(segment) = thread.writers[addition.slot % MOST_CAPTURES].segment(capture) else { return false };
+    let Some(sum) = thread.sums.find(Name::new(addition, capture, scope)) else { return false };
+    let Some(place) = sum.place.get().filter(|place| place.segment == segment) else { return false };
     sum.add(addition.amount);
     let [total, addends] = place.words;
     total.store(sum.total.get(), Relaxed);
@@ -24,11 +24,14 @@ pub fn try_add(recorder: &Recorder, thread: &ThreadState, addition: Addition) ->
     true
 }
 
-/// Adds to a sum, and writes a record of it. If the capture has no room, it counts the loss.
+/// Adds to a sum, and writes a record of it if the chunk has none. If the capture has no room, it counts the loss.
 pub fn add(recorder: &Recorder, thread: &ThreadState, addition: Addition, key: &str) {
+    let scope = thread.open_scopes.innermost();
+    if try_add(recorder, thread, addition, scope) {
+        return;
+    }
     let Addition { slot, amount, .. } = addition;
     let capture = recorder.running(slot);
-    let scope = thread.open_scopes.innermost();
     let name = Name::new(addition, capture, scope);
     let sum = thread.sums.find(name).unwrap_or_else(|| {
         let event = scope.and_then(|_| owner(recorder, thread, slot));
