@@ -2,12 +2,12 @@
 
 use std::fmt::Write;
 
-use foldhash::HashMap;
-use traceme_core::__runtime::{EventId, Kind, LateId, Record, Stored, StoredLateKey, records};
+use traceme_core::__runtime::{Kind, LateId, Record, Stored, StoredLateKey, records};
 
-use super::decode::{Decoded, Input, Shape, Span};
+use super::decode::{Decoded, Input, Span};
 use super::plans::{self, Field, Plan, Plans};
-use super::segments::{Batch, slots_for};
+use super::segments::Batch;
+use super::targets::{Place, Target, Targets};
 use super::types::Types;
 use crate::trace::model::{Event, Flags, Stat, StatKind, names};
 
@@ -15,20 +15,6 @@ use crate::trace::model::{Event, Flags, Stat, StatKind, names};
 pub const MOST_STATS: u16 = 1024;
 /// The key of a site can have any length, and the mark of each value that was cut repeats it.
 const LONGEST_MARKED_KEY: usize = 4096;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Place {
-    /// An index into the trace's events.
-    Slot(u32),
-    Span(u32),
-}
-
-/// An event that has late values.
-#[derive(Clone, Copy)]
-pub struct Target {
-    pub place: Place,
-    site: u32,
-}
 
 /// A batch and its thread, which the table of open spans lacks.
 type WrittenBatch<'a> = (Option<u32>, &'a Batch<'a>);
@@ -71,12 +57,12 @@ pub fn attach(input: &Input, decoded: &mut Decoded, types: &mut Types) -> u64 {
     if batches.is_empty() {
         return decoded.counts.announced;
     }
-    let targets = find_targets(input, late_records(&batches).map(|(_, record)| record), decoded);
+    let mut targets = Targets::find(input, late_records(&batches).map(|(_, record)| record), decoded);
     let mut values = Vec::new();
     for (writer, record) in late_records(&batches) {
         let event = record.late_id().event;
-        if let Some(Some(target)) = targets.get(&event) {
-            values.push(LateValue { target: *target, record, is_from_elsewhere: writer != Some(event.thread) });
+        if let Some(target) = targets.get(event) {
+            values.push(LateValue { target, record, is_from_elsewhere: writer != Some(event.thread) });
         }
     }
     drop(targets);
@@ -98,41 +84,6 @@ pub fn attach(input: &Input, decoded: &mut Decoded, types: &mut Types) -> u64 {
 fn late_records<'a>(batches: &[WrittenBatch<'a>]) -> impl Iterator<Item = (Option<u32>, Record<'a>)> {
     let all = batches.iter().flat_map(|(writer, batch)| records(batch.words).map(|record| (*writer, record)));
     all.filter(|(_, record)| record.kind().is_late() && !record.is_sum())
-}
-
-/// For each event that a late value names: where it is, if the trace has it.
-pub fn find_targets<'a>(
-    input: &Input,
-    values: impl Iterator<Item = Record<'a>>,
-    decoded: &Decoded,
-) -> HashMap<EventId, Option<Target>> {
-    let mut targets = HashMap::default();
-    for record in values {
-        targets.insert(record.late_id().event, None);
-    }
-    if targets.is_empty() {
-        return targets;
-    }
-    for (index, span) in decoded.spans.iter().enumerate() {
-        if let Some(target) = targets.get_mut(&span.id) {
-            *target = Some(Target { place: Place::Span(index as u32), site: span.site });
-        }
-    }
-    for thread in input.threads {
-        let mut slot = thread.slots.start;
-        for record in thread.segments.iter().flat_map(|segment| records(segment.batch.words)) {
-            let slot_count = slots_for(record.kind());
-            if slot_count > 0
-                && decoded.notes[slot].shape != Shape::Vacant
-                && let Some(target) = targets.get_mut(&record.event_id(thread.serial))
-            {
-                let place = Place::Slot((decoded.first_slot + slot) as u32);
-                *target = Some(Target { place, site: record.header.number() });
-            }
-            slot += slot_count;
-        }
-    }
-    targets
 }
 
 fn link_ids(list: &PartialText) -> Vec<u64> {

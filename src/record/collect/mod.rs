@@ -21,6 +21,7 @@ mod segments;
 mod site_cache;
 mod stand_ins;
 mod sums;
+mod targets;
 mod texts;
 mod thread_names;
 mod threads;

@@ -6,8 +6,9 @@ use foldhash::HashMap;
 use traceme_core::__runtime::{Record, Stored, StoredKey, StoredLateKey};
 
 use super::decode::{Decoded, Input};
-use super::late::{self, MOST_STATS, Place};
+use super::late::MOST_STATS;
 use super::plans::Field;
+use super::targets::{Place, Targets, order_of};
 use super::types::Types;
 use crate::trace::model::names::link_type;
 use crate::trace::model::{Stat, StatKind, Str, Trace, names};
@@ -66,12 +67,12 @@ pub fn attach(input: &Input, decoded: &mut Decoded, types: &mut Types, started: 
         return unattached;
     }
     keep_latest(&mut records);
-    let targets = late::find_targets(input, records.iter().copied(), decoded);
+    let mut targets = Targets::find(input, records.iter().copied(), decoded);
     let tasks = tasks_by_id(types.trace, decoded);
     let mut placed = Vec::with_capacity(records.len());
     for record in records {
         let event = record.late_id().event;
-        match targets.get(&event).copied().flatten() {
+        match targets.get(event) {
             Some(target) => placed.push((task_or_self(types.trace, target.place, &tasks), record)),
             None if event.start < started => unattached.count(record),
             // Its scope is among the events that the trace lacks, which are counted.
@@ -107,7 +108,8 @@ impl Unattached {
 
 /// A running sum is written again in each chunk that it is added to in. What is left is in the order of first use.
 fn keep_latest(records: &mut Vec<Record>) {
-    records.sort_by_key(|record| (record.late_id().event, record.late_id().serial, u64::MAX - record.addends()));
+    records
+        .sort_by_key(|record| (order_of(record.late_id().event), record.late_id().serial, u64::MAX - record.addends()));
     records.dedup_by_key(|record| record.late_id());
 }
 
