@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use traceme::stats::{Analysis, Cause, Finding, HostAnalysis, Reason};
+use traceme::stats::{Analysis, Cause, Finding, HostAnalysis, Reason, ThreadState};
 use traceme::{HostTracer, Options, Profile, trace_task};
 
 use crate::query::Query;
@@ -85,7 +85,8 @@ pub async fn run(plant: Plant, number: usize) -> Result<String, String> {
 
     let (cause, finding) = first_cause(profile.clone(), &["node"], &step)?;
     let other_step = cause.culprit.as_ref().and_then(|culprit| culprit.step.as_deref());
-    let is_in_node = cause.culprit.is_none() && cause.name == format!("{name} [node={node}]");
+    let is_own_doing = cause.culprit.is_none() && cause.state != Some(ThreadState::Ready);
+    let is_in_node = is_own_doing && cause.name == format!("{name} [node={node}]");
     let is_right = match plant {
         Plant::CompetingQuery => return if other_step == Some("report 0") { Ok(finding) } else { Err(finding) },
         Plant::Skew => {
