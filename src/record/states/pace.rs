@@ -11,8 +11,9 @@ const IDLE_DIVISOR: u64 = 4;
 /// Before an idle pause longer than this, the next event is asked to end it.
 const LONGEST_UNWATCHED_PAUSE_NS: u64 = 7_000_000;
 
-/// The sampler may use 1 ns of CPU time in this many, which is 0.9% of a core.
-const BUDGET_DIVISOR: u64 = 111;
+/// The sampler may use 1 ns of CPU time in this many, which is 0.9% of a core. In a debug build a round costs several times
+/// as much, so it gets five times that, or its readings would be too far apart to explain a step.
+const BUDGET_DIVISOR: u64 = if cfg!(debug_assertions) { 22 } else { 111 };
 /// The most CPU time that may be saved up, for when many threads start or wake together.
 const MOST_CREDIT_NS: i64 = 8_000_000;
 /// Threads that are not busy are read only with credit beyond this, which is kept for those that are.
@@ -85,7 +86,7 @@ mod tests {
     fn cheap_rounds_come_every_5_ms_and_costly_ones_keep_to_the_budget() {
         assert_eq!(run(30_000, true).1, Pause { length: Duration::from_millis(5), ends_on_event: false });
         let (share, _) = run(3_000_000, true);
-        assert!((0.008..0.0095).contains(&share), "{share}");
+        assert!((0.9..1.05).contains(&(share * BUDGET_DIVISOR as f64)), "{share}");
     }
 
     #[test]
