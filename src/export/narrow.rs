@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use crate::stats::StepSelector;
-use crate::trace::model::{Event, Flags, Piece, Seam, Trace};
+use crate::trace::model::{Event, Flags, Piece, Trace};
 use crate::{Error, Profile, Result};
 
 /// What to export. The default is everything.
@@ -190,17 +190,10 @@ impl Sieve {
     }
 
     fn is_elsewhere(&self, trace: &Trace, index: usize) -> bool {
-        let Some(piece) = self.piece else { return false };
         let event = &trace.events[index];
-        if self.repeated.contains_key(&index) {
-            return true;
-        }
-        // A step is chosen in one of two files that overlap, so all that this file has of it is wanted.
-        if event.group_index().is_some() && self.steps.as_ref().is_some_and(|steps| steps.include(event)) {
-            return piece.start.is_some_and(|seam| seam.is_gap() && !belongs_after(seam, trace, event));
-        }
-        piece.start.is_some_and(|seam| !belongs_after(seam, trace, event))
-            || piece.end.is_some_and(|seam| belongs_after(seam, trace, event))
+        let is_chosen =
+            || event.group_index().is_some() && self.steps.as_ref().is_some_and(|steps| steps.include(event));
+        self.piece.is_some() && (self.repeated.contains_key(&index) || !trace.owns_event(event, is_chosen()))
     }
 
     fn verdict(&self, trace: &Trace, index: usize) -> Verdict {
@@ -242,12 +235,6 @@ impl Sieve {
     pub fn kept_time(&self) -> RangeInclusive<i64> {
         self.kept.0.max(*self.time.start())..=self.kept.1.min(*self.time.end())
     }
-}
-
-/// Whether the event is the later file's: it ends after the seam, or its step does and that file has all of the step.
-fn belongs_after(seam: Seam, trace: &Trace, event: &Event) -> bool {
-    let step = event.group_index().map(|index| &trace.groups[index]);
-    event.end() > seam.at || step.is_some_and(|step| step.end > seam.at && step.start >= seam.later_start)
 }
 
 /// Saturates.

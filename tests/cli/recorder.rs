@@ -1,4 +1,4 @@
-//! `export` and `diff` on a flight recorder's directory, where one process has left several dumps.
+//! Commands on a flight recorder's directory, where one process has left several dumps.
 
 use std::ops::Range;
 
@@ -58,6 +58,16 @@ fn the_dumps_of_a_process_are_exported_as_one_host_with_each_step_once() {
     let mut processes = sorted(labels.map(|label| format!("{} {}", label["pid"], label["args"]["name"])).collect());
     processes.dedup();
     assert_eq!(processes.len(), 2, "{processes:?}");
+}
+
+#[test]
+fn the_op_table_counts_an_event_once_though_two_dumps_have_it() {
+    let desk = two_processes();
+    for choice in ["--where user=ann", "--last 1s"] {
+        let query = desk.run(&format!("ops traces {choice} --name query --json"));
+        assert_eq!(query.column("count"), [5], "{choice}");
+        assert_eq!(query.column("per_step_ns"), [MS], "{choice}");
+    }
 }
 
 #[test]

@@ -129,10 +129,13 @@ impl FunctionTable {
         let mut by_stack = HashMap::default();
         for (sighting, scope) in sampled.all.iter().zip(sampled.scopes(profile)) {
             let step = scope.and_then(|scope| trace.events[scope].group_index());
-            let is_in_step = picked.as_ref().is_none_or(|picked| step.is_some_and(|step| picked[step]));
+            let counts = match &picked {
+                Some(picked) => step.is_some_and(|step| picked[step]),
+                None => trace.piece.is_none_or(|piece| piece.has_end(sighting.until)),
+            };
             let is_on_thread = contains(threads.get(&sighting.thread).unwrap_or(&""), &query.thread);
             let has_op = |scope| names_round(profile, scope).iter().any(|op| contains(&trace.strings[*op], &query.op));
-            if is_in_step && is_on_thread && (query.op.is_none() || scope.is_some_and(has_op)) {
+            if counts && is_on_thread && (query.op.is_none() || scope.is_some_and(has_op)) {
                 let is_in_scope = scope.is_some();
                 let unseen = StackSum { stack: &sighting.stack, is_in_scope, time: Time::ZERO, samples: 0 };
                 let sum = by_stack.entry((Arc::as_ptr(&sighting.stack), is_in_scope)).or_insert(unseen);

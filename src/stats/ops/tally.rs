@@ -154,7 +154,8 @@ fn step_counts(trace: &Trace, picked: Option<&[bool]>) -> StepCounts<Str> {
     for steps in trace.groups.chunk_by(|a, b| a.kind == b.kind) {
         let positions = first..first + steps.len();
         first = positions.end;
-        let count = positions.filter(|step| picked.is_none_or(|picked| picked[*step])).count();
+        let count =
+            positions.filter(|step| picked.map_or(trace.owns(&trace.groups[*step]), |picked| picked[*step])).count();
         *counts.entry(steps[0].kind).or_default() += count as u64;
     }
     counts
@@ -208,9 +209,9 @@ fn tally_share<'a>(
     share: Range<usize>,
 ) -> Vec<ShareRow<'a>> {
     let trace = &profile.trace;
-    let is_in_picked_step = |event: &Event| match picked_steps {
-        Some(picked) => event.group_index().is_some_and(|group| picked[group]),
-        None => true,
+    let counts = |event: &Event| match picked_steps {
+        Some(picked) => event.group_index().is_some_and(|group| picked[group]) && trace.owns_event(event, true),
+        None => trace.owns_event(event, false),
     };
     let per = query.per.as_ref().and_then(|key| stored_key(trace, key));
     let per_count = query.per.as_deref().filter(|_| per.is_none() && trace.counts_allocations());
@@ -228,7 +229,7 @@ fn tally_share<'a>(
         let clock = is_on_tpu(trace, section.line).then(|| TpuClock::of(trace));
         visit_section(trace, &section, |index, self_time| {
             let event = &trace.events[index];
-            let Some(row) = is_in_picked_step(event).then(|| keys.label_of(index)).flatten() else { return };
+            let Some(row) = counts(event).then(|| keys.label_of(index)).flatten() else { return };
             if row as usize == tallies.len() {
                 tallies.push(EventTally::new(empty_row.clone()));
             }

@@ -1,8 +1,9 @@
 //! The process that recorded a trace, and the time of which the trace has all events.
 
-use super::event::Value;
+use super::event::{Event, Value};
 use super::excerpt::{PS_PER_NS, Window};
 use super::names;
+use super::piece::{Piece, Seam};
 use super::trace::{Group, Trace};
 use crate::base::time::Time;
 
@@ -57,5 +58,23 @@ impl Trace {
     /// Whether the step counts: it was asked for, and belongs to no other piece of the same process.
     pub fn owns(&self, step: &Group) -> bool {
         self.piece.is_none_or(|piece| piece.has_end(step.end)) && self.only_kind.is_none_or(|kind| kind == step.kind)
+    }
+
+    /// Whether the event belongs to no other piece of the same process. `is_in_chosen_step` is for a command that reads
+    /// only some steps: each is chosen in one of two files that overlap, so all that this file has of it is wanted.
+    #[inline]
+    pub fn owns_event(&self, event: &Event, is_in_chosen_step: bool) -> bool {
+        let Some(Piece { start, end }) = self.piece else { return true };
+        if is_in_chosen_step {
+            return start.is_none_or(|seam| !seam.is_gap() || self.belongs_after(seam, event));
+        }
+        start.is_none_or(|seam| self.belongs_after(seam, event))
+            && end.is_none_or(|seam| !self.belongs_after(seam, event))
+    }
+
+    /// Whether the event is the later file's: it ends after the seam, or its step does and that file has all of the step.
+    fn belongs_after(&self, seam: Seam, event: &Event) -> bool {
+        let step = event.group_index().map(|index| &self.groups[index]);
+        event.end() > seam.at || step.is_some_and(|step| step.end > seam.at && step.start >= seam.later_start)
     }
 }
