@@ -16,8 +16,8 @@ const LARGEST_DEFAULT: usize = 1024 * MIB;
 const SMALLEST_PEAK: usize = 40 * MIB;
 /// The smallest budget for making a profile, however much the buffers hold.
 const SMALLEST_BUDGET: usize = 8 * MIB;
-/// What threads, caches and the file's buffers take, whatever the size of the trace.
-const OVERHEAD: usize = 8 * MIB;
+/// What threads, caches, the file's buffers and the pages of our own code take, whatever the size of the trace.
+const OVERHEAD: usize = 10 * MIB;
 
 #[derive(Clone, Copy)]
 pub struct Limit {
