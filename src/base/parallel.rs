@@ -58,6 +58,16 @@ pub fn each<T>(threads: usize, items: impl Iterator<Item = T> + Send, work: impl
     fold(threads, items, || (), |(), item| work(item));
 }
 
+/// Runs two jobs on this many events side by side, so that each can use the cores while the other has a serial phase.
+/// Both may start threads of their own, so under a limit they run one after the other.
+#[cfg(feature = "export")]
+pub fn both<A, B: Send>(events: usize, first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
+    if LIMIT.get().is_some() || threads_for(events) == 1 {
+        return (first(), second());
+    }
+    host::thread::join(first, second)
+}
+
 /// Gives each item to `work` along with its thread's state, and returns the states.
 pub fn fold<T, S: Send>(
     threads: usize,
@@ -170,6 +180,15 @@ mod tests {
         assert_eq!(with_threads(1, || with_threads(5, threads_used)), 1);
         assert!(panic::catch_unwind(|| with_threads(1, || panic!("planted"))).is_err());
         assert_eq!(threads_used(), unlimited);
+    }
+
+    #[cfg(feature = "export")]
+    #[test]
+    fn two_jobs_under_a_limit_start_no_thread() {
+        let here = thread::current().id();
+        let threads = || both(usize::MAX, || thread::current().id(), || thread::current().id());
+        assert_eq!(with_threads(2, threads), (here, here));
+        assert_eq!(threads().1 != here, threads_used() > 1);
     }
 
     #[test]

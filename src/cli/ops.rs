@@ -2,7 +2,7 @@
 
 use crate::base::text::counted;
 use crate::render::ops::OpRows;
-use crate::stats::ops::table::{ListedOp, keep_first};
+use crate::stats::ops::table::ListedOp;
 use crate::stats::{OpColumn, OpQuery, OpTable};
 use clap::Args;
 use parking_lot::Mutex;
@@ -56,10 +56,9 @@ pub fn run(args: &OpsArgs) -> Outcome {
     })?;
 
     let table = all_ops.into_inner();
-    let mut ops = table.listed(args.sort);
-    warn_of_unused_keys(args, &ops);
-    let count = ops.len();
-    keep_first(&mut ops, args.top.unwrap_or(if args.view.json { count } else { MOST_BY_DEFAULT }));
+    warn_of_unused_keys(args, &table);
+    let count = table.len();
+    let ops = table.first(args.sort, args.top.unwrap_or(if args.view.json { count } else { MOST_BY_DEFAULT }));
     let rows = ops.iter().copied().map(ListedOp::to_row);
     if args.view.json {
         return output::print_json_list(rows);
@@ -71,17 +70,17 @@ pub fn run(args: &OpsArgs) -> Outcome {
     Ok(())
 }
 
-fn warn_of_unused_keys(args: &OpsArgs, rows: &[ListedOp]) {
-    if rows.is_empty() {
+fn warn_of_unused_keys(args: &OpsArgs, table: &OpTable) {
+    if table.len() == 0 {
         return output::note("No op matches.");
     }
     for key in &args.keys.split_by {
         let has_key = |split: &str| args.keys.split_by.len() == 1 || split.contains(&format!("{key}="));
-        if !rows.iter().any(|row| row.key.split().is_some_and(has_key)) {
+        if !table.unsorted().any(|row| row.key.split().is_some_and(has_key)) {
             output::warn(&format!("none of these ops has an argument \"{key}\" to split by"));
         }
     }
-    if let Some(key) = args.per.as_ref().filter(|_| rows.iter().all(|row| row.figures().per_second.is_none())) {
+    if let Some(key) = args.per.as_ref().filter(|_| table.unsorted().all(|row| row.figures().per_second.is_none())) {
         output::warn(&format!("none of these ops has a numeric argument \"{key}\""));
     }
 }

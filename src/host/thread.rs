@@ -124,10 +124,26 @@ fn run_beside<H: Send, T>(
 /// Runs `work` with descriptors of its own, so that it can open files when the program cannot. If no thread can be had,
 /// it runs here.
 pub fn with_own_descriptors<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    run_once_beside("traceme-dump", Descriptors::Own, work, || ()).1
+}
+
+/// Runs `first` here and `second` on a helper. If no thread can be had, that runs here too.
+#[cfg(feature = "export")]
+pub fn join<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
+    run_once_beside("traceme-helper", Descriptors::Shared, second, first)
+}
+
+fn run_once_beside<H: Send, T>(
+    name: &str,
+    descriptors: Descriptors,
+    work: impl FnOnce() -> H + Send,
+    own: impl FnOnce() -> T,
+) -> (T, H) {
     let work = Mutex::new(Some(work));
     let run = || lock(&work).take().map(|work| work());
-    let ((), mut results) = run_beside("traceme-dump", Descriptors::Own, 1, run, || ());
-    results.pop().unwrap_or_else(run).expect("the work is taken only to be run")
+    let (own_result, mut results) = run_beside(name, descriptors, 1, run, own);
+    let result = results.pop().unwrap_or_else(run).expect("the work is taken only to be run");
+    (own_result, result)
 }
 
 /// Starts an ordinary thread for the program's own jobs, with the program's signal mask and descriptors.

@@ -6,6 +6,7 @@ use std::fmt;
 
 use super::devices;
 use super::text::{quoted, steps_of_kind};
+use crate::base::least::keep_least;
 use crate::base::text::counted;
 use crate::base::time::Time;
 use crate::explain::compare::{Analysis, HostAnalysis, PathOp, PathPart, SizeEffect, ThreadsWithoutScopes};
@@ -241,12 +242,12 @@ fn top_ops(ops: &[PathOp], by_state: &PartTimes, whole_path: Time) -> Option<Str
         let times = SegmentKind::ALL.into_iter().zip(times);
         shares.extend(times.filter(|(_, time)| *time > Time::ZERO).map(|(kind, time)| (time, op, kind)));
     }
-    shares.sort_by_key(|(time, ..)| Reverse(*time));
+    keep_least(&mut shares, 1 + MOST_RUNNERS_UP, |(time, ..)| Reverse(time));
     let mut shares =
         shares.into_iter().map(|(time, op, kind)| (manner(op, kind, by_state), time.percent_of(whole_path)));
     let (first, percent) = shares.next()?;
     let mut text = format!("The op that sets step time most is {first}, with {percent:.0}% of the critical path");
-    let runners_up = shares.take(MOST_RUNNERS_UP).filter(|(_, percent)| *percent >= RUNNER_UP_PERCENT);
+    let runners_up = shares.filter(|(_, percent)| *percent >= RUNNER_UP_PERCENT);
     let runners_up: Vec<_> = runners_up.map(|(op, percent)| format!("{op} {percent:.0}%")).collect();
     if !runners_up.is_empty() {
         text += &format!(", then {}", runners_up.join(" and "));

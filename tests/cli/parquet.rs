@@ -130,6 +130,15 @@ fn a_large_trace_is_written_in_several_row_groups() {
 }
 
 #[test]
+fn small_traces_share_a_row_group() {
+    let desk = Desk::new();
+    desk.trace("a.xplane.pb", "first[0,1]").trace("b.xplane.pb", "second[0,1] third[2,1]");
+    desk.run("export a.xplane.pb b.xplane.pb -o t.parquet --json").json();
+    assert_eq!(open(&desk, "t.parquet").metadata().num_row_groups(), 1);
+    assert_eq!(select(&desk, "t.parquet", "name"), ["first", "second", "third"]);
+}
+
+#[test]
 fn a_bad_request_names_its_cause_and_replaces_no_file() {
     let desk = Desk::new();
     desk.trace("a.xplane.pb", "train[0,9]{_r=1,step_num=4}").file("cut.pb", b"\x0a\x7f").file("out/a.parquet", "old");

@@ -39,8 +39,6 @@ COMMANDS = {
 COUNTED = ["summary", "tree", "step", "diff", "op-stats", "json", "report", "top"]
 
 MOST_BYTES_PER_FILE_BYTE = 8
-# These miss that limit, and must get no worse.
-OVER_THE_LIMIT = {("report", "names"): 9, ("report", "kinds"): 9, ("report", "samples"): 9, ("parquet", "hosts"): 10}
 # An event of two bytes takes 32 in memory, so no such ratio holds for a dense file. None is over 8 MB.
 MOST_DENSE_BYTES = 2 << 30
 # Each thread has buffers of its own, so the figures would depend on the machine.
@@ -84,8 +82,7 @@ class Cell:
         bytes_read = trace.file_bytes * COMMANDS[command].count("IN")
         fixed_bytes = BASE_BYTES + (PAGE_BYTES if command == "report" else 0)
         self.memory = max(peak_bytes - fixed_bytes, 0) / bytes_read
-        most = OVER_THE_LIMIT.get((command, shape.name), MOST_BYTES_PER_FILE_BYTE)
-        is_over = peak_bytes > MOST_DENSE_BYTES if shape.is_dense else self.memory > most
+        is_over = peak_bytes > MOST_DENSE_BYTES if shape.is_dense else self.memory > MOST_BYTES_PER_FILE_BYTE
         if is_over:
             self.faults.append(f"it needs {self.memory:.1f} times its input, which is {bytes_read / 1e6:.0f} MB")
 

@@ -10,7 +10,7 @@ use super::open_work::OpenWork;
 use super::parts::PathTimes;
 use super::path_costs::PathCosts;
 use super::warnings::Warnings;
-use super::work::{SelfTimesByStep, ShareWork, StepWork};
+use super::work::{ShareWork, StepWork};
 use super::workers::Workers;
 use crate::Profile;
 use crate::explain::path::PathFinder;
@@ -104,14 +104,6 @@ impl HostAnalysis {
 
     pub(crate) fn name(&self, number: u32) -> &str {
         &self.names[number as usize]
-    }
-
-    /// Names that read alike, as the rows of 1 and "1" do, count as one.
-    pub(crate) fn self_times_by_step(&self) -> SelfTimesByStep {
-        let mut first_numbers = HashMap::default();
-        let numbered = self.names.iter().zip(0..);
-        let same_as: Vec<u32> = numbered.map(|(name, number)| *first_numbers.entry(name).or_insert(number)).collect();
-        self.work.self_times(&same_as)
     }
 
     pub(crate) fn path_times(&self, step: usize) -> PathTimes<'_> {

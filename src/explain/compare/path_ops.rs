@@ -1,6 +1,9 @@
 //! Each op's time on the critical paths of a whole run.
 
-use foldhash::HashMap;
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 
 use super::host::HostAnalysis;
 use crate::base::time::Time;
@@ -61,16 +64,20 @@ impl PathOp {
 }
 
 #[derive(Default)]
-struct OpsByName<'a> {
+struct OpsByName {
     all: Vec<PathOp>,
-    positions: HashMap<&'a str, u32>,
+    /// Positions in `all`, by the ops' names.
+    positions: HashTable<u32>,
+    hasher: RandomState,
     /// The same positions by the numbers of one host's names, so that each is hashed once.
     by_number: Vec<Option<u32>>,
 }
 
-impl<'a> OpsByName<'a> {
-    fn add(&mut self, host: &'a HostAnalysis) {
+impl OpsByName {
+    fn add(&mut self, host: &HostAnalysis) {
         self.by_number = vec![None; host.names.len()];
+        let hash_at = |position: &u32| self.hasher.hash_one(&self.all[*position as usize].name);
+        self.positions.reserve(host.names.len(), hash_at);
         for (part, time) in &host.paths.totals.by_op {
             let op = self.entry(host, part.name);
             match part.kind {
@@ -92,12 +99,17 @@ impl<'a> OpsByName<'a> {
         }
     }
 
-    fn entry(&mut self, host: &'a HostAnalysis, number: u32) -> &mut PathOp {
+    fn entry(&mut self, host: &HostAnalysis, number: u32) -> &mut PathOp {
         let position = self.by_number[number as usize].get_or_insert_with(|| {
-            *self.positions.entry(host.name(number)).or_insert_with_key(|name| {
-                self.all.push(PathOp { name: (*name).into(), ..PathOp::default() });
+            let name = host.name(number);
+            let name_at = |position: &u32| self.all[*position as usize].name.as_str();
+            let hash_at = |position: &u32| self.hasher.hash_one(name_at(position));
+            let entry = self.positions.entry(self.hasher.hash_one(name), |position| name_at(position) == name, hash_at);
+            let add = || {
+                self.all.push(PathOp { name: name.into(), ..PathOp::default() });
                 self.all.len() as u32 - 1
-            })
+            };
+            *entry.or_insert_with(add).get()
         });
         &mut self.all[*position as usize]
     }

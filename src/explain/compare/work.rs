@@ -97,9 +97,9 @@ impl StepWork {
     pub fn new(trace: &Trace, shares: Vec<ShareWork>) -> Self {
         let mut work = Self { latest: vec![0; trace.groups.len() + 1], ..Self::default() };
         work.earlier.reserve_exact(shares.iter().map(|share| share.groups.len()).sum());
-        for mut share in shares {
-            work.shares.push((work.earlier.len() as u32, share.stints.finish()));
-            work.totals.extend(share.totals.drain());
+        for share in shares {
+            work.shares.push((work.earlier.len() as u32, share.stints));
+            work.totals.extend(share.totals);
             for group in share.groups {
                 work.earlier.push(work.latest[group as usize]);
                 work.latest[group as usize] = work.earlier.len() as u32;
@@ -141,10 +141,17 @@ impl StepWork {
 }
 
 /// The work in one share of a trace.
-#[derive(Default)]
 pub struct ShareWork {
     stints: Packer,
     /// For each stint, its `Event::group`.
+    groups: Vec<u32>,
+    totals: Vec<(u32, Time)>,
+}
+
+/// The same while it is counted. Its sums have room for every name of the trace, so no share keeps them.
+#[derive(Default)]
+struct WorkCounter {
+    stints: Packer,
     groups: Vec<u32>,
     totals: Sums,
     /// These are of the current stint.
@@ -160,7 +167,7 @@ impl ShareWork {
     #[inline]
     pub fn of(facts: &Facts, share: Range<usize>, mut name_of: impl FnMut(usize) -> Option<u32>) -> Self {
         let trace = facts.trace;
-        let mut work = Self::default();
+        let mut work = WorkCounter::default();
         for section in analysed_sections(trace, share) {
             work.line = section.line_index;
             visit_section(trace, &section, |index, self_time| {
@@ -170,9 +177,11 @@ impl ShareWork {
             });
             work.end_stint();
         }
-        work
+        Self { stints: work.stints.finish(), groups: work.groups, totals: work.totals.drain().collect() }
     }
+}
 
+impl WorkCounter {
     #[inline(always)]
     fn add(&mut self, facts: &Facts, index: usize, name: u32, self_time: i64) {
         let trace = facts.trace;

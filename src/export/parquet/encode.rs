@@ -5,7 +5,7 @@ use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DataType, DoubleTyp
 use parquet::errors::Result;
 
 use super::columns::{Leaf, MapOf, Values};
-use super::rows::{Argument, Row, RowGroup};
+use super::rows::{Argument, Row, RowBatch};
 use crate::trace::model::Value;
 
 /// The values of this many rows are gathered at a time, which keeps them in the processor's cache.
@@ -18,7 +18,7 @@ const PRESENT: i16 = 1;
 const NEW_ROW: i16 = 0;
 const SAME_ROW: i16 = 1;
 
-pub fn write(writer: &mut ColumnWriter, leaf: Leaf, rows: &RowGroup) -> Result<()> {
+pub fn write(writer: &mut ColumnWriter, leaf: Leaf, rows: &RowBatch) -> Result<()> {
     let mut texts = Texts::default();
     match leaf {
         Leaf::Keys(map) => write_column::<ByteArrayType, _>(
@@ -58,7 +58,7 @@ fn arguments<'a>(row: Row<'a>, map: MapOf) -> impl Iterator<Item = &'a Argument<
 /// `items_of` gives what a row has: one item at most, unless the column is a map's.
 fn write_column<'a, T: DataType, I: IntoIterator>(
     writer: &mut ColumnWriter,
-    rows: &'a RowGroup,
+    rows: &'a RowBatch,
     items_of: impl Fn(Row<'a>) -> I,
     mut to_value: impl FnMut(I::Item) -> T::T,
 ) -> Result<()> {

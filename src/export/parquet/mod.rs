@@ -1,5 +1,6 @@
 //! A table of events in Parquet, for SQL. Only the command has it.
 
+mod chunk;
 mod columns;
 mod encode;
 mod outputs;

@@ -1,4 +1,4 @@
-//! The events of one trace as rows, a row group at a time.
+//! The events of one trace as rows, a batch at a time.
 
 use std::ops::Range;
 
@@ -9,10 +9,8 @@ use crate::stats::device::{Describer, Description, TpuClock};
 use crate::stats::ops::work::{analysed_lines, is_work, visit_work};
 use crate::trace::model::{Event, EventKind, Flags, Group, Line, Str, Strings, Trace, Value, names};
 
-/// The size of DuckDB's own row groups. An engine gives each group to one thread.
-const MOST_ROWS: usize = 122_880;
-/// Bounds the memory of a group whose events have many arguments.
-const MOST_ARGUMENTS: usize = 4 * MOST_ROWS;
+/// Bounds the memory of a batch whose events have many arguments. A usual row group has fewer.
+const MOST_ARGUMENTS: usize = 500_000;
 /// In place of the self time of an event that no op counts.
 const NO_OP: i64 = -1;
 
@@ -26,7 +24,7 @@ pub struct RowSource<'a, 's> {
     unread: Range<usize>,
 }
 
-pub struct RowGroup<'a> {
+pub struct RowBatch<'a> {
     selection: &'a Selection<'a>,
     /// The texts of the descriptions.
     texts: &'a Strings,
@@ -48,7 +46,7 @@ struct Entry<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
-    group: &'a RowGroup<'a>,
+    batch: &'a RowBatch<'a>,
     entry: &'a Entry<'a>,
 }
 
@@ -83,12 +81,12 @@ impl<'a, 's> RowSource<'a, 's> {
         Self { selection, describer: Describer::new(trace), self_times, last_with_key, unread: 0..trace.events.len() }
     }
 
-    pub fn next_group(&mut self) -> Option<RowGroup<'_>> {
+    pub fn next_batch(&mut self, most_rows: usize) -> Option<RowBatch<'_>> {
         let profile = self.selection.profile;
         let trace = &profile.trace;
         let mut entries = Vec::new();
         let mut arguments = Vec::new();
-        while entries.len() < MOST_ROWS
+        while entries.len() < most_rows
             && arguments.len() < MOST_ARGUMENTS
             && let Some(index) = self.unread.next()
         {
@@ -113,7 +111,7 @@ impl<'a, 's> RowSource<'a, 's> {
             id: trace.planes.iter().find_map(|plane| trace.process_of(plane)),
         };
         let clock = TpuClock::of(trace);
-        Some(RowGroup { selection: self.selection, texts: self.describer.texts(), clock, process, entries, arguments })
+        Some(RowBatch { selection: self.selection, texts: self.describer.texts(), clock, process, entries, arguments })
     }
 
     /// Returns where they are. Engines refuse a map that has a key twice, so only a key's first value is taken.
@@ -131,19 +129,23 @@ impl<'a, 's> RowSource<'a, 's> {
     }
 }
 
-impl RowGroup<'_> {
+impl RowBatch<'_> {
     pub fn len(&self) -> usize {
         self.entries.len()
     }
 
+    pub fn has_most_arguments(&self) -> bool {
+        self.arguments.len() >= MOST_ARGUMENTS
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = Row<'_>> {
-        self.entries.iter().map(|entry| Row { group: self, entry })
+        self.entries.iter().map(|entry| Row { batch: self, entry })
     }
 }
 
 impl<'a> Row<'a> {
     fn selection(self) -> &'a Selection<'a> {
-        self.group.selection
+        self.batch.selection
     }
 
     fn trace(self) -> &'a Trace {
@@ -163,7 +165,7 @@ impl<'a> Row<'a> {
     }
 
     pub fn process(self) -> Process<'a> {
-        self.group.process
+        self.batch.process
     }
 
     pub fn device(self) -> Option<&'a str> {
@@ -226,7 +228,7 @@ impl<'a> Row<'a> {
             let event = self.view();
             return Source { category: None, module: event.module(), file: event.file(), line: event.line() };
         };
-        let known = |text: Str| (text != names::EMPTY).then(|| &self.group.texts[text]);
+        let known = |text: Str| (text != names::EMPTY).then(|| &self.batch.texts[text]);
         Source {
             category: known(description.category),
             module: known(description.module),
@@ -247,7 +249,7 @@ impl<'a> Row<'a> {
     pub fn duration_ns(self) -> f64 {
         let event = self.event();
         let is_tpu_op = self.entry.self_time.is_some() && self.trace().plane_of(event).is_tpu();
-        nanoseconds(if is_tpu_op { self.group.clock.duration(event) } else { event.duration })
+        nanoseconds(if is_tpu_op { self.batch.clock.duration(event) } else { event.duration })
     }
 
     pub fn self_ns(self) -> Option<f64> {
@@ -269,7 +271,7 @@ impl<'a> Row<'a> {
     }
 
     pub fn arguments(self) -> &'a [Argument<'a>] {
-        &self.group.arguments[self.entry.arguments.clone()]
+        &self.batch.arguments[self.entry.arguments.clone()]
     }
 }
 

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use foldhash::HashMap;
 use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 use serde::Serialize;
@@ -89,13 +89,28 @@ pub struct Calls {
 }
 
 impl Calls {
+    /// Those of these ops, and of others with the same names.
+    pub fn of_ops(host: &str, profile: &Profile, ops: &[ListedOp]) -> Self {
+        let names: HashSet<_> = ops.iter().filter_map(|op| profile.trace.strings.find(op.key.name())).collect();
+        let mut calls = Self::default();
+        calls.add_some(host, profile, |name| names.contains(&name));
+        calls
+    }
+
     pub fn add(&mut self, host: &str, profile: &Profile) {
+        self.add_some(host, profile, |_| true);
+    }
+
+    fn add_some(&mut self, host: &str, profile: &Profile, is_wanted: impl Fn(Str) -> bool + Sync) {
         let trace = &profile.trace;
         let host = self.texts.intern(host);
         let count = |share| calls_in(trace, share);
         profile.shares().stream(count, |(describer, all)| {
             for calls in all {
                 let event = &trace.events[calls.longest];
+                if !is_wanted(trace.op_of(event)) {
+                    continue;
+                }
                 let op = OpId {
                     name: self.texts.intern(&trace.strings[trace.op_of(event)]),
                     device: describer.device_of(event),
@@ -112,12 +127,13 @@ impl Calls {
         });
     }
 
-    pub fn merge(&mut self, other: Self) {
+    pub fn merge(mut self, other: Self) -> Self {
         for ((op, thread), calls) in other.by_thread {
             let [name, module, thread, host] =
                 [op.name, op.module, thread, calls.host].map(|text| self.texts.intern(&other.texts[text]));
             self.insert(OpId { name, module, ..op }, thread, ThreadCalls { host, ..calls });
         }
+        self
     }
 
     fn insert(&mut self, op: OpId, thread: Str, calls: ThreadCalls) {

@@ -5,14 +5,13 @@ use crate::base::text::counted;
 use crate::base::time::Time;
 use crate::explain::compare::Analysis;
 use crate::render::memory::growing_memory;
-use crate::stats::HostSummary;
 use crate::stats::ops::row::device_label;
-use crate::stats::ops::table::ListedOp;
+use crate::stats::{HostSummary, OpTable};
 
 const OPS_NAMED: usize = 3;
 
-/// `ops` are in the op table's order, and `unfinished` scopes were open at the end of the traces.
-pub fn findings(analysis: &Analysis, hosts: &[&HostSummary], ops: &[ListedOp], unfinished: u64) -> Vec<String> {
+/// `unfinished` scopes were open at the end of the traces.
+pub fn findings(analysis: &Analysis, hosts: &[&HostSummary], ops: &OpTable, unfinished: u64) -> Vec<String> {
     let mut findings = analysis.findings();
     if analysis.kinds().is_empty() {
         findings.extend(costliest_ops(ops));
@@ -31,12 +30,13 @@ pub fn findings(analysis: &Analysis, hosts: &[&HostSummary], ops: &[ListedOp], u
 }
 
 /// Those of devices and those of hosts, which are not shares of one whole.
-fn costliest_ops(ops: &[ListedOp]) -> Vec<String> {
+fn costliest_ops(ops: &OpTable) -> Vec<String> {
+    let ops = ops.first(None, OPS_NAMED);
     let (on_devices, on_hosts) = ops.split_at(ops.partition_point(|op| op.key.device().is_some()));
     let of_hosts = if on_devices.is_empty() { "all self time" } else { "the self time on hosts" };
     let mut sentences = Vec::new();
     for (ops, whole) in [(on_devices, "the self time on devices"), (on_hosts, of_hosts)] {
-        for op in ops.iter().take(OPS_NAMED).map(|op| op.to_row()).filter(|op| op.self_time > Time::ZERO) {
+        for op in ops.iter().map(|op| op.to_row()).filter(|op| op.self_time > Time::ZERO) {
             let name = device_label(&budget::brief_op_name(&op.name), op.device);
             let calls = counted(op.count, "call");
             sentences.push(format!("\"{name}\" has {:.0}% of {whole}: {} in {calls}.", op.self_percent, op.self_time));

@@ -1,6 +1,10 @@
 //! Takes the flame graph on from scopes into sampled functions.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 
 use super::stacks::{DEEPEST, StackKey, Stacks};
 use crate::base::time::Time;
@@ -10,19 +14,27 @@ use crate::stats::functions::stack::{CUT, Stack};
 
 const OUTSIDE_SCOPES: &str = "running outside scopes";
 
+/// The samples of one stack in one scope.
+struct StackTime<'a> {
+    stack: &'a Stack,
+    time: Time,
+}
+
 /// Each sighting comes with the node of its scope, if it has one. `name_id` gives a name's number in the graph.
 pub fn add<'a>(
     stacks: &mut Stacks,
     sightings: impl Iterator<Item = (&'a Sighting, Option<u32>)>,
     mut name_id: impl FnMut(&str) -> u32,
 ) {
-    let mut by_scope = BTreeMap::<Option<u32>, Vec<&Sighting>>::new();
+    // There are far more samples than stacks.
+    let mut by_scope = BTreeMap::<Option<u32>, IndexMap<*const Stack, StackTime, RandomState>>::new();
     // A thread that is blocked outside any scope is idle.
     for (sighting, scope) in sightings.filter(|(sighting, scope)| scope.is_some() || !sighting.stack.is_blocked) {
-        by_scope.entry(scope).or_default().push(sighting);
+        let entry = by_scope.entry(scope).or_default().entry(Arc::as_ptr(&sighting.stack));
+        entry.or_insert(StackTime { stack: &sighting.stack, time: Time::ZERO }).time += Time::from_ps(sighting.time());
     }
-    for (scope, sightings) in by_scope {
-        let sampled: Time = sightings.iter().map(|sighting| Time::from_ps(sighting.time())).sum();
+    for (scope, by_stack) in by_scope {
+        let sampled: Time = by_stack.values().map(|sum| sum.time).sum();
         let parent = scope.unwrap_or_else(|| {
             let root = stacks.node_id(StackKey::root(name_id(OUTSIDE_SCOPES)));
             stacks.nodes[root as usize].self_time += sampled;
@@ -30,17 +42,17 @@ pub fn add<'a>(
         });
         // A scope's time is measured and its functions' is estimated, so they are made to fit it.
         let scale = (stacks.nodes[parent as usize].self_time.percent_of(sampled) / 100.0).min(1.0);
-        let shared = shared_callers(&sightings);
-        for sighting in sightings {
-            let path = path_of(&sighting.stack);
+        let shared = shared_callers(by_stack.values().map(|sum| sum.stack));
+        for StackTime { stack, time } in by_stack.into_values() {
+            let path = path_of(stack);
             let mut node = parent;
-            let shown = if sighting.stack.is_cut { &path } else { &path[shared..] };
+            let shown = if stack.is_cut { &path } else { &path[shared..] };
             for name in shown.iter().take(DEEPEST as usize) {
-                let is_wait = sighting.stack.is_blocked;
+                let is_wait = stack.is_blocked;
                 let key = StackKey { parent: Some(node), is_wait, is_function: true, ..StackKey::root(name_id(name)) };
                 node = stacks.node_id(key);
             }
-            let time = Time::rounded(sighting.time() as f64 * scale).min(stacks.nodes[parent as usize].self_time);
+            let time = Time::rounded(time.ps() as f64 * scale).min(stacks.nodes[parent as usize].self_time);
             stacks.nodes[parent as usize].self_time = stacks.nodes[parent as usize].self_time - time;
             stacks.nodes[node as usize].self_time += time;
         }
@@ -63,10 +75,10 @@ fn path_of(stack: &Stack) -> Vec<&str> {
 
 /// How many outer functions are left out. Those that all of a scope's stacks share mostly lie outside it, so only the
 /// innermost of them is kept.
-fn shared_callers(sightings: &[&Sighting]) -> usize {
+fn shared_callers<'a>(stacks: impl Iterator<Item = &'a Stack>) -> usize {
     let mut shared: Option<Vec<&str>> = None;
-    for sighting in sightings.iter().filter(|sighting| !sighting.stack.is_cut) {
-        let mut chain: Vec<_> = sighting.stack.chain().collect();
+    for stack in stacks.filter(|stack| !stack.is_cut) {
+        let mut chain: Vec<_> = stack.chain().collect();
         chain.reverse();
         let shared = shared.get_or_insert_with(|| chain.clone());
         shared.truncate(shared.iter().zip(chain).take_while(|(a, b)| *a == b).count());

@@ -27,6 +27,7 @@ use std::fmt;
 use std::io::Write;
 use std::path::Path;
 
+use self::calls::Calls;
 use self::page::{Page, RunTotals};
 use crate::explain::path::PathFinder;
 use crate::stats::{Hosts, StepSelector};
@@ -63,12 +64,13 @@ impl Report {
         }
         let mut totals = RunTotals::default();
         let finder = PathFinder::new(&profile);
-        totals.add(0, profile.hostname().unwrap_or("localhost"), &finder, None);
-        Self::of_only_host(totals, &finder)
+        let host = profile.hostname().unwrap_or("localhost");
+        totals.add(0, host, &finder, None);
+        Self::of_only_host(totals, host, &finder)
     }
 
-    fn of_only_host(totals: RunTotals, finder: &PathFinder) -> Self {
-        let mut draft = totals.into_draft();
+    fn of_only_host(totals: RunTotals, host: &str, finder: &PathFinder) -> Self {
+        let mut draft = totals.into_draft(|listed| Calls::of_ops(host, finder.profile, listed));
         for host in draft.hosts_to_draw() {
             draft.draw(&host, finder);
         }
@@ -102,17 +104,21 @@ impl Report {
             let finder = PathFinder::new(&profile);
             totals.add(0, &only.name, &finder, step);
             totals.require_chosen_step()?;
-            let report = Self::of_only_host(totals, &finder);
+            let report = Self::of_only_host(totals, &only.name, &finder);
             on_host();
             return Ok(report);
         }
-        let totals = hosts.fold_for(Purpose::Statistics, |totals: &mut RunTotals, host, profile| {
-            totals.add(host.index, &host.name, &PathFinder::new(&profile), step);
-            on_host();
-        })?;
+        let parts =
+            hosts.fold_for(Purpose::Statistics, |(totals, calls): &mut (RunTotals, Calls), host, profile| {
+                totals.add(host.index, &host.name, &PathFinder::new(&profile), step);
+                // Which ops the page lists is not known until all hosts have been read.
+                calls.add(&host.name, &profile);
+                on_host();
+            })?;
+        let (totals, calls): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
         let mut totals = totals.into_iter().reduce(RunTotals::merge).unwrap_or_default();
         totals.require_chosen_step()?;
-        let mut draft = totals.into_draft();
+        let mut draft = totals.into_draft(|_| calls.into_iter().reduce(Calls::merge).unwrap_or_default());
         for name in draft.hosts_to_draw() {
             if let Some(host) = hosts.list().iter().find(|host| host.name == name) {
                 draft.draw(&name, &PathFinder::new(&host.load(Purpose::Statistics)?));

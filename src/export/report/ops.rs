@@ -13,6 +13,7 @@ use crate::base::time::Time;
 use crate::explain::compare::PathOp;
 use crate::export::content::source_line;
 use crate::stats::ops::table::ListedOp;
+use crate::stats::{OpColumn, OpTable};
 
 const THREADS_NAMED: usize = 4;
 /// Room for about fifty, so that one op's sums cannot crowd out the other ops.
@@ -128,8 +129,8 @@ impl OpEntry {
 
 /// Those with the most time on the critical path or off it, as many as fit.
 pub fn ops(
-    ops: &[ListedOp],
-    calls: &Calls,
+    ops: &OpTable,
+    calls_of: impl FnOnce(&[ListedOp]) -> Calls,
     on_paths: &[PathOp],
     list: &mut StepList,
     budget: &mut Budget,
@@ -138,6 +139,7 @@ pub fn ops(
     let labels: HashSet<_> = foremost.iter().map(|op| op.key.label()).collect();
     let wanted = on_paths.iter().filter(|op| labels.contains(op.name.as_str()));
     let mut on_paths: HashMap<_, _> = wanted.map(|op| (op.name.as_str(), op)).collect();
+    let calls = calls_of(&foremost);
     let off_paths = PathOp::default();
     let mut entries = Vec::new();
     for (op, calls) in foremost.iter().zip(calls.of(&foremost)) {
@@ -149,11 +151,11 @@ pub fn ops(
 }
 
 /// The `count` ops with the most time of their own or on the paths. `on_paths` has the most time first.
-fn foremost<'a>(ops: &[ListedOp<'a>], on_paths: &[PathOp], count: usize) -> Vec<ListedOp<'a>> {
+fn foremost<'a>(ops: &'a OpTable, on_paths: &[PathOp], count: usize) -> Vec<ListedOp<'a>> {
     let mut owed: HashMap<_, _> = on_paths.iter().take(count).map(|op| (op.name.as_str(), op.owed())).collect();
-    let ranks = ops.iter().enumerate().map(|(position, op)| {
+    let ranks = ops.unsorted().map(|op| {
         let owed = owed.remove(&*op.key.label()).unwrap_or_default();
-        (Reverse(op.own_time().max(owed)), position)
+        (Reverse(op.own_time().max(owed)), op.rank(OpColumn::SelfTime))
     });
-    least(ranks, count).into_iter().map(|(_, position)| ops[position]).collect()
+    ops.at(least(ranks, count).into_iter().map(|(_, rank)| rank.position))
 }

@@ -17,10 +17,12 @@ use super::tabs::{self, Role, Tab};
 use super::timeline::StepTimeline;
 use super::timelines::{Canvas, TimelinePlan, USUAL_BYTES};
 use super::unfinished::UnfinishedScope;
+use crate::base::parallel;
 use crate::base::text::counted;
 use crate::base::time::Time;
 use crate::explain::compare::{Analysis, HostAnalysis, PathOp};
 use crate::explain::path::PathFinder;
+use crate::stats::ops::table::ListedOp;
 use crate::stats::{HostSummary, OpQuery, OpTable, StepSelector};
 use crate::{Error, Result};
 
@@ -144,7 +146,6 @@ struct AnalysedHost {
 pub struct RunTotals {
     hosts: Vec<AnalysedHost>,
     ops: OpTable,
-    calls: Calls,
     flame: Flame,
     unfinished: Vec<UnfinishedScope>,
 }
@@ -156,7 +157,12 @@ impl RunTotals {
         let are_chosen = step.map(|step| step.pick(trace)).unwrap_or_default();
         let chosen = trace.groups.iter().zip(are_chosen).filter(|(_, is_chosen)| *is_chosen);
         let counters = Counters::of(profile);
-        let analysis = HostAnalysis::with_finder(host, finder);
+        let analyse = || {
+            self.flame.add(profile, finder.sampled());
+            HostAnalysis::with_finder(host, finder)
+        };
+        let (analysis, ops) = parallel::both(trace.events.len(), analyse, || OpTable::of(profile, &OpQuery::default()));
+        self.ops.merge(ops);
         let growing = HostCurve::of_growing_memory(host, profile, &analysis.summary.growing_memory);
         self.hosts.push(AnalysedHost {
             index,
@@ -167,16 +173,12 @@ impl RunTotals {
             counter_count: growing.len() + counters.count(),
             counters: budget::within(COUNTER_BYTES, growing.into_iter().chain(counters.whole(host, profile))),
         });
-        self.ops.merge(OpTable::of(profile, &OpQuery::default()));
-        self.calls.add(host, profile);
-        self.flame.add(profile, finder.sampled());
         self.unfinished.extend(UnfinishedScope::longest(host, profile));
     }
 
     pub fn merge(mut self, other: Self) -> Self {
         self.hosts.extend(other.hosts);
         self.ops.merge(other.ops);
-        self.calls.merge(other.calls);
         self.flame.merge(other.flame);
         self.unfinished.extend(other.unfinished);
         self
@@ -192,7 +194,8 @@ impl RunTotals {
         best.and_then(|host| host.missing_step.take()).map_or(Ok(()), Err)
     }
 
-    pub fn into_draft(mut self) -> PageDraft {
+    /// `calls_of` is given the ops that the page will list.
+    pub fn into_draft(mut self, calls_of: impl FnOnce(&[ListedOp]) -> Calls) -> PageDraft {
         self.hosts.sort_by_key(|host| host.index);
         let counter_count: usize = self.hosts.iter().map(|host| host.counter_count).sum();
         let mut analyses = Vec::new();
@@ -233,11 +236,9 @@ impl RunTotals {
 
         let flame = self.flame.into_frames(&mut Budget::new(FRAME_BYTES, &mut texts), &mut left_out);
         let on_paths = analysis.path_ops();
-        let op_rows = self.ops.listed(None);
         let path = on_paths.iter().map(PathOp::on_path).sum();
-        let ops = ops(&op_rows, &self.calls, on_paths, &mut list, &mut Budget::new(OP_BYTES, &mut texts));
-        left_out.extend(budget::omitted(op_rows.len() - ops.len(), "op", " with the least time, from the op table"));
-        drop(self.calls);
+        let ops = ops(&self.ops, calls_of, on_paths, &mut list, &mut Budget::new(OP_BYTES, &mut texts));
+        left_out.extend(budget::omitted(self.ops.len() - ops.len(), "op", " with the least time, from the op table"));
         let unfinished_count = self.ops.unfinished();
         let named_steps = list.steps.len();
         list.add_the_rest(&analysis.run, &mut Budget::new(UNNAMED_STEP_BYTES, &mut texts));
@@ -253,7 +254,7 @@ impl RunTotals {
             duration: HostSummary::length(summaries.iter().copied()),
             path,
             time_range: HostSummary::time_range(summaries.iter().copied()).map(|range| range.to_string()),
-            findings: findings(&analysis, &summaries, &op_rows, unfinished_count),
+            findings: findings(&analysis, &summaries, &self.ops, unfinished_count),
             texts,
             steps: list.steps,
             tabs,

@@ -8,6 +8,7 @@ mod change;
 mod comparison;
 mod gaps;
 mod gate;
+mod op_names;
 mod ops;
 mod reason;
 mod runs;

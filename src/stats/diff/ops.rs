@@ -1,11 +1,12 @@
 //! Comparing each op's self time.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
 use super::change::{Change, RISK, Series, Verdict};
+use super::op_names::OpNames;
 use super::reason::Side;
 use super::sample::{Measure, Sample};
 use super::steps::Run;
@@ -21,16 +22,16 @@ enum Coverage {
 }
 
 /// One run's self times by op, in some steps.
-#[derive(Default)]
-struct OpTimes<'a> {
-    by_op: HashMap<&'a str, Vec<Time>>,
+struct OpTimes {
+    /// Each op's number, and its time in one step. The lowest number is last, as they are taken from the end.
+    times: Vec<(u32, Time)>,
     steps: usize,
 }
 
 /// Each run's times in one kind of step, or its totals.
-struct Table<'a> {
-    before: Vec<OpTimes<'a>>,
-    after: Vec<OpTimes<'a>>,
+struct Table {
+    before: Vec<OpTimes>,
+    after: Vec<OpTimes>,
 }
 
 /// Compares each op. Per-step times come before totals; within each, changed ops come first, by size of change.
@@ -40,10 +41,13 @@ pub fn op_changes(before: &[Run], after: &[Run]) -> Vec<Change> {
     let mut by_kind: BTreeMap<&str, Table> = kinds.map(|kind| (*kind, Table::for_runs(before, after))).collect();
     let coverage = if by_kind.is_empty() { Coverage::Everywhere } else { Coverage::OutsideSteps };
     let mut totals = Table::for_runs(before, after);
+    let OpNames { names, by_host } = OpNames::of(before.iter().chain(after).flat_map(|run| &run.analysis.hosts));
+    let mut numbers_by_host = by_host.into_iter();
     for (side, runs) in [(Side::Before, before), (Side::After, after)] {
         for run in runs {
-            let by_host: Vec<_> = run.analysis.hosts.iter().map(|host| host.self_times_by_step()).collect();
-            totals.add(side, OpTimes::totals(run, &by_host, coverage));
+            let hosts = run.analysis.hosts.iter().zip(&mut numbers_by_host);
+            let by_host: Vec<_> = hosts.map(|(host, numbers)| host.work.self_times(&numbers)).collect();
+            totals.add(side, OpTimes::totals(&by_host, coverage));
             for (name, kind) in &run.kinds {
                 if let Some(table) = by_kind.get_mut(name) {
                     table.add(side, OpTimes::per_step(run, &by_host, kind));
@@ -51,9 +55,9 @@ pub fn op_changes(before: &[Run], after: &[Run]) -> Vec<Change> {
             }
         }
     }
-    let mut changes = totals.compare(None);
+    let mut changes = Vec::from_iter(totals.compare(&names, None));
     for (kind, table) in by_kind {
-        changes.extend(table.compare(Some(kind)));
+        changes.extend(table.compare(&names, Some(kind)));
     }
     changes.sort_by_cached_key(|op| {
         let is_total = op.per_step.is_none();
@@ -63,13 +67,13 @@ pub fn op_changes(before: &[Run], after: &[Run]) -> Vec<Change> {
     changes
 }
 
-impl<'a> Table<'a> {
+impl Table {
     /// With no room to spare, as there is one for each kind.
     fn for_runs(before: &[Run], after: &[Run]) -> Self {
         Self { before: Vec::with_capacity(before.len()), after: Vec::with_capacity(after.len()) }
     }
 
-    fn add(&mut self, side: Side, times: OpTimes<'a>) {
+    fn add(&mut self, side: Side, times: OpTimes) {
         match side {
             Side::Before => self.before.push(times),
             Side::After => self.after.push(times),
@@ -77,55 +81,69 @@ impl<'a> Table<'a> {
     }
 
     /// A change for each op that any run has.
-    fn compare(mut self, per_step: Option<&str>) -> Vec<Change> {
+    fn compare(mut self, names: &[&str], per_step: Option<&str>) -> impl Iterator<Item = Change> {
         let runs = self.before.iter().chain(&self.after);
-        let names: BTreeSet<&str> = runs.flat_map(|run| run.by_op.keys().copied()).collect();
-        let risk = RISK / names.len() as f64;
-        let mut changes = Vec::new();
-        for name in names {
+        let mut ops: Vec<u32> = runs.flat_map(OpTimes::ops).collect();
+        ops.sort();
+        ops.dedup();
+        let risk = RISK / ops.len() as f64;
+        ops.into_iter().map(move |op| {
             let series = Series {
-                before: self.before.iter_mut().map(|run| run.take(name)).collect(),
-                after: self.after.iter_mut().map(|run| run.take(name)).collect(),
+                before: self.before.iter_mut().map(|run| run.take(op)).collect(),
+                after: self.after.iter_mut().map(|run| run.take(op)).collect(),
             };
             let measure = match per_step {
                 None => Measure::Total,
                 Some(_) if series.samples().any(Sample::is_rare) => Measure::Mean,
                 Some(_) => Measure::Median,
             };
-            let (change, _) = series.compare(name, measure, risk);
-            changes.push(Change { per_step: per_step.map(Into::into), ..change });
-        }
-        changes
+            let (change, _) = series.compare(names[op as usize], measure, risk);
+            Change { per_step: per_step.map(Into::into), ..change }
+        })
     }
 }
 
-impl<'a> OpTimes<'a> {
+impl OpTimes {
+    fn new(mut times: Vec<(u32, Time)>, steps: usize) -> Self {
+        times.sort_unstable_by_key(|(op, _)| Reverse(*op));
+        times.shrink_to_fit();
+        Self { times, steps }
+    }
+
     /// Collects the ops' self times in each step of this kind, on each host that has the step.
-    fn per_step(run: &Run<'a>, by_host: &[SelfTimesByStep], kind: &Kind) -> Self {
-        let mut times = Self::default();
+    fn per_step(run: &Run, by_host: &[SelfTimesByStep], kind: &Kind) -> Self {
+        let mut times = Vec::new();
+        let mut steps = 0;
         for step in run.steps_of(kind).flat_map(|step| step.hosts()) {
-            let host = &run.analysis.hosts[step.host_position()];
-            times.steps += 1;
-            for (op, time) in &by_host[step.host_position()].steps[step.position()] {
-                times.by_op.entry(host.name(*op)).or_insert_with(|| Vec::with_capacity(1)).push(*time);
-            }
+            times.extend(&by_host[step.host_position()].steps[step.position()]);
+            steps += 1;
         }
-        times
+        Self::new(times, steps)
     }
 
     /// Sums each op's self time, as if the run were one step.
-    fn totals(run: &Run<'a>, by_host: &[SelfTimesByStep], coverage: Coverage) -> Self {
-        let mut totals = HashMap::<&str, Time>::default();
-        for (host, times) in run.analysis.hosts.iter().zip(by_host) {
+    fn totals(by_host: &[SelfTimesByStep], coverage: Coverage) -> Self {
+        let mut totals = HashMap::<u32, Time>::default();
+        for times in by_host {
             let steps = if coverage == Coverage::Everywhere { times.steps.as_slice() } else { &[] };
             for (op, time) in times.outside_steps.iter().chain(steps.iter().flatten()) {
-                *totals.entry(host.name(*op)).or_default() += *time;
+                *totals.entry(*op).or_default() += *time;
             }
         }
-        Self { by_op: totals.into_iter().map(|(name, total)| (name, vec![total])).collect(), steps: 1 }
+        Self::new(totals.into_iter().collect(), 1)
     }
 
-    fn take(&mut self, name: &str) -> Sample {
-        Sample::new(self.by_op.remove(name).unwrap_or_default(), self.steps)
+    /// Each once, ascending.
+    fn ops(&self) -> impl Iterator<Item = u32> {
+        self.times.chunk_by(|a, b| a.0 == b.0).map(|of_op| of_op[0].0).rev()
+    }
+
+    /// Ops must be taken in ascending order.
+    fn take(&mut self, op: u32) -> Sample {
+        let mut times = Vec::new();
+        while let Some((_, time)) = self.times.pop_if(|(next, _)| *next == op) {
+            times.push(time);
+        }
+        Sample::new(times, self.steps)
     }
 }

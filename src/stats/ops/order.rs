@@ -2,11 +2,13 @@
 
 use std::cmp::{Ordering, Reverse};
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
 use smallvec::SmallVec;
 
 use super::key::OpKey;
 use super::row::{OpRow, place};
+use crate::base::least::{keep_least, least};
 use crate::base::time::Time;
 use crate::trace::model::DeviceKind;
 use crate::trace::model::op_name::is_profiler_call;
@@ -98,7 +100,40 @@ impl<'a> Rank<'a> {
     }
 }
 
-pub fn sort(ranks: &mut [Rank]) {
+impl Ord for Rank<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.by_figures(other).then_with(|| name_order(self.key).cmp(&name_order(other.key)))
+    }
+}
+
+impl PartialOrd for Rank<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Rank<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Rank<'_> {}
+
+/// The positions of the first `most` rows of the devices, and then of the hosts.
+pub fn first<'a>(ranks: impl ExactSizeIterator<Item = Rank<'a>> + Clone, most: usize) -> Vec<usize> {
+    let mut first = Vec::new();
+    if most >= ranks.len() {
+        first.extend(ranks);
+        sort(&mut first);
+    } else {
+        first.extend(least(ranks.clone().filter(|rank| rank.key.device().is_some()), most));
+        first.extend(least(ranks.filter(|rank| rank.key.device().is_none()), most));
+    }
+    first.into_iter().map(|rank| rank.position).collect()
+}
+
+fn sort(ranks: &mut [Rank]) {
     ranks.sort_unstable_by(Rank::by_figures);
     // Names lie all over memory, so each is read once, and only where it decides.
     for equals in ranks.chunk_by_mut(|a, b| a.by_figures(b).is_eq()) {
@@ -113,34 +148,46 @@ fn name_order(key: &OpKey) -> impl Ord {
     (numbered.unwrap_or((key.name(), 0_u32)), key.split(), device, key.path(), key.module(), key.outer_splits())
 }
 
-/// Puts each path's rows before those of the paths below it. Siblings keep their order, each by its first row; a path
-/// that has no row of its own goes by its first descendant.
-pub fn as_tree(ranks: &mut [Rank]) {
-    // Each path is known by a number, from that of the path above it and its last part.
-    let mut numbers = HashMap::default();
-    let mut paths = Vec::with_capacity(ranks.len());
-    for Rank { key, .. } in ranks.iter() {
-        let mut path = SmallVec::<[u32; 4]>::new();
-        for part in place(key.path(), key.outer_splits(), key.split()) {
-            let unused = numbers.len() as u32;
-            path.push(*numbers.entry((path.last().copied(), part)).or_insert(unused));
-        }
-        paths.push(path);
-    }
+/// A row's path in a tree, as a number for each of its beginnings.
+type NumberedPath = SmallVec<[u32; 4]>;
 
-    let mut first_rows = vec![None; numbers.len()];
-    drop(numbers);
-    for (row, path) in (0_u32..).zip(&paths) {
-        if let Some(own) = path.last() {
+/// The positions of the first `most` rows, with each path's rows before those of the paths below it. Siblings go by
+/// their first row; a path that has no row of its own goes by its first descendant.
+pub fn first_of_tree<'a>(ranks: impl Iterator<Item = Rank<'a>>, most: usize) -> Vec<usize> {
+    let mut ranks = Vec::from_iter(ranks);
+    // Before the sort, while the rows' texts can still be read in the order that they have in memory.
+    let (mut paths, path_count) = numbered_paths(&ranks);
+    sort(&mut ranks);
+    let positions: Vec<usize> = ranks.into_iter().map(|rank| rank.position).collect();
+
+    let mut first_rows = vec![None; path_count];
+    for (row, position) in (0_u32..).zip(&positions) {
+        if let Some(own) = paths[*position].last() {
             first_rows[*own as usize].get_or_insert(row);
         }
     }
-    let mut places = vec![SmallVec::new(); ranks.len()];
-    for (row, (mut path, rank)) in (0_u32..).zip(paths.into_iter().zip(ranks.iter())) {
-        for number in &mut path {
+    for (row, position) in (0_u32..).zip(&positions) {
+        for number in &mut paths[*position] {
             *number = *first_rows[*number as usize].get_or_insert(row);
         }
-        places[rank.position] = path;
     }
-    ranks.sort_by(|a, b| places[a.position].cmp(&places[b.position]));
+    let mut first = positions;
+    keep_least(&mut first, most, |position| &paths[position]);
+    first
+}
+
+/// Each row's path, and how many numbers they use.
+fn numbered_paths(ranks: &[Rank]) -> (Vec<NumberedPath>, usize) {
+    // By the number of the path above, and the last part.
+    let mut numbers = IndexSet::with_capacity_and_hasher(ranks.len(), RandomState::default());
+    let mut paths = Vec::with_capacity(ranks.len());
+    for Rank { key, .. } in ranks {
+        let mut path = NumberedPath::new();
+        for part in place(key.path(), key.outer_splits(), key.split()) {
+            let (number, _) = numbers.insert_full((path.last().copied(), part));
+            path.push(number as u32);
+        }
+        paths.push(path);
+    }
+    (paths, numbers.len())
 }

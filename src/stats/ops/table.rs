@@ -30,6 +30,7 @@ pub struct OpTable {
 #[derive(Clone, Copy)]
 pub struct ListedOp<'a> {
     table: &'a OpTable,
+    position: usize,
     pub key: &'a OpKey,
     totals: &'a RowTotals,
     /// That of all rows on devices, if it is one of those, or else of all on hosts.
@@ -54,8 +55,12 @@ impl<'a> ListedOp<'a> {
         &self.totals.durations
     }
 
+    pub fn rank(self, column: OpColumn) -> Rank<'a> {
+        Rank::new(self.position, self.key, &self.totals.figures(), column)
+    }
+
     pub fn to_row(self) -> OpRow {
-        let Self { table, key, totals, all_self_time } = self;
+        let Self { table, key, totals, all_self_time, .. } = self;
         let steps: u64 = totals.step_kinds.iter().map(|kind| table.step_counts[*kind as usize]).sum();
         let is_op = !key.path().is_empty();
         // One place says little of all the ops of a category.
@@ -79,14 +84,9 @@ impl<'a> ListedOp<'a> {
     }
 }
 
-/// Keeps the first `most` of the devices' rows, and of the hosts'. A tree is one list.
-pub fn keep_first(ops: &mut Vec<ListedOp>, most: usize) {
-    let mut counts = [0, 0];
-    ops.retain(|op| {
-        let count = &mut counts[usize::from(op.key.device().is_some() && !op.table.is_tree)];
-        *count += 1;
-        *count <= most
-    });
+/// 1 for a device's row and 0 for a host's.
+fn side(key: &OpKey) -> usize {
+    usize::from(key.device().is_some())
 }
 
 impl OpTable {
@@ -162,7 +162,7 @@ impl OpTable {
 
     /// The rows, the devices' before the hosts', and the most self time first. In a tree each comes before those below it, and siblings go by their total.
     pub fn rows(&self) -> Vec<OpRow> {
-        self.listed(None).into_iter().map(ListedOp::to_row).collect()
+        self.first(None, self.len()).into_iter().map(ListedOp::to_row).collect()
     }
 
     /// How many of the events had not ended.
@@ -173,24 +173,42 @@ impl OpTable {
 
     /// The [rows](Self::rows) by another column.
     pub fn rows_by(&self, column: OpColumn) -> Vec<OpRow> {
-        self.listed(Some(column)).into_iter().map(ListedOp::to_row).collect()
+        self.first(Some(column), self.len()).into_iter().map(ListedOp::to_row).collect()
     }
 
-    /// The same, for a caller that needs only some of the rows, or one at a time.
-    pub(crate) fn listed(&self, column: Option<OpColumn>) -> Vec<ListedOp<'_>> {
+    pub(crate) fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Every row, in the order of their first events.
+    #[cfg(feature = "export")]
+    pub(crate) fn unsorted(&self) -> impl Iterator<Item = ListedOp<'_>> {
+        (0..self.len()).map(self.by_position())
+    }
+
+    /// The first `most` of the devices' [rows](Self::rows), and of the hosts'. A tree is one list.
+    pub(crate) fn first(&self, column: Option<OpColumn>, most: usize) -> Vec<ListedOp<'_>> {
         let column = column.unwrap_or(if self.is_tree { OpColumn::Total } else { OpColumn::SelfTime });
-        let side = |key: &OpKey| usize::from(key.device().is_some());
+        let op_at = self.by_position();
+        let ranks = (0..self.len()).map(|position| op_at(position).rank(column));
+        let positions = if self.is_tree { order::first_of_tree(ranks, most) } else { order::first(ranks, most) };
+        positions.into_iter().map(op_at).collect()
+    }
+
+    /// The rows that have these positions in their ranks.
+    #[cfg(feature = "export")]
+    pub(crate) fn at(&self, positions: impl Iterator<Item = usize>) -> Vec<ListedOp<'_>> {
+        positions.map(self.by_position()).collect()
+    }
+
+    fn by_position<'a>(&'a self) -> impl Fn(usize) -> ListedOp<'a> {
         let mut self_times = [Time::ZERO; 2];
-        let mut ranks = Vec::with_capacity(self.rows.len());
-        for (position, (key, totals)) in self.rows.iter().enumerate() {
+        for (key, totals) in &self.rows {
             self_times[side(key)] += totals.self_time;
-            ranks.push(Rank::new(position, key, &totals.figures(), column));
         }
-        order::sort(&mut ranks);
-        if self.is_tree {
-            order::as_tree(&mut ranks);
+        move |position| {
+            let (key, totals) = self.rows.get_index(position).expect("it is the position of a row");
+            ListedOp { table: self, position, key, totals, all_self_time: self_times[side(key)] }
         }
-        let rows = ranks.into_iter().filter_map(|rank| self.rows.get_index(rank.position));
-        rows.map(|(key, totals)| ListedOp { table: self, key, totals, all_self_time: self_times[side(key)] }).collect()
     }
 }

@@ -13,7 +13,7 @@ use crate::stats::device::{DeviceSummary, DeviceWork};
 use crate::stats::hosts::part_read::PartRead;
 use crate::stats::ops::query::OpQuery;
 use crate::stats::ops::row::OpRow;
-use crate::stats::ops::table::{ListedOp, OpTable, keep_first};
+use crate::stats::ops::table::{ListedOp, OpTable};
 use crate::stats::steps::comparable::Kind;
 use crate::stats::steps::host::HostSteps;
 use crate::stats::steps::outside::WorkOutsideSteps;
@@ -296,16 +296,13 @@ impl Summary {
     }
 
     fn assemble(hosts: Vec<HostSummary>, steps: Vec<StepKind>, step_notes: Vec<Note>, ops: &OpTable) -> Self {
-        let mut top_ops = ops.listed(None);
-        let op_count = top_ops.len() as u64;
-        keep_first(&mut top_ops, TOP_OPS);
-        let top_ops = top_ops.into_iter().map(ListedOp::to_row).collect();
+        let top_ops = ops.first(None, TOP_OPS).into_iter().map(ListedOp::to_row).collect();
         let mut notes = Vec::from_iter(HostSummary::period_note(hosts.iter()));
         notes.extend(HostSummary::warning_notes(hosts.iter()));
         notes.extend(step_notes);
         let notes = notes.iter().map(Note::to_string).collect();
         let devices = DeviceSummary::of(hosts.iter().map(|host| &host.device_work));
-        Self { hosts, steps, devices, top_ops, ops: op_count, notes }
+        Self { hosts, steps, devices, top_ops, ops: ops.len() as u64, notes }
     }
 }
 

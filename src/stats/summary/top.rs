@@ -111,9 +111,8 @@ impl ProcessTop {
         let held = summary.period.map_or(period.length(), |_| summary.duration);
 
         let table = OpTable::of(profile, &OpQuery::default());
-        let listed = table.listed(None);
-        let ops = listed.len() as u64;
-        let top_ops = listed.into_iter().take(MOST_LISTED).map(ListedOp::to_row).collect();
+        let ops = table.len() as u64;
+        let top_ops = table.first(None, MOST_LISTED).into_iter().take(MOST_LISTED).map(ListedOp::to_row).collect();
         drop(table);
         let open = open_async_events(trace);
         Self {

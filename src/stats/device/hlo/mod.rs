@@ -85,6 +85,10 @@ pub fn instruction_name(hlo_op: &str) -> &str {
 impl<'a> Modules<'a> {
     pub fn of(trace: &'a Trace) -> Self {
         let mut modules = HashMap::default();
+        // Each share of a trace asks, and there may be a million types.
+        if trace.planes.iter().all(|plane| plane.name != METADATA_PLANE) {
+            return Self(modules);
+        }
         for ty in &trace.types {
             if trace.planes[ty.plane as usize].name == METADATA_PLANE
                 && let Some((id, module)) = Module::of(trace, ty)
