@@ -1,6 +1,8 @@
 //! A finished trace, as users see it.
 
 mod event;
+#[cfg(feature = "analysis")]
+mod jobs;
 mod members;
 #[cfg(feature = "analysis")]
 mod pollers;
@@ -44,6 +46,8 @@ pub struct Profile {
     members: OnceCell<Members>,
     #[cfg(feature = "analysis")]
     pollers: OnceCell<pollers::Pollers>,
+    #[cfg(feature = "analysis")]
+    jobs: OnceCell<jobs::Jobs>,
     relatives: OnceCell<Relatives>,
     states: OnceCell<ThreadStates>,
     shares: OnceCell<Shares>,
@@ -63,6 +67,8 @@ impl Profile {
             members: OnceCell::new(),
             #[cfg(feature = "analysis")]
             pollers: OnceCell::new(),
+            #[cfg(feature = "analysis")]
+            jobs: OnceCell::new(),
             relatives: OnceCell::new(),
             states: OnceCell::new(),
             shares: OnceCell::new(),
@@ -131,10 +137,14 @@ impl Profile {
         self.members.take();
         #[cfg(feature = "analysis")]
         self.pollers.take();
+        #[cfg(feature = "analysis")]
+        self.jobs.take();
         self.relatives.take();
         self.shares.take();
         self.overview.take();
-        self.forest = OnceCell::with_value(group::group(&mut self.trace, grouping, purpose));
+        let (forest, shares) = group::group(&mut self.trace, grouping, purpose);
+        self.forest = OnceCell::with_value(forest);
+        self.shares = OnceCell::with_value(shares);
         self
     }
 

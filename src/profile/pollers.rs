@@ -2,7 +2,8 @@
 
 use foldhash::HashMap;
 
-use crate::trace::group::Forest;
+use crate::base::large;
+use crate::trace::group::{Forest, Slot};
 use crate::trace::model::{Flags, Trace, names};
 
 /// Bounds the search from a poll for the poll round it.
@@ -14,20 +15,24 @@ pub struct Pollers(HashMap<u32, u32>);
 
 impl Pollers {
     pub fn new(trace: &Trace, forest: &Forest) -> Self {
-        let mut first_polls = HashMap::<usize, usize>::default();
-        for (poll, event) in trace.events.iter().enumerate().filter(|_| forest.has_links()) {
+        if !forest.has_links() {
+            return Self::default();
+        }
+        // By the task's event.
+        let mut first_polls = large::zeroed::<Slot>(trace.events.len());
+        for (poll, event) in trace.events.iter().enumerate() {
             // A prelude runs where the task is made.
             if !trace.is_poll(event) || trace.stat(event, names::PRELUDE).is_some() {
                 continue;
             }
             let Some(task) = forest.producer(poll) else { continue };
-            let first = first_polls.entry(task).or_insert(poll);
-            if event.start < trace.events[*first].start {
-                *first = poll;
+            if first_polls[task].get().is_none_or(|first| event.start < trace.events[first].start) {
+                first_polls[task] = Slot::of(Some(poll));
             }
         }
         let mut pollers = HashMap::default();
-        for (task, poll) in first_polls {
+        for (task, poll) in first_polls.iter().enumerate() {
+            let Some(poll) = poll.get() else { continue };
             if let Some(enclosing) = forest.enclosing(poll).filter(|outer| is_part_of(trace, forest, task, *outer)) {
                 pollers.insert(task as u32, enclosing as u32);
             }

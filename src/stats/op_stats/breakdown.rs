@@ -44,15 +44,9 @@ impl WorkList {
         }
     }
 
-    pub fn append(&mut self, mut other: Self) {
-        self.0.append(&mut other.0);
-    }
-
-    /// Returns the work sorted by step, and then by start.
-    pub fn into_sorted(mut self) -> Vec<Work> {
-        // Each line's work is in order already, which the stable sort makes use of.
-        self.0.sort_by_key(|work| (work.step, work.time.start));
-        self.0
+    /// Its entries, cut wherever the step changes.
+    pub fn stints(&self) -> impl Iterator<Item = &[Work]> {
+        self.0.chunk_by(|a, b| a.step == b.step)
     }
 }
 

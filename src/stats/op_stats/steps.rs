@@ -27,18 +27,23 @@ pub fn measure(
     mut device_ops: HashMap<usize, OpTable>,
 ) -> (StepDatabaseResult, PrecisionStats) {
     let trace = &profile.trace;
-    let mut work = WorkList::default();
-    let mut device = device_steps::measure(trace, keys, &mut work);
-    for of_share in host_work(profile, |work| !device.by_step.contains_key(&(work.step as usize))) {
-        work.append(of_share);
-    }
-    let work = work.into_sorted();
+    let mut on_devices = WorkList::default();
+    let mut device = device_steps::measure(trace, keys, &mut on_devices);
+    let on_host = host_work(profile, |work| !device.by_step.contains_key(&(work.step as usize)));
+    let mut stints: Vec<&[Work]> = on_host.iter().chain([&on_devices]).flat_map(WorkList::stints).collect();
+    stints.sort_by_key(|stint| stint[0].step);
 
-    let mut work_by_step = work.chunk_by(|a, b| a.step == b.step).peekable();
+    let mut stints = stints.into_iter().peekable();
+    let mut work = Vec::new();
     let mut step_sequence = Vec::with_capacity(trace.groups.len());
     for index in 0..trace.groups.len() {
-        let own_work = work_by_step.next_if(|work| work[0].step as usize == index).unwrap_or_default();
-        let mut step = describe(trace, index, own_work, device.by_step.remove(&index));
+        work.clear();
+        while let Some(stint) = stints.next_if(|stint| stint[0].step as usize == index) {
+            work.extend_from_slice(stint);
+        }
+        // Each stint is in order already, which the stable sort makes use of.
+        work.sort_by_key(|work| work.time.start);
+        let mut step = describe(trace, index, &work, device.by_step.remove(&index));
         step.hlo_metrics_db = device_ops.remove(&index).map(OpTable::finish);
         step_sequence.push(step);
     }

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::packed::{PackedSteps, Packer, StepBlocks};
 use super::sums::StepSums;
-use super::{arguments, inner as inner_steps, queue};
+use super::{arguments, inner as inner_steps};
 use crate::base::large::LargeVec;
 use crate::base::time::Time;
 use crate::base::{large, parallel};
@@ -215,7 +215,7 @@ fn queue_waits_ps(profile: &Profile) -> Vec<i64> {
 }
 
 fn job_times(profile: &Profile) -> Vec<JobTimes> {
-    let jobs = queue::Jobs::of(profile);
+    let jobs = profile.jobs();
     if jobs.started.is_empty() && jobs.still_queued.is_empty() {
         return Vec::new();
     }

@@ -9,7 +9,6 @@ mod left_out;
 mod matching;
 pub(crate) mod outside;
 pub(crate) mod packed;
-pub(crate) mod queue;
 pub(crate) mod row;
 pub(crate) mod run;
 pub(crate) mod selector;

@@ -14,12 +14,12 @@ use crate::stats::hosts::part_read::PartRead;
 use crate::stats::ops::query::OpQuery;
 use crate::stats::ops::row::OpRow;
 use crate::stats::ops::table::{ListedOp, OpTable};
+use crate::stats::steps::comparable;
 use crate::stats::steps::comparable::Kind;
 use crate::stats::steps::host::HostSteps;
 use crate::stats::steps::outside::WorkOutsideSteps;
 use crate::stats::steps::run::RunSteps;
 use crate::stats::steps::table::StepTable;
-use crate::stats::steps::{comparable, queue};
 use crate::trace::model::states::ThreadState;
 use crate::trace::model::{Plane, Trace, Window};
 
@@ -192,7 +192,7 @@ fn throttled(profile: &Profile) -> Option<Time> {
 /// What the trace holds that no table counts.
 fn not_analysed(profile: &Profile) -> Vec<Note<'static>> {
     let mut notes = Vec::new();
-    let jobs = queue::Jobs::of(profile).still_queued.len();
+    let jobs = profile.jobs().still_queued.len();
     if jobs > 0 {
         let ends_sooner = PartRead::of(&profile.trace).is_some_and(|part| part.until < part.trace_length);
         notes.push(Note::StillQueued { jobs, ends_sooner });

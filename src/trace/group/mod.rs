@@ -36,13 +36,15 @@ pub(crate) enum Purpose {
     Statistics,
 }
 
-/// Groups a trace, replacing any groups that it has.
-pub(crate) fn group(trace: &mut Trace, grouping: &Grouping, purpose: Purpose) -> Forest {
+/// Groups a trace, replacing any groups that it has. Returns what it worked out on the way, for later analysis.
+pub(crate) fn group(trace: &mut Trace, grouping: &Grouping, purpose: Purpose) -> (Forest, Shares) {
     if trace.is_grouped {
         ungroup(trace);
     }
     regions::join(trace);
-    let (linker, top_down) = link(trace, &Shares::of(trace), &grouping.rules);
+    // Nothing below adds an event or changes its times.
+    let shares = Shares::of(trace);
+    let (linker, top_down) = link(trace, &shares, &grouping.rules);
     let Linker { forest, edges } = linker;
     let roots = roots::find(trace, &forest, &grouping.roots);
     steps::assign(trace, &forest, &top_down, roots);
@@ -57,7 +59,7 @@ pub(crate) fn group(trace: &mut Trace, grouping: &Grouping, purpose: Purpose) ->
         flows::write(trace, &edges);
     }
     trace.is_grouped = true;
-    forest
+    (forest, shares)
 }
 
 /// Builds the forest of a trace that was already grouped. Any custom rules have left their links in its stats.

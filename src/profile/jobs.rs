@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::{Event, Profile};
 use crate::trace::model::{Flags, names};
-use crate::{Event, Profile};
 
 /// The `Record` marker of the pool job that this event is, if it is one.
 #[inline]
@@ -25,11 +25,12 @@ fn wait_since(profile: &Profile, record: usize, job: usize) -> i64 {
     (events[job].start - events[record].start).max(0)
 }
 
-pub fn wait(profile: &Profile, job: usize) -> Option<i64> {
+fn wait(profile: &Profile, job: usize) -> Option<i64> {
     submission(profile, job).map(|record| wait_since(profile, record, job))
 }
 
 /// A pool job that started.
+#[derive(Clone)]
 pub struct Job {
     /// A position among the trace's groups.
     pub step: Option<u32>,
@@ -38,15 +39,21 @@ pub struct Job {
 }
 
 /// The pool jobs of a trace, in the order of its events.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Jobs {
     pub started: Vec<Job>,
     /// The `Record` markers of those that had not started when the trace ended.
     pub still_queued: Vec<usize>,
 }
 
+impl Profile {
+    pub(crate) fn jobs(&self) -> &Jobs {
+        self.jobs.get_or_init(|| Jobs::of(self))
+    }
+}
+
 impl Jobs {
-    pub fn of(profile: &Profile) -> Self {
+    fn of(profile: &Profile) -> Self {
         let trace = &profile.trace;
         let mut jobs = Self::default();
         if trace.types.iter().all(|ty| ty.name != names::POOL_RECORD) {
@@ -86,6 +93,6 @@ fn jobs_and_records(profile: &Profile, share: Range<usize>) -> (Vec<Job>, Vec<us
 impl Event<'_> {
     /// For a pool job's `ThreadpoolListener::Region` or a spawned task: the time from its queueing to its start.
     pub fn queue_wait(self) -> Option<std::time::Duration> {
-        wait(self.profile, self.index).map(crate::profile::duration)
+        wait(self.profile, self.index).map(super::duration)
     }
 }
