@@ -142,7 +142,8 @@ fn analyse_and_describe<T: Send>(
                 description: describe(&host.name, path, analysis.load(step.id()).unwrap_or_default()),
             }
         };
-        let paths: Vec<_> = CriticalPaths::of_picked(&finder, selector).steps().map(describe_path).collect();
+        let mut paths = Vec::new();
+        CriticalPaths::visit_picked(&finder, selector, |path| paths.push(describe_path(path)));
         Some((analysis, paths))
     })?;
     let mut hosts = Vec::new();

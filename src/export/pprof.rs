@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 use prost::Message;
 
 use super::narrow::Sieve;
@@ -153,14 +156,23 @@ impl PprofWriter {
         let sampled = Sampled::of(profile);
         let threads = thread_names(profile);
         let mut count = 0;
+        // There are far more samples than stacks.
+        let mut alike = IndexMap::<_, (&Sighting, i64), RandomState>::default();
         for (sighting, scope) in sampled.all.iter().zip(sampled.scopes(profile)) {
             let scope = scope.map(|scope| &trace.events[scope]);
             if !sieve.keeps_sample(scope, sighting.at, sighting.until) {
                 continue;
             }
-            let op = scope.map(|scope| &trace.strings[trace.op_of(scope)]);
-            let kind = scope.and_then(|scope| scope.group_index()).map(|step| &trace.strings[trace.groups[step].kind]);
-            let thread = threads.get(&sighting.thread).copied();
+            let op = scope.map(|scope| trace.op_of(scope));
+            let kind = scope.and_then(|scope| scope.group_index()).map(|step| trace.groups[step].kind);
+            let key = (Arc::as_ptr(&sighting.stack), sighting.thread, kind, op);
+            let (_, time_ns) = alike.entry(key).or_insert((sighting, 0));
+            *time_ns = time_ns.saturating_add(sighting.time() / PS_PER_NS);
+            count += 1;
+        }
+        for ((_, thread, kind, op), (sighting, time_ns)) in alike {
+            let [kind, op] = [kind, op].map(|text| Some(&trace.strings[text?]));
+            let thread = threads.get(&thread).copied();
             let mut labels = Vec::new();
             for (key, text) in [("host", Some(host)), ("thread", thread), ("step", kind), ("op", op)] {
                 if let Some(text) = text.filter(|text| !text.is_empty()) {
@@ -169,8 +181,7 @@ impl PprofWriter {
             }
             let locations = self.locations_of(profile, sighting);
             let time = &mut self.times.entry((locations, labels)).or_default()[usize::from(sighting.stack.is_blocked)];
-            *time = time.saturating_add(sighting.time() / PS_PER_NS);
-            count += 1;
+            *time = time.saturating_add(time_ns);
         }
         count
     }

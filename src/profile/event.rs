@@ -143,6 +143,12 @@ impl<'a> Event<'a> {
         trace.sums_of(self.raw()).any(|sum| &trace.strings[sum.key] == key)
     }
 
+    /// For a pool job's `ThreadpoolListener::Region` or a spawned task: the time from its queueing to its start.
+    #[cfg(feature = "analysis")]
+    pub fn queue_wait(self) -> Option<Duration> {
+        super::jobs::wait(&self.profile.trace, self.profile.forest(), self.index).map(super::duration)
+    }
+
     /// The event that it is linked from, or else the scope that it is nested in. A pool job is never the child of a
     /// scope that it only happened to run under.
     pub fn parent(self) -> Option<Self> {

@@ -80,6 +80,17 @@ impl Profile {
         self.forest.get_or_init(|| group::forest_by_default_rules(&self.trace, self.shares()))
     }
 
+    #[cfg(feature = "analysis")]
+    pub(crate) fn jobs(&self) -> &jobs::Jobs {
+        self.jobs.get_or_init(|| {
+            // Without jobs, nothing may need the forest.
+            if self.trace.types.iter().all(|ty| ty.name != names::POOL_RECORD) {
+                return jobs::Jobs::default();
+            }
+            jobs::Jobs::new(&self.trace, self.forest(), self.shares())
+        })
+    }
+
     pub(crate) fn states(&self) -> &ThreadStates {
         self.states.get_or_init(|| ThreadStates::of(&self.trace))
     }

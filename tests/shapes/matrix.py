@@ -3,6 +3,7 @@
 import argparse
 import math
 import os
+import statistics
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -53,6 +54,8 @@ SMALL_MEMORY_DIVISOR = 20
 CACHE_FACTOR = 1.5
 # A shorter time counts as this long, as the kernel accounts for it in ticks.
 LEAST_SECONDS = 0.05
+# The kernel divides a short run's few ticks between the user and itself by chance, so several are averaged.
+SMALLER_RUNS = 3
 
 
 @dataclass(frozen=True)
@@ -139,10 +142,11 @@ def large_row(program: Path, commands: list[str], divisor: int, name: str) -> di
             if shape.is_dense and command == "step":
                 continue
             with noting_failure(cell):
-                before = measure.usage_of(command_line(program, command, smaller))
+                before = [measure.usage_of(command_line(program, command, smaller)) for _ in range(SMALLER_RUNS)]
+                seconds_before = statistics.mean(usage.user_seconds for usage in before)
                 after = measure.usage_of(command_line(program, command, larger))
                 cell.seconds = after.user_seconds
-                cell.judge_growth(after.user_seconds / max(before.user_seconds, LEAST_SECONDS), size, CACHE_FACTOR)
+                cell.judge_growth(after.user_seconds / max(seconds_before, LEAST_SECONDS), size, CACHE_FACTOR)
                 cell.judge_memory(shape, command, larger, after.peak_bytes)
     return row
 

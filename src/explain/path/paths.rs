@@ -35,11 +35,17 @@ impl<'a> CriticalPaths<'a> {
         Self::of_steps(&PathFinder::new(profile), (0..profile.trace.groups.len()).collect())
     }
 
-    /// Walks only the steps that `selector` picks, or with none, all.
-    pub(crate) fn of_picked(finder: &PathFinder<'a>, selector: Option<&StepSelector>) -> Self {
+    /// Gives `visit` the path of each step that `selector` picks, or with none, of all. It holds only some at a time.
+    #[cfg(feature = "cli")]
+    pub(crate) fn visit_picked(finder: &PathFinder, selector: Option<&StepSelector>, mut visit: impl FnMut(StepPath)) {
+        /// Enough to keep all cores busy.
+        const STEPS_AT_A_TIME: usize = 8192;
         let trace = &finder.profile.trace;
         let picked = selector.cloned().unwrap_or_default().pick(trace);
-        Self::of_steps(finder, (0..trace.groups.len()).filter(|step| picked[*step]).collect())
+        let steps: Vec<_> = (0..trace.groups.len()).filter(|step| picked[*step]).collect();
+        for some in steps.chunks(STEPS_AT_A_TIME) {
+            CriticalPaths::of_steps(finder, some.to_vec()).steps().for_each(&mut visit);
+        }
     }
 
     /// `steps` are positions among the trace's groups, ascending.

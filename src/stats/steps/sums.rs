@@ -36,16 +36,19 @@ impl StepSums {
                 *sums.entry((step, stat.key)).or_default() += number.unwrap_or(0.0);
             }
         }
-        let mut all = Self::default();
-        for ((step, key), sum) in sums {
-            let root = &trace.events[trace.groups[step].root];
-            if sum.is_finite() && (trace.stat(root, key).is_none() || trace.is_sum(root, key)) {
-                all.totals.push(Total { step: step as u32, key, sum });
-                all.keys.entry(key).or_insert_with(|| trace.strings[key].into());
-            }
+        let mut totals: Vec<_> =
+            sums.into_iter().map(|((step, key), sum)| Total { step: step as u32, key, sum }).collect();
+        // First, so that the roots and the keys' texts are read in order.
+        totals.sort_unstable_by_key(|total| (total.step, total.key));
+        totals.retain(|Total { step, key, sum }| {
+            let root = &trace.events[trace.groups[*step as usize].root];
+            sum.is_finite() && (trace.stat(root, *key).is_none() || trace.is_sum(root, *key))
+        });
+        let mut keys = HashMap::default();
+        for total in &totals {
+            keys.entry(total.key).or_insert_with(|| trace.strings[total.key].into());
         }
-        all.totals.sort_unstable_by_key(|total| (total.step, total.key));
-        all
+        Self { totals, keys }
     }
 
     pub fn of_step(&self, step: usize) -> impl Iterator<Item = (&str, f64)> {
