@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::args::Args;
 use crate::buffer::{Admitted, Audience, EntryId, Listing};
+use crate::platform::IS_OFF;
 use crate::site::Site;
 use crate::span;
 
@@ -19,7 +20,7 @@ pub fn set_level(level: u8) {
 /// Whether an activity of this level would be watched now.
 #[inline(always)]
 pub fn enabled(level: u8) -> bool {
-    !cfg!(feature = "off") && LEVEL.load(Relaxed) >= level.max(1)
+    !IS_OFF && LEVEL.load(Relaxed) >= level.max(1)
 }
 
 /// Names an activity, for ending it where a guard cannot go. The default names none.

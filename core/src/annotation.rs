@@ -17,10 +17,10 @@
 
 use std::cell::RefCell;
 use std::marker::PhantomData;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::heap::uncounted;
+use crate::platform::{AtomicU64, IS_OFF};
 
 /// Counts flips of the switch, so it is odd while on. Labels from an earlier count are void.
 static FLIPS: AtomicU64 = AtomicU64::new(0);
@@ -69,7 +69,7 @@ pub fn set_enabled(on: bool) {
 /// Whether annotations are on.
 #[inline]
 pub fn is_enabled() -> bool {
-    !cfg!(feature = "off") && FLIPS.load(Relaxed) % 2 == 1
+    !IS_OFF && FLIPS.load(Relaxed) % 2 == 1
 }
 
 /// This thread's labels, outermost first.

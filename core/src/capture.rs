@@ -1,11 +1,11 @@
 //! Starting a capture, and ending it.
 
-use std::sync::atomic::AtomicU64;
 use std::time::SystemTime;
 
 use crate::buffer::{Admitted, CELL_BYTES, CaptureId, Chunk, Filter, Held, Limits, Reuse, Ticket};
 use crate::format::Anchor;
 use crate::local::{self, RECORDER};
+use crate::platform::AtomicU64;
 use crate::system::clock;
 
 /// By slot: how much stays resident after a capture, which spares the next one its page faults. The second slot is

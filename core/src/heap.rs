@@ -1,12 +1,12 @@
 //! What the counting allocator does with each block, and what the application reads of that.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::buffer::scopes::Scope;
 use crate::buffer::{LiveHeap, ThreadState};
 use crate::format::{Header, Kind, Record, Role, Stored, StoredKey, Text};
 use crate::local::{self, RECORDER};
+use crate::platform::AtomicU64;
 use crate::system::{counts, memory};
 
 static LIVE_HEAP: LiveHeap = memory::zeroed();

@@ -23,6 +23,8 @@
 //! | `attributes` | `#[traceme_core::trace]`, which needs a procedural macro. |
 //! | `stream` | Tasks that wrap streams. |
 //! | `off` | Compiles all recording out. Only a final binary should turn it on. |
+//!
+//! On a target that traceme cannot record on, such as WebAssembly, this crate compiles as it does with `off`.
 
 pub mod activity;
 pub mod annotation;
@@ -119,7 +121,7 @@ pub mod __runtime {
     pub use crate::listed::{ListedJob, read_listed, site_table};
     pub use crate::listed_chunks::{Hold, ListedChunk, sites_version, used_sites};
     pub use crate::local::{part_from_parent, thread_event_count, thread_serial};
-    pub use crate::platform::{MOST_CAPTURES, steady_ns};
+    pub use crate::platform::{IS_OFF, MOST_CAPTURES, steady_ns};
     pub use crate::runtime::{Attention, Runtime, ask_for_attention, set_runtime, stop_asking_for_attention};
     pub use crate::scope::{Target, begin_with_values};
     pub use crate::span::SpanId;
@@ -132,6 +134,4 @@ pub mod __runtime {
         pub use crate::slow_steps::{unwatch, watch};
         pub use crate::step_kind::StepKind;
     }
-
-    pub const IS_OFF: bool = cfg!(feature = "off");
 }

@@ -1,8 +1,9 @@
 //! Ids that tie an event to the one that caused it.
 
 use std::cell::Cell;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+
+use crate::platform::AtomicU64;
 
 /// Ties a consumer to its producer, on any thread: the consumer and all inside it join the producer's step, and
 /// viewers draw an arrow. A consumer of several links, such as a batch, joins the step of the first, and is on the

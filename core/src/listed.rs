@@ -1,12 +1,12 @@
 //! What the watchdog can list with no capture running: activities, and the jobs in a pool's queue.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::args::ArgValue;
 use crate::buffer::{Admitted, Audience, EntryCopy, EntryId, Listing, Phase};
 use crate::format::{Header, Kind};
 use crate::local::RECORDER;
+use crate::platform::AtomicU64;
 use crate::span;
 
 /// Gives `visit` each entry that is open, and returns how many have ever found the table full. It holds up no thread.

@@ -1,13 +1,13 @@
 //! A running capture's chunks, for those who copy or drain them.
 
 use std::cmp::Reverse;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::buffer::{CaptureId, Chunk, ChunkState, Request, Size, is_pinned};
 use crate::capture::Window;
 use crate::format::{Losses, Owner};
 use crate::local::RECORDER;
+use crate::platform::AtomicU64;
 use crate::system::clock;
 
 /// A chunk, as it was when it was listed.

@@ -1,12 +1,16 @@
 //! All that `format` and `buffer` need of the machine. `tests/loom` compiles those same files against another one.
 
-pub use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, fence};
+pub use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize, fence};
 pub use std::thread::yield_now;
 
 pub use crate::runtime::{may_populate, share_block, share_site, unshare, wake_drainer};
+pub use crate::system::AtomicU64;
 pub use crate::system::clock::{anchor, steady_ns, ticks};
 pub(crate) use crate::system::memory::zeroed_struct;
 pub use crate::system::memory::{Mapped, MappedStack, Zeroed, count_as_released, count_as_resident, discard, populate};
+
+/// Whether recording is compiled out.
+pub const IS_OFF: bool = cfg!(any(feature = "off", not(can_record)));
 
 /// A site's audience has a bit for each.
 pub const MOST_CAPTURES: usize = 64;

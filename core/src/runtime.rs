@@ -2,9 +2,9 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::time::Duration;
 
+use crate::platform::{AtomicU8, AtomicU64};
 use crate::step_kind::StepKind;
 use crate::system::memory;
 

@@ -1,12 +1,11 @@
 //! Beginning and ending a scope on the calling thread.
 
-use std::sync::atomic::AtomicU64;
-
 use crate::args::{ArgValue, Args, Values};
 use crate::buffer::Admitted;
 use crate::buffer::scopes::{self, Scope};
 use crate::format::{COUNT_WORDS, EventId, Header, Key, MOST_VALUES};
 use crate::local::{self, RECORDER};
+use crate::platform::AtomicU64;
 use crate::system::counts::count_words;
 use crate::{platform, slow_steps};
 

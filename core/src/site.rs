@@ -7,6 +7,7 @@ use crate::buffer::{Admitted, NewSite, SiteEntry};
 use crate::format::{Key, Kind, MOST_VALUES, Naming, Role, SiteText};
 use crate::heap::uncounted;
 use crate::local::RECORDER;
+use crate::platform::IS_OFF;
 use crate::runtime;
 
 /// Whether a scope of this level would be recorded now, in some module.
@@ -16,7 +17,7 @@ use crate::runtime;
 /// ```
 #[inline(always)]
 pub fn enabled(level: u8) -> bool {
-    !cfg!(feature = "off") && RECORDER.level() >= level.max(1)
+    !IS_OFF && RECORDER.level() >= level.max(1)
 }
 
 /// `None` unless a capture wants this site at this level.

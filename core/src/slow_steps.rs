@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::args::ArgValue;
 use crate::buffer::scopes::Scope;
@@ -12,6 +11,7 @@ use crate::format::{Header, Key, Kind, PIECE_BYTES, Record, Role, Stored, Stored
 use crate::heap::uncounted;
 use crate::local::RECORDER;
 use crate::platform;
+use crate::platform::{AtomicBool, AtomicU64};
 use crate::runtime::runtime;
 use crate::step_kind::StepKind;
 use crate::system::{clock, counts};

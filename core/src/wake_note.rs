@@ -1,12 +1,12 @@
 //! Recording that a task was woken.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 
 use crate::args::ArgValue;
 use crate::buffer::{Admitted, Audience};
 use crate::format::{Key, Kind, Role};
 use crate::local::{self, RECORDER};
+use crate::platform::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 use crate::scope;
 use crate::site::{Name, Place, Site, enabled};
 

@@ -1,4 +1,4 @@
-//! Takes arbitrary bytes through all that a file can go through. `docs/reliability.md` has the command.
+//! Takes arbitrary bytes through all that a file can go through. `docs/reference/reliability.md` has the command.
 
 #![no_main]
 

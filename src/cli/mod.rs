@@ -3,12 +3,14 @@
 mod args;
 mod capture;
 mod client;
+mod completions;
 mod critical_path;
 mod diff;
 mod export;
 mod failure;
 mod functions;
 mod group;
+mod help;
 mod input;
 mod inventory;
 mod moment;
@@ -26,11 +28,12 @@ mod top;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use self::args::{
     CaptureArgs, ConversionArgs, CriticalPathArgs, DiffArgs, ExportArgs, GroupArgs, ReportArgs, ViewArgs,
 };
+use self::completions::CompletionsArgs;
 use self::failure::Failure;
 use self::functions::FunctionsArgs;
 use self::ops::OpsArgs;
@@ -42,13 +45,9 @@ const TOO_SLOW: u8 = 3;
 /// That of runs which neither establish that nor rule it out.
 const UNDECIDED: u8 = 4;
 
-/// Steps and op times from XSpace traces (.xplane.pb) of traceme, TensorFlow or JAX.
+/// Explains the traces of traceme, TensorFlow and JAX.
 #[derive(Parser)]
-#[command(
-    name = "traceme",
-    version,
-    after_help = "Exit status: 0 done, 1 error, 2 wrong usage, 3 slower than --fail-above allows, 4 the runs cannot settle that."
-)]
+#[command(name = "traceme", version)]
 enum Command {
     /// What is in the trace: step times, top ops and losses
     Summary(ViewArgs),
@@ -68,18 +67,24 @@ enum Command {
     Report(ReportArgs),
     /// Write a trace with its events grouped into steps
     Group(GroupArgs),
-    /// Write a timeline for Chrome (.json) or Perfetto (.pftrace), a profile for pprof (.pprof), or a table of events
-    /// for SQL (.parquet, or DIRECTORY/ for a file for each host)
+    /// Write a timeline for Perfetto or Chrome, a profile for pprof, or a table for SQL
+    ///
+    /// The output's ending chooses the format: .pftrace for Perfetto, .json for Chrome, .pprof, or .parquet. A
+    /// DIRECTORY/ gets a Parquet file for each host.
     Export(ExportArgs),
     /// Write XProf's OpStats protobuf, combined over hosts
     OpStats(ConversionArgs),
     /// Record running programs that call traceme::serve, all at the same time
     Capture(CaptureArgs),
+    /// Print a script that completes commands and options
+    Completions(CompletionsArgs),
 }
 
 /// Runs the command with the process's arguments.
 pub fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+    let matches = help::with_topics(Command::command()).get_matches();
+    let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let outcome = match command {
         Command::Summary(args) => summary::run(&args),
         Command::Ops(args) => ops::run(&args),
         Command::Functions(args) => functions::run(&args),
@@ -92,6 +97,7 @@ pub fn main() -> ExitCode {
         Command::Export(args) => export::run(&args),
         Command::OpStats(args) => op_stats::run(&args),
         Command::Capture(args) => capture::run(&args),
+        Command::Completions(args) => completions::run(&args, Command::command()),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

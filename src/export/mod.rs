@@ -1,4 +1,4 @@
-#![doc = include_str!("../../docs/export.md")]
+#![doc = include_str!("../../docs/reference/export.md")]
 
 mod chrome;
 mod chunks;

@@ -16,7 +16,7 @@ fn key(thread: u32) -> u64 {
 pub struct Aside(Option<&'static AtomicU64>);
 
 impl Aside {
-    #[cfg(target_os = "linux")]
+    #[cfg(linux)]
     pub fn begin() -> Self {
         let own = key(rustix::thread::gettid().as_raw_nonzero().get() as u32);
         let take_if_free = |key: u64| (key >> u32::BITS != own >> u32::BITS).then_some(own);
@@ -25,7 +25,7 @@ impl Aside {
         Self(index.map(|index| &THREADS[index]))
     }
 
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(not(linux))]
     pub fn begin() -> Self {
         Self(None)
     }

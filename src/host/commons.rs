@@ -98,13 +98,13 @@ impl Commons {
 }
 
 fn device_of(path: &Path) -> Option<u64> {
-    #[cfg(unix)]
+    #[cfg(posix)]
     return Some(std::os::unix::fs::MetadataExt::dev(&path.metadata().ok()?));
-    #[cfg(not(unix))]
+    #[cfg(not(posix))]
     path.metadata().ok().map(|_| 0)
 }
 
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(all(test, linux))]
 mod tests {
     use super::*;
 

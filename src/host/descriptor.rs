@@ -24,7 +24,7 @@ struct Identity {
 }
 
 impl Identity {
-    #[cfg(unix)]
+    #[cfg(posix)]
     fn of(file: &File) -> Option<Self> {
         use std::os::unix::fs::MetadataExt;
         let metadata = file.metadata().ok()?;
@@ -32,7 +32,7 @@ impl Identity {
     }
 
     /// Always `None`: only on Unix do programs close descriptors that they did not open.
-    #[cfg(not(unix))]
+    #[cfg(not(posix))]
     fn of(_file: &File) -> Option<Self> {
         None
     }
@@ -54,9 +54,9 @@ impl KeptFile {
 }
 
 fn closed() -> io::Error {
-    #[cfg(unix)]
+    #[cfg(posix)]
     return rustix::io::Errno::BADF.into();
-    #[cfg(not(unix))]
+    #[cfg(not(posix))]
     io::ErrorKind::NotFound.into()
 }
 

@@ -48,7 +48,7 @@ fn least(a: Option<usize>, b: Option<usize>) -> Option<usize> {
     a.into_iter().chain(b).min()
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 pub fn by_address_space() -> Option<usize> {
     use rustix::process::{Resource, getrlimit};
     let left = |resource, field| {
@@ -59,7 +59,7 @@ pub fn by_address_space() -> Option<usize> {
     least(left(Resource::As, "VmSize:"), left(Resource::Data, "VmData:"))
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(linux))]
 pub fn by_address_space() -> Option<usize> {
     None
 }

@@ -37,10 +37,10 @@ pub use sandbox::Sandbox;
 pub use stderr::report;
 pub use system::cpu::{CpuClock, process_cpu_ns, thread_cpu_ns};
 pub use system::pages::{Pages, zeroed_vec};
-#[cfg(unix)]
+#[cfg(posix)]
 pub use system::process::page_size;
 pub use system::shared::{SharedView, unshare};
 pub use system::signals::without_write_signals;
-#[cfg(all(feature = "stacks", target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[cfg(samples_stacks)]
 pub use system::{loader, probes};
 pub use worker::{Remote, Work, Worker};

@@ -9,19 +9,19 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    #[cfg(target_os = "linux")]
+    #[cfg(linux)]
     pub fn now() -> Self {
         use rustix::thread::{SecureComputingMode, no_new_privs, secure_computing_mode};
         let has_filter = secure_computing_mode().is_ok_and(|mode| mode != SecureComputingMode::Disabled);
         Self { has_filter, has_no_new_privileges: has_filter && no_new_privs().unwrap_or(true) }
     }
 
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(not(linux))]
     pub fn now() -> Self {
         Self { has_filter: false, has_no_new_privileges: false }
     }
 
-    #[cfg(all(feature = "stacks", target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+    #[cfg(samples_stacks)]
     pub fn has_filter(self) -> bool {
         self.has_filter
     }

@@ -37,7 +37,7 @@ pub fn is_ours() -> bool {
 }
 
 /// Whether the calling thread's descriptors are out of the program's reach, and of its children's.
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 pub fn has_own_descriptors() -> bool {
     TABLE.get() != HOSTS_TABLE
 }

@@ -1,4 +1,4 @@
-//! The most that callers can make the server do. `docs/remote-capture.md` lists these for users.
+//! The most that callers can make the server do. `docs/reference/remote-capture.md` lists these for users.
 
 use std::time::Duration;
 

@@ -118,13 +118,13 @@ fn demangled(mangled: &str) -> String {
     name
 }
 
-#[cfg(all(test, target_os = "linux", target_pointer_width = "64"))]
+#[cfg(all(test, linux, target_pointer_width = "64"))]
 mod tests {
     use super::*;
 
     /// This program's build id, and the offset of its first instruction.
     fn own() -> (Vec<u8>, u64) {
-        let file = File::open(OWN_PROGRAM).unwrap();
+        let file = File::open(std::env::current_exe().unwrap()).unwrap();
         let (header, segments) = elf::headers(&file, 0).unwrap();
         let build_id = elf::build_id(&file, &segments, |segment| segment.p_offset(LittleEndian)).unwrap();
         (build_id.bytes, header.e_entry(LittleEndian))

@@ -4,6 +4,8 @@
 
 #[path = "../recording/child.rs"]
 mod child;
+#[path = "../recording/runner.rs"]
+mod runner;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;

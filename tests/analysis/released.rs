@@ -1,6 +1,6 @@
 //! Traces that released versions wrote. Every later version must open them whole: never change or replace one.
 
-use traceme::stats::{CriticalPaths, OpQuery, OpTable, SegmentKind, ThreadState};
+use traceme::stats::{CriticalPaths, FunctionQuery, FunctionTable, OpQuery, OpTable, SegmentKind, ThreadState};
 use traceme::{Profile, Value};
 
 fn check_0_1_0(profile: &Profile) {
@@ -101,4 +101,32 @@ fn a_recording_of_version_3_opens_whole() {
     numbers.sort();
     assert_eq!(numbers, Vec::from_iter(0..40));
     assert!(profile.events().any(|event| event.name() == "open" && event.is_unfinished()));
+}
+
+fn check_0_3_0(profile: &Profile) {
+    let steps: Vec<_> =
+        profile.steps().map(|step| (step.name(), step.duration().as_nanos(), step.roots().count())).collect();
+    assert_eq!(steps, [("epoch 1", 120_356_657, 2), ("request 7", 6_302_587, 1)]);
+    assert_eq!(profile.events().len(), 16);
+
+    let rows = OpTable::of(profile, &OpQuery::default()).rows();
+    let op = |name| rows.iter().find(|row| row.name == name).unwrap();
+    assert_eq!((op("scan").sums["rows"], op("query").sums["rows"]), (21.0, 3.0));
+    assert_eq!((op("scan").allocations, op("scan").allocated_bytes), (Some(2), Some(2000)));
+
+    let first = |name| profile.events().find(|event| event.name() == name).unwrap();
+    assert_eq!((first("copy").thread(), first("copy").arg("bytes")), ("gpu 0", Some(Value::Int(4096))));
+    assert_eq!(first("nap").thread_times().unwrap().blocked_as, Some(ThreadState::Sleep));
+    let functions = FunctionTable::of(profile, &FunctionQuery::default()).rows();
+    assert!(functions.iter().any(|row| row.function == "fixture::nap"), "{functions:?}");
+}
+
+/// Both are of one capture, which has peers, sums, a range, counts of allocations and stacks.
+#[test]
+fn a_trace_and_a_recording_of_0_3_0_open_whole() {
+    let trace = &include_bytes!("../released/0.3.0.xplane.pb")[..];
+    let recording = &include_bytes!("../released/0.3.0-recording.xplane.pb.traceme")[..];
+    for bytes in [trace, recording] {
+        check_0_3_0(Profile::from_bytes(bytes).unwrap().group());
+    }
 }

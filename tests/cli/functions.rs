@@ -86,7 +86,7 @@ fn a_pprof_profile_has_cpu_and_blocked_time_and_marks_a_cut_stack() {
     }
 }
 
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(samples_stacks)]
 #[test]
 fn a_stripped_program_is_named_later_and_only_from_its_own_build() {
     use std::process::Command;
@@ -105,7 +105,7 @@ fn a_stripped_program_is_named_later_and_only_from_its_own_build() {
     let desk = Desk::new();
     let program = std::env::current_exe().unwrap();
     assert!(Command::new("strip").arg(&program).arg("-o").arg(desk.path("app")).status().unwrap().success());
-    let mut copy = Command::new(desk.path("app"));
+    let mut copy = crate::runner::command(desk.path("app"));
     copy.arg("a_stripped_program_is_named_later").env("STRIPPED_COPY_SAVES", desk.path("t.pb"));
     assert!(copy.output().unwrap().status.success());
     std::os::unix::fs::symlink(program, desk.path("whole")).unwrap();

@@ -102,7 +102,7 @@ fn runs_are_found_at_any_depth_and_the_newest_goes_by_the_time_in_its_trace() {
     let desk = Desk::new();
     desk.file("logs/plugins/profile/2026_01_01_12_10_00/a.xplane.pb", started_at(NOON_UTC + 600, "ours"));
     desk.file(&format!("{in_local_time}/a.xplane.pb"), started_at(NOON_UTC, "tokyo"));
-    #[cfg(unix)]
+    #[cfg(posix)]
     std::os::unix::fs::symlink(desk.path("logs"), desk.path("logs/fit/circle")).unwrap();
 
     let ran = desk.run("ops logs --json");

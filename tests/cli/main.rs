@@ -10,6 +10,8 @@ mod export;
 mod failures;
 mod functions;
 mod gate;
+#[cfg(target_os = "linux")]
+mod help;
 mod inputs;
 #[allow(dead_code)]
 #[path = "../analysis/literal.rs"]
@@ -18,6 +20,8 @@ mod parquet;
 mod periods;
 mod recorder;
 mod report;
+#[path = "../recording/runner.rs"]
+mod runner;
 #[allow(dead_code)]
 #[path = "../analysis/sampled.rs"]
 mod sampled;
@@ -89,7 +93,7 @@ impl Desk {
     }
 
     fn command(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_traceme"));
+        let mut command = runner::command(env!("CARGO_BIN_EXE_traceme"));
         command.args(args).current_dir(self.0.path());
         command
     }

@@ -5,8 +5,10 @@
 #[path = "../recording/child.rs"]
 mod child;
 mod counts;
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 mod leaks;
+#[path = "../recording/runner.rs"]
+mod runner;
 mod support;
 mod wrapper;
 

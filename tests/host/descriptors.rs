@@ -12,11 +12,11 @@ use super::support::*;
 use super::unix::{self, Threads};
 
 cases! {
-    a_program_that_closes_all_descriptors_keeps_its_files_and_its_trace: closes_all,
+    a_program_that_closes_all_descriptors_keeps_its_files_and_its_trace: closes_all needs Linux,
     where_threads_cannot_have_their_own_table_the_loss_is_counted: closes_all,
-    a_server_outlives_the_closing_of_all_descriptors: closes_all_under_a_server,
-    no_feature_holds_a_descriptor_of_the_programs: closes_a_pipe,
-    a_panic_or_stall_with_no_descriptor_left_has_its_dump: runs_out,
+    a_server_outlives_the_closing_of_all_descriptors: closes_all_under_a_server needs Linux,
+    no_feature_holds_a_descriptor_of_the_programs: closes_a_pipe needs Linux,
+    a_panic_or_stall_with_no_descriptor_left_has_its_dump: runs_out needs Linux,
 }
 
 const HALF: usize = 50_000;

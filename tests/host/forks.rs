@@ -19,12 +19,12 @@ cases! {
     a_child_dumps_its_own_slow_steps_and_panics: goes_wrong_in_a_child,
     any_guard_or_pool_can_be_dropped_in_any_child: drops_all_in_a_child,
     a_pool_runs_the_jobs_of_a_child: queues_in_a_child,
-    forked_workers_are_one_run_however_they_end: has_four_workers,
+    forked_workers_are_one_run_however_they_end: has_four_workers needs Linux,
     a_trace_tells_of_the_files_that_its_workers_wrote_beside_it: has_four_workers,
-    a_daemon_is_recorded_up_to_its_death: becomes_a_daemon,
+    a_daemon_is_recorded_up_to_its_death: becomes_a_daemon needs Linux,
     a_child_that_only_calls_exec_starts_and_writes_nothing: runs_another_program,
-    a_child_never_writes_into_its_parents_recording: ends_its_parents_scope,
-    a_child_goes_on_with_a_capture_that_is_in_memory: stops_in_a_child,
+    a_child_never_writes_into_its_parents_recording: ends_its_parents_scope needs Linux,
+    a_child_goes_on_with_a_capture_that_is_in_memory: stops_in_a_child needs Linux,
     no_child_hangs_whatever_other_threads_were_doing: forks_in_a_storm,
 }
 

@@ -13,7 +13,7 @@ use super::support::*;
 use super::unix::{self, KILL, OPENS, Threads};
 
 cases! {
-    a_host_with_many_habits_behaves_the_same_with_every_feature: has_many_habits,
+    a_host_with_many_habits_behaves_the_same_with_every_feature: has_many_habits needs Linux,
 }
 
 /// Notes what the host can see of itself.

@@ -9,6 +9,7 @@ use traceme::trace_from_env;
 
 use super::support::*;
 use super::unix::{self, Threads};
+use crate::runner;
 
 cases! {
     a_guard_that_was_dropped_at_once_says_so: drops_its_guard,
@@ -80,8 +81,8 @@ fn what_cannot_be_rescued_stays_within_an_eighth_of_shared_memory(scene: &Scene)
 fn a_full_shared_memory_costs_the_last_second_and_says_so(scene: &Scene) {
     for free_kib in [0, 32] {
         let script = format!(
-            "head -c {}k /dev/zero >/dev/shm/full; \"$@\" & until \"$COMMAND\" ops $TRACEME 2>&1 | grep -q 'work *2,002'; do :; done
-            kill -9 $!; wait; \"$COMMAND\" ops $TRACEME --json",
+            "head -c {}k /dev/zero >/dev/shm/full; \"$@\" & until $RUNNER \"$COMMAND\" ops $TRACEME 2>&1 | grep -q 'work *2,002'; do :; done
+            kill -9 $!; wait; $RUNNER \"$COMMAND\" ops $TRACEME --json",
             1024 - free_kib
         );
         let output = format!("{free_kib}.pb");
@@ -95,7 +96,7 @@ fn a_crash_that_was_moved_keeps_its_last_second(scene: &Scene) {
     let script = format!(
         "\"$@\" || true; mv logs moved
         TRACEME=elsewhere TRACEME_TEST_ROLE=return \"$@\"; {SHOW_SHARED_MEMORY}
-        \"$COMMAND\" group moved -o read.xplane.pb
+        $RUNNER \"$COMMAND\" group moved -o read.xplane.pb
         TRACEME=moved TRACEME_TEST_ROLE=return \"$@\"; {SHOW_SHARED_MEMORY}"
     );
     let printed = scene.script_on_own_machine("64m", &script, "crash", &[("TRACEME", "logs")]).finish();
@@ -110,7 +111,7 @@ fn has_thirty_children(role: &str) {
     let _trace = trace_from_env().unwrap();
     record("work", 1);
     for _ in 0..if role == "parent" { 30 } else { 0 } {
-        let mut child = process::Command::new(std::env::current_exe().unwrap());
+        let mut child = runner::this_program();
         assert!(child.env("TRACEME_TEST_ROLE", "exit").status().unwrap().success());
     }
     if role == "exit" {

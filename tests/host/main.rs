@@ -2,7 +2,10 @@
 //! program, which has the main thread to itself.
 #![allow(unsafe_code, reason = "the programs have the habits of C ones")]
 
-#[cfg(all(target_os = "linux", not(feature = "off")))]
+#[path = "../recording/runner.rs"]
+mod runner;
+
+#[cfg(all(target_os = "linux", posix, not(feature = "off")))]
 #[path = "."]
 mod on_linux {
     pub mod clocks;
@@ -22,7 +25,7 @@ mod on_linux {
     pub mod waits;
 }
 
-#[cfg(all(target_os = "linux", not(feature = "off")))]
+#[cfg(all(target_os = "linux", posix, not(feature = "off")))]
 fn main() -> std::process::ExitCode {
     use on_linux::*;
     let cases = [
@@ -42,5 +45,5 @@ fn main() -> std::process::ExitCode {
     support::run(&cases.concat())
 }
 
-#[cfg(not(all(target_os = "linux", not(feature = "off"))))]
+#[cfg(not(all(target_os = "linux", posix, not(feature = "off"))))]
 fn main() {}

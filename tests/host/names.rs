@@ -10,8 +10,8 @@ use super::support::*;
 use super::unix;
 
 cases! {
-    a_thread_has_the_name_that_the_program_gave_it_last: names_its_threads,
-    a_first_event_in_a_c_librarys_exit_callback_never_panics: traces_as_a_thread_exits,
+    a_thread_has_the_name_that_the_program_gave_it_last: names_its_threads needs Linux,
+    a_first_event_in_a_c_librarys_exit_callback_never_panics: traces_as_a_thread_exits needs Linux,
 }
 
 fn names_its_threads(role: &str) {

@@ -12,15 +12,15 @@ use super::support::*;
 use super::unix;
 
 cases! {
-    a_thousand_quiet_threads_take_under_16_mib: has_a_thousand_threads,
-    a_crash_keeps_the_events_of_a_thousand_quiet_threads: has_a_thousand_threads,
+    a_thousand_quiet_threads_take_under_16_mib: has_a_thousand_threads needs Linux,
+    a_crash_keeps_the_events_of_a_thousand_quiet_threads: has_a_thousand_threads needs Linux,
     idle_threads_do_not_cut_a_ring_short: has_idle_threads_and_a_ring,
     a_ring_of_many_slow_threads_keeps_each_ones_latest_and_counts_the_rest: has_slow_threads,
     a_dump_of_a_ring_that_is_going_round_is_as_full_as_at_rest: dumps_a_busy_ring,
     processes_leave_half_of_shared_memory_together: records_without_end needs Namespaces,
     processes_leave_half_of_a_disk_together: records_without_end needs Namespaces,
     workers_in_one_cgroup_all_live_and_leave_half: works_on_800_threads needs Cgroup,
-    no_advice_stays_on_the_allocators_memory: analyses_a_large_trace,
+    no_advice_stays_on_the_allocators_memory: analyses_a_large_trace needs Linux,
     a_program_that_locks_its_memory_takes_only_what_it_records: locks_its_memory,
 }
 

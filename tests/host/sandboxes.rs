@@ -10,10 +10,10 @@ use super::unix::{self, KILL, OPENS, Threads};
 
 cases! {
     a_thread_that_may_open_nothing_records_idles_and_ends: sandboxes_a_thread,
-    a_process_that_sandboxes_all_its_threads_lives_and_is_told_of_its_states: sandboxes_all,
-    a_child_that_has_sandboxed_itself_starts_no_thread_and_says_so: sandboxes_a_child,
+    a_process_that_sandboxes_all_its_threads_lives_and_is_told_of_its_states: sandboxes_all needs Linux,
+    a_child_that_has_sandboxed_itself_starts_no_thread_and_says_so: sandboxes_a_child needs Linux,
     without_persisting_or_states_no_thread_is_started: needs_one_thread needs Namespaces,
-    a_kernel_that_cannot_populate_pages_still_keeps_a_crash: dies_on_an_old_kernel,
+    a_kernel_that_cannot_populate_pages_still_keeps_a_crash: dies_on_an_old_kernel needs Linux,
     blocks_that_cannot_be_mapped_to_shared_memory_keep_their_events: cannot_remap,
 }
 

@@ -25,7 +25,7 @@ cases! {
     many_busy_threads_leave_the_program_its_locked_memory: locks_its_allowance needs Perf,
     a_small_allowance_of_locked_memory_is_left_whole: has_a_small_allowance needs Perf,
     threads_that_come_and_go_leave_no_probes: has_brief_threads needs Perf,
-    a_filter_that_kills_for_sampling_is_survived_from_the_start: starts_under_a_filter,
+    a_filter_that_kills_for_sampling_is_survived_from_the_start: starts_under_a_filter needs Linux,
     a_filter_that_kills_for_sampling_is_survived_when_it_comes_later: adds_a_filter needs Perf,
     a_programs_own_handler_of_the_signal_is_left_alone: handles_the_signal needs Perf,
 }

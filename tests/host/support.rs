@@ -13,6 +13,8 @@ use tempfile::{NamedTempFile, TempDir};
 use traceme::stats::Hosts;
 use traceme::{Dumps, HostTracer, Options, Profile, Watchdog, trace_me};
 
+use crate::runner;
+
 /// Set only in a program.
 const CASE: &str = "TRACEME_TEST_CASE";
 const ROLE: &str = "TRACEME_TEST_ROLE";
@@ -21,7 +23,9 @@ const TIME_OUT: Duration = Duration::from_secs(180);
 #[derive(Clone, Copy, PartialEq)]
 pub enum Needs {
     Nothing,
-    /// User and mount namespaces.
+    /// What only Linux has, such as a thread's own descriptors, thread states or a recording's last second.
+    Linux,
+    /// That, and user and mount namespaces.
     Namespaces,
     /// A memory cgroup of its own, which only `.ci/long` asks for.
     Cgroup,
@@ -67,7 +71,8 @@ pub fn run(cases: &[Case]) -> ExitCode {
         };
         let can_run = match needs {
             Needs::Nothing => true,
-            Needs::Namespaces => has_namespaces,
+            Needs::Linux => cfg!(linux),
+            Needs::Namespaces => cfg!(linux) && has_namespaces,
             Needs::Cgroup => false,
             Needs::Perf => allows_perf_events(),
         };
@@ -81,7 +86,7 @@ fn allows_perf_events() -> bool {
     let is_open_to_users =
         read("/proc/sys/kernel/perf_event_paranoid").trim().parse().is_ok_and(|level: i32| level <= 2);
     let lockable = rustix::process::getrlimit(rustix::process::Resource::Memlock).current;
-    let has_stacks = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
+    let has_stacks = cfg!(samples_stacks);
     has_stacks
         && is_open_to_users
         && read("/proc/self/status").contains("Seccomp:\t0")
@@ -136,8 +141,13 @@ impl Scene {
         let printed = NamedTempFile::new().unwrap();
         let appending = || File::options().append(true).open(&printed).unwrap();
         let mut command = Command::new(wrapper[0]);
-        command.args(&wrapper[1..]).arg(env::current_exe().unwrap()).current_dir(&self.directory).process_group(0);
+        command
+            .args(&wrapper[1..])
+            .args(runner::words(env::current_exe().unwrap()))
+            .current_dir(&self.directory)
+            .process_group(0);
         command.env_remove("TRACEME").env("RUST_BACKTRACE", "0").env("COMMAND", env!("CARGO_BIN_EXE_traceme"));
+        command.env("RUNNER", runner::runner().join(" ".as_ref()));
         command.env(CASE, self.case).env(ROLE, role).envs(variables.iter().copied());
         Running {
             child: command.stdin(Stdio::null()).stdout(appending()).stderr(appending()).spawn().unwrap(),
@@ -164,7 +174,7 @@ impl Scene {
     /// What the `traceme` command prints, on both of its streams.
     #[track_caller]
     pub fn traceme(&self, arguments: &str) -> String {
-        self.script(&format!("\"$COMMAND\" {arguments}"), "", &[]).finish()
+        self.script(&format!("$RUNNER \"$COMMAND\" {arguments}"), "", &[]).finish()
     }
 }
 

@@ -10,7 +10,7 @@ use super::support::*;
 use super::unix;
 
 cases! {
-    newer_and_restarted_system_calls_have_their_states: waits_in_rare_ways,
+    newer_and_restarted_system_calls_have_their_states: waits_in_rare_ways needs Linux,
 }
 
 const WAIT: Duration = Duration::from_millis(600);

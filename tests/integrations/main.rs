@@ -10,6 +10,8 @@ mod functions;
 mod polling;
 #[cfg(feature = "rayon")]
 mod rayon;
+#[path = "../recording/runner.rs"]
+mod runner;
 #[allow(dead_code)]
 #[path = "../recording/support.rs"]
 mod support;

@@ -8,6 +8,8 @@ use std::{env, fs};
 use tempfile::TempDir;
 use traceme::{Profile, trace_from_env, trace_me, trace_step};
 
+use crate::runner;
+
 const VARIABLES: [&str; 6] =
     ["TRACEME", "TRACEME_LEVEL", "TRACEME_MEMORY_LIMIT", "TRACEME_FILTER", "TRACEME_DISK_LIMIT", "TRACEME_KEEP_LATEST"];
 
@@ -32,7 +34,7 @@ fn run(directory: &TempDir, values: &[&str]) -> String {
 /// `wrapper` is a command that runs its further arguments.
 fn command(directory: &TempDir, wrapper: &[&str], values: &[&str]) -> Command {
     let mut words: Vec<OsString> = wrapper.iter().map(OsString::from).collect();
-    words.push(env::current_exe().unwrap().into());
+    words.extend(runner::words(env::current_exe().unwrap()));
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
     command.args(["whole_run::program", "--exact", "--ignored", "--nocapture"]).current_dir(directory);
@@ -174,6 +176,7 @@ mod outputs {
     }
 
     #[test]
+    #[cfg_attr(not(posix), ignore = "Windows has no modes")]
     fn only_the_owner_can_read_what_is_written() {
         let directory = TempDir::new().unwrap();
         fs::write(directory.path().join("old.pb"), "").unwrap();
@@ -219,6 +222,7 @@ mod outputs {
     }
 
     #[test]
+    #[cfg_attr(not(posix), ignore = "Windows has no /dev/stdout")]
     fn standard_output_keeps_what_it_held_and_its_mode() {
         let directory = TempDir::new().unwrap();
         let log = directory.path().join("log");

@@ -1,4 +1,4 @@
-"""SQL over a Parquet export gives the command's own figures. The queries are those in docs/sql.md.
+"""SQL over a Parquet export gives the command's own figures. The queries are those in docs/reference/sql.md.
 
 The engine is DuckDB. With TRACEME_TEST_SPARK=1, as `.ci/long spark` sets it, it is Spark, over a far larger fleet.
 """
@@ -21,7 +21,7 @@ REQUESTS = 20
 START_UNIX_SECONDS = 1_800_000_000
 MS = 1_000_000
 
-PAGE = (ROOT / "docs/sql.md").read_text()
+PAGE = (ROOT / "docs/reference/sql.md").read_text()
 OPS, STEPS, BY_MINUTE, BY_USER, UNLIKE_HOSTS = re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL)
 
 OTHER_TRACES = [

@@ -3,14 +3,15 @@
 //! A capture records all of a process, and a call site's first use differs from later ones. So only in a new process
 //! does a verdict not depend on which programs ran before.
 
-use std::process::{self, Command, Stdio};
+use std::process::{self, Stdio};
+use std::thread;
 use std::time::Duration;
-use std::{env, thread};
 
 use clap::ValueEnum;
 
 use crate::args::{Case, word};
 use crate::generate;
+use crate::runner;
 use crate::score::Verdict;
 use crate::trial::Trial;
 
@@ -25,7 +26,7 @@ pub struct Outcome {
 
 /// A panic or a hang is a wrong answer.
 pub fn judge(case: Case) -> Outcome {
-    let mut command = Command::new(env::current_exe().unwrap());
+    let mut command = runner::this_program();
     command.arg("verdict").args(case.to_string().split(' ')).stderr(Stdio::inherit());
     let line = String::from_utf8(command.output().unwrap().stdout).unwrap();
     let Some((verdict, summary)) = line.split_once(' ') else {

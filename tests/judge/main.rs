@@ -22,6 +22,8 @@ mod program;
 mod random;
 mod report;
 mod run;
+#[path = "../recording/runner.rs"]
+mod runner;
 mod score;
 mod shrink;
 mod tally;

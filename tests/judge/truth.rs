@@ -15,7 +15,7 @@ const HEALTHY_STEPS: usize = 6;
 ///
 /// It is asked in virtual time, so that a disturbance of the real run cannot be mistaken for the program's nature.
 pub fn is_even(program: &Program) -> bool {
-    if program.family == Family::Threads && !cfg!(target_os = "linux") {
+    if program.family == Family::Threads && !cfg!(linux) {
         return true;
     }
     let timings = run::untraced(program, Time::Ruled);

@@ -42,16 +42,19 @@ fn overrun(options: Options, advice: &'static str) {
 }
 
 #[test]
+#[cfg_attr(not(linux), ignore = "only Linux tells how much memory is free")]
 fn the_default_limit_shrinks_to_what_the_process_may_use() {
     overrun(Options::default(), "MiB for lack of memory");
 }
 
 #[test]
+#[cfg_attr(not(linux), ignore = "only Linux tells how much memory is free")]
 fn a_limit_beyond_what_the_process_may_use_is_not_reached() {
     overrun(Options::default().memory_limit(1024 * MIB), "the process had no more memory to spare");
 }
 
 #[test]
+#[cfg_attr(not(linux), ignore = "only Linux tells how much memory is free")]
 fn stop_succeeds_though_the_program_has_taken_nearly_all_the_rest() {
     alone(|| {
         let tracer = HostTracer::start(Options::default().memory_limit(64 * MIB)).unwrap();
@@ -64,6 +67,7 @@ fn stop_succeeds_though_the_program_has_taken_nearly_all_the_rest() {
 }
 
 #[test]
+#[cfg_attr(not(linux), ignore = "only Linux tells how much memory is free")]
 fn captures_that_overlap_share_what_the_process_may_use() {
     alone(|| {
         allow_only(120 * MIB);
@@ -91,6 +95,7 @@ fn left_out_of_core_dumps() -> usize {
 }
 
 #[test]
+#[cfg_attr(not(linux), ignore = "only Linux takes that advice")]
 fn buffers_map_no_more_than_they_use_and_are_not_in_core_dumps() {
     alone(|| {
         // The allocator reserves addresses for the thread that reads them, at a moment of its own.

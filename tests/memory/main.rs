@@ -6,6 +6,8 @@ mod child;
 mod dumps;
 mod limits;
 mod peaks;
+#[path = "../recording/runner.rs"]
+mod runner;
 #[allow(dead_code, reason = "shared with another test binary")]
 #[path = "../recording/support.rs"]
 mod support;

@@ -63,6 +63,7 @@ fn dies_in_its_fourth_step(how: &str) {
 }
 
 #[test]
+#[cfg_attr(not(linux), ignore = "only Linux keeps a recording's last second")]
 fn however_a_run_ends_its_path_reads_up_to_the_last_event() {
     let program = Program::new(dies_in_its_fourth_step);
     let signals = [("ctrl-c", libc::SIGINT), ("terminate", libc::SIGTERM), ("kill", libc::SIGKILL)];
@@ -85,6 +86,7 @@ fn however_a_run_ends_its_path_reads_up_to_the_last_event() {
 }
 
 #[test]
+#[cfg_attr(not(linux), ignore = "only Linux keeps a recording's last second")]
 fn every_command_reads_it_and_says_that_it_did_not_finish() {
     let program = Program::new(dies_in_its_fourth_step);
     program.start("kill", &[("TRACEME", "run.xplane.pb")]).kill();
@@ -98,6 +100,7 @@ fn every_command_reads_it_and_says_that_it_did_not_finish() {
 }
 
 #[test]
+#[cfg_attr(not(linux), ignore = "only Linux keeps a recording's last second")]
 fn spans_tasks_and_activities_are_open_or_ended_as_they_were() {
     let program = Program::new(|_| {
         let _tracer = HostTracer::start(Options::default().persist("logs")).unwrap();
@@ -120,6 +123,7 @@ fn spans_tasks_and_activities_are_open_or_ended_as_they_were() {
 }
 
 #[test]
+#[cfg_attr(not(linux), ignore = "only Linux keeps a recording's last second")]
 fn a_later_start_moves_all_of_it_into_the_file_which_can_then_travel() {
     let program = Program::new(|role| {
         let _tracer = HostTracer::start(Options::default().persist(role)).unwrap();
@@ -181,6 +185,7 @@ fn is_busy_until_killed(_role: &str) {
 }
 
 #[test]
+#[cfg_attr(not(linux), ignore = "only Linux keeps a recording's last second")]
 fn two_hundred_kills_each_leave_every_acknowledged_event_undamaged() {
     let program = Program::new(is_busy_until_killed);
     let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);

@@ -129,6 +129,7 @@ fn a_file_that_is_cut_or_deleted_does_no_harm_and_its_losses_are_counted() {
 }
 
 #[test]
+#[cfg_attr(not(posix), ignore = "Windows has no such limit")]
 fn a_limit_on_the_size_of_files_does_not_kill_the_program() {
     const COUNT: i64 = 8 * EVENTS_IN_A_MIB;
     let program = Program::new(|_| {

@@ -6,6 +6,8 @@ mod deaths;
 mod disk;
 mod format;
 mod outputs;
+#[path = "../recording/runner.rs"]
+mod runner;
 mod running;
 mod support;
 #[cfg(target_os = "linux")]

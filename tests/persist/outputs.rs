@@ -71,6 +71,7 @@ fn roles(files: impl Iterator<Item = std::path::PathBuf>) -> Vec<i64> {
 }
 
 #[test]
+#[cfg_attr(not(linux), ignore = "only Linux keeps a recording's last second")]
 fn restarts_keep_the_newest_ten_that_dead_processes_left() {
     let program = Program::new(records_its_role);
     for output in ["run.xplane.pb", "logs"] {
@@ -88,6 +89,7 @@ fn restarts_keep_the_newest_ten_that_dead_processes_left() {
 }
 
 #[test]
+#[cfg_attr(not(linux), ignore = "only Linux keeps a recording's last second")]
 fn a_dead_process_s_recording_comes_before_an_older_trace() {
     let program = Program::new(records_its_role);
     program.start("1", &[("TRACEME", "run.pb")]).finish();
@@ -98,6 +100,7 @@ fn a_dead_process_s_recording_comes_before_an_older_trace() {
 }
 
 #[test]
+#[cfg_attr(not(linux), ignore = "only Linux keeps a recording's last second")]
 fn only_its_owner_can_read_a_recording() {
     let program = Program::new(records_its_role);
     let _running = program.start("1", &[("TRACEME", "logs")]);

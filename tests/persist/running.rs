@@ -8,6 +8,7 @@ use traceme::{HostTracer, Options, Period, Profile, trace_me, trace_span, trace_
 use crate::support::{Program, assert_warns, numbers, open_events, pause, ready};
 
 #[test]
+#[cfg_attr(not(linux), ignore = "only Linux keeps a recording's last second")]
 fn a_process_that_is_stuck_or_stopped_shows_what_is_open() {
     let program = Program::new(|_| {
         let _tracer = HostTracer::start(Options::default().persist("logs")).unwrap();
@@ -34,6 +35,7 @@ fn a_process_that_is_stuck_or_stopped_shows_what_is_open() {
 }
 
 #[test]
+#[cfg_attr(not(linux), ignore = "only Linux keeps a recording's last second")]
 fn a_scope_that_is_open_in_a_running_process_has_its_sum_so_far() {
     let program = Program::new(|_| {
         let _tracer = HostTracer::start(Options::default().persist("logs")).unwrap();
@@ -133,6 +135,7 @@ fn snapshots_and_the_stop_have_what_went_to_the_disk() {
 }
 
 #[test]
+#[cfg_attr(not(linux), ignore = "only Linux keeps a recording's last second")]
 fn a_period_of_a_killed_process_has_the_ranges_that_were_recorded_long_after_it() {
     let program = Program::new(|_| {
         let _tracer = HostTracer::start(Options::default().persist("logs")).unwrap();

@@ -3,12 +3,14 @@
 use std::io::{BufRead, BufReader, Lines};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
+use std::process::{Child, ChildStdout, ExitStatus, Stdio};
 use std::{env, fs, io, process, thread};
 
 use tempfile::TempDir;
 use traceme::stats::Hosts;
 use traceme::{Event, Profile};
+
+use crate::runner;
 
 /// Set only in a child.
 const ROLE: &str = "TRACEME_TEST_ROLE";
@@ -42,7 +44,7 @@ impl Program {
 
     /// Returns once the program has called `ready`.
     pub fn start(&self, role: &str, variables: &[(&str, &str)]) -> Running {
-        let mut command = Command::new(env::current_exe().unwrap());
+        let mut command = runner::this_program();
         command.args([&self.test, "--exact", "--include-ignored", "--nocapture"]).current_dir(&self.directory);
         command.env(ROLE, role).envs(variables.iter().copied());
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -67,7 +69,7 @@ impl Program {
     /// What the `traceme` command prints, on both of its streams.
     #[track_caller]
     pub fn traceme(&self, arguments: &str) -> String {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_traceme"));
+        let mut command = runner::command(env!("CARGO_BIN_EXE_traceme"));
         let output = command.args(arguments.split(' ')).current_dir(&self.directory).output().unwrap();
         let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         assert!(output.status.success(), "{arguments}: {printed}");

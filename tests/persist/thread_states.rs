@@ -10,6 +10,7 @@ use traceme::{HostTracer, Options, trace_me};
 use crate::support::{Program, pause};
 
 #[test]
+#[cfg_attr(not(linux), ignore = "only Linux has thread states")]
 fn a_killed_process_leaves_its_threads_states_for_tables_and_exports() {
     let program = Program::new(|_| {
         let _tracer = HostTracer::start(Options::default().persist("logs")).unwrap();

@@ -1,9 +1,11 @@
 //! Runs a test in a process of its own.
 
 use std::path::Path;
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 use std::{env, fs, panic, thread};
+
+use crate::runner;
 
 /// Set only in the child.
 const DIRECTORY: &str = "TRACEME_TEST_CHILD";
@@ -36,7 +38,7 @@ pub fn observe(test: impl FnOnce(&Path) + Send + 'static, check: impl FnOnce(Exi
     }
     let log = tempfile::NamedTempFile::new().unwrap();
     let directory = tempfile::tempdir().unwrap();
-    let mut child = Command::new(env::current_exe().unwrap())
+    let mut child = runner::this_program()
         .args([thread::current().name().unwrap(), "--exact", "--include-ignored", "--nocapture", "--color=never"])
         .env(DIRECTORY, directory.path())
         .stdout(log.as_file().try_clone().unwrap())

@@ -10,6 +10,7 @@ use traceme::{
 };
 
 use crate::child::alone;
+use crate::runner;
 use crate::support::*;
 
 const SLOW: Duration = Duration::from_millis(10);
@@ -251,7 +252,7 @@ fn dumps_are_of_the_flight_recorder_whatever_runs_beside_it() {
     });
 }
 
-#[cfg(unix)]
+#[cfg(posix)]
 #[test]
 fn only_its_owner_can_read_a_dump() {
     use std::os::unix::fs::PermissionsExt;
@@ -274,7 +275,7 @@ fn with_mounts_old_dumps_make_room_on_a_full_disk_unless_that_would_not_help() {
         let disk = tempfile::tempdir().unwrap();
         let script = format!(r#"mount -t tmpfs -o size=1m none "${SMALL_DISK}" && exec "$@""#);
         let mut child = std::process::Command::new("unshare");
-        child.args(["-rm", "sh", "-c", &script, "sh"]).arg(std::env::current_exe().unwrap());
+        child.args(["-rm", "sh", "-c", &script, "sh"]).args(runner::words(std::env::current_exe().unwrap()));
         child.args([thread::current().name().unwrap(), "--exact", "--ignored"]).env(SMALL_DISK, disk.path());
         let output = String::from_utf8(child.output().unwrap().stdout).unwrap();
         assert!(output.contains(" 1 passed"), "{output}");

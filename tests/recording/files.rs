@@ -179,6 +179,7 @@ mod outputs {
     }
 
     #[test]
+    #[cfg_attr(not(posix), ignore = "Windows has no /dev/fd")]
     fn a_descriptor_is_appended_to_only_if_it_was_opened_so() {
         let profile = isolated(workload);
         let log = tempfile::NamedTempFile::new().unwrap();

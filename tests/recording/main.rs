@@ -34,13 +34,14 @@ mod pool;
 mod ranges;
 #[cfg(not(feature = "off"))]
 mod ring;
+mod runner;
 #[cfg(not(feature = "off"))]
 mod sites;
 #[cfg(not(feature = "off"))]
 mod sums;
 #[cfg(not(feature = "off"))]
 mod support;
-#[cfg(all(target_os = "linux", not(feature = "off")))]
+#[cfg(all(linux, not(feature = "off")))]
 mod thread_states;
 #[cfg(not(feature = "off"))]
 mod threads;

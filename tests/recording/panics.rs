@@ -59,7 +59,7 @@ fn a_panic_that_aborts() {
     };
     observe(abort, |status, output, logdir| {
         assert!(!status.success() && !output.contains("test result"), "{status}\n{output}");
-        assert_has_open_scopes(output, &if cfg!(unix) { logdir.canonicalize().unwrap() } else { logdir.into() });
+        assert_has_open_scopes(output, &if cfg!(posix) { logdir.canonicalize().unwrap() } else { logdir.into() });
     });
 }
 
@@ -232,7 +232,7 @@ fn open_spans_beyond_a_brief_dump_are_left_out_and_not_blamed_on_the_limit() {
     });
 }
 
-#[cfg(unix)]
+#[cfg(posix)]
 #[test]
 fn no_disk_for_a_dump_is_no_abort() {
     let test = |logdir: &Path| {

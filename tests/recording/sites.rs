@@ -59,7 +59,7 @@ fn no_key_of_a_users_is_a_role() {
     }
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 #[allow(unsafe_code)]
 mod system {
     use std::ptr;

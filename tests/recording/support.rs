@@ -99,7 +99,7 @@ pub fn assert_tree(profile: &Profile, expected: &str) {
 /// Runs `work`, and on Linux checks how much more memory is resident afterwards.
 #[track_caller]
 pub fn assert_grows_less_than(bytes: usize, work: impl FnOnce()) {
-    if !cfg!(target_os = "linux") {
+    if !cfg!(linux) {
         work();
         return;
     }

@@ -127,7 +127,7 @@ fn a_thread_locals_destructor_traces_in_either_order_without_wasting_the_limit()
     });
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 #[test]
 #[allow(unsafe_code)]
 fn a_first_event_in_a_foreign_destructor_is_kept_and_gives_its_buffer_back() {

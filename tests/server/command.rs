@@ -3,7 +3,6 @@
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
-use std::process::Command;
 use std::sync::mpsc;
 use std::thread;
 
@@ -14,13 +13,14 @@ use tempfile::tempdir;
 use traceme::Profile;
 
 use crate::caller::{ProfileRequest, ProfileResponse, ToolData, framed};
+use crate::runner;
 use crate::{child, count, keep_busy, server};
 
 const TRACE: &[u8] = include_bytes!("../released/0.1.0.xplane.pb");
 
 /// The exit status, standard output and standard error.
 fn run(directory: &Path, line: &str) -> (i32, String, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_traceme"));
+    let mut command = runner::command(env!("CARGO_BIN_EXE_traceme"));
     let output = command.args(line.split(' ')).current_dir(directory).output().unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     (output.status.code().unwrap(), out, err)

@@ -10,6 +10,8 @@ mod child;
 mod command;
 mod host;
 mod limits;
+#[path = "../recording/runner.rs"]
+mod runner;
 
 use std::sync::mpsc::{self, TryRecvError};
 use std::thread;

@@ -1,9 +1,10 @@
 //! Runs the `traceme` command on a directory.
 
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::Value;
+
+use crate::runner;
 
 pub struct Output {
     pub out: String,
@@ -13,7 +14,7 @@ pub struct Output {
 
 /// `line` is a subcommand and its options, parted by spaces.
 pub fn try_run(path: &Path, line: &str) -> Output {
-    let output = Command::new(env!("CARGO_BIN_EXE_traceme")).args(line.split(' ')).arg(path).output().unwrap();
+    let output = runner::command(env!("CARGO_BIN_EXE_traceme")).args(line.split(' ')).arg(path).output().unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     Output { out, err, has_succeeded: output.status.success() }
 }

@@ -12,7 +12,6 @@ mod load;
 #[path = "../../examples/service/server.rs"]
 mod server;
 
-use std::process::Command;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -23,6 +22,7 @@ use tracing_subscriber::prelude::*;
 use self::faults::{Fault, Faults};
 use self::server::Server;
 use crate::child::alone;
+use crate::runner;
 
 const DELAY: Duration = Duration::from_millis(300);
 /// Enough for a fault to strike twice.
@@ -42,7 +42,7 @@ fn summary_of(fault: Fault) -> Value {
     let path = directory.path().join("service.xplane.pb");
     recorder.snapshot().save(&path).unwrap();
 
-    let mut command = Command::new(env!("CARGO_BIN_EXE_traceme"));
+    let mut command = runner::command(env!("CARGO_BIN_EXE_traceme"));
     let output = command.args(["critical-path", "--json", "--summary"]).arg(path).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     serde_json::from_slice(&output.stdout).unwrap()

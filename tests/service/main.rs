@@ -9,6 +9,8 @@ mod example;
 mod on_call;
 mod processes;
 mod requests;
+#[path = "../recording/runner.rs"]
+mod runner;
 mod stuck_tasks;
 #[expect(dead_code, reason = "shared with another test binary")]
 #[path = "../recording/support.rs"]

@@ -220,6 +220,7 @@ fn a_ring_says_how_long_a_time_it_holds_and_a_time_of_day_chooses_from_it() {
 }
 
 #[test]
+#[cfg_attr(not(linux), ignore = "only Linux keeps a recording's last second")]
 fn top_has_each_route_s_requests_in_flight_its_errors_and_its_streamed_bodies() {
     alone(|| {
         const STREAMING: Duration = Duration::from_millis(200);

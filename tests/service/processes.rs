@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::time::Duration;
 use std::{env, io, thread};
 
@@ -13,6 +13,7 @@ use tower_service::Service;
 use traceme::{FlightRecorder, HostTracer, Options, trace_me, trace_step};
 
 use crate::command::{column, json, run, try_run};
+use crate::runner;
 use crate::{finish, request};
 
 const ROLE: &str = "TRACEME_TEST_ROLE";
@@ -25,7 +26,7 @@ struct Process(Child);
 impl Process {
     /// It returns once the process is recording.
     fn start(role: &str, directory: &Path) -> Self {
-        let mut command = Command::new(env::current_exe().unwrap());
+        let mut command = runner::this_program();
         command.args([thread::current().name().unwrap(), "--exact", "--nocapture"]);
         command.env(ROLE, role).env(DIRECTORY, directory).stdin(Stdio::piped()).stderr(Stdio::piped());
         let mut process = Self(command.stdout(Stdio::null()).spawn().unwrap());

@@ -1,4 +1,4 @@
-"""Thread states and samples of stacks, in the `Readings` message of docs/files.md."""
+"""Thread states and samples of stacks, in the `Readings` message of docs/reference/files.md."""
 
 from wire import block, map_entry, number
 

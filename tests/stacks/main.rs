@@ -1,9 +1,11 @@
 //! Samples of stacks, as they are recorded and stored.
 
-#![cfg(all(target_os = "linux", target_arch = "x86_64", not(feature = "off")))]
+#![cfg(all(samples_stacks, not(feature = "off")))]
 #![allow(unsafe_code, reason = "to fork, and to send signals")]
 
 mod names;
+#[path = "../recording/runner.rs"]
+mod runner;
 mod storage;
 mod stored;
 #[allow(dead_code, reason = "shared with the tests of persisted recordings")]

@@ -7,6 +7,7 @@ use std::{env, fs, thread};
 use tempfile::TempDir;
 use traceme::{HostTracer, Options, trace_me};
 
+use crate::runner;
 use crate::storage::hang;
 use crate::stored::Samples;
 
@@ -23,7 +24,7 @@ fn in_a_copy(copy: impl FnOnce(&mut Command, &Path, &Path), test: impl FnOnce())
     let mut command = Command::new("env");
     copy(&mut command, &env::current_exe().unwrap(), &path);
     assert!(command.status().unwrap().success());
-    let output = Command::new(path).args([thread::current().name().unwrap(), "--exact"]).env(IS_COPY, "1").output();
+    let output = runner::command(path).args([thread::current().name().unwrap(), "--exact"]).env(IS_COPY, "1").output();
     let printed = String::from_utf8(output.unwrap().stdout).unwrap();
     assert!(printed.contains("1 passed"), "{printed}");
 }

@@ -1,4 +1,4 @@
-//! Reads a trace's samples by the schema in `docs/files.md`.
+//! Reads a trace's samples by the schema in `docs/reference/files.md`.
 
 use std::collections::BTreeMap;
 use std::thread;

@@ -4,6 +4,8 @@
 #[path = "../recording/child.rs"]
 mod child;
 mod contention;
+#[path = "../recording/runner.rs"]
+mod runner;
 #[path = "../recording/support.rs"]
 #[allow(dead_code)]
 mod support;

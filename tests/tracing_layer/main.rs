@@ -5,6 +5,8 @@
 mod child;
 mod fields;
 mod futures;
+#[path = "../recording/runner.rs"]
+mod runner;
 mod safety;
 mod sites;
 mod spans;

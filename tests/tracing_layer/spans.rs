@@ -224,7 +224,7 @@ fn many_spans_are_alive_at_once() {
     });
 }
 
-#[cfg(unix)]
+#[cfg(posix)]
 #[test]
 #[allow(unsafe_code)]
 fn the_child_of_a_fork_beside_a_busy_thread_never_hangs() {

@@ -3,8 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout};
 
 use crate::heap;
-
-const IS_ON: bool = !cfg!(feature = "off");
+use crate::platform::IS_OFF;
 
 /// Wraps a global allocator, so that scopes, tasks and steps get counts of their allocations and bytes, and a trace
 /// says which ops hold memory that keeps growing.
@@ -43,7 +42,7 @@ impl<A> CountingAllocator<A> {
 
 #[inline(always)]
 fn noted(block: *mut u8, size: usize) -> *mut u8 {
-    if IS_ON && !block.is_null() {
+    if !IS_OFF && !block.is_null() {
         heap::note_block(block.addr(), size);
     }
     block
@@ -66,7 +65,7 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for CountingAllocator<A> {
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        if IS_ON {
+        if !IS_OFF {
             heap::forget_block(block.addr());
         }
         // SAFETY: as the caller promises.
@@ -77,6 +76,6 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for CountingAllocator<A> {
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
         // SAFETY: as the caller promises.
         let resize = || unsafe { self.0.realloc(block, layout, new_size) };
-        noted(if IS_ON { heap::resize_block(block.addr(), resize) } else { resize() }, new_size)
+        noted(if IS_OFF { resize() } else { heap::resize_block(block.addr(), resize) }, new_size)
     }
 }

@@ -5,11 +5,14 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
+#[cfg(can_record)]
+use quanta::Clock as Counter;
+
 use super::instants;
 use crate::format::{Anchor, OPEN};
 
 /// Until this is set, and where it never is, a tick is a nanosecond of the steady clock.
-static COUNTER: OnceLock<quanta::Clock> = OnceLock::new();
+static COUNTER: OnceLock<Counter> = OnceLock::new();
 
 /// Unlike a `Once`, this can be finished by the child of a `fork`, which has lost the thread that was calibrating.
 static CALIBRATION: AtomicU8 = AtomicU8::new(NOT_BEGUN);
@@ -23,7 +26,7 @@ const UNINTERRUPTED_TICKS: u64 = 1000;
 /// Its unit may change with `calibrate`, which comes before any capture.
 #[inline(always)]
 pub fn ticks() -> u64 {
-    COUNTER.get().map_or_else(ticks_without_counter, quanta::Clock::raw) & !OPEN
+    COUNTER.get().map_or_else(ticks_without_counter, Counter::raw) & !OPEN
 }
 
 #[cold]
@@ -63,7 +66,7 @@ pub fn calibrate() {
     if CALIBRATION.compare_exchange(NOT_BEGUN, UNDER_WAY, Relaxed, Relaxed).is_ok() {
         instants::find_origin(steady_ns);
         if cores_agree() && steady_clock_moves() {
-            COUNTER.get_or_init(quanta::Clock::new);
+            COUNTER.get_or_init(Counter::new);
         }
         CALIBRATION.store(OVER, Release);
     }
@@ -80,7 +83,7 @@ pub fn stop_waiting_for_calibration() {
 /// Linux tests whether all cores' counters agree, and keeps its own time by them only if they do.
 fn cores_agree() -> bool {
     let read = |file| std::fs::read_to_string(format!("/sys/devices/system/clocksource/clocksource0/{file}"));
-    if !cfg!(target_os = "linux") {
+    if !cfg!(linux) {
         return true;
     }
     match read("current_clocksource").unwrap_or_default().trim() {
@@ -102,7 +105,7 @@ fn steady_clock_moves() -> bool {
 }
 
 /// Nanoseconds from some moment in the past.
-#[cfg(unix)]
+#[cfg(posix)]
 pub fn steady_ns() -> u64 {
     // The clock that an `Instant` reads, as ranges are given in those.
     #[cfg(target_vendor = "apple")]
@@ -117,8 +120,27 @@ pub fn steady_ns() -> u64 {
 }
 
 /// Nanoseconds from some moment in the past.
-#[cfg(not(unix))]
+#[cfg(not(posix))]
 pub fn steady_ns() -> u64 {
     static FIRST_READ: std::sync::OnceLock<std::time::Instant> = std::sync::OnceLock::new();
     1 + FIRST_READ.get_or_init(std::time::Instant::now).elapsed().as_nanos() as u64
+}
+
+/// Stands in for quanta's clock, which would bring a browser's bindings into a WebAssembly build.
+#[cfg(not(can_record))]
+struct Counter;
+
+#[cfg(not(can_record))]
+impl Counter {
+    fn new() -> Self {
+        Self
+    }
+
+    fn raw(&self) -> u64 {
+        steady_ns()
+    }
+
+    fn delta_as_nanos(&self, start: u64, end: u64) -> u64 {
+        end - start
+    }
 }

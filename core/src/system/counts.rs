@@ -1,8 +1,8 @@
 //! Reaches a scope's counts and values from its guard, which is kept to one pointer for the sake of plain scopes.
 
-use std::sync::atomic::AtomicU64;
 use std::{ptr, slice};
 
+use super::AtomicU64;
 use crate::buffer::scopes::Scope;
 use crate::format::{COUNT_WORDS, FIXED_WORDS, Header};
 

@@ -7,7 +7,7 @@ pub use os::{arm, disarm, suffices};
 
 pub type OnExit = extern "C" fn(*mut std::ffi::c_void);
 
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 mod os {
     use std::ffi::c_void;
     use std::ptr;
@@ -64,7 +64,7 @@ mod os {
     }
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(linux))]
 mod os {
     pub fn suffices(_on_exit: super::OnExit) -> bool {
         false

@@ -6,9 +6,11 @@
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicUsize};
 
-#[cfg(unix)]
+use super::AtomicU64;
+
+#[cfg(all(can_record, unix))]
 const HUGE_PAGE: usize = 2 << 20;
 
 /// A type that starts life as zeros. Use `zeroed_struct!` to make one.
@@ -168,7 +170,7 @@ pub fn discard<T: Zeroed>(words: &[T]) {
     os::discard(words);
 }
 
-#[cfg(unix)]
+#[cfg(all(can_record, unix))]
 mod os {
     use super::{HUGE_PAGE, NonNull, Zeroed, advice, ptr};
 
@@ -224,7 +226,7 @@ mod os {
     }
 }
 
-#[cfg(windows)]
+#[cfg(all(can_record, windows))]
 mod os {
     use std::ffi::c_void;
 
@@ -264,7 +266,20 @@ mod os {
     }
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(not(can_record))]
+mod os {
+    use super::{NonNull, Zeroed};
+
+    pub fn map(_size: usize) -> Option<NonNull<u8>> {
+        None
+    }
+
+    pub unsafe fn unmap(_base: NonNull<u8>, _size: usize) {}
+
+    pub fn discard<T: Zeroed>(_words: &[T]) {}
+}
+
+#[cfg(linux)]
 mod advice {
     /// For advice that changes neither contents nor access. A kernel that does not know it refuses it, harmlessly.
     fn advise(start: *const u8, len: usize, advice: libc::c_int) {
@@ -285,9 +300,10 @@ mod advice {
     }
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(linux))]
 mod advice {
     pub fn prefer_huge_pages(_start: *const u8, _len: usize) {}
     pub fn populate(_start: *const u8, _len: usize) {}
+    #[cfg(can_record)]
     pub fn leave_out_of_core_dumps(_start: *const u8, _len: usize) {}
 }

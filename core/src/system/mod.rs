@@ -10,3 +10,10 @@ pub mod memory;
 #[allow(missing_docs, reason = "not part of the API")]
 pub mod thread;
 pub mod waker;
+
+#[cfg(target_has_atomic = "64")]
+pub use std::sync::atomic::AtomicU64;
+
+// This one takes a lock, so it is only there to let the crate compile.
+#[cfg(not(target_has_atomic = "64"))]
+pub use portable_atomic::AtomicU64;

@@ -21,7 +21,7 @@ fn with_rust_name(visit: impl FnOnce(Option<&str>)) {
     visit(thread.as_ref().and_then(|thread| thread.name()));
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 mod os {
     use std::ffi::CStr;
     use std::sync::atomic::AtomicBool;
@@ -78,7 +78,7 @@ mod os {
     }
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(linux))]
 mod os {
     pub fn with_name(visit: impl FnOnce(&str)) {
         super::with_rust_name(|name| visit(name.unwrap_or_default()));

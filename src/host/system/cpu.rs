@@ -14,13 +14,13 @@ pub enum CpuClock {
 }
 
 /// Makes the id as `pthread_getcpuclockid` does, which needs a handle that others' threads do not give.
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 pub fn thread_clock_id(thread: u32, clock: CpuClock) -> libc::clockid_t {
     const PER_THREAD: libc::clockid_t = 4;
     !(thread as libc::clockid_t) << 3 | PER_THREAD | clock as libc::clockid_t
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 pub fn read_clock(clock: libc::clockid_t) -> Option<u64> {
     // SAFETY: a `timespec` is plain integers.
     let mut time: libc::timespec = unsafe { std::mem::zeroed() };
@@ -29,7 +29,7 @@ pub fn read_clock(clock: libc::clockid_t) -> Option<u64> {
     (status == 0).then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 mod os {
     use super::{CpuClock, read_clock, thread_clock_id};
 
@@ -44,7 +44,7 @@ mod os {
     }
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(linux))]
 mod os {
     pub fn process_cpu_ns() -> Option<u64> {
         None

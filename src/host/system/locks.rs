@@ -3,7 +3,7 @@
 
 pub use os::{find, lock_for_reading, unlock};
 
-#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+#[cfg(all(linux, target_pointer_width = "64"))]
 mod os {
     use std::fs::File;
     use std::ops::Range;
@@ -36,7 +36,7 @@ mod os {
     }
 }
 
-#[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
+#[cfg(not(all(linux, target_pointer_width = "64")))]
 mod os {
     use std::fs::File;
     use std::ops::Range;

@@ -3,11 +3,11 @@
 #![allow(unsafe_code)]
 
 pub mod cpu;
-#[cfg(all(feature = "stacks", target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[cfg(samples_stacks)]
 pub mod loader;
 pub mod locks;
 pub mod pages;
-#[cfg(all(feature = "stacks", target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[cfg(samples_stacks)]
 pub mod probes;
 pub mod process;
 pub mod shared;

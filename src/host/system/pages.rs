@@ -18,7 +18,7 @@ pub struct Pages;
 fn is_mapped(layout: Layout) -> bool {
     /// No system's pages are smaller.
     const SMALLEST_PAGE: usize = 4096;
-    cfg!(target_os = "linux") && layout.size() >= HUGE_PAGE && layout.align() <= SMALLEST_PAGE
+    cfg!(linux) && layout.size() >= HUGE_PAGE && layout.align() <= SMALLEST_PAGE
 }
 
 // SAFETY: a block is a mapping of its own or one of `Global`'s, as its layout decides, and is given back the same way.
@@ -82,7 +82,7 @@ pub fn zeroed_vec<T: Zeroable>(len: usize, spare: usize) -> Option<Vec<T, Pages>
     Some(unsafe { Vec::from_raw_parts_in(block.cast().as_ptr(), len, capacity, Pages) })
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 mod os {
     use std::ffi::c_void;
     use std::ptr::{self, NonNull};
@@ -130,13 +130,11 @@ mod os {
 }
 
 /// No block is mapped on other systems.
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(linux))]
 mod os {
     use std::ptr::NonNull;
 
     use super::AllocError;
-    #[cfg(target_os = "linux")]
-    use crate::host::system::process::page_size;
 
     pub fn map(_len: usize) -> Result<NonNull<[u8]>, AllocError> {
         Err(AllocError)

@@ -9,17 +9,17 @@ pub fn at_exit(callback: extern "C" fn()) {
     unsafe { atexit(callback) };
 }
 
-#[cfg(unix)]
+#[cfg(posix)]
 pub fn on_fork_in_child(callback: extern "C" fn()) {
     // SAFETY: `pthread_atfork` only stores the function, and forgets it if its library is unloaded.
     unsafe { libc::pthread_atfork(None, None, Some(callback)) };
 }
 
-#[cfg(not(unix))]
+#[cfg(not(posix))]
 pub fn on_fork_in_child(_callback: extern "C" fn()) {}
 
 /// The page size, from `sysconf`. rustix reads the auxiliary vector, which may open a file, and faults under Valgrind.
-#[cfg(unix)]
+#[cfg(posix)]
 pub fn page_size() -> usize {
     // SAFETY: `sysconf` only reads a setting.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }

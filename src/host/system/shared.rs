@@ -5,7 +5,7 @@
 
 pub use os::{SharedView, unshare};
 
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 mod os {
     use std::ffi::c_void;
     use std::fs::File;
@@ -172,7 +172,7 @@ mod os {
     }
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(linux))]
 mod os {
     use std::fs::File;
     use std::io;

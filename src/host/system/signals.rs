@@ -1,10 +1,10 @@
 //! The calling thread's mask of signals.
 
-#[cfg(all(feature = "stacks", target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[cfg(samples_stacks)]
 pub use os::all_but_faults;
 pub use os::{with_all_blocked, without_write_signals};
 
-#[cfg(unix)]
+#[cfg(posix)]
 mod os {
     use std::{mem, ptr};
 
@@ -88,7 +88,7 @@ mod os {
     }
 }
 
-#[cfg(not(unix))]
+#[cfg(not(posix))]
 mod os {
     pub fn with_all_blocked<T>(spawn: impl FnOnce() -> T) -> T {
         spawn()

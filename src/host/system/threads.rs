@@ -42,7 +42,7 @@ pub fn run_beside<T>(name: &str, works: Vec<Work<'_>>, own: impl FnOnce() -> T) 
 }
 
 /// Leaves the calling thread with an empty descriptor table of its own. False if the system does not allow it.
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 pub fn take_own_descriptors() -> bool {
     // SAFETY: with this flag the descriptors are closed only in the thread's new copy of the table. The thread has only
     // just started, and `KeptFile` keeps it from using a file of another table.
@@ -56,12 +56,12 @@ pub fn take_own_descriptors() -> bool {
     true
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(linux))]
 pub fn take_own_descriptors() -> bool {
     false
 }
 
-#[cfg(unix)]
+#[cfg(posix)]
 mod os {
     use std::ffi::{CString, c_void};
     use std::{io, mem, ptr};
@@ -90,7 +90,7 @@ mod os {
         super::IS_OURS.set(true);
         // SAFETY: `Native::start` leaked this box for this thread alone.
         let Start { name, work } = *unsafe { Box::from_raw(start.cast::<Start>()) };
-        #[cfg(target_os = "linux")]
+        #[cfg(linux)]
         let _ = rustix::thread::set_name(&name);
         drop(name);
         work();
@@ -138,7 +138,7 @@ mod os {
     }
 }
 
-#[cfg(not(unix))]
+#[cfg(not(posix))]
 mod os {
     use std::{io, thread};
 

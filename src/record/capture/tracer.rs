@@ -80,7 +80,7 @@ impl HostTracer {
             slot: slot.index(),
             destination,
             isolated_to: options.isolated.then(thread_serial),
-            has_sampler: wants_sampler && has_addresses && cfg!(target_os = "linux"),
+            has_sampler: wants_sampler && has_addresses && cfg!(linux),
         };
         let capture = hooks::in_background(move |parents| plan.start(parents))?;
         #[cfg(feature = "tracing")]

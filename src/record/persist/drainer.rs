@@ -117,7 +117,7 @@ impl Drainer {
             readings: ReadingsWriter::default(),
             claim,
             disk,
-            has_private_chunks: live.is_none() && cfg!(target_os = "linux"),
+            has_private_chunks: live.is_none() && cfg!(linux),
             live,
             room,
             exit,

@@ -1,4 +1,4 @@
-//! The recording file: its header, its status and the entries of its index. `docs/files.md` has the same
+//! The recording file: its header, its status and the entries of its index. `docs/reference/files.md` has the same
 //! as tables.
 
 use std::io::{self, ErrorKind};

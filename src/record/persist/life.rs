@@ -1,4 +1,4 @@
-//! Whether a recording's process is running. `docs/persist.md` has the rule as a table.
+//! Whether a recording's process is running. `docs/reference/persist.md` has the rule as a table.
 
 use std::fs::File;
 use std::time::Duration;

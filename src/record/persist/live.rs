@@ -60,7 +60,7 @@ fn path_of(id: u64) -> PathBuf {
 impl Live {
     /// Creates the part, locked while it is open, with room for `block_bytes` of blocks that take no memory yet.
     pub fn create(header: &Header, recording: &Path, block_bytes: u64) -> io::Result<(Self, SharedView)> {
-        if !cfg!(target_os = "linux") {
+        if !cfg!(linux) {
             return Err(io::ErrorKind::Unsupported.into());
         }
         let size = BLOCKS_OFFSET.saturating_add(block_bytes).min(largest_file_bytes());
@@ -208,7 +208,7 @@ impl Live {
     }
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 mod os {
     use std::ffi::OsString;
     use std::fs::{File, Metadata, Permissions};
@@ -254,7 +254,7 @@ mod os {
 }
 
 /// On other systems, no part is ever made or found.
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(linux))]
 mod os {
     use std::fs::{File, Metadata};
     use std::path::{Path, PathBuf};

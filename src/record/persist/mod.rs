@@ -1,4 +1,4 @@
-//! Recordings that outlive their process. `docs/files.md` has the layout.
+//! Recordings that outlive their process. `docs/reference/files.md` has the layout.
 //!
 //! ```text
 //! threads ─► chunks in shared memory ─drainer─► slots of the file on disk

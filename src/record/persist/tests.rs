@@ -129,7 +129,7 @@ fn a_span_keeps_the_values_that_it_ended_with_on_another_thread() {
     assert_eq!(stats.iter().find(|stat| &trace.strings[stat.key] == "key").unwrap().bits, 20);
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 #[test]
 fn a_sparse_file_is_not_read_to_its_end() {
     let mut written = Written::new();

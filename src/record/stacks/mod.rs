@@ -9,20 +9,20 @@
 mod log;
 mod sampler;
 mod setting;
-#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only the unwinder reads a snapshot"))]
+#[cfg_attr(not(linux), expect(dead_code, reason = "only the unwinder reads a snapshot"))]
 mod snapshot;
 mod tree;
 mod waits;
 mod walk;
 
-#[cfg(all(feature = "stacks", target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[cfg(samples_stacks)]
 mod running;
-#[cfg(all(feature = "stacks", target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[cfg(samples_stacks)]
 mod unwind;
 
-#[cfg(not(all(feature = "stacks", target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+#[cfg(not(samples_stacks))]
 mod absent;
-#[cfg(not(all(feature = "stacks", target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+#[cfg(not(samples_stacks))]
 use self::{absent as running, absent as unwind};
 
 pub use sampler::StackSampler;

@@ -14,7 +14,7 @@ pub enum Stacks {
     /// signal.
     ///
     /// This installs a handler for `SIGURG`, unless the program has one, and it stays after the capture. It can harm
-    /// some programs, which `docs/reliability.md` describes in full:
+    /// some programs, which `docs/reference/reliability.md` describes in full:
     ///
     /// - The signal takes about 3 KiB of stack. A thread that C started crashes if it has less left, and so may a
     ///   handler of the program's that is running on a small alternate stack.

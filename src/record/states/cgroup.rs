@@ -48,7 +48,7 @@ fn throttled_ns(file: &KeptFile) -> Option<u64> {
     None
 }
 
-#[cfg(all(test, unix))]
+#[cfg(all(test, posix))]
 mod tests {
     use super::*;
     use crate::host::cgroups::mock_root;

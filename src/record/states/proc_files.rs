@@ -141,12 +141,12 @@ fn read_file<'a>(file: &mut Option<KeptFile>, thread: u32, name: &str, buffer: &
     Some(&buffer[..length])
 }
 
-#[cfg(unix)]
+#[cfg(posix)]
 pub fn read_start(file: &KeptFile, buffer: &mut [u8]) -> io::Result<usize> {
     std::os::unix::fs::FileExt::read_at(file.get()?, buffer, 0)
 }
 
-#[cfg(not(unix))]
+#[cfg(not(posix))]
 pub fn read_start(_file: &KeptFile, _buffer: &mut [u8]) -> io::Result<usize> {
     Err(io::ErrorKind::Unsupported.into())
 }
@@ -176,13 +176,13 @@ pub fn list_threads() -> Vec<u32> {
 }
 
 /// How many threads may keep their files open. On an old system, the descriptors are the program's.
-#[cfg(unix)]
+#[cfg(posix)]
 pub fn most_open_threads() -> usize {
     let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX);
     (limit / DESCRIPTOR_SHARE).min(MOST_DESCRIPTORS) as usize / 3
 }
 
-#[cfg(not(unix))]
+#[cfg(not(posix))]
 pub fn most_open_threads() -> usize {
     let _ = (DESCRIPTOR_SHARE, MOST_DESCRIPTORS);
     0
@@ -204,9 +204,9 @@ impl MemoryFile {
 }
 
 pub fn page_bytes() -> u64 {
-    #[cfg(unix)]
+    #[cfg(posix)]
     return host::page_size() as u64;
-    #[cfg(not(unix))]
+    #[cfg(not(posix))]
     0
 }
 

@@ -3,7 +3,7 @@
 use crate::trace::model::Seen;
 
 /// The kind of wait for system call `number`. `None` for `restart_syscall`, which resumes an earlier call.
-#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+#[cfg(all(linux, target_pointer_width = "64"))]
 pub fn blocked_in(number: i64) -> Option<Seen> {
     use libc::*;
     /// Linux 6.7 added it, under one number on every architecture.
@@ -26,7 +26,7 @@ pub fn blocked_in(number: i64) -> Option<Seen> {
     Some(seen)
 }
 
-#[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
+#[cfg(not(all(linux, target_pointer_width = "64")))]
 pub fn blocked_in(_number: i64) -> Option<Seen> {
     Some(Seen::Blocked)
 }

@@ -2,7 +2,7 @@
 //!
 //! Encode and decode it with [`Message`].
 //!
-#![doc = include_str!("../../../docs/op-stats.md")]
+#![doc = include_str!("../../../docs/reference/op-stats.md")]
 
 mod breakdown;
 mod combine;

@@ -58,7 +58,7 @@ fn as_descriptor(path: &Path) -> Option<PathBuf> {
     holds_descriptors.then_some(directory.join(path.file_name()?))
 }
 
-#[cfg(unix)]
+#[cfg(posix)]
 impl Stream {
     /// Opens the stream for writing. For a FIFO, this waits for a reader.
     pub fn open(&self) -> io::Result<File> {
@@ -88,7 +88,7 @@ impl Stream {
     }
 }
 
-#[cfg(not(unix))]
+#[cfg(not(posix))]
 impl Stream {
     pub fn open(&self) -> io::Result<File> {
         let (Self::Special(path) | Self::Descriptor(path)) = self;
@@ -102,7 +102,7 @@ impl Stream {
 
 /// A copy of standard output or error, if the descriptor is one. Opening it by name would lose its position, and
 /// fails for a socket or another user's pipe.
-#[cfg(unix)]
+#[cfg(posix)]
 fn standard_stream(descriptor: &Path) -> Option<io::Result<File>> {
     use std::os::fd::AsFd;
 
@@ -119,12 +119,12 @@ fn standard_stream(descriptor: &Path) -> Option<io::Result<File>> {
 }
 
 /// Whether the descriptor was opened for appending. If that is unknown, appending loses nothing.
-#[cfg(unix)]
+#[cfg(posix)]
 fn appends(descriptor: &Path) -> bool {
     descriptor_flags(descriptor).is_none_or(|flags| flags & libc::O_APPEND != 0)
 }
 
-#[cfg(unix)]
+#[cfg(posix)]
 fn descriptor_flags(descriptor: &Path) -> Option<i32> {
     let info_path = descriptor.parent()?.with_file_name("fdinfo").join(descriptor.file_name()?);
     let info = fs::read_to_string(info_path).ok()?;

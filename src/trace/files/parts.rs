@@ -477,7 +477,7 @@ mod tests {
         assert_eq!(fs::read(&other).unwrap(), b"another host");
     }
 
-    #[cfg(unix)]
+    #[cfg(posix)]
     #[test]
     fn parts_go_where_a_link_leads_and_never_beside_a_device() {
         let directory = tempfile::tempdir().unwrap();
@@ -496,7 +496,7 @@ mod tests {
         assert_eq!(file_count(directory.path()), 3);
     }
 
-    #[cfg(unix)]
+    #[cfg(posix)]
     #[test]
     fn a_private_run_and_all_its_parts_are_private() {
         use std::os::unix::fs::PermissionsExt;

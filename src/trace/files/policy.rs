@@ -2,13 +2,13 @@
 
 use std::fs::{DirBuilder, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind};
-#[cfg(unix)]
+#[cfg(posix)]
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
-#[cfg(unix)]
+#[cfg(posix)]
 const PRIVATE_FILE: u32 = 0o600;
-#[cfg(unix)]
+#[cfg(posix)]
 const PRIVATE_DIRECTORY: u32 = 0o700;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,7 +27,7 @@ impl Policy {
         let mut options = OpenOptions::new();
         options.read(true).write(true).create_new(true);
         // Whoever opened the file before it got the old one's mode could go on reading it.
-        #[cfg(unix)]
+        #[cfg(posix)]
         if self != Self::Plain || old.is_some() {
             options.mode(PRIVATE_FILE);
         }
@@ -41,7 +41,7 @@ impl Policy {
 
     /// Empties a file that is about to be written in place.
     pub fn reuse_file(self, file: &File) -> io::Result<()> {
-        #[cfg(unix)]
+        #[cfg(posix)]
         if self != Self::Plain {
             // Another user's file keeps the mode that they chose.
             let _ = file.set_permissions(PermissionsExt::from_mode(PRIVATE_FILE));
@@ -50,7 +50,7 @@ impl Policy {
     }
 
     pub fn create_directory(self, path: &Path) -> io::Result<()> {
-        #[cfg(unix)]
+        #[cfg(posix)]
         if self != Self::Plain {
             return DirBuilder::new().mode(PRIVATE_DIRECTORY).create(path);
         }

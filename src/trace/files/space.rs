@@ -5,7 +5,7 @@ use std::path::Path;
 
 /// The free space on the disk that holds `path`, or would hold it.
 pub fn free_bytes(path: &Path) -> u64 {
-    #[cfg(unix)]
+    #[cfg(posix)]
     if let Some(disk) = path.ancestors().find_map(|above| rustix::fs::statvfs(above).ok()) {
         return free_on(&disk);
     }
@@ -15,7 +15,7 @@ pub fn free_bytes(path: &Path) -> u64 {
 
 /// The free space on the disk that holds `file`, even if it has been moved or deleted.
 pub fn free_bytes_beside(file: &File) -> u64 {
-    #[cfg(unix)]
+    #[cfg(posix)]
     if let Ok(disk) = rustix::fs::fstatvfs(file) {
         return free_on(&disk);
     }
@@ -23,14 +23,14 @@ pub fn free_bytes_beside(file: &File) -> u64 {
     u64::MAX
 }
 
-#[cfg(unix)]
+#[cfg(posix)]
 fn free_on(disk: &rustix::fs::StatVfs) -> u64 {
     // A file system with no limit, or that does not know its size, says that it has no blocks at all.
     if disk.f_blocks == 0 { u64::MAX } else { disk.f_bavail.saturating_mul(disk.f_frsize) }
 }
 
 pub fn total_bytes(path: &Path) -> u64 {
-    #[cfg(unix)]
+    #[cfg(posix)]
     if let Some(disk) = rustix::fs::statvfs(path).ok().filter(|disk| disk.f_blocks > 0) {
         return disk.f_blocks.saturating_mul(disk.f_frsize);
     }
@@ -40,8 +40,8 @@ pub fn total_bytes(path: &Path) -> u64 {
 
 /// The process's limit on a file's size, as from `ulimit -f`.
 pub fn largest_file_bytes() -> u64 {
-    #[cfg(unix)]
+    #[cfg(posix)]
     return rustix::process::getrlimit(rustix::process::Resource::Fsize).current.unwrap_or(u64::MAX);
-    #[cfg(not(unix))]
+    #[cfg(not(posix))]
     u64::MAX
 }

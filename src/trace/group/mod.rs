@@ -1,4 +1,4 @@
-#![doc = include_str!("../../../docs/grouping.md")]
+#![doc = include_str!("../../../docs/reference/grouping.md")]
 
 mod cut;
 mod devices;

@@ -7,13 +7,14 @@ mod program;
 mod work;
 
 use std::collections::BTreeMap;
-use std::env;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use clap::Parser;
 use traceme::stats::{Analysis, Finding, HostAnalysis, SlowFunction};
 
 use self::program::Program;
+
+use crate::runner;
 
 const LEAST_RIGHT_PERCENT: u64 = 95;
 const MOST_WRONG_PERCENT: u64 = 1;
@@ -39,7 +40,7 @@ pub fn score(options: &Options) -> bool {
     }
     let mut counts = BTreeMap::<String, u64>::new();
     for seed in options.seed..options.seed + options.count {
-        let mut command = Command::new(env::current_exe().unwrap());
+        let mut command = runner::this_program();
         command.args(["functions", "--one", "--seed", &seed.to_string()]).stderr(Stdio::inherit());
         let output = String::from_utf8(command.output().unwrap().stdout).unwrap();
         // A program that panics prints nothing.

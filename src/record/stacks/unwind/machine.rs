@@ -11,7 +11,7 @@ mod processor {
 
     use super::UNKNOWN;
     use crate::record::stacks::snapshot::Registers;
-    pub use crate::record::stacks::unwind::prologue::frame_bytes;
+    pub use crate::record::stacks::unwind::prologue::x86_64::frame_bytes;
 
     pub fn registers(from: &Registers) -> UnwindRegsNative {
         UnwindRegsNative::new(from.program_counter, from.stack_pointer, from.frame_pointer.unwrap_or(UNKNOWN))
@@ -38,9 +38,10 @@ mod processor {
 
     use super::UNKNOWN;
     use crate::record::stacks::snapshot::Registers;
+    pub use crate::record::stacks::unwind::prologue::aarch64::frame_bytes;
 
     /// Linux gives a process 48 bits of addresses unless it asks for more. The rest may hold a signature.
-    const HIGHEST_ADDRESS: u64 = (1 << 48) - 1;
+    pub const HIGHEST_ADDRESS: u64 = (1 << 48) - 1;
 
     pub fn registers(from: &Registers) -> UnwindRegsNative {
         UnwindRegsNative::new_with_ptr_auth_mask(
@@ -57,11 +58,6 @@ mod processor {
 
     pub fn set_frame_pointer(registers: &mut UnwindRegsNative, value: u64) {
         registers.set_fp(value);
-    }
-
-    /// Prologues are not read here. A function that makes calls saves its caller's frame pointer on the stack.
-    pub fn frame_bytes(_code: &[u8]) -> Option<u64> {
-        None
     }
 
     /// Whether a frame with no caller is the thread's first. The innermost has none if its link register is not known.

@@ -5,10 +5,11 @@
 mod entry;
 mod functions;
 mod images;
+#[cfg(target_arch = "aarch64")]
+mod leaf;
 mod loads;
 mod machine;
 mod memory;
-#[cfg(target_arch = "x86_64")]
 mod prologue;
 mod unwinder;
 

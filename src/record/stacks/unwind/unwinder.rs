@@ -45,7 +45,15 @@ impl Unwinder {
     pub fn walk_blocked(&mut self, registers: &Registers) -> Walk {
         let mut words = Words::new(&self.memory);
         // A library stays loaded while a thread is blocked in it.
-        self.code.walk(&self.memory, registers, None, &mut |address| words.get(address))
+        let walk = self.code.walk(&self.memory, registers, None, &mut |address| words.get(address));
+        #[cfg(target_arch = "aarch64")]
+        if walk.places.len() == 1
+            && let Some(registers) = super::leaf::with_caller(&self.memory, &self.code.images, registers)
+        {
+            let whole = self.code.walk(&self.memory, &registers, None, &mut |address| words.get(address));
+            return Walk { learning_ns: walk.learning_ns + whole.learning_ns, ..whole };
+        }
+        walk
     }
 
     pub fn walk_copy(&mut self, snapshot: &Snapshot) -> Walk {
