@@ -3,49 +3,46 @@
 #[doc = include_str!("../README.md")]
 struct Readme;
 
-#[doc = include_str!("../docs/allocations.md")]
+#[doc = include_str!("../docs/reference/allocations.md")]
 struct Allocations;
 
-#[doc = include_str!("../docs/recording.md")]
+#[doc = include_str!("../docs/reference/recording.md")]
 struct Recording;
 
 #[cfg(feature = "rayon")]
-#[doc = include_str!("../docs/rayon.md")]
+#[doc = include_str!("../docs/reference/rayon.md")]
 struct Rayon;
 
 #[cfg(feature = "tokio")]
-#[doc = include_str!("../docs/async.md")]
+#[doc = include_str!("../docs/reference/async.md")]
 struct Async;
 
 #[cfg(feature = "server")]
-#[doc = include_str!("../docs/remote-capture.md")]
+#[doc = include_str!("../docs/reference/remote-capture.md")]
 struct RemoteCapture;
 
-#[doc = include_str!("../docs/command-line.md")]
+#[doc = include_str!("../docs/reference/command-line.md")]
 struct CommandLine;
+
+#[doc = include_str!("../docs/reference/flight-recorder.md")]
+struct FlightRecorder;
+
+#[doc = include_str!("../docs/guide.md")]
+struct Guide;
 
 #[doc = include_str!("../docs/hangs.md")]
 struct Hangs;
 
-#[doc = include_str!("../docs/stacks.md")]
+#[doc = include_str!("../docs/reference/stacks.md")]
 struct Stacks;
 
-#[doc = include_str!("../docs/diff.md")]
-struct Diff;
-
-#[doc = include_str!("../docs/persist.md")]
+#[doc = include_str!("../docs/reference/persist.md")]
 struct Persist;
 
 #[cfg(feature = "tracing")]
-#[doc = include_str!("../docs/tracing.md")]
+#[doc = include_str!("../docs/reference/tracing.md")]
 struct Tracing;
 
 #[cfg(all(feature = "tower", feature = "tracing"))]
 #[doc = include_str!("../docs/service.md")]
 struct Service;
-
-#[cfg(feature = "export")]
-#[doc = include_str!("../docs/report.md")]
-struct Report;
-#[doc = include_str!("../docs/slow-steps.md")]
-struct SlowSteps;
