@@ -199,7 +199,9 @@ fn memory_does_not_grow_with_the_number_of_spans() {
         };
         work(1000);
         assert_grows_less_than(1 << 20, || work(100_000));
-        let profile = capture_with(Options::default().memory_limit(1 << 20).keep_latest(true), || {
+        // Samples of stacks and their unwind tables grow too, up to limits of their own.
+        let ring = Options::default().memory_limit(1 << 20).keep_latest(true).thread_states(false);
+        let profile = capture_with(ring, || {
             work(10_000);
             assert_grows_less_than(1 << 20, || work(100_000));
             enter_on("last", &info_span!("last", done = true));
