@@ -12,8 +12,7 @@ const SLACK: usize = 8 * MIB;
 
 /// Records `count` events, of which the first two thirds must reach the `limit`.
 fn overrun(options: Options, limit: usize, count: u64, record: impl Fn(u64)) -> Profile {
-    // Samples of stacks and their unwind tables grow too, up to limits of their own.
-    let tracer = HostTracer::start(options.thread_states(false)).unwrap();
+    let tracer = HostTracer::start(options).unwrap();
     let two_thirds = count / 3 * 2;
     assert_grows_less_than(limit + SLACK, || {
         for i in 0..two_thirds {
