@@ -15,7 +15,7 @@ use crate::stats::functions::stack::{CUT, Stack};
 const OUTSIDE_SCOPES: &str = "running outside scopes";
 
 /// The samples of one stack in one scope.
-struct StackTime<'a> {
+struct SampleSum<'a> {
     stack: &'a Stack,
     time: Time,
 }
@@ -27,11 +27,11 @@ pub fn add<'a>(
     mut name_id: impl FnMut(&str) -> u32,
 ) {
     // There are far more samples than stacks.
-    let mut by_scope = BTreeMap::<Option<u32>, IndexMap<*const Stack, StackTime, RandomState>>::new();
+    let mut by_scope = BTreeMap::<Option<u32>, IndexMap<*const Stack, SampleSum, RandomState>>::new();
     // A thread that is blocked outside any scope is idle.
     for (sighting, scope) in sightings.filter(|(sighting, scope)| scope.is_some() || !sighting.stack.is_blocked) {
         let entry = by_scope.entry(scope).or_default().entry(Arc::as_ptr(&sighting.stack));
-        entry.or_insert(StackTime { stack: &sighting.stack, time: Time::ZERO }).time += Time::from_ps(sighting.time());
+        entry.or_insert(SampleSum { stack: &sighting.stack, time: Time::ZERO }).time += Time::from_ps(sighting.time());
     }
     for (scope, by_stack) in by_scope {
         let sampled: Time = by_stack.values().map(|sum| sum.time).sum();
@@ -43,7 +43,7 @@ pub fn add<'a>(
         // A scope's time is measured and its functions' is estimated, so they are made to fit it.
         let scale = (stacks.nodes[parent as usize].self_time.percent_of(sampled) / 100.0).min(1.0);
         let shared = shared_callers(by_stack.values().map(|sum| sum.stack));
-        for StackTime { stack, time } in by_stack.into_values() {
+        for SampleSum { stack, time } in by_stack.into_values() {
             let path = path_of(stack);
             let mut node = parent;
             let shown = if stack.is_cut { &path } else { &path[shared..] };
