@@ -1,6 +1,15 @@
 //! Names the kinds of system once, as `cfg`s of this crate and, through the `links` key, of traceme.
 //!
 //! `RUSTFLAGS='--cfg traceme_fallbacks="macos"'`, or `"windows"`, builds Linux with the fall-backs that those use.
+//!
+//! | `cfg` | Holds where |
+//! |---|---|
+//! | `can_record` | The target is Unix or Windows, is not WebAssembly, and has 64-bit atomics. Only the core has this one. |
+//! | `posix` | There are signals, `fork`, limits and file modes. |
+//! | `linux` | There are also `/proc`, `/dev/shm` and Linux's own calls. |
+//! | `samples_stacks` | That is on x86-64 or aarch64, with the feature `stacks`. Only traceme has this one. |
+//!
+//! The code asks for these, and names an operating system only to call it.
 
 use std::env;
 

@@ -97,7 +97,8 @@ pub use traceme_core::{
 /// It takes what [`trace_me!`] takes, and the name defaults to the function's. Where two functions in a trace share
 /// theirs, each gets as much of its path as tells them apart: `Parser::run` and `Solver::run`.
 ///
-/// On an `async fn`, or a function that ends in an `async` block as `async-trait` writes them, it records a [`Task`].
+/// On an `async fn`, or a function that ends in `async {}`, `Box::pin(async {})` or `async {}.boxed()`, it records a
+/// [`Task`].
 ///
 /// ```
 /// #[traceme::trace]

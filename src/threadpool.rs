@@ -9,6 +9,9 @@
 //! let worker = std::thread::spawn(move || ticket.run(|| 6 * 7));
 //! assert_eq!(worker.join().unwrap(), 42);
 //! ```
+//!
+//! Jobs are recorded at level 1, and appear in tables as `ThreadpoolListener::Region`. One that was queued before the
+//! capture began is in no step.
 
 #[doc(inline)]
 pub use traceme_core::threadpool::{Ticket, record};

@@ -1,4 +1,7 @@
 //! From an ungrouped file to a timeline, beside XProf's Chrome JSON.
+//!
+//! Exports are timed from the library. XProf leaves its JSON in memory, and spends most of its time making it in
+//! Python.
 
 use std::fs;
 use std::path::Path;

@@ -1,4 +1,12 @@
 //! The same scopes in other tracers, on one thread, each after a round to warm up.
+//!
+//! | Tracer | How it is run |
+//! |---|---|
+//! | tracy-client | Listens on loopback only. With no reader its queue only grows, so it pays for page faults that a reader could spare it. |
+//! | perfetto-recorder | With `fastant`. |
+//! | fastrace | Local spans, with a root for each 1,000. Its properties are strings, so the integers are formatted. |
+//! | puffin | Inside one outer scope. A scope's data is one string, so the arguments are formatted. |
+//! | tracing-chrome | As the only layer of a `tracing` registry, writing to a file. |
 
 use std::fs;
 use std::sync::atomic::AtomicUsize;

@@ -11,8 +11,8 @@ use crate::span;
 
 static LEVEL: AtomicU8 = AtomicU8::new(1);
 
-/// Watches activities of this level and below from now on. The default is 1; 2 is meant for each node of an
-/// executor, and 0 watches nothing.
+/// Watches activities of this level and below from now on. The default is 1, which includes a `ThreadPool`'s
+/// queued jobs; 2 is meant for each node of an executor, and 0 watches nothing.
 pub fn set_level(level: u8) {
     LEVEL.store(level, Relaxed);
 }

@@ -28,6 +28,9 @@ use crate::platform::AtomicU64;
 /// assert_eq!(receive.step().unwrap().name(), "request 7");
 /// # Ok::<(), traceme::Error>(())
 /// ```
+///
+/// One producer may have many consumers. The exports draw an arrow for each link that a batch consumes, and XProf for
+/// the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Link(u64);
 

@@ -32,6 +32,12 @@
 /// assert_eq!(load.arg("shape"), Some(Value::Str("[2, 3]")));
 /// # Ok::<(), traceme::Error>(())
 /// ```
+///
+/// A string literal is the cheapest name. Scopes with the same name are one op in the statistics, wherever they are
+/// written. Every event also has its module, file, line and level, and its thread's id and name. That is the name which
+/// the thread had last, also from `pthread_setname_np`.
+///
+/// A scope whose guard outlives the scope around it is shown as a [`Span`](crate::Span).
 #[macro_export]
 macro_rules! trace_me {
     ($($event:tt)+) => {
@@ -155,6 +161,15 @@ macro_rules! trace_task {
 /// assert_eq!(named("copy").thread(), "gpu 0");
 /// # Ok::<(), traceme::Error>(())
 /// ```
+///
+/// A capture has only the ranges that were recorded while it ran, so flush a hook before the stop. A ring overwrites
+/// ranges in the order in which they were recorded.
+///
+/// | A range that | Becomes |
+/// |---|---|
+/// | Overlaps a scope or an earlier range, and neither holds it nor lies in it | A span. It stays in the step that it began in, unless it outlasts that step and is on a track or is a step itself. |
+/// | Crosses the edge of a scope by a microsecond or less | That much shorter or longer, so that it nests. Scopes are timed by another clock. |
+/// | Is partly outside the capture | Cut to the capture. It is unfinished if its end was cut, and a step that was cut at its start is partial. |
 #[macro_export]
 macro_rules! trace_range {
     ($($event:tt)+) => {{

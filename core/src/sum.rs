@@ -32,6 +32,13 @@ use crate::site::Site;
 /// assert_eq!(parse.arg("bytes"), Some(Value::Uint(4)));
 /// # Ok::<(), traceme::Error>(())
 /// ```
+///
+/// - A sum replaces an argument with the same key. A scope that is open in a snapshot or a dump has its sums so far.
+/// - A scope that the capture does not record is passed over, and its sums go to the next one out. To leave them out
+///   with it, give the call the same level.
+/// - Spans and activities take no sums, as they are not open on any one thread.
+/// - A task's sums, like its busy time, are those of the polls that the trace has. A ring may have overwritten earlier
+///   ones.
 #[macro_export]
 macro_rules! trace_add {
     (level: $level:expr, $($sums:tt)+) => {

@@ -31,6 +31,14 @@ use crate::wake_note::TaskId;
 ///
 /// A task that began before a capture appears in it from its first poll, in no step and without its arguments; if
 /// its name is not a literal, as `task`.
+///
+/// During a capture, each task wraps the runtime's waker in its own, which may allocate. That has these limits:
+///
+/// - A future that accepts only its own runtime's waker, as Embassy's timers may, cannot be inside a task.
+/// - Only the first wake after each poll is recorded. A waker that a task left behind when it ended counts for the
+///   outermost task round it.
+/// - A nested task that keeps waking a sibling, or that is one of over 32 whose wakers outlive them, shares the waker
+///   of the task round it. Its waits then count for that task.
 #[must_use = "call `wrap` with the future or stream to trace"]
 pub struct Task {
     spans: TaskSpans,

@@ -145,7 +145,7 @@ impl Sketch<'_> {
         XSpace { planes, hostnames: vec![host.into()], ..XSpace::default() }
     }
 
-    /// The `Readings` message of `docs/reference/files.md`. Thread 3 has no line.
+    /// The `Readings` message of `src/trace/model/readings.proto`. Thread 3 has no line.
     fn readings(&mut self) -> Vec<u8> {
         let mut readings = Vec::new();
         for _ in 0..self.byte() % 16 {

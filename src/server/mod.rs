@@ -1,4 +1,9 @@
 //! Remote capture: the server that XProf's Capture button calls, and the client of `traceme capture`.
+//!
+//! The protocol is gRPC's `tensorflow.ProfilerService`, over cleartext HTTP/2. `Profile` records, with the level as its
+//! only filter, and replies with one `tool_data` entry, `xplane.pb`. It ignores the paths in a request. A call that is
+//! cancelled, or whose connection closes, stops its capture. `Terminate` ends the captures of a session early, and they
+//! reply with what they have. All other methods are `UNIMPLEMENTED`.
 
 mod address;
 mod call;

@@ -1,5 +1,8 @@
 //! Keeps the `tracing` spans and events of `h2` on this thread from the program's subscriber, and so from its logs
 //! and traces.
+//!
+//! A program that has no subscriber, and sends `tracing` to the `log` crate, still gets them at the debug and trace
+//! levels.
 
 use tracing_core::dispatcher::{self, DefaultGuard, Dispatch};
 use tracing_core::span::{Attributes, Id, Record};

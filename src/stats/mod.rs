@@ -19,6 +19,17 @@
 //! assert_eq!(a.count, 2);
 //! # Ok::<(), traceme::Error>(())
 //! ```
+//!
+//! [`OpTable`] and [`StepTable`] are the commands `ops` and `steps`, and [`CriticalPaths`] has each step's segments.
+//! This prints what `critical-path` does:
+//!
+//! ```no_run
+//! use traceme::stats::{Analysis, HostAnalysis, Hosts};
+//!
+//! let hosts = Hosts::find(["logs"])?.map(|host, profile| HostAnalysis::of(&host.name, &profile))?;
+//! println!("{}", Analysis::new(hosts));
+//! # Ok::<(), traceme::Error>(())
+//! ```
 
 pub(crate) mod allocations;
 pub(crate) mod device;

@@ -8,13 +8,13 @@ use crate::literal::xspace;
 
 const MS: u64 = 1_000_000;
 
-/// The values that `docs/reference/files.md` gives.
+/// The values that `src/trace/model/readings.proto` gives.
 pub const BLOCKED_ONLY: i32 = 3;
 pub const PERF_EVENTS: i32 = 4;
 const ON_CPU: i32 = 1;
 const LOCK: i32 = 5;
 
-/// The schema as `docs/reference/files.md` gives it, so that a change to the stored form fails here.
+/// The schema as `src/trace/model/readings.proto` gives it, so that a change to the stored form fails here.
 #[derive(prost::Message)]
 struct Sample {
     #[prost(uint32, tag = "1")]

@@ -14,14 +14,14 @@ use crate::literal::xspace;
 
 const MS: f64 = 1e6;
 
-/// The values that `docs/reference/files.md` gives.
+/// The values that `src/trace/model/readings.proto` gives.
 const ON_CPU: i32 = 1;
 const READY: i32 = 2;
 const LOCK: i32 = 5;
 const READ: i32 = 6;
 const SLEEP: i32 = 8;
 
-/// The schema as `docs/reference/files.md` gives it, so that a change to the stored form fails here.
+/// The schema as `src/trace/model/readings.proto` gives it, so that a change to the stored form fails here.
 #[derive(Clone, Copy, prost::Message)]
 struct Change {
     #[prost(uint32, tag = "1")]

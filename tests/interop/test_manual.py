@@ -1,4 +1,4 @@
-"""Does what the README, the guide and the page of each job say, and checks the links of all pages.
+"""Does what each page of the manual says, and checks their links.
 
 A page's `sh` blocks are one script. A block of Rust with a `main` is saved as `src/main.rs`, and one of Python as
 `train.py`. A `text` block straight after a command is its output, whose figures differ from run to run.
@@ -14,10 +14,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from programs import ROOT, TIMEOUT_SECONDS, cargo
+from programs import ROOT, TIMEOUT_SECONDS, cargo, record_example
 
 PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")))]
-ALL_PAGES = [*PAGES, "CHANGELOG.md", *(f"docs/reference/{page.name}" for page in sorted(ROOT.glob("docs/reference/*")))]
+REFERENCE = [f"docs/reference/{page.name}" for page in sorted(ROOT.glob("docs/reference/*"))]
+ALL_PAGES = [*PAGES, "CHANGELOG.md", *REFERENCE]
 FENCE = re.compile(r"^```(\w+).*\n((?s:.*?))^```\n", re.MULTILINE)
 # `.ci/run` has run that already.
 TEST_COMMAND = "cargo test --workspace\n"
@@ -103,6 +104,14 @@ def test_a_reader_can_follow(page: str, environment: dict[str, str], tmp_path: P
     for block, output in zip(blocks, outputs[:-1], strict=True):
         missing = [name for name in names_in(block.shown_output) if name not in output]
         assert missing == [], block.script
+
+
+@pytest.mark.parametrize("page", [page for page in REFERENCE if blocks_of(page)])
+def test_the_commands_of_the_reference_succeed(page: str, environment: dict[str, str], tmp_path: Path) -> None:
+    record_example(tmp_path / "logs", "--steps", "30")
+    recording = Block('cargo run --manifest-path "$CHECKOUT/Cargo.toml" --example causes -- --save run.xplane.pb\n')
+    blocks = [recording, *blocks_of(page)]
+    assert len(outputs_of(blocks, tmp_path, environment, tmp_path / "log")[:-1]) == len(blocks)
 
 
 def anchors_of(page: Path) -> set[str]:

@@ -162,5 +162,6 @@ def test_the_slow_host_is_found_with_its_op(engine: Engine, fleet_export: Path) 
 
 def test_the_page_lists_every_column_in_order(engine: Engine, fleet_export: Path) -> None:
     engine.open(fleet_export)
-    documented = re.findall(r"^\| `(\w+)` \|", PAGE, re.MULTILINE)
+    first_cells = re.findall(r"^\| (`.*?) \|", PAGE, re.MULTILINE)
+    documented = re.findall(r"`(\w+)`", " ".join(first_cells))
     assert [column[0] for column in engine.query("DESCRIBE events")] == documented

@@ -9,6 +9,12 @@
 //! ```
 //!
 //! A seed goes through `generate`, `run`, `truth` and `score`, in that order.
+//!
+//! Programs nest sequences, joins, selects, timeouts, spawns, blocking jobs, streams, channels, locks, batches and
+//! background tasks, on one worker or several, and their steps may overlap. A plant is a longer call in some, most or
+//! all steps, more calls, skew, a worker that other work takes, a hang or an overload. A program counts only if the
+//! judge's own clock shows that the plant lengthened its steps, or, with no plant, that its steps are even. A few runs
+//! that the machine disturbed are left out.
 
 mod args;
 mod campaign;

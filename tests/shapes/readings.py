@@ -1,4 +1,4 @@
-"""Thread states and samples of stacks, in the `Readings` message of docs/reference/files.md."""
+"""Thread states and samples of stacks, in the `Readings` message of src/trace/model/readings.proto."""
 
 from wire import block, map_entry, number
 

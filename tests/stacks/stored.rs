@@ -1,4 +1,4 @@
-//! Reads a trace's samples by the schema in `docs/reference/files.md`.
+//! Reads a trace's samples by the schema in `src/trace/model/readings.proto`.
 
 use std::collections::BTreeMap;
 use std::thread;

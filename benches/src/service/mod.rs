@@ -2,6 +2,17 @@
 //!
 //! A shared machine's speed drifts by more than a tracer costs. So each server runs beside a twin that has `tracing`
 //! alone, under the same load at the same time, and a figure is the difference between the two.
+//!
+//! The service is an axum server with two Tokio workers. Another process sends it requests on loopback, with the
+//! headers `x-request-id` and `traceparent`, and each tracer must record every one.
+//!
+//! | Row | How it is run |
+//! |---|---|
+//! | `tracing` alone | A registry with a layer that does nothing. |
+//! | traceme | With its defaults. Earlier requests have filled the ring. |
+//! | while a fault recurs | A task holds a lock that all requests need for 60 ms in every 3 s. The twin has the fault too. |
+//! | dial9 | With its axum server, its `tracing` layer and its CPU profile, but not Tokio's unstable hooks. It compresses a file once a minute, which is not in the figure. |
+//! | tracing-opentelemetry | Exports all spans in batches, as OTLP over HTTP, to a sink in the client's process. |
 
 mod app;
 mod client;

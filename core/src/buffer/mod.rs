@@ -1,5 +1,14 @@
 //! The lock-free structures that events go into. Nothing here is a global or a thread-local, and the machine is reached
 //! through `platform` alone, so `tests/loom` runs these same files.
+//!
+//! | Choice | Why |
+//! |---|---|
+//! | Each chunk and loss counter carries its capture's number. | A thread that is slow to notice a stop cannot write into the next capture. |
+//! | Memory comes from the system, 2 MiB at a time, and is never unmapped. | An allocator may trace, page faults cost more than recording does, and a late write cannot be a use after free. |
+//! | While a scope is open, the word for its end leads to its record in another capture. | The guard can end them all. |
+//! | A scope's counts of allocations include the scopes inside it. | They are right in captures of any level. |
+//! | Formatted, long and late arguments follow their event. | The user's `Display` runs only once the event is whole, so it may trace or panic. |
+//! | An ending thread leaves its chunk to a later one. | Short-lived threads do not use up the limit. |
 
 mod allocated;
 mod arena;

@@ -30,6 +30,8 @@ use crate::platform::IS_OFF;
 ///
 /// A `realloc` counts as one allocation of its new size. The wrapper never allocates, takes a lock or panics, and with
 /// the feature `off` it only passes calls on.
+///
+/// Bytes are those that were asked for, whether or not they were freed. A scope's record grows by 16 bytes.
 #[derive(Debug, Default)]
 pub struct CountingAllocator<A>(A);
 

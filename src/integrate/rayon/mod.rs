@@ -2,6 +2,25 @@
 //!
 //! Each piece of work that can be stolen is a [pool job](crate::threadpool): it has a queue wait, and belongs to the
 //! step that submitted it, never to the scope that it happened to run under. Time blocked on it counts as waiting.
+//!
+//! ```
+//! use rayon::prelude::*;
+//! use traceme::rayon::ParallelIteratorExt;
+//!
+//! traceme::trace_step!("frame", 0);
+//! let square = |number: &u64| {
+//!     traceme::trace_me!("square"); // in "frame 0", on whichever worker
+//!     number * number
+//! };
+//! assert_eq!([3, 4].par_iter().in_current_step().map(square).sum::<u64>(), 25);
+//! ```
+//!
+//! The waits are the scopes `rayon::join`, `rayon::scope`, `rayon::install` and `rayon::par_iter`, less any jobs that
+//! the thread ran meanwhile.
+//!
+//! Work that reaches rayon any other way, as from a library, is in the step of the thread that happens to run it, or in
+//! none. So is the second half of a `join` that began before the capture. For `spawn_fifo` and the like, use the [two
+//! calls for any pool](crate::threadpool).
 
 mod iter;
 

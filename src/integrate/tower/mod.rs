@@ -21,6 +21,12 @@
 //! | `error` | `true` if that is 500 to 599, or if the service gave an error. |
 //!
 //! A request that is dropped or panics before it has a response is [cancelled](crate::Event::is_cancelled).
+//!
+//! - Requests are steps of their own, whichever steps or spans lie round them, so tower-http's `TraceLayer` may go on
+//!   either side. One that passes this layer twice is two steps, and one that began before a capture is none in it.
+//! - A fallback or a `nest_service` has no route, and a method that is not one of the nine standard ones is `OTHER`.
+//! - To time a body that is not axum's, make its stream a task.
+//! - With no capture, the layer allocates nothing. The feature depends on axum without its default features.
 
 mod body;
 mod ids;

@@ -14,6 +14,25 @@
 //! assert_eq!(profile.events().last().unwrap().step().unwrap().name(), "frame 7");
 //! # Ok::<(), traceme::Error>(())
 //! ```
+//!
+//! - Several threads may be in one span, and another thread may exit it. An entry from before the capture began is not
+//!   recorded. A span that is open when its layer is dropped or reloaded ends there, and is marked unfinished.
+//! - An event is named such as `event main.rs:12` unless it has a name of its own, and has the arguments `message`,
+//!   `level` and `target`. So has a record of the `log` crate that `tracing-log` passes on.
+//! - A value from `Span::record` goes to the task, or else to the entries that are open and to later ones. If there are
+//!   neither, it goes to the last.
+//! - A span's fields are kept even while no capture runs, as one may start later. Unlike a scope, a span takes a brief
+//!   lock.
+//!
+//! # Steps
+//!
+//! - A step's descendants are in it also through parents that are filtered out, and if they were made before it was
+//!   entered. A span that was made in one step and is entered in a later one belongs to the later.
+//! - A span that `follows_from` others is in the step of the first, unless it is in one already, and is
+//!   [linked](crate::Link) from all of them.
+//! - A `step` or `global_step` that is entered inside another step is part of the outer one.
+//! - Spans follow a step that is a task, such as the tower layer's, in the same way. Those entered inside a
+//!   `trace_step!` belong to it, but do not follow it to another thread.
 
 mod callbacks;
 pub(crate) mod captures;
@@ -50,6 +69,10 @@ use self::table::Spans;
 ///
 /// A capture's [level](crate::Options::level) is 2 by default. A span or event that a method of the layer names has
 /// level 1. The layer can also be filtered as any other, and hides nothing from the others.
+///
+/// Text is strings, bytes, and anything formatted with `?` or `%`. A DEBUG or TRACE span has it only if each running
+/// capture that records the span asks for it, and did when the span was made. With no capture, the layer has no event
+/// evaluated. It leaves the `log` crate's process-wide level open.
 pub fn layer() -> Layer {
     Layer { plans: Plans::new(), spans: Spans::new(), steps: Steps::default(), vote: Vote::new(), listing: None }
 }
@@ -79,7 +102,8 @@ impl Layer {
     }
 
     /// A span of this name is one step from its creation until it closes, however often it is entered: a
-    /// [task](crate::Task) with its polls. For a request whose span is entered by hand, as tower-http's is.
+    /// [task](crate::Task) with its polls. For a request whose span is entered by hand, as tower-http's is, by
+    /// `tracing-futures`, or by `tracing` before 0.1.38. A capture warns where `step` seems to have met those.
     pub fn async_step(self, span: &str) -> Self {
         self.with_part(span, Part::AsyncStep)
     }

@@ -104,6 +104,7 @@ impl Options {
 
     /// Sets the level of each of these modules, and of all below it: `"app::io=3,hyper=0"`. The longest path that
     /// matches decides. Other modules have the capture's [level](Self::level), which a number by itself replaces.
+    /// If a module whose level was raised had no event, the trace has a warning.
     ///
     /// [`HostTracer::start`](crate::HostTracer::start) refuses a filter that it cannot read.
     pub fn filter(self, filter: impl Into<String>) -> Self {
@@ -168,7 +169,7 @@ impl Options {
     /// [split a scope's time](crate::stats::ThreadTimes). On by default, and only Linux tells.
     ///
     /// One thread does it for all captures, with under 1% of a core and no privileges. Turn it off in a program that
-    /// must keep to a single thread.
+    /// must keep to a single thread. An [isolated](Self::isolated) capture leaves out the threads that have no scopes.
     pub fn thread_states(self, thread_states: bool) -> Self {
         Self { thread_states, ..self }
     }
@@ -182,7 +183,8 @@ impl Options {
     /// Gives only the events of the thread that starts the capture, and the work that is linked from them, such as its
     /// pool jobs and tasks. For tests that run in parallel. Off by default.
     ///
-    /// Other threads' events are left out when the profile is made, so they count towards the memory limit.
+    /// Other threads' events are left out when the profile is made, so they count towards the memory limit, and may
+    /// count as losses.
     ///
     /// ```
     /// use traceme::{HostTracer, Options, trace_instant};

@@ -24,13 +24,15 @@ use crate::{Profile, Result};
 ///
 /// | Variable | Value |
 /// |---|---|
-/// | `TRACEME` | A log directory, or a file that ends in `.pb`; with the feature `export`, also `.json` or `.pftrace`. Unset, empty, `0`, `off`, `no` or `false`, nothing is recorded. |
+/// | `TRACEME` | A log directory, or a file that ends in `.pb`; with the feature `export`, also `.json` or `.pftrace`. Unset, empty, `0`, `off`, `no` or `false`, nothing is recorded. End a new directory's name with `/` if it has a dot. A URL, or a `~` that no shell has expanded, is refused. |
+/// | `TRACEME_NAME` | As [`Options::name`](crate::Options::name). |
 /// | `TRACEME_LEVEL` | As [`Options::level`](crate::Options::level). |
 /// | `TRACEME_FILTER` | As [`Options::filter`](crate::Options::filter), such as `app::io=3,hyper=0`. |
 /// | `TRACEME_MEMORY_LIMIT` | As [`Options::memory_limit`](crate::Options::memory_limit), such as `256MiB`. |
 /// | `TRACEME_DISK_LIMIT` | As [`Options::disk_limit`](crate::Options::disk_limit), such as `10GiB`. |
 /// | `TRACEME_KEEP_LATEST` | `1` for [`Options::keep_latest`](crate::Options::keep_latest). |
 /// | `TRACEME_THREAD_STATES` | `0` to turn [`Options::thread_states`](crate::Options::thread_states) off. |
+/// | `TRACEME_STACKS` | `0`, `1` or `signals`, for the three settings of [`Stacks`](crate::Stacks). |
 /// | `TRACEME_PERSIST` | `0` to record in memory alone. With `TRACEME_THREAD_STATES=0` too, no thread is started. |
 ///
 /// Meanwhile the recording is [persisted](crate::Options::persist) beside the output, so the commands read the same

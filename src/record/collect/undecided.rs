@@ -150,6 +150,10 @@ fn majorities(trace: &Trace, spans: &[Span]) -> HashMap<u32, Hint> {
 }
 
 /// Whether the span was entered where a future would be. `None` if it shows nothing either way.
+///
+/// That is outside any other span or scope, on one of Tokio's threads or on a thread that polls other tasks; or inside
+/// the task that it began in. A span that is still open must also have been entered as soon as it was made, as
+/// `#[instrument]` does.
 fn is_among_futures(trace: &Trace, span: &Span, entries: Option<&Entries>, began_in_task: bool) -> Option<bool> {
     let is_unfinished = is_unfinished(trace, &span.event);
     let began_at_once = hint_of(trace, span) == Some(Hint::EnteredAtOnce);

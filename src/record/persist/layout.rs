@@ -1,5 +1,32 @@
-//! The recording file: its header, its status and the entries of its index. `docs/reference/files.md` has the same
-//! as tables.
+//! The recording file: its header, its status and the entries of its index.
+//!
+//! All of it is little-endian words of 64 bits. Times are ticks of the processor's counter, or nanoseconds of the
+//! steady clock. Checksums are CRC-32.
+//!
+//! | Byte | Part | Words |
+//! |--:|---|---|
+//! | 0 | Header | `\x89traceme`; version; a random id; process id; the start in ticks, steady time and Unix time; nominal nanoseconds a tick, as a double; host name (32); the name of the setting that bounds it (8); half of the machine's boot id; the Unix time at which its run began; 1 if it is a `FlightRecorder`'s; the process's name (8); zeros; as word 63, the checksum |
+//! | 2,048 | Status | 0 recording, 1 recovered or 2 finished; now in ticks and steady time; dropped events; dropped arguments; the first and last time of a drop; overwritten events; the latest time overwritten; the file's whole slots; the last system error in writing; 1 if some chunks were not in shared memory; zeros; as word 15, the checksum |
+//! | 4,096 | Groups, to the end | Each is 1,024 entries of 8 words, and then their 1,024 slots of 64 KiB. The last may be short. |
+//!
+//! An entry of zeros is a free slot. Otherwise:
+//!
+//! | Word | Meaning |
+//! |--:|---|
+//! | 0 | Four times a serial number, plus the slot's kind |
+//! | 1 | Its key. Of two slots with one kind and key, that with the higher serial number counts. |
+//! | 2, 3 | When its first and last records were written |
+//! | 4, 5 | The earliest start and latest end of its events, with the times given for its ranges; all ones if a scope is open |
+//! | 6 | Its length in words (bits 0 to 15), its events (16 to 31), and the checksum of its words (32 to 63) |
+//! | 7 | The checksum of words 0 to 6 |
+//!
+//! | Kind | The slot holds | Key |
+//! |--:|---|---|
+//! | 0 | A length in bytes, then a `Readings` message. Words 4 and 5 of its entry give its time. | Its number; from 2⁶³ for the list of threads that have not run since their last change. Add 2⁶² for samples, and for the list of waits that have not ended. Each such slot has its samples' frames. |
+//! | 1 | A chunk: the records of `core/src/format/record.rs`, led by one that names their thread | That thread's serial number times 2³², plus the segment's |
+//! | 2 | A piece of the site table of `core/src/format/site.rs` | Its number |
+//! | 2 | Sixteen pieces of 4 KiB. The first has an entry for each, at the piece's number, and the others hold short chunks. | 2⁶³ plus the slot's number |
+//! | 3 | A piece of a list of the records of open spans. Word 3 is the list's time, and in place of events it has the number of pieces. | Twice its number, plus 0 or 1 for alternate lists |
 
 use std::io::{self, ErrorKind};
 
@@ -10,8 +37,9 @@ use super::machine::Machine;
 use crate::trace::model::Program;
 
 pub const MAGIC: u64 = u64::from_le_bytes(*b"\x89traceme");
-/// The format's version. Version 2 had no divided slots, boot id, run or program, and its nested tasks shared a waker.
-/// Version 1 also had no readings.
+/// The format's version. Version 2 had no divided slots, boot id, run, program, ranges, sums or counts of allocations.
+/// Its lists of links were in hexadecimal, its wakes name the outermost task, and its polls do not say whether they
+/// yielded an item. Version 1 also had no readings, and fewer roles of values.
 pub const VERSION: u64 = 3;
 
 /// The smallest limit on a file: room for the header, the index and the tables, and a few chunks.

@@ -1,4 +1,14 @@
-//! Whether a recording's process is running. `docs/reference/persist.md` has the rule as a table.
+//! Whether a recording's process is running. The first row that applies decides.
+//!
+//! | Evidence | Its process is taken to be |
+//! |---|---|
+//! | Its file is locked. | Running |
+//! | Its file says that it ended, or its part in this machine's `/dev/shm` is not locked. | Ended |
+//! | Its file is not locked, and was made under this host name since this machine booted. | Ended |
+//! | Its file was written in the last 10 seconds. A running process writes it every second. | Running |
+//! | Its file is not locked, and was made by another container of this machine since it booted. | Ended |
+//! | Its file was last written an hour ago or more. | Ended |
+//! | None of these, as for a process on another machine that is stopped or cut off. | Silent |
 
 use std::fs::File;
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! Recordings that outlive their process. `docs/reference/files.md` has the layout.
+//! Recordings that outlive their process.
 //!
 //! ```text
 //! threads ─► chunks in shared memory ─drainer─► slots of the file on disk
@@ -7,6 +7,10 @@
 //!
 //! No thread of the program touches the disk or a view of a file on it, so neither a slow disk nor a truncated file can
 //! stall or kill it. What the drainer has not saved yet is in a file in `/dev/shm`, which outlasts the process.
+//!
+//! A process holds a lock on its file, and touches it every second. The lock tells a running process from a dead one in
+//! any container, and the time does on another machine. A span also leaves a record when it begins, since a reader
+//! cannot see the table of open spans.
 
 mod claim;
 mod disk;

@@ -1,4 +1,7 @@
 //! The recordings at one destination, by run: which run a new process joins, and which old ones go.
+//!
+//! A process joins a run if one of its processes is running, or is its parent by `fork`. A run whose ended recordings
+//! have outgrown the limit on size takes no more, so that it can end.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};

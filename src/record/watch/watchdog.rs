@@ -35,6 +35,8 @@ use crate::{Error, Result};
 /// let _watchdog = traceme::Watchdog::start(Duration::from_secs(30))?; // reports to standard error
 /// # Ok::<(), traceme::Error>(())
 /// ```
+///
+/// Activities whose titles differ only in their digits are of one kind. The report shows the oldest three of each kind.
 #[must_use = "dropping a watchdog stops it; write `let _watchdog = ...`"]
 pub struct Watchdog {
     _thread: Background<Worker<Watcher>>,
@@ -69,11 +71,16 @@ impl Watchdog {
 impl WatchdogOptions {
     /// Gives reports to this, on the watchdog's thread, instead of to standard error. That thread blocks all
     /// signals, and so does a process that it starts.
+    ///
+    /// The callback should not take a lock that a stuck thread may hold, such as your logger's. To let a supervisor
+    /// restart the service, write the report and call `std::process::abort`.
     pub fn on_stall(self, callback: impl FnMut(&Stall) + Send + 'static) -> Self {
         Self { on_stall: Some(Box::new(callback)), ..self }
     }
 
     /// Also saves a snapshot of the running capture with each report.
+    ///
+    /// The report waits for the dump, and gives its path. If the disk may hang, start a second watchdog without this.
     pub fn dump_to(self, dumps: &Dumps) -> Self {
         Self { dumps: Some(dumps.clone()), ..self }
     }

@@ -1,8 +1,32 @@
 //! XProf's `OpStats` message: computed from a trace, and combined over hosts.
 //!
-//! Encode and decode it with [`Message`].
+//! Encode and decode it with [`Message`]. `docs/reference/op-stats.md` says what an op is, and how hosts are combined.
 //!
-#![doc = include_str!("../../../docs/reference/op-stats.md")]
+//! ```
+//! use traceme::stats::op_stats::{Combiner, OpStats};
+//! use traceme::xspace::Message;
+//!
+//! # let profile = traceme::HostTracer::start(Default::default())?.stop();
+//! let bytes = OpStats::of(&profile).encode_to_vec(); // on each host
+//!
+//! let mut combiner = Combiner::default(); // wherever the bytes are sent
+//! combiner.add(OpStats::decode(&bytes[..])?);
+//! let all = combiner.finish();
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | Part | What it holds |
+//! |---|---|
+//! | Host ops | Occurrences; total, self and least time; category; eager flag; source; idle time; infeed duration and spacing. |
+//! | Device ops | The same, with program id, framework op, flops, bytes and memory breakdown; busy and idle time. |
+//! | Kernels | Each GPU kernel by launch configuration and op, and whether it uses tensor cores or could. |
+//! | tf-functions | Calls and self time by mode, how often each was traced, and the share of time in expensive calls. |
+//! | Steps | Each step's span, with every moment given to the highest `TimeType` then active; its device ops, copies and collectives. |
+//! | Environment | Hosts, TPU cores, device type and peak rates. A GPU that states no peaks gets those of its architecture. |
+//! | Diagnostics | The trace's errors and warnings, and what combining left out. |
+//!
+//! `step_num` counts one host's steps from 0. Combined steps take the program's numbers, if these all differ and fit 32
+//! bits.
 
 mod breakdown;
 mod combine;

@@ -1,4 +1,38 @@
-#![doc = include_str!("../../../docs/reference/grouping.md")]
+//! Grouping events into steps. `docs/reference/grouping.md` says how they are found.
+//!
+//! An executor that passes a step id around needs no links and no `trace_step!`, only a rule and a root:
+//!
+//! ```
+//! use traceme::group::{Grouping, Rule};
+//! use traceme::{HostTracer, Options, trace_me};
+//!
+//! let tracer = HostTracer::start(Options::default())?;
+//! for step_id in [41, 42] {
+//!     trace_me!("run", step_id);
+//!     let worker = std::thread::spawn(move || {
+//!         trace_me!("node", step_id);
+//!         trace_me!("multiply");
+//!     });
+//!     worker.join().unwrap();
+//! }
+//! let mut profile = tracer.stop();
+//!
+//! let mut grouping = Grouping::default();
+//! grouping.rules.push(Rule::new("run", "node", ["step_id"]));
+//! grouping.roots.insert(0, "run".into());
+//! profile.regroup(&grouping);
+//!
+//! let work = profile.events().filter(|event| event.name() == "multiply");
+//! assert!(work.map(|event| event.step().unwrap().name()).eq(["run 0", "run 1"]));
+//! # Ok::<(), traceme::Error>(())
+//! ```
+//!
+//! If your nodes have many names, put [`Events::Any`] in place of `"node"`. Rules and roots go by an event's name,
+//! whichever call site recorded it. A named event that lacks the argument inherits it from the scopes around it.
+//!
+//! A saved file holds the steps and the links, so only regrouping it needs your rules. It does not store a step's kind
+//! or an inherited number, so a reader takes them from the step's name. An inherited number that equals the step's id
+//! then reads as none.
 
 mod cut;
 mod devices;

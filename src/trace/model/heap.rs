@@ -1,4 +1,4 @@
-//! Which ops held memory when, as recordings and traces store it. `docs/reference/files.md` has the schema.
+//! Which ops held memory when, as recordings and traces store it. `readings.proto` has the schema.
 
 use std::collections::BTreeMap;
 

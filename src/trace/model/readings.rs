@@ -1,4 +1,4 @@
-//! What the system said of a process's threads, as recordings and traces store it. `docs/reference/files.md` has the schema.
+//! What the system said of a process's threads, as recordings and traces store it. `readings.proto` has the schema.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;

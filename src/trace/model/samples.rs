@@ -1,4 +1,4 @@
-//! Samples of threads' stacks, as recordings and traces store them. `docs/reference/files.md` has the schema.
+//! Samples of threads' stacks, as recordings and traces store them. `readings.proto` has the schema.
 //!
 //! The frames form a tree, so a sample names only its innermost one:
 //!

@@ -6,6 +6,10 @@
 //! ```
 //!
 //! Peer 2 came to `park` just before peer 1 left it, so peer 1 was waiting for peer 2.
+//!
+//! Where no peer comes to the waiter's op, it waited for one that was in one op for most of the wait, and finished it
+//! at about the same time. Either of those two could have been waiting. The waiter is taken to be the one that had
+//! already run the other's op, or else the one whose thread was blocked, or else the one that ended second.
 
 use super::limits::{HAND_OVER_PS, MOST_CANDIDATES, OVERSHOOT_DIVISOR, UNMARKED_WAIT_DIVISOR, is_prompt};
 use crate::explain::edges::facts::Facts;

@@ -1,4 +1,7 @@
 //! Where samples of running threads come from: perf events if they can be had, and timers if the program allows them.
+//!
+//! Under a seccomp filter, `perf_event_open` is never called. If a filter comes later, the rings are ended with
+//! `munmap` alone. No probe holds a descriptor, and the child of a `fork` inherits none.
 
 use std::io;
 use std::path::Path;

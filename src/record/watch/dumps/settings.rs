@@ -34,6 +34,10 @@ use crate::{Profile, Result};
 /// assert!(dumps.save()?.unwrap().starts_with(logdir)); // or whenever you like
 /// # Ok::<(), traceme::Error>(())
 /// ```
+///
+/// Without a flight recorder it takes the oldest capture, and with no capture it saves nothing. A warning in each dump
+/// says why it was saved. A normal exit waits for a dump that is under way, and stopping the tracer waits until the
+/// dump has copied it.
 #[derive(Clone, Debug)]
 pub struct Dumps {
     pub(super) directory: Directory,
@@ -46,6 +50,8 @@ impl Dumps {
     /// Keeps this many dumps, at least one, counting those of earlier processes. Beyond that, or if the disk is full,
     /// the repeats of a fault are thinned out, and its first dump stays. Many slow steps do not push out one panic, and
     /// other runs are left alone.
+    ///
+    /// The default is 10. Fewer are kept if they would leave less of the disk free than they take.
     #[must_use]
     pub fn keep(mut self, most: usize) -> Self {
         self.directory.most_dumps = most.max(1);

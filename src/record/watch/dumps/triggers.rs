@@ -50,6 +50,10 @@ impl Dumps {
     /// Another thread does the work. The one that panics waits at most 80 ms, for a dump of the last moments, which a
     /// full one then replaces. It waits for that too if the panic will abort the process. Panics in a burst share a
     /// dump.
+    ///
+    /// Call it once, after setting a hook of your own. A brief dump has about 35,000 plain scopes, or 1,000 open spans.
+    /// If a hook of yours aborts, or a thread-local's destructor panics, there is only that, and none if saving it
+    /// takes over 80 ms. In a storm of panics, threads wait for a tenth of the time at most.
     pub fn on_panic(&self) {
         // It lasts as long as the process.
         std::mem::forget(panics::watch(self.clone()));
