@@ -57,6 +57,17 @@ fn scattered_quick_steps_are_the_healthy_ones_only_if_they_are_many() {
     assert_eq!(hundred(|number| if number % 5 < 2 { 0.5 } else { 30.0 }).slow_steps().len(), 60);
 }
 
+#[test]
+fn steps_that_take_turns_or_begin_with_empty_queues_are_quiet() {
+    assert_eq!(hundred(|number| if number % 5 < 2 { 9.0 } else { 18.0 }).situation(), Situation::Quiet);
+    assert_eq!(steps([[8.0; 3], [16.0; 3], [16.0; 3], [16.0; 3]].concat()).analysis().situation(), Situation::Quiet);
+}
+
+#[test]
+fn a_lasting_change_from_a_long_stretch_of_quick_steps_need_not_be_large() {
+    assert_eq!(hundred(|number| if number < 10 { 9.0 } else { 18.0 }).slow_steps().len(), 90);
+}
+
 /// Twenty requests of 2.5 ms, and then `count` that are still in `db_conn` when the trace ends.
 fn with_unfinished(count: usize, end: f64) -> Analysis {
     let mut timeline = steps([2.5; 20]);

@@ -19,6 +19,12 @@ const SPREADS: i128 = 3;
 const LEAST_PERCENT: f64 = 10.0;
 /// A minority of steps is the healthy one only if the others take this share of its time. Less is drift.
 const INCIDENT_PERCENT: f64 = 125.0;
+/// This many quick steps in a row are no chance. Fewer may be the first ones, which found every queue empty.
+const STRETCH: usize = 8;
+/// Without such a stretch, the others must take three times as long, or 10 ms more, in picoseconds. Steps that take turns
+/// at a worker or a lock fall into groups that differ by less, with nothing wrong.
+const FAR_SLOWER_PERCENT: f64 = 300.0;
+const FAR_SLOWER: i64 = 10_000_000_000;
 /// An input is larger if it is this many times any that was not slow; or, where time follows it, its peer's.
 const LARGER_THAN_ALL: f64 = 1.25;
 const LARGER_THAN_PEER: f64 = 1.1;
@@ -69,16 +75,20 @@ fn are_healthy(steps: &[RankedStep], count: usize) -> bool {
         return false;
     }
     let (healthy, others) = steps.split_at(count);
-    let is_slower = distribution(others).median.percent_of(distribution(healthy).median) >= INCIDENT_PERCENT;
-    (is_apart(steps, count) && 3 * count >= steps.len()) || (is_slower && are_together(steps, count))
+    let (quick, slow) = (distribution(healthy).median, distribution(others).median);
+    let is_far_slower = slow.percent_of(quick) >= FAR_SLOWER_PERCENT || slow - quick >= Time::from_ps(FAR_SLOWER);
+    if slow.percent_of(quick) >= INCIDENT_PERCENT && are_together(steps, count) {
+        return count >= STRETCH || is_far_slower;
+    }
+    is_far_slower && is_apart(steps, count) && 3 * count >= steps.len()
 }
 
-/// Whether the `count` fastest came one after another, in stretches of eight on average.
+/// Whether the `count` fastest came one after another, in few stretches.
 fn are_together(steps: &[RankedStep], count: usize) -> bool {
     let mut by_start: Vec<_> = steps.iter().enumerate().map(|(rank, step)| (step.position, rank < count)).collect();
     by_start.sort_unstable();
     let stretches = by_start.chunk_by(|a, b| a.1 == b.1).filter(|alike| alike[0].1).count();
-    stretches <= count.div_ceil(8)
+    stretches <= count.div_ceil(STRETCH)
 }
 
 /// What the comparable steps of one kind are held against. They are known by their ranks, from the fastest.
