@@ -106,6 +106,7 @@ fn forty_panics_share_a_dump_and_its_memory_and_the_exit_waits_for_it() {
 }
 
 #[test]
+#[cfg_attr(not(posix), ignore = "only Unix has a limit on address space")]
 fn no_memory_for_a_whole_dump_is_no_abort() {
     let test = |logdir: &Path| {
         let _recorder = ring();

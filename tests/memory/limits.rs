@@ -42,19 +42,19 @@ fn overrun(options: Options, advice: &'static str) {
 }
 
 #[test]
-#[cfg_attr(not(linux), ignore = "only Linux tells how much memory is free")]
+#[cfg_attr(not(posix), ignore = "only Unix has a limit on address space")]
 fn the_default_limit_shrinks_to_what_the_process_may_use() {
     overrun(Options::default(), "MiB for lack of memory");
 }
 
 #[test]
-#[cfg_attr(not(linux), ignore = "only Linux tells how much memory is free")]
+#[cfg_attr(not(posix), ignore = "only Unix has a limit on address space")]
 fn a_limit_beyond_what_the_process_may_use_is_not_reached() {
     overrun(Options::default().memory_limit(1024 * MIB), "the process had no more memory to spare");
 }
 
 #[test]
-#[cfg_attr(not(linux), ignore = "only Linux tells how much memory is free")]
+#[cfg_attr(not(posix), ignore = "only Unix has a limit on address space")]
 fn stop_succeeds_though_the_program_has_taken_nearly_all_the_rest() {
     alone(|| {
         let tracer = HostTracer::start(Options::default().memory_limit(64 * MIB)).unwrap();
@@ -67,7 +67,7 @@ fn stop_succeeds_though_the_program_has_taken_nearly_all_the_rest() {
 }
 
 #[test]
-#[cfg_attr(not(linux), ignore = "only Linux tells how much memory is free")]
+#[cfg_attr(not(posix), ignore = "only Unix has a limit on address space")]
 fn captures_that_overlap_share_what_the_process_may_use() {
     alone(|| {
         allow_only(120 * MIB);

@@ -64,25 +64,37 @@ fn dies_in_its_fourth_step(how: &str) {
 
 #[test]
 #[cfg_attr(not(linux), ignore = "only Linux keeps a recording's last second")]
-fn however_a_run_ends_its_path_reads_up_to_the_last_event() {
+fn whatever_signal_ends_a_run_its_path_reads_up_to_the_last_event() {
     let program = Program::new(dies_in_its_fourth_step);
     let signals = [("ctrl-c", libc::SIGINT), ("terminate", libc::SIGTERM), ("kill", libc::SIGKILL)];
-    let own_deaths = [("exit", None), ("abort", Some(libc::SIGABRT)), ("segfault", Some(libc::SIGSEGV))];
-    for (how, signal) in signals.map(|(how, signal)| (how, Some(signal))).into_iter().chain(own_deaths) {
+    let own_deaths = [("abort", libc::SIGABRT), ("segfault", libc::SIGSEGV)];
+    for (how, signal) in signals.into_iter().chain(own_deaths) {
         let running = program.start(how, &[("TRACEME", "run.xplane.pb")]);
         let process = running.id();
         if let Some((_, signal)) = signals.iter().find(|(name, _)| *name == how) {
             running.signal(*signal);
         }
-        assert_eq!(running.wait().signal(), signal);
-
-        let profile = program.load("run.xplane.pb");
-        assert_eq!(numbers(&profile, "work"), [0, 1, 2]);
-        assert_eq!(open_events(&profile), ["last", "train"]);
-        let last = profile.events().next_back().unwrap();
-        assert_eq!((last.arg("why"), last.step().unwrap().name()), (Some(Value::Str(how)), "train 3"));
-        assert_eq!(profile.warnings()[0], format!("process {process} did not finish"));
+        assert_eq!(running.wait().signal(), Some(signal));
+        assert_ends_in_fourth_step(&program, how, process);
     }
+}
+
+#[test]
+fn a_run_that_calls_exit_reads_up_to_the_last_event() {
+    let program = Program::new(dies_in_its_fourth_step);
+    let running = program.start("exit", &[("TRACEME", "run.xplane.pb")]);
+    let process = running.id();
+    assert_eq!(running.wait().code(), Some(3));
+    assert_ends_in_fourth_step(&program, "exit", process);
+}
+
+fn assert_ends_in_fourth_step(program: &Program, how: &str, process: u32) {
+    let profile = program.load("run.xplane.pb");
+    assert_eq!(numbers(&profile, "work"), [0, 1, 2]);
+    assert_eq!(open_events(&profile), ["last", "train"]);
+    let last = profile.events().next_back().unwrap();
+    assert_eq!((last.arg("why"), last.step().unwrap().name()), (Some(Value::Str(how)), "train 3"));
+    assert_eq!(profile.warnings()[0], format!("process {process} did not finish"));
 }
 
 #[test]
