@@ -1,55 +1,68 @@
-//! Files that stay open while the program's code runs.
+//! Files and sockets that stay open while the program's code runs.
 
 use std::fs::File;
+use std::time::SystemTime;
 use std::{io, mem};
 
 use super::thread::{self, HOSTS_TABLE};
 
-/// An open file that is used and closed only while its descriptor still leads to it.
+/// Something with a descriptor, which can tell what that leads to now.
+pub trait Identify {
+    type Identity: PartialEq;
+
+    fn identity(&self) -> Option<Self::Identity>;
+}
+
+/// An open file or socket that is used and closed only while its descriptor still leads to it.
 ///
 /// Most are in a table of our own, which the program cannot touch. In the program's table, it may have closed the
-/// descriptor and opened a file of its own under the same number.
-#[derive(Debug)]
-pub struct KeptFile {
+/// descriptor and opened something of its own under the same number.
+pub struct Kept<T: Identify> {
     /// `None` only during `drop`.
-    file: Option<File>,
+    open: Option<T>,
     table: u64,
-    identity: Option<Identity>,
+    identity: Option<T::Identity>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Identity {
+pub type KeptFile = Kept<File>;
+
+#[derive(PartialEq)]
+pub struct FileIdentity {
     device: u64,
     inode: u64,
+    /// Once a deleted file is closed, the next file may get its inode.
+    created: Option<SystemTime>,
 }
 
-impl Identity {
+impl Identify for File {
+    type Identity = FileIdentity;
+
     #[cfg(posix)]
-    fn of(file: &File) -> Option<Self> {
+    fn identity(&self) -> Option<FileIdentity> {
         use std::os::unix::fs::MetadataExt;
-        let metadata = file.metadata().ok()?;
-        Some(Self { device: metadata.dev(), inode: metadata.ino() })
+        let metadata = self.metadata().ok()?;
+        Some(FileIdentity { device: metadata.dev(), inode: metadata.ino(), created: metadata.created().ok() })
     }
 
     /// Always `None`: only on Unix do programs close descriptors that they did not open.
     #[cfg(not(posix))]
-    fn of(_file: &File) -> Option<Self> {
+    fn identity(&self) -> Option<FileIdentity> {
         None
     }
 }
 
-impl KeptFile {
-    /// Wraps a file that the calling thread has just opened.
-    pub fn new(file: File) -> Self {
+impl<T: Identify> Kept<T> {
+    /// Wraps what the calling thread has just opened.
+    pub fn new(open: T) -> Self {
         let table = thread::table();
-        let identity = if table == HOSTS_TABLE { Identity::of(&file) } else { None };
-        Self { file: Some(file), table, identity }
+        let identity = if table == HOSTS_TABLE { open.identity() } else { None };
+        Self { open: Some(open), table, identity }
     }
 
-    pub fn get(&self) -> io::Result<&File> {
-        let is_same_file = |file: &&File| self.table != HOSTS_TABLE || Identity::of(file) == self.identity;
-        let file = self.file.as_ref().filter(|_| self.table == thread::table()).filter(is_same_file);
-        file.ok_or_else(closed)
+    pub fn get(&self) -> io::Result<&T> {
+        let is_the_same = |open: &&T| self.table != HOSTS_TABLE || open.identity() == self.identity;
+        let open = self.open.as_ref().filter(|_| self.table == thread::table()).filter(is_the_same);
+        open.ok_or_else(closed)
     }
 }
 
@@ -60,10 +73,10 @@ fn closed() -> io::Error {
     io::ErrorKind::NotFound.into()
 }
 
-impl Drop for KeptFile {
+impl<T: Identify> Drop for Kept<T> {
     fn drop(&mut self) {
         if self.get().is_err() {
-            mem::forget(self.file.take());
+            mem::forget(self.open.take());
         }
     }
 }

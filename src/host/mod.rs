@@ -29,6 +29,8 @@ pub use aside::is_aside;
 pub use background::{Background, Service, resume};
 pub use commons::Commons;
 pub use descriptor::KeptFile;
+#[cfg(feature = "server")]
+pub use descriptor::{Identify, Kept};
 pub use fork::{on_fork_in_child, process_id};
 pub use latch::Latch;
 pub use local::{Lock, ProcessLocal, Published};

@@ -1,6 +1,6 @@
-//! The server's sockets, which live in a descriptor table of their own.
+//! The server's sockets, which live in a descriptor table of their own where the system allows it.
 //!
-//! The program cannot close them, and the child of a `fork` does not keep the port. The HTTP/2 library may call the
+//! The program then cannot close them, and the child of a `fork` does not keep the port. The HTTP/2 library may call the
 //! program's logger, so it runs among the program's descriptors instead, and gets each socket's bytes through a pipe
 //! in memory.
 //!
@@ -9,22 +9,21 @@
 //! ```
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use mio::net::TcpListener;
-use mio::{Events, Interest, Poll, Token, Waker};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, ReadHalf, WriteHalf};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::address;
 use super::limits::{MOST_CONNECTIONS, time_to_read};
-use crate::host::Work;
+use super::sockets::{Port, Socket};
 use crate::host::thread::{Descriptors, Thread};
+use crate::host::{Kept, Work};
 
 const THREAD_NAME: &str = "traceme-socket";
 const PIPE_BYTES: usize = 64 << 10;
@@ -33,7 +32,7 @@ const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
 /// Owns the sockets' descriptor table. Dropping it closes the port and its connections.
 pub struct Listener {
-    waker: Waker,
+    port: Arc<Kept<Port>>,
     is_stopped: Arc<AtomicBool>,
     /// The thread that accepts connections. `None` only during `drop`.
     acceptor: Option<Thread>,
@@ -48,15 +47,11 @@ impl Listener {
     ) -> io::Result<(Self, SocketAddr)> {
         let listener = address::bind(addresses)?;
         let address = listener.local_addr()?;
-        listener.set_nonblocking(true)?;
-        let mut listener = TcpListener::from_std(listener);
-        let poll = Poll::new()?;
-        poll.registry().register(&mut listener, Token(0), Interest::READABLE)?;
-        let waker = Waker::new(poll.registry(), Token(1))?;
+        let port = Arc::new(Kept::new(Port::new(listener)?));
         let is_stopped = Arc::new(AtomicBool::new(false));
-        let acceptor = Acceptor { listener, poll, runtime, pipes, is_stopped: Arc::clone(&is_stopped) };
+        let acceptor = Acceptor { port: Arc::clone(&port), runtime, pipes, is_stopped: Arc::clone(&is_stopped) };
         let acceptor = Thread::start(THREAD_NAME, Descriptors::Shared, move || acceptor.run())?;
-        Ok((Self { waker, is_stopped, acceptor: Some(acceptor) }, address))
+        Ok((Self { port, is_stopped, acceptor: Some(acceptor) }, address))
     }
 }
 
@@ -70,7 +65,7 @@ impl Work for Listener {
 impl Drop for Listener {
     fn drop(&mut self) {
         self.is_stopped.store(true, Relaxed);
-        if self.waker.wake().is_ok()
+        if self.port.get().and_then(Port::wake).is_ok()
             && let Some(acceptor) = self.acceptor.take()
         {
             acceptor.join();
@@ -79,38 +74,32 @@ impl Drop for Listener {
 }
 
 struct Acceptor {
-    listener: TcpListener,
-    poll: Poll,
+    port: Arc<Kept<Port>>,
     runtime: Handle,
     pipes: UnboundedSender<DuplexStream>,
     is_stopped: Arc<AtomicBool>,
 }
 
 impl Acceptor {
-    fn run(mut self) {
+    fn run(self) {
         let mut connections: Vec<Connection> = Vec::new();
-        let mut events = Events::with_capacity(2);
-        while !self.is_stopped.load(Relaxed) {
-            let longest_wait = match self.listener.accept() {
-                Ok((socket, _)) => {
+        while !self.is_stopped.load(Relaxed)
+            && let Ok(port) = self.port.get()
+        {
+            match port.accept() {
+                Ok(socket) => {
                     connections.retain(Connection::is_open);
                     if connections.len() < MOST_CONNECTIONS {
-                        connections.extend(self.connect(socket.into()));
+                        connections.extend(self.connect(socket));
                     }
-                    continue;
                 }
-                Err(error) if error.kind() == ErrorKind::WouldBlock => None,
-                Err(_) => Some(PAUSE_AFTER_ERROR),
-            };
-            // It is interrupted if the process is stopped.
-            let _ = self.poll.poll(&mut events, longest_wait);
+                Err(error) if error.kind() == ErrorKind::WouldBlock => port.wait(None),
+                Err(_) => port.wait(Some(PAUSE_AFTER_ERROR)),
+            }
         }
     }
 
-    fn connect(&self, socket: TcpStream) -> io::Result<Connection> {
-        socket.set_nonblocking(false)?;
-        // A failure is harmless: replies only come later.
-        let _ = socket.set_nodelay(true);
+    fn connect(&self, socket: Socket) -> io::Result<Connection> {
         let socket = Arc::new(socket);
         let mut connection = Connection { socket: Arc::downgrade(&socket), threads: Vec::new() };
         let (ours, servers) = tokio::io::duplex(PIPE_BYTES);
@@ -126,7 +115,7 @@ impl Acceptor {
 
 /// A socket and its two threads. Dropping it ends them, once the server has dropped its end of the pipe.
 struct Connection {
-    socket: std::sync::Weak<TcpStream>,
+    socket: std::sync::Weak<Socket>,
     threads: Vec<Thread>,
 }
 
@@ -138,8 +127,8 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        if let Some(socket) = self.socket.upgrade() {
-            let _ = socket.shutdown(Shutdown::Both);
+        if self.socket.upgrade().is_some_and(|socket| !socket.shut_down()) {
+            return;
         }
         for thread in self.threads.drain(..) {
             thread.join();
@@ -149,7 +138,7 @@ impl Drop for Connection {
 
 #[derive(Clone)]
 struct Direction {
-    socket: Arc<TcpStream>,
+    socket: Arc<Socket>,
     runtime: Handle,
 }
 
@@ -170,12 +159,12 @@ impl Direction {
         let mut buffer = vec![0; PIPE_BYTES];
         let mut sent = 0;
         while let Ok(count @ 1..) = self.runtime.block_on(from_server.read(&mut buffer)) {
-            let _ = self.socket.set_write_timeout(Some(time_to_read(sent)));
+            let _ = self.socket.set_write_timeout(time_to_read(sent));
             if (&*self.socket).write_all(&buffer[..count]).is_err() {
                 break;
             }
             sent += count;
         }
-        let _ = self.socket.shutdown(Shutdown::Both);
+        self.socket.shut_down();
     }
 }

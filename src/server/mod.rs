@@ -17,6 +17,7 @@ mod quiet;
 mod reply;
 mod runtime;
 mod sessions;
+mod sockets;
 
 use std::fmt;
 use std::net::{SocketAddr, ToSocketAddrs};

@@ -12,18 +12,34 @@ use super::support::*;
 use super::unix::{self, Threads};
 
 cases! {
-    a_program_that_closes_all_descriptors_keeps_its_files_and_its_trace: closes_all needs Linux,
-    where_threads_cannot_have_their_own_table_the_loss_is_counted: closes_all,
+    a_program_that_closes_all_descriptors_keeps_its_files_and_its_trace: closes_all,
+    a_recording_that_cannot_be_opened_again_has_its_loss_counted: closes_all,
     a_server_outlives_the_closing_of_all_descriptors: closes_all_under_a_server needs Linux,
+    a_server_whose_sockets_are_closed_leaves_their_numbers_alone: closes_the_servers_sockets,
     no_feature_holds_a_descriptor_of_the_programs: closes_a_pipe needs Linux,
     a_panic_or_stall_with_no_descriptor_left_has_its_dump: runs_out needs Linux,
 }
 
 const HALF: usize = 50_000;
 
+/// As Linux did before 5.9, and other systems do.
+fn refuse_tables_of_descriptors() {
+    unix::filter(&[libc::SYS_close_range], unix::answer(libc::ENOSYS), Threads::This);
+}
+
+fn create_own_files() -> Vec<File> {
+    (0..12).map(|index| File::create(format!("own-{index}")).unwrap()).collect()
+}
+
+fn write_to(files: Vec<File>) {
+    for mut file in files {
+        file.write_all(b"own").unwrap();
+    }
+}
+
 fn closes_all(role: &str) {
-    if role == "old kernel" {
-        unix::filter(&[libc::SYS_close_range], unix::answer(libc::ENOSYS), Threads::This);
+    if role.starts_with("old kernel") {
+        refuse_tables_of_descriptors();
     }
     let trace = trace_from_env().unwrap();
     if role == "after a fork"
@@ -34,14 +50,15 @@ fn closes_all(role: &str) {
     record("work", HALF);
     // Until the drainer has saved those, and is asleep.
     thread::sleep(6 * DEADLINE);
+    if role == "old kernel, deleted" {
+        fs::remove_file("run.pb.traceme").unwrap();
+    }
     unix::close_all_above_standard_error();
-    let mut files: Vec<File> = (0..12).map(|index| File::create(format!("own-{index}")).unwrap()).collect();
+    let files = create_own_files();
     record("work", HALF);
     thread::sleep(24 * DEADLINE);
     drop(trace);
-    for file in &mut files {
-        file.write_all(b"own").unwrap();
-    }
+    write_to(files);
 }
 
 fn assert_files_are_untouched(scene: &Scene) {
@@ -51,15 +68,15 @@ fn assert_files_are_untouched(scene: &Scene) {
 }
 
 fn a_program_that_closes_all_descriptors_keeps_its_files_and_its_trace(scene: &Scene) {
-    for role in ["alone", "after a fork"] {
+    for role in ["alone", "after a fork", "old kernel"] {
         scene.run(role, &[("TRACEME", "logs")]);
         assert_files_are_untouched(scene);
         assert_eq!(count(&scene.load("logs"), "work"), 2 * HALF, "{role}");
     }
 }
 
-fn where_threads_cannot_have_their_own_table_the_loss_is_counted(scene: &Scene) {
-    let printed = scene.run("old kernel", &[("TRACEME", "run.pb")]);
+fn a_recording_that_cannot_be_opened_again_has_its_loss_counted(scene: &Scene) {
+    let printed = scene.run("old kernel, deleted", &[("TRACEME", "run.pb")]);
     assert_files_are_untouched(scene);
     let saved = printed.lines().find_map(|line| line.strip_prefix("traceme: the trace is in ")).unwrap();
     let traces = load(saved.as_ref());
@@ -70,16 +87,33 @@ fn where_threads_cannot_have_their_own_table_the_loss_is_counted(scene: &Scene) 
 fn closes_all_under_a_server(_: &str) {
     let server = traceme::serve("127.0.0.1:0").unwrap();
     unix::close_all_above_standard_error();
-    let mut files: Vec<File> = (0..12).map(|index| File::create(format!("own-{index}")).unwrap()).collect();
+    let files = create_own_files();
     // An HTTP/2 server begins with its settings.
     TcpStream::connect(server.address()).unwrap().read_exact(&mut [0; 9]).unwrap();
     drop(server);
-    for file in &mut files {
-        file.write_all(b"own").unwrap();
-    }
+    write_to(files);
 }
 
 fn a_server_outlives_the_closing_of_all_descriptors(scene: &Scene) {
+    scene.run("", &[]);
+    assert_files_are_untouched(scene);
+}
+
+fn closes_the_servers_sockets(_: &str) {
+    refuse_tables_of_descriptors();
+    let server = traceme::serve("127.0.0.1:0").unwrap();
+    let mut caller = TcpStream::connect(server.address()).unwrap();
+    caller.read_exact(&mut [0; 9]).unwrap();
+    std::mem::forget(caller);
+    unix::close_all_above_standard_error();
+    let files = create_own_files();
+    // The server's threads see their connection end meanwhile.
+    thread::sleep(2 * DEADLINE);
+    drop(server);
+    write_to(files);
+}
+
+fn a_server_whose_sockets_are_closed_leaves_their_numbers_alone(scene: &Scene) {
     scene.run("", &[]);
     assert_files_are_untouched(scene);
 }

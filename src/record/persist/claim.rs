@@ -133,6 +133,14 @@ impl Claim {
         named.is_some_and(|named| self.file.get().is_ok_and(|own| read_id(own) == read_id(&named)))
     }
 
+    /// Opens and locks the file again, for when the program has closed its descriptor. False if it has lost its name.
+    pub fn reopen(&mut self, header: &Header) -> bool {
+        let Some(file) = open_if_same(&self.names.recording, header) else { return false };
+        let _ = file.lock();
+        self.file = Rc::new(KeptFile::new(file));
+        true
+    }
+
     pub fn remove(&self) {
         if self.has_its_name() {
             let _ = fs::remove_file(&self.names.recording);
@@ -142,6 +150,13 @@ impl Claim {
             let _ = fs::remove_dir(run);
         }
     }
+}
+
+/// Opens the recording at `path` for writing, if it is the one with this header.
+pub fn open_if_same(path: &Path, header: &Header) -> Option<File> {
+    let is_plain_file = path.symlink_metadata().is_ok_and(|metadata| metadata.is_file());
+    let file = is_plain_file.then(|| File::options().read(true).write(true).open(path))?.ok()?;
+    Header::read(&file).is_ok_and(|found| found == *header).then_some(file)
 }
 
 pub fn write_start(file: &File, header: &Header) -> io::Result<()> {

@@ -101,6 +101,11 @@ impl Disk {
         Ok(disk)
     }
 
+    /// Goes on with another descriptor of the same file.
+    pub fn set_file(&mut self, file: Rc<KeptFile>) {
+        self.file = file;
+    }
+
     pub fn file(&self) -> io::Result<&File> {
         self.file.get()
     }

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::io::{self, ErrorKind};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -20,7 +21,7 @@ use super::room::Room;
 use super::select::{Catalogue, KnownSites, Selection};
 use super::stored::Index;
 use super::summary::Summary;
-use crate::host::{Latch, Work};
+use crate::host::{Latch, Sandbox, Work};
 use crate::record::recording::{Chunks, Recording};
 use crate::record::states::StateView;
 use crate::trace::files::policy::Policy;
@@ -75,6 +76,7 @@ pub struct Drainer {
     live: Option<Live>,
     room: Room,
     exit: Arc<Exit>,
+    sandbox: Sandbox,
     memory_limit: usize,
     progress: Progress,
     has_private_chunks: bool,
@@ -95,6 +97,7 @@ struct Pass {
 
 impl Work for Drainer {
     fn round(&mut self) -> Duration {
+        self.reopen_if_closed();
         if self.exit.is_asked_for.swap(false, Relaxed) {
             self.save_before_exit();
             self.exit.done.open(());
@@ -121,6 +124,7 @@ impl Drainer {
             live,
             room,
             exit,
+            sandbox: Sandbox::now(),
             memory_limit,
             progress: Progress::Recording,
             open_scopes: HashMap::default(),
@@ -133,6 +137,20 @@ impl Drainer {
         drainer.write_status(drainer.has_private_chunks);
         drainer.stock();
         drainer
+    }
+
+    /// Where this thread shares the program's descriptors, the program may close them.
+    pub fn reopen_if_closed(&mut self) {
+        if self.disk.file().is_ok() || self.sandbox.is_stricter_now() {
+            return;
+        }
+        // Its lock is gone too, so another process would take it for a dead one's.
+        self.has_private_chunks |= self.live.is_some();
+        self.remove_live_part();
+        if self.claim.reopen(self.disk.header()) {
+            self.disk.set_file(Rc::clone(&self.claim.file));
+            self.report.error = 0;
+        }
     }
 
     pub fn report(&self) -> DiskReport {

@@ -76,6 +76,14 @@ impl Persisted {
         Ok(Self { drainer, window, names, settings, exit })
     }
 
+    /// Has the drainer do this. `None` if it has failed.
+    fn ask<T: Send + 'static>(&self, task: impl FnOnce(&mut Drainer) -> T + Send + 'static) -> Option<T> {
+        self.drainer.remote().ask(|drainer| {
+            drainer.reopen_if_closed();
+            task(drainer)
+        })
+    }
+
     pub fn window(&self) -> Window {
         self.window
     }
@@ -90,12 +98,12 @@ impl Persisted {
 
     /// The path that the recording has claimed for its trace. `None` if it has lost that claim.
     pub fn claimed_trace(&self) -> Option<PathBuf> {
-        let has_its_name = self.drainer.remote().ask(|drainer| drainer.claim.has_its_name())?;
+        let has_its_name = self.ask(|drainer| drainer.claim.has_its_name())?;
         has_its_name.then(|| self.names.trace.clone())
     }
 
     pub fn remove_recording(&self) {
-        self.drainer.remote().ask(|drainer| drainer.claim.remove());
+        self.ask(|drainer| drainer.claim.remove());
     }
 
     pub fn has_disk_limit(&self) -> bool {
@@ -104,7 +112,7 @@ impl Persisted {
 
     /// Why events were dropped, if it was not for the memory limit.
     pub fn dropped_because(&self) -> Option<String> {
-        let report = self.drainer.remote().ask(|drainer| drainer.report())?;
+        let report = self.ask(|drainer| drainer.report())?;
         if report.losses.destroyed > 0 {
             Some("as the recording's file was cut short".into())
         } else if report.error != 0 {
@@ -124,13 +132,13 @@ impl Persisted {
             drainer.finish(&recording, is_temporary);
             recording
         };
-        self.drainer.remote().ask(finish).unwrap_or_else(|| Recording::stop(self.window))
+        self.ask(finish).unwrap_or_else(|| Recording::stop(self.window))
     }
 
     /// Replaces the recording's chunks, which are those in memory, with a selection from both memory and the disk. The
     /// drainer overwrites nothing meanwhile. `None` if the drainer has failed.
     pub fn add_drained_chunks(&self, mut recording: Recording, selection: Selection) -> Option<Recording> {
-        self.drainer.remote().ask(move |drainer| {
+        self.ask(move |drainer| {
             drainer.add_drained_chunks(&mut recording, &selection);
             recording
         })

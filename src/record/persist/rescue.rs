@@ -1,10 +1,10 @@
 //! Moves what dead processes left in shared memory into their files, which frees the memory and lets the files travel.
 
-use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 
+use super::claim::open_if_same;
 use super::disk::Disk;
 use super::io::plain;
 use super::layout::{Contents, Header, Progress, Status};
@@ -82,10 +82,4 @@ fn renamings(path: PathBuf) -> Vec<PathBuf> {
     let entries = directory.read_dir().into_iter().flatten().flatten();
     let named_alike = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(name.as_encoded_bytes()));
     named_alike.map(|entry| entry.path()).collect()
-}
-
-fn open_if_same(path: &Path, header: &Header) -> Option<File> {
-    let is_plain_file = path.symlink_metadata().is_ok_and(|metadata| metadata.is_file());
-    let file = is_plain_file.then(|| File::options().read(true).write(true).open(path))?.ok()?;
-    Header::read(&file).is_ok_and(|found| found == *header).then_some(file)
 }
