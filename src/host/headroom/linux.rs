@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::{Physical, least};
+use super::physical::Physical;
 use crate::host::cgroups::{self, Version};
 
 pub fn by_address_space() -> Option<usize> {
@@ -13,7 +13,7 @@ pub fn by_address_space() -> Option<usize> {
         let used = field_of(Path::new("/proc/self/status"), field).unwrap_or(0) << 10;
         Some(limit.saturating_sub(used))
     };
-    least(left(Resource::As, "VmSize:"), left(Resource::Data, "VmData:"))
+    [left(Resource::As, "VmSize:"), left(Resource::Data, "VmData:")].into_iter().flatten().min()
 }
 
 /// The number after `name`, in a text that has a name and a number on each line.

@@ -2,14 +2,15 @@
 
 #[cfg(linux)]
 mod linux;
+mod physical;
 #[cfg(not(linux))]
 mod portable;
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 #[cfg(linux)]
 pub use self::linux::{by_address_space, physical};
+use self::physical::Physical;
 #[cfg(not(linux))]
 pub use self::portable::{by_address_space, physical};
 use super::Lock;
@@ -18,14 +19,6 @@ use super::Lock;
 pub struct Headroom {
     pub physical: Option<Physical>,
     pub address_space: Option<usize>,
-}
-
-/// The physical memory left under the tightest limit, the machine's or a cgroup's. Other processes may share it.
-#[derive(Debug, PartialEq)]
-pub struct Physical {
-    pub bytes: usize,
-    /// A file that stands for that limit, or an empty path if there is none.
-    pub file: PathBuf,
 }
 
 impl Headroom {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use sysinfo::{MemoryRefreshKind, System};
 
-use super::Physical;
+use super::physical::Physical;
 
 pub fn physical() -> Option<Physical> {
     let mut system = System::new();
