@@ -358,6 +358,23 @@ fn a_future_that_seems_to_complete_and_is_polled_again_is_still_one_task() {
 }
 
 #[test]
+fn a_future_that_hangs_in_a_child_is_unfinished_though_its_last_poll_left_that_alone() {
+    with_layer(layer().futures("parent").futures("stuck"), || {
+        // As `FuturesUnordered` does, it polls only a child that is new or was woken.
+        let mut child = None;
+        let work = poll_fn(|_| {
+            if child.is_none() {
+                poll_once(child.insert(Box::pin(stuck())).as_mut());
+            }
+            std::task::Poll::<()>::Pending
+        });
+        let mut parent = Box::pin(async { work.instrument(info_span!("parent")).await });
+        let profile = capture(|| (0..2).for_each(|_| poll_once(parent.as_mut())));
+        assert_eq!((row(&profile, "parent").unfinished, row(&profile, "stuck").unfinished), (1, 1));
+    });
+}
+
+#[test]
 fn a_future_whose_child_lasts_beyond_the_capture_is_not_unfinished() {
     const PARENTS: usize = 40;
     with_layer(layer(), || {

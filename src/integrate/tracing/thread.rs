@@ -32,6 +32,7 @@ thread_local! {
     static CALLS: Cell<u32> = const { Cell::new(0) };
     static ENTRIES: Cell<u32> = const { Cell::new(0) };
     static OPEN_SPANS: Cell<u32> = const { Cell::new(0) };
+    static RUNNING_FUTURES: Cell<u32> = const { Cell::new(0) };
     static ENTERED: RefCell<Vec<Entered>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -45,6 +46,7 @@ pub fn next_call() -> Call {
         number,
         entries: ENTRIES.get(),
         open_spans: OPEN_SPANS.get(),
+        running_futures: RUNNING_FUTURES.get(),
         events: thread_event_count(),
     }
 }
@@ -66,6 +68,11 @@ pub fn next_entry() -> Call {
 pub fn next_close() -> Call {
     OPEN_SPANS.set(OPEN_SPANS.get().wrapping_sub(1));
     next_call()
+}
+
+#[inline(always)]
+pub fn count_running_futures(change: i32) {
+    RUNNING_FUTURES.set(RUNNING_FUTURES.get().wrapping_add_signed(change));
 }
 
 /// `None` as the thread ends, or if the allocator comes back here.

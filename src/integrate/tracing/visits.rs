@@ -28,6 +28,8 @@ pub struct Call {
     pub entries: u32,
     /// Spans made, less spans closed.
     pub open_spans: u32,
+    /// Futures that were first polled, less those that ended.
+    pub running_futures: u32,
     /// Events recorded, by the layer or not.
     pub events: u8,
 }
@@ -90,6 +92,8 @@ pub struct Visits {
     round_logs: u64,
     /// How many spans that were made in it are still open, as far as its own visits tell.
     open_children: i64,
+    /// How many futures were first polled in its visits and have not ended, itself included.
+    running_futures: i64,
 }
 
 fn ns(ticks: u64) -> f64 {
@@ -108,6 +112,7 @@ impl Visits {
             self.last_round = visit.end.saturating_sub(self.last.end);
         }
         self.open_children += visit.spans_left_open();
+        self.running_futures += visit.increase(|call| call.running_futures);
         self.last = visit;
         self.count = self.count.saturating_add(1);
     }
@@ -121,6 +126,11 @@ impl Visits {
     #[inline]
     pub fn seem_outlived(&self) -> bool {
         self.open_children > 0 && self.is_last_bare && ns(self.last_round) <= BRIEF_NS
+    }
+
+    /// Whether a future that it polled has not ended. It cannot have completed then, however bare its last poll was.
+    pub fn hold_running_future(&self, is_itself_counted: bool) -> bool {
+        self.running_futures > i64::from(is_itself_counted)
     }
 
     /// Whether the last may have dropped a future that has no children.

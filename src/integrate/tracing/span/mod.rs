@@ -66,6 +66,8 @@ struct Task {
     /// What it belongs to, unless it is a step.
     owner: Option<Owner>,
     progress: Progress,
+    /// Whether it is among its thread's running futures.
+    is_counted: bool,
 }
 
 /// A future's task ends with its drop, even if children keep its span open for long after.

@@ -9,6 +9,7 @@ use crate::integrate::tracing::context::{Owner, Steps};
 use crate::integrate::tracing::futures::Ballot;
 use crate::integrate::tracing::row::{Certainty, Row};
 use crate::integrate::tracing::rules::Part;
+use crate::integrate::tracing::thread;
 use crate::integrate::tracing::visits::Call;
 use crate::{ArgValue, Link};
 
@@ -25,12 +26,15 @@ impl SpanData {
     pub(super) fn cover_task(&mut self, future: Option<Certainty>, steps: Option<&Steps>) -> Option<Admitted> {
         let site = self.plan.admit_task()?;
         let progress = Progress::Running;
-        let new = || Task { spans: TaskSpans::NONE, id: Link::new().id(), future, owner: None, progress };
+        let new =
+            || Task { spans: TaskSpans::NONE, id: Link::new().id(), future, owner: None, progress, is_counted: false };
         let task = self.task.get_or_insert_with(new);
         if task.progress == Progress::Ended {
             task.progress = Progress::Resumed;
             task.spans = TaskSpans::NONE;
         }
+        let is_likely_future = matches!(future, Some(Certainty::Certain | Certainty::Undecided(Hint::SiteOfFutures)));
+        task.set_counted(is_likely_future);
         if task.spans.covers(site) {
             return Some(site);
         }
@@ -93,6 +97,10 @@ impl SpanData {
         if task.future.is_none() || task.progress != Progress::Running || !self.entries.is_empty() {
             return;
         }
+        if self.visits.hold_running_future(task.is_counted) {
+            return;
+        }
+        task.set_counted(false);
         let majority = if task.is_undecided() { self.plan.site_use.majority_with_future() } else { None };
         task.end(self.visits.end(), majority);
         task.progress = Progress::Ended;
@@ -102,6 +110,7 @@ impl SpanData {
     pub(super) fn settle_task(&mut self, close: Option<Call>) {
         let ballot = close.and_then(|close| self.ballot(close));
         let Some(task) = self.task.as_mut().filter(|task| task.future.is_some()) else { return };
+        task.set_counted(false);
         if !task.is_undecided() {
             if close.is_some() {
                 task.end(self.visits.end(), None);
@@ -140,6 +149,12 @@ impl SpanData {
 }
 
 impl Task {
+    #[inline]
+    fn set_counted(&mut self, is_counted: bool) {
+        thread::count_running_futures(i32::from(is_counted) - i32::from(self.is_counted));
+        self.is_counted = is_counted;
+    }
+
     /// A future ends with its last entry, whenever its span closes. An undecided one says how its site's vote stands.
     fn end(&mut self, last_exit: Option<u64>, majority: Option<Hint>) {
         if let Some(majority) = majority {
