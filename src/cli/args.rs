@@ -225,7 +225,7 @@ pub struct CaptureArgs {
     /// Record events of this level and below
     #[arg(long, value_name = "N", default_value_t = 2)]
     pub level: u8,
-    /// Print each host's file or error as JSON
+    /// Print JSON: each address with its output and events, or its error
     #[arg(long)]
     pub json: bool,
 }

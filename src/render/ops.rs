@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::devices::without_directory;
 use super::table::TextTable;
-use super::text::{byte_size, figure};
+use super::text::{byte_size, figure, unless_zero};
 use crate::base::text::{counted, grouped};
 use crate::base::time::Time;
 use crate::stats::ops::row::{PATH_SEPARATOR, device_label, split_label};
@@ -76,10 +76,6 @@ fn source(row: &OpRow) -> String {
         Some(line) if !file.is_empty() => format!("{file}:{line}"),
         _ => file.into(),
     }
-}
-
-fn unless_zero(count: u64) -> Option<String> {
-    (count > 0).then(|| grouped(count))
 }
 
 fn sum_keys(rows: &[OpRow]) -> BTreeSet<&str> {

@@ -8,6 +8,10 @@ use crate::trace::model::names::{REGION, WELL_KNOWN};
 /// In columns.
 const LONGEST_NAME: usize = 80;
 
+pub(super) fn unless_zero(count: u64) -> Option<String> {
+    (count > 0).then(|| grouped(count))
+}
+
 /// A name as part of a sentence.
 pub(super) fn quoted(name: &str) -> String {
     if name == WELL_KNOWN[REGION.index()] {

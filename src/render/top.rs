@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::screen::{self, Section};
 use super::table::TextTable;
-use super::text::or_unnamed;
+use super::text::{or_unnamed, unless_zero};
 use crate::base::text::{counted, grouped, printable};
 use crate::base::time::Time;
 use crate::base::time_of_day::TimeOfDay;
@@ -266,10 +266,6 @@ fn heading(process: &ProcessTop, now: SystemTime) -> String {
 
 fn unix_time(time: SystemTime) -> Time {
     time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().into()
-}
-
-fn unless_zero(count: u64) -> Option<String> {
-    (count > 0).then(|| grouped(count))
 }
 
 /// Such as `train 3 (2.00 s) > load (1.50 s)`. The outer scopes give way if it does not fit.

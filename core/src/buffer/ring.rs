@@ -110,6 +110,7 @@ impl Ring {
             return false;
         }
         let age = lap.turn.saturating_sub(chunk.status.sealed_turn.load(Relaxed));
+        // Only the oldest quarter may be reused, so threads that race round the ring cannot empty it under a copy.
         let is_recent = age < lap.length as u64 * 3 / 4;
         if is_recent || (lap.spares_shares && self.is_within_share(chunk, lap.length)) || Pin::holds(chunk, sealed) {
             return false;

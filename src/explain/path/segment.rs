@@ -71,6 +71,7 @@ pub enum Relation {
     /// It consumed a link of this step, and belongs to another, as a batch does.
     ServedBy,
     /// It is the batch before the one that served this step, or the task or scope that took most of that time in it.
+    /// This is found only where batches of that name never overlap.
     QueuedBehind,
 }
 

@@ -127,7 +127,8 @@ impl Layer {
         self
     }
 
-    /// Names spans of this name after the value of this field, where they have one.
+    /// Names spans of this name after the value of this field, where they have one. Its text is then recorded at any
+    /// level, as with [`keep_field`](Self::keep_field).
     pub fn name_from(mut self, span: &str, field: &str) -> Self {
         self.plans.rules.of_span(span).name_field = Some(field.into());
         self
