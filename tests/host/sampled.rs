@@ -70,7 +70,13 @@ pub fn busy_function(cpu_time: Duration) {
 
 /// Works on a new thread that has no scope.
 pub fn work_on_a_thread() {
-    thread::spawn(|| busy_function(A_WHILE)).join().unwrap();
+    // A closure, or a call in tail position, would leave no frame of this name in an optimised build.
+    #[inline(never)]
+    fn work() {
+        busy_function(A_WHILE);
+        std::hint::black_box(());
+    }
+    thread::spawn(work).join().unwrap();
 }
 
 /// Whether a function with this in its name was sampled while it ran.
