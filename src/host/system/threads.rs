@@ -44,6 +44,10 @@ pub fn run_beside<T>(name: &str, works: Vec<Work<'_>>, own: impl FnOnce() -> T) 
 /// Leaves the calling thread with an empty descriptor table of its own. False if the system does not allow it.
 #[cfg(linux)]
 pub fn take_own_descriptors() -> bool {
+    // It takes a process to have one table, so it would report races between different files with one number.
+    if cfg!(thread_sanitizer) {
+        return false;
+    }
     // SAFETY: with this flag the descriptors are closed only in the thread's new copy of the table. The thread has only
     // just started, and `KeptFile` keeps it from using a file of another table.
     if unsafe { libc::syscall(libc::SYS_close_range, 0, libc::c_uint::MAX, libc::CLOSE_RANGE_UNSHARE) } != 0 {
