@@ -13,6 +13,7 @@ use super::unix::{self, Threads};
 
 cases! {
     a_program_that_closes_all_descriptors_keeps_its_files_and_its_trace: closes_all,
+    a_recording_that_is_opened_again_may_get_its_old_number: closes_all,
     a_recording_that_cannot_be_opened_again_has_its_loss_counted: closes_all,
     a_server_outlives_the_closing_of_all_descriptors: closes_all_under_a_server needs Linux,
     a_server_whose_sockets_are_closed_leaves_their_numbers_alone: closes_the_servers_sockets,
@@ -54,7 +55,7 @@ fn closes_all(role: &str) {
         fs::remove_file("run.pb.traceme").unwrap();
     }
     unix::close_all_above_standard_error();
-    let files = create_own_files();
+    let files = if role == "old kernel, no files" { Vec::new() } else { create_own_files() };
     record("work", HALF);
     thread::sleep(24 * DEADLINE);
     drop(trace);
@@ -73,6 +74,12 @@ fn a_program_that_closes_all_descriptors_keeps_its_files_and_its_trace(scene: &S
         assert_files_are_untouched(scene);
         assert_eq!(count(&scene.load("logs"), "work"), 2 * HALF, "{role}");
     }
+}
+
+fn a_recording_that_is_opened_again_may_get_its_old_number(scene: &Scene) {
+    // The reader of thread states would take the free numbers.
+    scene.run("old kernel, no files", &[("TRACEME", "logs"), ("TRACEME_THREAD_STATES", "0")]);
+    assert_eq!(count(&scene.load("logs"), "work"), 2 * HALF);
 }
 
 fn a_recording_that_cannot_be_opened_again_has_its_loss_counted(scene: &Scene) {

@@ -137,7 +137,12 @@ impl Claim {
     pub fn reopen(&mut self, header: &Header) -> bool {
         let Some(file) = open_if_same(&self.names.recording, header) else { return false };
         let _ = file.lock();
-        self.file = Rc::new(KeptFile::new(file));
+        if self.file.get().is_ok() {
+            // It got its old number, so the old handle leads to it again, and is the one to close it.
+            std::mem::forget(file);
+        } else {
+            self.file = Rc::new(KeptFile::new(file));
+        }
         true
     }
 
